@@ -1,0 +1,60 @@
+// Command webhook is podtailor's in-cluster server.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/pflag"
+	"k8s.io/klog/v2"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/podtailor/podtailor/internal/server"
+	"github.com/podtailor/podtailor/internal/version"
+)
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	var options server.Options
+	flags := pflag.NewFlagSet("webhook", pflag.ContinueOnError)
+	options.AddFlags(flags)
+	showVersion := flags.Bool("version", false, "print the version and exit")
+	err := flags.Parse(os.Args[1:])
+	if errors.Is(err, pflag.ErrHelp) {
+		return 0
+	}
+	if err == nil && flags.NArg() > 0 {
+		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+	if err = errors.Join(err, options.Check()); err != nil {
+		fmt.Fprintln(os.Stderr, "webhook:", err)
+		return 2
+	}
+	if *showVersion {
+		fmt.Println("podtailor", version.String())
+		return 0
+	}
+
+	handler := slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: options.LogLevel})
+	slog.SetDefault(slog.New(handler))
+	// client-go's deepest levels print request bodies, Secrets included.
+	libraries := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: max(options.LogLevel, slog.LevelDebug)}))
+	ctrllog.SetLogger(libraries)
+	klog.SetLogger(libraries)
+
+	stop, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer release()
+	context.AfterFunc(stop, release) // A second signal then ends the process at once.
+	if err := server.Run(stop, &options); err != nil {
+		slog.Error("the server stopped", "error", err)
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,118 @@
+package decide
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+// Kind says how a pod came by its profile.
+type Kind int
+
+// The ways to come by a profile.
+const (
+	// LeftAlone is a pod that is none of our business.
+	LeftAlone Kind = iota
+	// Named is a pod whose label names the profile.
+	Named
+	// NamespaceDefault is a pod that gets its CI namespace's default profile in full.
+	NamespaceDefault
+	// Fallback is a pod that gets only the resource defaults of the profile default, if there is one.
+	Fallback
+)
+
+// Choice is the profile that a pod gets.
+type Choice struct {
+	Kind Kind
+	// Name is the name that was looked up. A job's author may have invented it.
+	Name string
+	// Entry is what Name means, if anything.
+	Entry *profiles.Entry
+	// Profile is the part of Entry's profile that applies, or nil.
+	Profile *profiles.Profile
+}
+
+// IsCI reports whether the namespace's unlabelled pods get the fallback.
+func IsCI(namespace *corev1.Namespace) bool { return namespace.Labels[profiles.CILabel] == "true" }
+
+// Wanted says which profile a pod asks for, without looking it up.
+func Wanted(pod *corev1.Pod, namespace *corev1.Namespace) (Kind, string) {
+	name, labelled := pod.Labels[profiles.ProfileLabel]
+	namespaceDefault, annotated := namespace.Annotations[profiles.DefaultProfileAnnotation]
+	switch {
+	case name != "":
+		return Named, name
+	case IsCI(namespace) && annotated:
+		return NamespaceDefault, strings.TrimSpace(namespaceDefault)
+	case labelled || IsCI(namespace):
+		return Fallback, profiles.DefaultName
+	}
+	return LeftAlone, ""
+}
+
+func choose(pod *corev1.Pod, facts *Facts, lookup func(string) *profiles.Entry) Verdict {
+	v := Verdict{Runner: runners.Name(pod)}
+	if v.Kind, v.Name = Wanted(pod, facts.Namespace); v.Kind == LeftAlone {
+		return v
+	}
+	namespace := facts.Namespace.Name
+	v.Entry = lookup(v.Name)
+	switch {
+	case v.Entry != nil && v.Entry.Profile == nil:
+		v.Refusal = fmt.Errorf("profile %q is invalid, and an admin must mend it: %s",
+			v.Name, strings.ReplaceAll(v.Entry.Faults.Errors().String(), "\n", "; "))
+	case v.Kind == Fallback:
+		if v.Entry != nil && v.Entry.Profile.Allows(namespace) {
+			v.Profile = v.Entry.Profile.DefaultsOnly()
+		}
+	case v.Entry == nil && v.Runner == runners.Gocdnext && !IsCI(facts.Namespace):
+		// gocdnext labels its pods with profiles of its own, and must keep working once we are installed.
+		v.Kind = LeftAlone
+		v.Warnings = []string{fmt.Sprintf("podtailor has no profile %.63q, so this gocdnext pod is admitted unchanged", v.Name)}
+	case v.Entry == nil:
+		v.Refusal = unknownProfile(v.Name, facts)
+	case !v.Entry.Profile.Allows(namespace):
+		v.Refusal = fmt.Errorf("namespace %q may not use profile %q; add it to the profile's allowed_namespaces, or choose another: %s",
+			namespace, v.Name, usable(facts))
+	default:
+		v.Profile = v.Entry.Profile
+	}
+	if v.Refusal != nil && v.Kind == NamespaceDefault {
+		v.Refusal = fmt.Errorf("annotation %s of namespace %q: %w", profiles.DefaultProfileAnnotation, namespace, v.Refusal)
+	}
+	return v
+}
+
+func unknownProfile(name string, facts *Facts) error {
+	message := fmt.Sprintf("unknown profile %.80q; %s", name, usable(facts))
+	// The profile may be in text that could not be read at all.
+	for _, source := range facts.Profiles.Sources() {
+		if faults := source.Faults.Errors(); len(faults) > 0 {
+			return fmt.Errorf("%s. It may be in a source that cannot be read: %s", message, faults[0])
+		}
+	}
+	return errors.New(message)
+}
+
+// usable names the profiles that the namespace may use.
+func usable(facts *Facts) string {
+	const mostNames = 50
+	var names []string
+	for _, entry := range facts.Profiles.Entries() {
+		if entry.Profile != nil && entry.Profile.Allows(facts.Namespace.Name) {
+			names = append(names, entry.Name)
+		}
+	}
+	switch {
+	case len(names) == 0:
+		names = []string{"none"}
+	case len(names) > mostNames:
+		names = append(names[:mostNames:mostNames], fmt.Sprintf("and %d more (podtailor list)", len(names)-mostNames))
+	}
+	return fmt.Sprintf("namespace %q may use: %s", facts.Namespace.Name, strings.Join(names, ", "))
+}

@@ -1,0 +1,128 @@
+package decide
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/podtailor/podtailor/pkg/mutate"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// Settings are the server's flags that affect a verdict. The CLI takes the same ones.
+type Settings struct {
+	Baseline         mutate.Baseline
+	SecretNamespaces Namespaces
+	Prune            bool
+}
+
+// AddFlags registers the flags.
+func (s *Settings) AddFlags(flags *pflag.FlagSet) {
+	flags.Func("job-node-selector", "the fleet's baseline node `selector`: key=value,... or a JSON object", s.setSelector)
+	flags.Func("job-tolerations", "the fleet's baseline `tolerations`: key[=value][:effect],... or a JSON list", s.setTolerations)
+	flags.Func("secret-namespaces", "the `namespaces` that secrets may be copied to, comma-separated, or * (default none)", s.SecretNamespaces.add)
+	flags.BoolVar(&s.Prune, "prune", false, "prune stale job pods in namespaces annotated "+profiles.PruneAfterAnnotation)
+}
+
+func (s *Settings) setSelector(text string) error {
+	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
+		pairs, err := labels.ConvertSelectorToLabelsMap(text)
+		if err != nil {
+			return fmt.Errorf("%w; write key=value,key=value", err)
+		}
+		text = encode(pairs)
+	}
+	profile, err := asProfile("node_selector", text)
+	if err == nil {
+		s.Baseline.NodeSelector = labels.Merge(s.Baseline.NodeSelector, profile.NodeSelector)
+	}
+	return err
+}
+
+// kubernetesSpelling lets the list be pasted from a pod, or from gocdnext's agent.jobTolerations.
+var kubernetesSpelling = regexp.MustCompile(`tolerationSeconds("?\s*:)`)
+
+func (s *Settings) setTolerations(text string) error {
+	if !strings.HasPrefix(strings.TrimSpace(text), "[") {
+		text = encode(parseTaints(text))
+	}
+	profile, err := asProfile("tolerations", kubernetesSpelling.ReplaceAllString(text, "toleration_seconds$1"))
+	if err != nil {
+		return err
+	}
+	for _, toleration := range profile.Tolerations {
+		s.Baseline.Tolerations = append(s.Baseline.Tolerations, toleration.Kubernetes())
+	}
+	return nil
+}
+
+// parseTaints reads the form that `kubectl taint` takes.
+func parseTaints(text string) []profiles.Toleration {
+	var list []profiles.Toleration
+	for item := range strings.SplitSeq(text, ",") {
+		if item = strings.TrimSpace(item); item == "" {
+			continue
+		}
+		pair, effect, _ := strings.Cut(item, ":")
+		key, value, hasValue := strings.Cut(pair, "=")
+		operator := corev1.TolerationOpExists
+		if hasValue {
+			operator = corev1.TolerationOpEqual
+		}
+		list = append(list, profiles.Toleration{Key: key, Operator: string(operator), Value: value, Effect: effect})
+	}
+	return list
+}
+
+func encode[T labels.Set | []profiles.Toleration](value T) string {
+	encoded, _ := json.Marshal(value) // These types always encode.
+	return string(encoded)
+}
+
+// asProfile checks a flag exactly as the profile field of the same meaning is checked.
+func asProfile(field, value string) (*profiles.Profile, error) {
+	file := profiles.ReadFile("", fmt.Appendf(nil, `{"name": "baseline", %q: %s}`, field, value), profiles.FileOptions{})
+	faults := file.Faults
+	for _, source := range file.Sources {
+		faults = append(faults, source.AllFaults().Errors()...)
+	}
+	var errs []error
+	for _, fault := range faults {
+		fault.Profile = ""
+		errs = append(errs, errors.New(fault.Text()))
+	}
+	if len(errs) > 0 || len(file.Sources) == 0 || len(file.Sources[0].Entries) == 0 {
+		return nil, errors.Join(append(errs, errors.New("see --help for the form"))...)
+	}
+	return file.Sources[0].Entries[0].Profile, nil
+}
+
+// Namespaces is a list of names, in which * stands for all.
+type Namespaces []string
+
+// All reports whether the list covers every namespace.
+func (n Namespaces) All() bool { return slices.Contains(n, "*") }
+
+// Has reports whether the list covers the namespace.
+func (n Namespaces) Has(namespace string) bool { return n.All() || slices.Contains(n, namespace) }
+
+func (n *Namespaces) add(list string) error {
+	for name := range strings.SplitSeq(list, ",") {
+		switch name = strings.TrimSpace(name); {
+		case name == "" || slices.Contains(*n, name):
+		case name != "*" && len(validation.IsDNS1123Label(name)) > 0:
+			return fmt.Errorf("%q is not a namespace name; RBAC has no globs, so list the names or write *", name)
+		default:
+			*n = append(*n, name)
+		}
+	}
+	return nil
+}

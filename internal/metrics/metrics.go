@@ -1,0 +1,78 @@
+// Package metrics declares the server's Prometheus metrics. No label takes a
+// value that a job's author can invent.
+package metrics
+
+import (
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// The values of the outcome label.
+const (
+	Allowed = "allowed"
+	// Warned is a pod over a cap whose enforcement is warn.
+	Warned    = "warned"
+	Denied    = "denied"
+	Undecided = "undecided"
+)
+
+// UnknownProfile is the profile label for a name that no profile has. No profile can be named so.
+const UnknownProfile = "(unknown)"
+
+var auto = promauto.With(ctrlmetrics.Registry)
+
+// The counters and histograms.
+var (
+	Admissions = auto.NewCounterVec(prometheus.CounterOpts{
+		Name: "podtailor_admissions_total", Help: "Reviews answered, by hook, profile, runner and outcome.",
+	}, []string{"hook", "profile", "runner", "outcome"})
+
+	Latency = auto.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "podtailor_admission_duration_seconds", Help: "Time from the start of a review to its answer.",
+		Buckets: []float64{.0001, .00025, .0005, .001, .0025, .005, .01, .025, .1, .25, 1, 2.5},
+	}, []string{"hook"})
+
+	PrunedPods = auto.NewCounterVec(prometheus.CounterOpts{
+		Name: "podtailor_pruned_pods_total", Help: "Pods pruned, by opted-in namespace and reason.",
+	}, []string{"namespace", "reason"})
+)
+
+func gauge(name, help string, read func() float64) {
+	auto.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, read)
+}
+
+// WatchProfiles reports on the catalogue at each scrape.
+func WatchProfiles(catalogue func() *profiles.Catalogue) {
+	gauge("podtailor_profiles", "Profile names that the server knows, valid or not.", func() float64 {
+		return float64(len(catalogue().Entries()))
+	})
+	gauge("podtailor_invalid_profiles", "Profiles that cannot be used. A source whose profiles cannot be told counts as one.", func() float64 {
+		invalid := 0
+		for _, source := range catalogue().Sources() {
+			count := 0
+			for _, entry := range source.Entries {
+				if entry.Profile == nil {
+					count++
+				}
+			}
+			invalid += max(count, min(1, len(source.Faults.Errors())))
+		}
+		return float64(invalid)
+	})
+}
+
+// WatchCertificate reports when the served certificate expires, and 0 while there is none.
+func WatchCertificate(expiry func() (time.Time, error)) {
+	gauge("podtailor_certificate_expiry_timestamp_seconds", "When the serving certificate expires.", func() float64 {
+		at, err := expiry()
+		if err != nil {
+			return 0
+		}
+		return float64(at.Unix())
+	})
+}

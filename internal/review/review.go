@@ -1,0 +1,132 @@
+// Package review reads and writes AdmissionReviews. It decodes only what the
+// rules read, since most of a review is managedFields and fields that we never touch.
+package review
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+
+	plainjson "github.com/goccy/go-json"
+	"github.com/goccy/go-json/jsontext"
+	json "github.com/goccy/go-json/v2"
+	"gomodules.xyz/jsonpatch/v2"
+	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Request is an admission request about objects of type T.
+type Request[T any] struct {
+	UID  types.UID `json:"uid"`
+	Kind struct {
+		Kind string `json:"kind"`
+	} `json:"kind"`
+	SubResource string                `json:"subResource"`
+	Namespace   string                `json:"namespace"`
+	Operation   admissionv1.Operation `json:"operation"`
+	UserInfo    struct {
+		Username string `json:"username"`
+	} `json:"userInfo"`
+	DryRun    bool `json:"dryRun"`
+	Object    *T   `json:"object"`
+	OldObject *T   `json:"oldObject"`
+}
+
+// As in Kubernetes' decoder, names are case-sensitive, and invalid UTF-8 is replaced.
+var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
+// Decode reads a review. Its errors give a place but never the text there, which may be a Secret's.
+func Decode[T any](body []byte) (*Request[T], error) {
+	var review struct {
+		Request *Request[T] `json:"request"`
+	}
+	if err := json.Unmarshal(body, &review, lenient); err != nil {
+		return nil, describe(err)
+	}
+	if review.Request == nil {
+		return nil, errors.New("the body is not an AdmissionReview: it has no request")
+	}
+	return review.Request, nil
+}
+
+// DecodePod reads a pod as Decode does.
+func DecodePod(data []byte) (*Pod, error) {
+	pod := &Pod{}
+	if err := json.Unmarshal(data, pod, lenient); err != nil {
+		return nil, describe(err)
+	}
+	return pod, nil
+}
+
+func describe(err error) error {
+	var syntax *jsontext.SyntacticError
+	var semantic *json.SemanticError
+	switch {
+	case errors.Is(err, ErrHugeQuantity):
+		return ErrHugeQuantity
+	case errors.As(err, &syntax):
+		return fmt.Errorf("malformed JSON, or JSON nested deeper than the limit of 10000 levels, at byte %d", syntax.ByteOffset)
+	case errors.As(err, &semantic):
+		return fmt.Errorf("the value at %.200q has the wrong type or form", string(semantic.JSONPointer))
+	}
+	return errors.New("malformed JSON")
+}
+
+var leadingUID = regexp.MustCompile(`"request"\s*:\s*\{\s*"uid"\s*:\s*"([\w-]{1,64})"`)
+
+// UIDOf finds the UID of a review that cannot be decoded. Without it the API
+// server would discard our answer, and the user would never see the reason.
+func UIDOf(body []byte) types.UID {
+	const head = 1024
+	if match := leadingUID.FindSubmatch(body[:min(len(body), head)]); match != nil {
+		return types.UID(match[1])
+	}
+	return ""
+}
+
+// Answer is our response to a review.
+type Answer struct {
+	UID types.UID
+	// Code is 0 if the request is allowed.
+	Code     int32
+	Message  string
+	Warnings []string
+	Patch    []jsonpatch.Operation
+	Audit    map[string]string
+}
+
+// operation has jsonpatch.Operation's fields without its slow MarshalJSON.
+type operation struct {
+	Operation string `json:"op"`
+	Path      string `json:"path"`
+	Value     any    `json:"value,omitempty"`
+}
+
+// EncodePatch returns the operations as a JSON patch.
+func EncodePatch(patch []jsonpatch.Operation) ([]byte, error) {
+	operations := make([]operation, len(patch))
+	for i, op := range patch {
+		operations[i] = operation(op)
+	}
+	return plainjson.Marshal(operations)
+}
+
+// Encode returns the answer as an AdmissionReview.
+func (a *Answer) Encode() ([]byte, error) {
+	response := &admissionv1.AdmissionResponse{UID: a.UID, Allowed: a.Code == 0, Warnings: a.Warnings, AuditAnnotations: a.Audit}
+	switch {
+	case a.Code != 0:
+		response.Result = &metav1.Status{Status: metav1.StatusFailure, Code: a.Code, Message: a.Message}
+	case len(a.Patch) > 0:
+		patch, err := EncodePatch(a.Patch)
+		if err != nil {
+			return nil, err
+		}
+		response.Patch, response.PatchType = patch, new(admissionv1.PatchTypeJSONPatch)
+	}
+	return plainjson.Marshal(&admissionv1.AdmissionReview{
+		TypeMeta: metav1.TypeMeta{APIVersion: "admission.k8s.io/v1", Kind: "AdmissionReview"},
+		Response: response,
+	})
+}

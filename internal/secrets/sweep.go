@@ -1,0 +1,66 @@
+package secrets
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/kube"
+)
+
+// ScopeKey is the key of the server's state that lists where copies may have been made.
+const ScopeKey = "secret-namespaces"
+
+// sweepFormerScope deletes the copies in namespaces that have left --secret-namespaces.
+// No watch covers those, so the list is remembered from one run to the next.
+func (c *Controller) sweepFormerScope(ctx context.Context) {
+	const retry = 5 * time.Second
+	for {
+		err := c.state.Update(ctx, ScopeKey, func(remembered string) (string, error) {
+			keep := slices.Clone(c.copies.scope)
+			for _, former := range strings.FieldsFunc(remembered, func(r rune) bool { return r == ',' }) {
+				if c.copies.scope.Has(former) {
+					continue
+				}
+				if err := c.sweep(ctx, former); apierrors.IsForbidden(err) {
+					slog.Warn("secret copies may remain where podtailor no longer has rights; `podtailor doctor` lists them", "namespace", former)
+					keep = append(keep, former)
+				} else if err != nil {
+					return "", err
+				}
+			}
+			return strings.Join(keep, ","), nil
+		})
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		slog.Error("could not sweep former secret namespaces; retrying", "error", err)
+		kube.Sleep(ctx, retry)
+	}
+}
+
+func (c *Controller) sweep(ctx context.Context, former string) error {
+	strays, err := Strays(ctx, c.copies.client, former, c.copies.scope)
+	for i := range strays {
+		err = errors.Join(err, c.delete(ctx, &strays[i]))
+	}
+	return err
+}
+
+// Strays lists the copies in a namespace, or with "*" in all, that are outside the scope.
+func Strays(ctx context.Context, client kubernetes.Interface, where string, scope decide.Namespaces) ([]corev1.Secret, error) {
+	list, err := client.CoreV1().Secrets(listable(decide.Namespaces{where})[0]).List(ctx, metav1.ListOptions{FieldSelector: ofCopyType})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(list.Items, func(secret corev1.Secret) bool { return !isOurs(&secret) || scope.Has(secret.Namespace) }), nil
+}

@@ -1,0 +1,74 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/kube"
+)
+
+// Options are the server's flags.
+type Options struct {
+	decide.Settings
+	Kubeconfig  string
+	Namespace   string
+	LeaderElect bool
+
+	WebhookAddress, MetricsAddress, ProbeAddress string
+
+	CertPath                 string
+	CALifetime, CertLifetime time.Duration
+	DrainDelay               time.Duration
+	LogLevel                 slog.Level
+}
+
+// AddFlags registers the flags.
+func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	o.Settings.AddFlags(flags)
+	flags.StringVar(&o.Kubeconfig, "kubeconfig", "", "a kubeconfig, when not running in a cluster")
+	flags.StringVar(&o.Namespace, "namespace", ownNamespace(), "where profiles live")
+	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "elect one replica to copy secrets and prune; needed with more than one")
+	flags.StringVar(&o.WebhookAddress, "webhook-bind-address", ":9443", "`host:port` of the webhooks")
+	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", ":8080", "`host:port` of /metrics, or 0 for none")
+	flags.StringVar(&o.ProbeAddress, "health-probe-bind-address", ":8081", "`host:port` of /healthz and /readyz, or 0 for none")
+	flags.StringVar(&o.CertPath, "webhook-cert-path", "", "a `folder` with tls.crt and tls.key; without it the server manages its own certificates")
+	flags.DurationVar(&o.CALifetime, "ca-lifetime", 365*24*time.Hour, "the life of a self-managed CA")
+	flags.DurationVar(&o.CertLifetime, "cert-lifetime", 30*24*time.Hour, "the life of a self-managed serving certificate")
+	flags.DurationVar(&o.DrainDelay, "drain-delay", 5*time.Second, "how long to keep serving after SIGTERM, while the Service stops sending")
+	flags.TextVar(&o.LogLevel, "log-level", slog.LevelInfo, "the least `level` logged: debug, info, warn or error")
+}
+
+func ownNamespace() string {
+	if own, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace"); err == nil {
+		return strings.TrimSpace(string(own))
+	}
+	return kube.DefaultNamespace
+}
+
+// Check finds what the flags' own parsing cannot.
+func (o *Options) Check() error {
+	_, _, err := o.webhookHostPort()
+	const shortest = 3 * time.Second // Certificates count whole seconds.
+	if o.CALifetime < 4*shortest || o.CertLifetime < shortest {
+		err = errors.Join(err, fmt.Errorf("--ca-lifetime must be at least %s, and --cert-lifetime at least %s", 4*shortest, shortest))
+	}
+	return err
+}
+
+func (o *Options) webhookHostPort() (string, int, error) {
+	host, text, _ := net.SplitHostPort(o.WebhookAddress) // On failure the port is empty.
+	port, err := strconv.ParseUint(text, 10, 16)
+	if err != nil || port == 0 {
+		return "", 0, fmt.Errorf("--webhook-bind-address %q is not host:port, such as :9443", o.WebhookAddress)
+	}
+	return host, int(port), nil
+}

@@ -1,0 +1,198 @@
+// Package server wires the webhooks, caches and controllers into one process.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/podtailor/podtailor/certs"
+	"github.com/podtailor/podtailor/internal/admission"
+	"github.com/podtailor/podtailor/internal/history"
+	"github.com/podtailor/podtailor/internal/kube"
+	"github.com/podtailor/podtailor/internal/lastuse"
+	"github.com/podtailor/podtailor/internal/metrics"
+	"github.com/podtailor/podtailor/internal/prune"
+	"github.com/podtailor/podtailor/internal/secrets"
+	"github.com/podtailor/podtailor/internal/store"
+	"github.com/podtailor/podtailor/internal/version"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+type server struct {
+	*Options
+	client      kubernetes.Interface
+	certificate certs.Source
+	profiles    *store.Store
+	namespaces  *store.Namespaces
+	draining    atomic.Bool
+}
+
+// Run serves until stop ends, and then for the drain delay.
+func Run(stop context.Context, options *Options) error {
+	config, err := restConfig(options.Kubeconfig)
+	if err != nil {
+		return err
+	}
+	s, err := newServer(config, options)
+	if err != nil {
+		return err
+	}
+	mgr, err := s.newManager(config)
+	if err != nil {
+		return err
+	}
+
+	// The manager closes its listener at once and cancels requests in flight, so it is stopped only after the drain.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(stop))
+	defer cancel()
+	context.AfterFunc(stop, func() {
+		s.draining.Store(true)
+		slog.Info("draining", "delay", options.DrainDelay.String())
+		time.AfterFunc(options.DrainDelay, cancel)
+	})
+	slog.Info("starting", "version", version.String(), "namespace", options.Namespace)
+	return mgr.Start(ctx)
+}
+
+func restConfig(kubeconfig string) (*rest.Config, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = kubeconfig
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil).ClientConfig()
+	if err != nil {
+		return nil, fmt.Errorf("finding the cluster (outside one, give --kubeconfig): %w", err)
+	}
+	// A client-side limit would queue a review's read behind background work. Each controller is serial.
+	config.QPS, config.ContentType, config.UserAgent = -1, runtime.ContentTypeProtobuf, kube.AppName
+	return config, nil
+}
+
+func newServer(config *rest.Config, options *Options) (*server, error) {
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	meta, err := metadata.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	s := &server{Options: options, client: client, namespaces: store.NewNamespaces(client)}
+	if s.profiles, err = store.New(client, meta, s.Namespace); err != nil {
+		return nil, err
+	}
+	if s.CertPath != "" {
+		s.certificate, err = certs.FromFiles(s.CertPath)
+	} else {
+		s.certificate = certs.SelfManaged(client, certs.Options{Name: kube.AppName, Namespace: s.Namespace, CALifetime: s.CALifetime, LeafLifetime: s.CertLifetime})
+	}
+	return s, err
+}
+
+func (s *server) newManager(config *rest.Config) (manager.Manager, error) {
+	host, port, err := s.webhookHostPort()
+	if err != nil {
+		return nil, err
+	}
+	mgr, err := manager.New(config, manager.Options{
+		Metrics:                metricsserver.Options{BindAddress: s.MetricsAddress},
+		HealthProbeBindAddress: s.ProbeAddress,
+		WebhookServer: webhook.NewServer(webhook.Options{
+			Host: host, Port: port,
+			TLSOpts: []func(*tls.Config){func(c *tls.Config) { c.GetCertificate = s.certificate.GetCertificate }},
+		}),
+	})
+	if err != nil {
+		return nil, err
+	}
+	metrics.WatchProfiles(func() *profiles.Catalogue { return s.profiles.Snapshot().Profiles })
+	metrics.WatchCertificate(func() (time.Time, error) { return certs.Expiry(s.certificate) })
+	return mgr, errors.Join(
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("serving", s.ready),
+		mgr.AddReadyzCheck("listening", mgr.GetWebhookServer().StartedChecker()),
+		mgr.Add(manager.RunnableFunc(s.certificate.Start)),
+		mgr.Add(s.wire(mgr.GetWebhookServer())),
+	)
+}
+
+// wire registers the routes, and returns what runs the caches and controllers behind them.
+func (s *server) wire(routes webhook.Server) manager.RunnableFunc {
+	state := kube.State{Client: s.client, Namespace: s.Namespace}
+	witnesses := &history.Witnesses{}
+	recorder := history.NewRecorder(s.client, s.Namespace, s.profiles, witnesses)
+	copies := secrets.NewCopies(s.client, s.SecretNamespaces)
+	copier := secrets.NewController(copies, s.profiles, s.namespaces, state)
+	usage := &lastuse.Tracker{State: state, Exists: func(name string) bool { return s.profiles.Snapshot().Profiles.Lookup(name) != nil }}
+
+	pods := &admission.Pods{Settings: s.Settings, Profiles: s.profiles, Namespaces: s.namespaces, Copies: copies, Usage: usage}
+	routes.Register("/mutate-pods", s.closingWhenDraining(pods.Mutator()))
+	routes.Register("/validate-pods", s.closingWhenDraining(pods.Validator()))
+	routes.Register("/validate-profiles", s.closingWhenDraining((&admission.Profiles{Store: s.profiles, Witnesses: witnesses}).Validator()))
+
+	leaderTasks := []task{copier.Run}
+	if s.Prune {
+		leaderTasks = append(leaderTasks, func(ctx context.Context) { prune.Run(ctx, s.client, s.namespaces) })
+	}
+	onceSynced := func(ctx context.Context) {
+		if cache.WaitForCacheSync(ctx.Done(), s.profiles.Synced, s.namespaces.Synced) {
+			slog.Info("profiles are loaded", "profiles", len(s.profiles.Snapshot().Profiles.Entries()))
+			runAll(ctx, recorder.Run, usage.Run, s.asLeader(leaderTasks))
+		}
+	}
+	return func(ctx context.Context) error {
+		runAll(ctx, s.profiles.Start, s.namespaces.Start, copies.Start, onceSynced)
+		return nil
+	}
+}
+
+// task runs until its context ends.
+type task func(context.Context)
+
+func runAll(ctx context.Context, tasks ...task) {
+	var running sync.WaitGroup
+	for _, run := range tasks {
+		running.Go(func() { run(ctx) })
+	}
+	running.Wait()
+}
+
+func (s *server) ready(*http.Request) error {
+	if s.draining.Load() {
+		return errors.New("draining")
+	}
+	if !s.profiles.Synced() || !s.namespaces.Synced() {
+		return errors.New("still loading profiles and namespaces")
+	}
+	expiry, err := certs.Expiry(s.certificate)
+	if err == nil && time.Now().After(expiry) {
+		return errors.New("the serving certificate has expired")
+	}
+	return err
+}
+
+// closingWhenDraining moves the API server's kept-alive connections to other replicas before we stop.
+func (s *server) closingWhenDraining(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if s.draining.Load() {
+			w.Header().Set("Connection", "close")
+		}
+		next.ServeHTTP(w, r)
+	})
+}

@@ -1,0 +1,31 @@
+package mutate
+
+import "github.com/podtailor/podtailor/pkg/profiles"
+
+// placementAndCaps is all that Tekton's affinity assistant gets: it runs
+// nothing, but the pipeline's tasks follow it to its node.
+func placementAndCaps(p *profiles.Profile) *profiles.Profile {
+	return &profiles.Profile{
+		Name: p.Name, Tags: p.Tags, Enforcement: p.Enforcement,
+		MaxCPU: p.MaxCPU, MaxMem: p.MaxMem, MaxEphemeral: p.MaxEphemeral,
+		MaxPodCPU: p.MaxPodCPU, MaxPodMem: p.MaxPodMem, MaxVolumeSize: p.MaxVolumeSize,
+		NodeSelector: p.NodeSelector, Tolerations: p.Tolerations, PreferredNodeAffinity: p.PreferredNodeAffinity,
+	}
+}
+
+func (s *shaping) skipForAssistant() {
+	s.Skipped = append(s.Skipped, LeftOut(s.Profile, s.profile, "Tekton's affinity assistant gets placement and caps only")...)
+}
+
+// LeftOut lists the settings that the whole profile has and the part lacks.
+func LeftOut(whole, part *profiles.Profile, why string) []Skip {
+	var skipped []Skip
+	for _, difference := range profiles.Diff(whole, part) {
+		switch difference.Field {
+		case "name", "description", "engine", "config", "allowed_namespaces":
+		default:
+			skipped = append(skipped, Skip{Field: difference.Field, Why: why})
+		}
+	}
+	return skipped
+}

@@ -1,0 +1,161 @@
+package mutate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+// claim is an ephemeral volume that the profile wants.
+type claim struct {
+	size              profiles.Setting
+	classField, class string
+}
+
+func (s *shaping) skipClaim(wanted claim, why string) {
+	if wanted.size.IsSet() {
+		s.skip(wanted.size.Field, "", why)
+	}
+	if wanted.class != "" {
+		s.skip(wanted.classField, "", why)
+	}
+}
+
+func volumePointer(index int) string { return "/spec/volumes/" + strconv.Itoa(index) }
+
+// provide makes the named volume an ephemeral claim, converting the emptyDir of that name if there is one.
+func (s *shaping) provide(name string, wanted claim) bool {
+	if why := s.whyNoClaim(name); why != "" {
+		s.skipClaim(wanted, why)
+		s.Warnings = append(s.Warnings, fmt.Sprintf("%s was not applied: %s", wanted.size.Field, why))
+		return false
+	}
+	size, why := s.claimSize(name, wanted)
+	source := func() *corev1.EphemeralVolumeSource {
+		return &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: corev1.PersistentVolumeClaimSpec{
+			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: size}},
+		}}}
+	}
+	change := Change{Field: wanted.size.Field, What: "volume " + name, Value: "an ephemeral claim of " + size.String(), Why: why}
+
+	// The pod and the patch each get their own value, since setClass goes on to change the pod's.
+	volumes := &s.pod.Spec.Volumes
+	index := s.volumeIndex(name)
+	if index >= 0 {
+		s.record(change, remove(volumePointer(index)+"/emptyDir"), add(volumePointer(index)+"/ephemeral", source()))
+	} else {
+		index = len(*volumes)
+		s.record(change, push("/spec/volumes", volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Ephemeral: source()}}))
+	}
+	(*volumes)[index].VolumeSource = corev1.VolumeSource{Ephemeral: source()}
+	s.setClass(index, wanted)
+	return true
+}
+
+// whyNoClaim names what would make a new claim invalid, or keep it from ever binding.
+func (s *shaping) whyNoClaim(volume string) string {
+	claimName := s.pod.Name + "-" + volume
+	switch {
+	case s.isPinned():
+		return pinnedReason
+	case len(claimName) > validation.DNS1123SubdomainMaxLength:
+		return "the pod's name is too long to be part of a claim's"
+	case s.pod.Name != "" && s.volumeOfClaim(claimName) != "":
+		return "the pod already uses a claim named " + claimName
+	}
+	return ""
+}
+
+// claimSize fits the profile's size to the namespace's LimitRanges for claims.
+func (s *shaping) claimSize(volume string, wanted claim) (size resource.Quantity, why string) {
+	size = wanted.size.Value()
+	allowed := s.bounds(corev1.LimitTypePersistentVolumeClaim, corev1.ResourceStorage)
+	fitted := max(min(amountOf(size), allowed.most), allowed.least)
+	if fitted == amountOf(size) {
+		return size, ""
+	}
+	size = fitted.quantity(corev1.ResourceStorage)
+	s.Warnings = append(s.Warnings, fmt.Sprintf("volume %q: the claim is %s, not %s %s, to fit the namespace's LimitRange",
+		volume, size.String(), wanted.size.Field, wanted.size.Quantity))
+	return size, byLimitRange
+}
+
+// resize applies size and class, each on its own, to a volume that is already ephemeral.
+func (s *shaping) resize(index int, wanted claim) {
+	volume := &s.pod.Spec.Volumes[index]
+	if volume.Ephemeral.VolumeClaimTemplate == nil {
+		return // The API server refuses such a volume.
+	}
+	if wanted.size.IsSet() {
+		size, why := s.claimSize(volume.Name, wanted)
+		requests := &volume.Ephemeral.VolumeClaimTemplate.Spec.Resources.Requests
+		if requests.Storage().Cmp(size) == 0 {
+			s.skip(wanted.size.Field, "", podHasIt)
+		} else if len(*requests) > 0 {
+			s.record(Change{Field: wanted.size.Field, What: "size of volume " + volume.Name, Value: size.String(), Why: why},
+				setKey(claimPointer(index)+"/resources/requests", requests, corev1.ResourceStorage, size))
+		}
+	}
+	s.setClass(index, wanted)
+}
+
+func claimPointer(index int) string {
+	return volumePointer(index) + "/ephemeral/volumeClaimTemplate/spec"
+}
+
+// setClass leaves an unset class absent: "" would mean no class, not the default one.
+func (s *shaping) setClass(index int, wanted claim) {
+	volume := &s.pod.Spec.Volumes[index]
+	class := &volume.Ephemeral.VolumeClaimTemplate.Spec.StorageClassName
+	switch wanted.class {
+	case "":
+	case ptr.Deref(*class, ""):
+		s.skip(wanted.classField, "", podHasIt)
+	default:
+		s.record(Change{Field: wanted.classField, What: "class of volume " + volume.Name, Value: wanted.class},
+			setOptional(claimPointer(index)+"/storageClassName", class, wanted.class))
+	}
+}
+
+// makeWritable sets fsGroup, because a fresh claim, unlike an emptyDir, is
+// writable by root alone. The image's user is unknown here, but the kubelet
+// adds fsGroup to the groups of any user.
+func (s *shaping) makeWritable(field string, writers []runners.Container) {
+	spec := &s.pod.Spec
+	context := ptr.Deref(spec.SecurityContext, corev1.PodSecurityContext{})
+	mayNotBeRoot := slices.ContainsFunc(writers, func(c runners.Container) bool { return s.runAsUser(c) != 0 })
+	if context.FSGroup != nil || !mayNotBeRoot || spec.OS != nil && spec.OS.Name == corev1.Windows {
+		return
+	}
+	own := ptr.Deref(writers[0].SecurityContext, corev1.SecurityContext{})
+	group := cmp.Or(ptr.Deref(own.RunAsGroup, 0), ptr.Deref(context.RunAsGroup, 0), s.Layout.Group())
+
+	operations := ensure(nil, "/spec/securityContext", &spec.SecurityContext)
+	operations = append(operations, setOptional("/spec/securityContext/fsGroup", &spec.SecurityContext.FSGroup, group))
+	if context.FSGroupChangePolicy == nil {
+		// Otherwise the kubelet would walk every file of the pod's other claims at each start.
+		operations = append(operations, setOptional("/spec/securityContext/fsGroupChangePolicy", &spec.SecurityContext.FSGroupChangePolicy, corev1.FSGroupChangeOnRootMismatch))
+	}
+	s.record(Change{Field: field, What: "fsGroup", Value: strconv.FormatInt(group, 10), Why: "so that a non-root user can write to the new volume"}, operations...)
+}
+
+// runAsUser returns -1 where the image decides.
+func (s *shaping) runAsUser(c runners.Container) int64 {
+	if c.SecurityContext != nil && c.SecurityContext.RunAsUser != nil {
+		return *c.SecurityContext.RunAsUser
+	}
+	if context := s.pod.Spec.SecurityContext; context != nil {
+		return ptr.Deref(context.RunAsUser, -1)
+	}
+	return -1
+}

@@ -1,0 +1,144 @@
+// Package mutate turns a pod and a profile into changes, each with its reason.
+// The JSON patch and the output of `podtailor explain` are both made from that list.
+package mutate
+
+import (
+	"fmt"
+
+	"gomodules.xyz/jsonpatch/v2"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+// Input is everything besides the pod that decides the changes.
+type Input struct {
+	// Profile may be nil, and then only the baseline applies.
+	Profile *profiles.Profile
+	// AddLabel gives a pod with no profile label that of Profile.
+	AddLabel bool
+	Baseline Baseline
+	// LimitRanges are those of the pod's namespace.
+	LimitRanges []*corev1.LimitRange
+}
+
+// Baseline is the placement of the whole fleet, beneath any profile's.
+type Baseline struct {
+	NodeSelector map[string]string
+	Tolerations  []corev1.Toleration
+}
+
+// Result is what was done to a pod, and what was not.
+type Result struct {
+	Layout  *runners.Layout
+	Owners  runners.Owners
+	Changes []Change
+	Skipped []Skip
+	// Warnings are for whoever creates the pod.
+	Warnings []string
+	// UsesCopy is set if the pod now refers to the profile's copied secrets.
+	UsesCopy bool
+}
+
+// Change is one thing that was set.
+type Change struct {
+	// Field is the profile field, or the flag, that caused the change.
+	Field string
+	// Container is empty for a change to the pod as a whole.
+	Container string
+	What      string
+	Value     string
+	// Why is set where the value is not simply the field's.
+	Why string
+
+	operations []jsonpatch.Operation
+}
+
+// Skip is a setting that did not apply.
+type Skip struct {
+	Field     string
+	Container string
+	Why       string
+}
+
+// Patch returns the operations that turn the pod, as the API server encodes it, into the changed one.
+func (r *Result) Patch() []jsonpatch.Operation {
+	patch := make([]jsonpatch.Operation, 0, len(r.Changes))
+	for i := range r.Changes {
+		patch = append(patch, r.Changes[i].operations...)
+	}
+	return patch
+}
+
+// rule reads the pod and the profile, and records what it changes.
+type rule func(*shaping)
+
+var (
+	// Storage comes before mounts, so that a mount at the same path yields to it.
+	rules = []rule{
+		(*shaping).image, (*shaping).resources, (*shaping).extendedResources,
+		(*shaping).placement, (*shaping).classes, (*shaping).env,
+		(*shaping).workspace, (*shaping).dindStorage, (*shaping).mounts,
+		(*shaping).pullSecrets, (*shaping).deadlines,
+	}
+	assistantRules = []rule{(*shaping).resources, (*shaping).placement, (*shaping).skipForAssistant}
+)
+
+// Apply shapes the pod in place. A second call on the result changes nothing.
+// The only error is a malformed roles annotation.
+func Apply(pod *corev1.Pod, input Input) (*Result, error) {
+	s := &shaping{Input: input, pod: pod, profile: input.Profile, Result: &Result{Owners: runners.OwnersOf(pod)}}
+	if s.profile == nil {
+		s.profile = &profiles.Profile{}
+	}
+	todo := rules
+	if runners.IsAffinityAssistant(pod) {
+		s.profile, todo = placementAndCaps(s.profile), assistantRules
+	}
+
+	// Labels and annotations decide the roles, so they are added first: a second pass must see the same pod.
+	s.metadata()
+	var err error
+	if s.Layout, err = runners.Detect(pod, s.Owners); err != nil {
+		return nil, err
+	}
+	s.Warnings = append(s.Warnings, s.Layout.Warnings...)
+	for _, apply := range todo {
+		apply(s)
+	}
+	s.stamp()
+	return s.Result, nil
+}
+
+// shaping is the state of one Apply.
+type shaping struct {
+	Input
+	*Result
+	pod *corev1.Pod
+	// profile is the part of Input.Profile that this pod gets, and is never nil.
+	profile *profiles.Profile
+}
+
+func (s *shaping) record(change Change, operations ...jsonpatch.Operation) {
+	change.operations = operations
+	s.Changes = append(s.Changes, change)
+}
+
+func (s *shaping) skip(field, container, why string) {
+	s.Skipped = append(s.Skipped, Skip{field, container, why})
+}
+
+// skipAndWarn is for a setting whose absence would surprise the job's author.
+func (s *shaping) skipAndWarn(field, why string) {
+	s.skip(field, "", why)
+	s.Warnings = append(s.Warnings, fmt.Sprintf("%s was not applied: %s", field, why))
+}
+
+const (
+	hasItsOwn   = "the container has its own"
+	podHasIt    = "the pod already has it"
+	noJobReason = "the pod has no job container"
+)
+
+func noContainer(role string) string { return "the pod has no " + role + " container" }

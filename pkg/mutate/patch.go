@@ -1,0 +1,86 @@
+package mutate
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gomodules.xyz/jsonpatch/v2"
+)
+
+// Each helper changes the typed pod and returns the operation that does the
+// same to its JSON. They add single elements, never rewrite a list, so fields
+// that our types lack stay where they are.
+
+func add[T any](pointer string, value T) jsonpatch.Operation {
+	return jsonpatch.NewOperation("add", pointer, value)
+}
+
+func remove(pointer string) jsonpatch.Operation {
+	return jsonpatch.NewOperation("remove", pointer, nil)
+}
+
+func set[T any](pointer string, field *T, value T) jsonpatch.Operation {
+	*field = value
+	return add(pointer, value)
+}
+
+func setOptional[T any](pointer string, field **T, value T) jsonpatch.Operation {
+	*field = &value
+	return add(pointer, value)
+}
+
+// ensure creates an object that is absent, and adds that step to operations.
+func ensure[T any](operations []jsonpatch.Operation, pointer string, field **T) []jsonpatch.Operation {
+	if *field != nil {
+		return operations
+	}
+	*field = new(T)
+	return append(operations, add(pointer, struct{}{}))
+}
+
+var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
+
+func setKey[M ~map[K]V, K ~string, V any](pointer string, into *M, key K, value V) jsonpatch.Operation {
+	if len(*into) == 0 {
+		*into = M{key: value}
+		return add(pointer, M{key: value})
+	}
+	(*into)[key] = value
+	return add(pointer+"/"+pointerEscapes.Replace(string(key)), value)
+}
+
+func insert[T any](pointer string, list *[]T, index int, item T) jsonpatch.Operation {
+	length := len(*list)
+	*list = slices.Insert(*list, index, item)
+	return insertion(pointer, length, index, item)
+}
+
+// insertion is the operation that puts an item into a list of the given length.
+func insertion[T any](pointer string, length, index int, item T) jsonpatch.Operation {
+	switch {
+	case length == 0:
+		return add(pointer, []T{item})
+	case index == length:
+		return add(pointer+"/-", item)
+	}
+	return add(pointer+"/"+strconv.Itoa(index), item)
+}
+
+func push[T any](pointer string, list *[]T, item T) jsonpatch.Operation {
+	return insert(pointer, list, len(*list), item)
+}
+
+func sortedKeys[V any](m map[string]V) []string {
+	if len(m) == 0 {
+		return nil
+	}
+	keys := slices.AppendSeq(make([]string, 0, len(m)), maps.Keys(m))
+	slices.Sort(keys)
+	return keys
+}
+
+func keyed(field, key string) string { return field + "[" + key + "]" }
+
+func indexed(field string, index int) string { return keyed(field, strconv.Itoa(index)) }

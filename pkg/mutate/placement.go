@@ -1,0 +1,123 @@
+package mutate
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+const (
+	baselineSelector = "--job-node-selector"
+	pinnedReason     = "the pod is already pinned to a node"
+)
+
+// placement sets the selector, tolerations and preferences. A pinned pod gets
+// only tolerations: a selector that its node fails would keep it from running.
+func (s *shaping) placement() {
+	s.tolerations()
+	if !s.isPinned() {
+		s.selector()
+		s.preferences()
+		return
+	}
+	if len(s.Baseline.NodeSelector) > 0 {
+		s.skipAndWarn(baselineSelector, pinnedReason)
+	}
+	if len(s.profile.NodeSelector) > 0 {
+		s.skipAndWarn("node_selector", pinnedReason)
+	}
+	if len(s.profile.PreferredNodeAffinity) > 0 {
+		s.skipAndWarn("preferred_node_affinity", pinnedReason)
+	}
+}
+
+// isPinned reports a node name, or required affinity that only one host can satisfy.
+func (s *shaping) isPinned() bool {
+	spec := &s.pod.Spec
+	if spec.NodeName != "" {
+		return true
+	}
+	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil || spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+		return false
+	}
+	terms := spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+	return len(terms) > 0 && !slices.ContainsFunc(terms, func(term corev1.NodeSelectorTerm) bool {
+		return onlyHost(term) == "" || onlyHost(term) != onlyHost(terms[0])
+	})
+}
+
+func onlyHost(term corev1.NodeSelectorTerm) string {
+	for _, required := range slices.Concat(term.MatchExpressions, term.MatchFields) {
+		if (required.Key == corev1.LabelHostname || required.Key == metav1.ObjectNameField) &&
+			required.Operator == corev1.NodeSelectorOpIn && len(required.Values) == 1 {
+			return required.Values[0]
+		}
+	}
+	return ""
+}
+
+// selector merges baseline < the pod's own < profile. On a service pod its own keys win.
+func (s *shaping) selector() {
+	choose := func(field, key, value string) {
+		s.record(Change{Field: field, What: "node selector " + key, Value: value}, setKey("/spec/nodeSelector", &s.pod.Spec.NodeSelector, key, value))
+	}
+	for _, key := range sortedKeys(s.profile.NodeSelector) {
+		field, value := keyed("node_selector", key), s.profile.NodeSelector[key]
+		switch own, present := s.pod.Spec.NodeSelector[key]; {
+		case present && own == value:
+			s.skip(field, "", podHasIt)
+		case present && s.Layout.IsServicePod():
+			s.skip(field, "", "a service pod's own selector wins")
+		default:
+			choose(field, key, value)
+		}
+	}
+	for _, key := range sortedKeys(s.Baseline.NodeSelector) {
+		if _, present := s.pod.Spec.NodeSelector[key]; present {
+			s.skip(keyed(baselineSelector, key), "", "the pod or the profile sets this key")
+		} else {
+			choose(keyed(baselineSelector, key), key, s.Baseline.NodeSelector[key])
+		}
+	}
+}
+
+// preferences appends the profile's terms. The pod's required affinity stays.
+func (s *shaping) preferences() {
+	spec := &s.pod.Spec
+	for i, wanted := range s.profile.PreferredNodeAffinity {
+		field, term := indexed("preferred_node_affinity", i), preferredTerm(wanted)
+		operations := ensure(nil, "/spec/affinity", &spec.Affinity)
+		operations = ensure(operations, "/spec/affinity/nodeAffinity", &spec.Affinity.NodeAffinity)
+		terms := &spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
+		if slices.ContainsFunc(*terms, func(own corev1.PreferredSchedulingTerm) bool { return equality.Semantic.DeepEqual(own, term) }) {
+			s.skip(field, "", podHasIt)
+			continue
+		}
+		s.record(Change{Field: field, What: "preferred nodes, weight " + strconv.Itoa(int(term.Weight)), Value: describeTerm(wanted)},
+			append(operations, push("/spec/affinity/nodeAffinity/preferredDuringSchedulingIgnoredDuringExecution", terms, term))...)
+	}
+}
+
+func preferredTerm(wanted profiles.AffinityTerm) corev1.PreferredSchedulingTerm {
+	term := corev1.PreferredSchedulingTerm{Weight: wanted.Weight}
+	for _, e := range wanted.MatchExpressions {
+		term.Preference.MatchExpressions = append(term.Preference.MatchExpressions,
+			corev1.NodeSelectorRequirement{Key: e.Key, Operator: corev1.NodeSelectorOperator(e.Operator), Values: slices.Clone(e.Values)})
+	}
+	return term
+}
+
+func describeTerm(term profiles.AffinityTerm) string {
+	parts := make([]string, len(term.MatchExpressions))
+	for i, e := range term.MatchExpressions {
+		parts[i] = strings.TrimSpace(fmt.Sprint(e.Key, " ", e.Operator, " ", strings.Join(e.Values, ",")))
+	}
+	return strings.Join(parts, " and ")
+}

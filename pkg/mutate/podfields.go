@@ -1,0 +1,81 @@
+package mutate
+
+import (
+	"slices"
+	"strconv"
+	"time"
+
+	"gomodules.xyz/jsonpatch/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+)
+
+// classes replaces the priority and runtime class. The API server has already
+// derived fields from the old class, and refuses the pod if they disagree with
+// the new one; once they are removed, it derives them again.
+func (s *shaping) classes() {
+	spec := &s.pod.Spec
+	switch class := s.profile.PriorityClass; class {
+	case "":
+	case spec.PriorityClassName:
+		s.skip("priority_class", "", podHasIt)
+	default:
+		operations := []jsonpatch.Operation{set("/spec/priorityClassName", &spec.PriorityClassName, class)}
+		if spec.Priority != nil {
+			operations = append(operations, remove("/spec/priority"))
+		}
+		if spec.PreemptionPolicy != nil {
+			operations = append(operations, remove("/spec/preemptionPolicy"))
+		}
+		spec.Priority, spec.PreemptionPolicy = nil, nil
+		s.record(Change{Field: "priority_class", What: "priority class", Value: class}, operations...)
+	}
+
+	switch class := s.profile.RuntimeClass; class {
+	case "":
+	case ptr.Deref(spec.RuntimeClassName, ""):
+		s.skip("runtime_class", "", podHasIt)
+	default:
+		operations := []jsonpatch.Operation{setOptional("/spec/runtimeClassName", &spec.RuntimeClassName, class)}
+		if len(spec.Overhead) > 0 {
+			operations = append(operations, remove("/spec/overhead"))
+		}
+		spec.Overhead = nil
+		s.record(Change{Field: "runtime_class", What: "runtime class", Value: class}, operations...)
+	}
+}
+
+// pullSecrets only appends: the list already holds the ServiceAccount's.
+func (s *shaping) pullSecrets() {
+	list := &s.pod.Spec.ImagePullSecrets
+	for i, name := range s.profile.ImagePullSecrets {
+		field, reference := indexed("image_pull_secrets", i), corev1.LocalObjectReference{Name: name}
+		if slices.Contains(*list, reference) {
+			s.skip(field, "", podHasIt)
+			continue
+		}
+		s.record(Change{Field: field, What: "image pull secret", Value: name}, push("/spec/imagePullSecrets", list, reference))
+	}
+}
+
+// deadlines only ever shortens the pod's life, and only ever lengthens its grace period.
+func (s *shaping) deadlines() {
+	spec := &s.pod.Spec
+	switch most := int64(time.Duration(s.profile.MaxDuration) / time.Second); {
+	case most == 0:
+	case spec.ActiveDeadlineSeconds != nil && *spec.ActiveDeadlineSeconds <= most:
+		s.skip("max_duration", "", "the pod's own deadline is no later")
+	default:
+		s.record(Change{Field: "max_duration", What: "activeDeadlineSeconds", Value: strconv.FormatInt(most, 10)},
+			setOptional("/spec/activeDeadlineSeconds", &spec.ActiveDeadlineSeconds, most))
+	}
+
+	switch least := s.profile.TerminationGraceSeconds; {
+	case least == nil:
+	case ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds) >= *least:
+		s.skip("termination_grace_seconds", "", "the pod's own grace period is no shorter")
+	default:
+		s.record(Change{Field: "termination_grace_seconds", What: "terminationGracePeriodSeconds", Value: strconv.FormatInt(*least, 10)},
+			setOptional("/spec/terminationGracePeriodSeconds", &spec.TerminationGracePeriodSeconds, *least))
+	}
+}

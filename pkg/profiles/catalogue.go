@@ -1,0 +1,85 @@
+package profiles
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// Catalogue settles which profile each name means: of several sources, the
+// oldest wins. The zero value is empty. Writes need the caller's lock.
+type Catalogue struct {
+	sources map[SourceID]*Source
+	// byName lists each name's entries, winner first. A list is replaced, never changed, so Clone can share it.
+	byName map[string][]*Entry
+}
+
+// Put adds a source, or replaces the one with its ID.
+func (c *Catalogue) Put(source *Source) {
+	if c.sources == nil {
+		c.sources, c.byName = map[SourceID]*Source{}, map[string][]*Entry{}
+	}
+	c.Remove(source.SourceID)
+	c.sources[source.SourceID] = source
+	for _, entry := range source.Entries {
+		if entry.Name != "" {
+			entries := append(slices.Clone(c.byName[entry.Name]), entry)
+			slices.SortFunc(entries, func(a, b *Entry) int { return CompareAge(a.Source, b.Source) })
+			c.byName[entry.Name] = entries
+		}
+	}
+}
+
+// CompareAge orders sources oldest first. Creation times count whole seconds,
+// so kind and name break a tie, the same way on every replica.
+func CompareAge(a, b *Source) int {
+	return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+}
+
+// Remove drops a source, if it is there.
+func (c *Catalogue) Remove(id SourceID) {
+	source := c.sources[id]
+	if source == nil {
+		return
+	}
+	delete(c.sources, id)
+	for _, entry := range source.Entries {
+		rest := slices.DeleteFunc(slices.Clone(c.byName[entry.Name]), func(e *Entry) bool { return e == entry })
+		if len(rest) == 0 {
+			delete(c.byName, entry.Name)
+		} else {
+			c.byName[entry.Name] = rest
+		}
+	}
+}
+
+// Clone returns a catalogue that can be changed on its own.
+func (c *Catalogue) Clone() *Catalogue {
+	return &Catalogue{maps.Clone(c.sources), maps.Clone(c.byName)}
+}
+
+// Lookup returns the entry that the name means, or nil.
+func (c *Catalogue) Lookup(name string) *Entry {
+	if entries := c.byName[name]; len(entries) > 0 {
+		return entries[0]
+	}
+	return nil
+}
+
+// Definitions returns every entry of the name, winner first.
+func (c *Catalogue) Definitions(name string) []*Entry { return slices.Clone(c.byName[name]) }
+
+// Entries returns the winning entries, by name.
+func (c *Catalogue) Entries() []*Entry {
+	entries := make([]*Entry, 0, len(c.byName))
+	for _, name := range sortedKeys(c.byName) {
+		entries = append(entries, c.byName[name][0])
+	}
+	return entries
+}
+
+// Source returns the source with this ID, or nil.
+func (c *Catalogue) Source(id SourceID) *Source { return c.sources[id] }
+
+// Sources returns the sources, oldest first.
+func (c *Catalogue) Sources() []*Source { return slices.SortedFunc(maps.Values(c.sources), CompareAge) }

@@ -1,0 +1,94 @@
+package profiles
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+func (r *report) checkResources(p *Profile) {
+	capped := p.MaxVolumeSize.IsSet() || len(p.ExtendedResources) > 0
+	for _, res := range resources {
+		checkUnit := r.checkBytes
+		if res.Name == corev1.ResourceCPU {
+			checkUnit = r.checkCPU
+		}
+		most, podMost := res.Caps(p)
+		capped = capped || most.IsSet() || podMost.IsSet()
+		topRequest, topLimit := res.defaults(&p.Defaults)
+		top := []Setting{{res.requestField, topRequest}, {res.limitField, topLimit}}
+		for _, setting := range []Setting{top[0], top[1], most, podMost} {
+			checkUnit(setting)
+		}
+		for _, role := range Roles() {
+			request, limit := res.Defaults(p, role)
+			for i, setting := range []Setting{request, limit} {
+				if setting.Field == top[i].Field {
+					continue
+				}
+				checkUnit(setting)
+				if role == "job" && top[i].IsSet() {
+					r.warn(top[i].Field, "never applies, since "+setting.Field+" replaces it")
+				}
+			}
+			r.checkAtMost(request, limit)
+			r.checkAtMost(limit, most)
+			r.checkAtMost(request, most)
+			if !request.IsSet() {
+				request = limit // The limit is then what the container reserves.
+			}
+			r.checkAtMost(request, podMost)
+		}
+	}
+	r.checkExtended(p)
+	if p.Enforcement != "" && r.checkOneOf("enforcement", string(p.Enforcement), string(Deny), string(Warn)) && !capped {
+		r.warn("enforcement", "has no effect, since the profile has no cap")
+	}
+}
+
+func (r *report) checkAtMost(low, high Setting) {
+	if low.exceeds(high.Quantity) && !r.failed[high.Field] {
+		r.fail(low.Field, fmt.Sprintf("%s is above %s %s; lower it or raise %[2]s", low.Quantity, high.Field, high.Quantity))
+	}
+}
+
+func (r *report) checkCPU(s Setting) {
+	const manyCores = 200
+	switch {
+	case !s.IsSet():
+	case strings.ContainsAny(s.typed, "kKMGTPi"):
+		r.failValue(s.Field, "has a unit of size; write CPU in cores or thousandths, like 2 or 500m")
+	case !s.isWhole(resource.Milli):
+		r.failValue(s.Field, "is finer than 1m, the smallest amount of CPU")
+	case s.value.CmpInt64(manyCores) >= 0:
+		r.warn(s.Field, fmt.Sprintf("means %s whole cores; for thousandths write %dm", s.Quantity, s.value.Value()))
+	}
+}
+
+func (r *report) checkBytes(s Setting) {
+	const mebibyte = 1 << 20
+	switch number, milli := strings.CutSuffix(s.typed, "m"); {
+	case !s.IsSet():
+	case milli:
+		r.failValue(s.Field, "means thousandths of a byte; write "+number+"Mi")
+	case !s.isWhole(0):
+		r.failValue(s.Field, "is not a whole number of bytes; add a unit, like Mi or Gi")
+	case s.value.CmpInt64(mebibyte) < 0:
+		r.warn(s.Field, fmt.Sprintf("means only %d bytes; add a unit, like Mi or Gi", s.value.Value()))
+	}
+}
+
+func (r *report) checkExtended(p *Profile) {
+	for _, name := range sortedKeys(p.ExtendedResources) {
+		at, amount := keyed("extended_resources", name), p.ExtendedResources[name]
+		switch {
+		case !strings.Contains(name, "/") || strings.Contains(name, corev1.ResourceDefaultNamespacePrefix) ||
+			strings.HasPrefix(name, corev1.DefaultResourceRequestsPrefix) || !isLabelKey(corev1.DefaultResourceRequestsPrefix+name):
+			r.failKey(at, "is not an extended resource; write a vendor's name, like nvidia.com/gpu")
+		case !amount.IsSet() || !amount.isWhole(0):
+			r.failValue(at, "must be a whole number")
+		}
+	}
+}

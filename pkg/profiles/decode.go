@@ -1,0 +1,222 @@
+package profiles
+
+import (
+	"encoding"
+	"fmt"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// decoder fills one Profile from YAML nodes. The YAML library's own decoding
+// gives no field paths, and quotes values in its errors.
+type decoder struct {
+	*report
+}
+
+// decodeProfile reads and checks one profile.
+func decodeProfile(t *text, node *yaml.Node) *Entry {
+	node = resolve(node)
+	profile := &Profile{}
+	r := newReport(t, node)
+	decoder{r}.value("", node, reflect.ValueOf(profile).Elem())
+	if node.Kind == yaml.MappingNode {
+		r.check(profile)
+	}
+
+	entry := &Entry{Position: t.at(node), Faults: r.faults}
+	if !r.failed["name"] {
+		entry.Name = profile.Name
+	}
+	for i := range entry.Faults {
+		entry.Faults[i].Profile = entry.Name
+	}
+	entry.Faults.Sort()
+	if len(r.failed) == 0 {
+		profile.revision = profile.Revision()
+		entry.Profile = profile
+	}
+	return entry
+}
+
+func (d decoder) value(path string, node *yaml.Node, into reflect.Value) {
+	node = resolve(node)
+	d.nodes[path] = node
+	if !strings.HasPrefix(node.ShortTag(), "!!") {
+		d.fail(path, "starts with !, which YAML reads as a tag; put the value in quotes")
+		return
+	}
+	switch target := into.Addr().Interface().(type) {
+	case *Ignored:
+		*target = Ignored(!isNull(node) && (node.Kind == yaml.ScalarNode || len(node.Content) > 0))
+		return
+	case *Secret:
+		if node.Kind == yaml.MappingNode && !isTemplate(node) {
+			d.fields(path, node, into)
+		} else {
+			d.text(path, node, target)
+		}
+		return
+	case encoding.TextUnmarshaler:
+		d.text(path, node, target)
+		return
+	}
+	// As in gocdnext, an empty string leaves a field of any type unset.
+	if isNull(node) || node.Kind == yaml.ScalarNode && node.Value == "" {
+		return
+	}
+	switch into.Kind() {
+	case reflect.Pointer:
+		into.Set(reflect.New(into.Type().Elem()))
+		d.value(path, node, into.Elem())
+	case reflect.Struct:
+		d.fields(path, node, into)
+	case reflect.Map:
+		d.entries(path, node, into)
+	case reflect.Slice:
+		d.items(path, node, into)
+	default:
+		d.scalar(path, node, into)
+	}
+}
+
+// isTemplate recognises {{secret:A}}, which YAML reads as a mapping whose key is a mapping.
+func isTemplate(node *yaml.Node) bool {
+	return node.Kind == yaml.MappingNode && len(node.Content) == 2 && node.Content[0].Kind == yaml.MappingNode
+}
+
+func (d decoder) expect(path string, node *yaml.Node, kind yaml.Kind) bool {
+	switch {
+	case isTemplate(node):
+		d.fail(path, quoteTemplate)
+	case node.Kind == kind:
+		return true
+	case path == "":
+		d.fail(path, "a profile must be a mapping with a name, such as name: default")
+	case kind == yaml.MappingNode:
+		d.fail(path, "must be a mapping, written key: value")
+	case kind == yaml.SequenceNode:
+		d.fail(path, "must be a list, with - before each item")
+	default:
+		d.fail(path, "must be a single value; put it in quotes if it is text")
+	}
+	return false
+}
+
+func (d decoder) text(path string, node *yaml.Node, into encoding.TextUnmarshaler) {
+	if !d.expect(path, node, yaml.ScalarNode) {
+		return
+	}
+	typed := node.Value
+	if isNull(node) {
+		typed = ""
+	}
+	if err := into.UnmarshalText([]byte(typed)); err != nil {
+		d.failValue(path, err.Error())
+	}
+}
+
+// scalar keeps the typed text of a string, so 010 and yes are not reinterpreted.
+func (d decoder) scalar(path string, node *yaml.Node, into reflect.Value) {
+	if !d.expect(path, node, yaml.ScalarNode) {
+		return
+	}
+	switch into.Kind() {
+	case reflect.String:
+		into.SetString(node.Value)
+	case reflect.Bool:
+		switch strings.ToLower(node.Value) {
+		case "true", "yes", "on":
+			into.SetBool(true)
+		case "false", "no", "off":
+		default:
+			d.failValue(path, "must be true or false")
+		}
+	default:
+		number, err := strconv.ParseInt(node.Value, 10, into.Type().Bits())
+		if err != nil {
+			d.failValue(path, "must be a whole number")
+		}
+		into.SetInt(number)
+	}
+}
+
+func (d decoder) items(path string, node *yaml.Node, into reflect.Value) {
+	if !d.expect(path, node, yaml.SequenceNode) {
+		return
+	}
+	into.Set(reflect.MakeSlice(into.Type(), len(node.Content), len(node.Content)))
+	for i, item := range node.Content {
+		d.value(indexed(path, i), item, into.Index(i))
+	}
+}
+
+var plainKey = regexp.MustCompile(`^[\w./-]{1,317}$`)
+
+func (d decoder) entries(path string, node *yaml.Node, into reflect.Value) {
+	if !d.expect(path, node, yaml.MappingNode) {
+		return
+	}
+	into.Set(reflect.MakeMap(into.Type()))
+	for _, m := range members(node) {
+		// A missing space or a stray comma turns part of a value into a key.
+		if d.isPrivate(path) && (!plainKey.MatchString(m.key.Value) || isNull(m.value) && (path == "secrets" || node.Style&yaml.FlowStyle != 0)) {
+			d.failAt(m.key, path, "has an entry that is not NAME: value (not shown, as it may hold a secret); check its quotes and the space after its colon")
+			continue
+		}
+		at := keyed(path, m.key.Value)
+		if d.isRepeated(at, m) {
+			continue
+		}
+		value := reflect.New(into.Type().Elem()).Elem()
+		d.value(at, m.value, value)
+		d.keys[at] = m.key
+		into.SetMapIndex(reflect.ValueOf(m.key.Value), value)
+	}
+}
+
+func (d decoder) fields(path string, node *yaml.Node, into reflect.Value) {
+	if !d.expect(path, node, yaml.MappingNode) {
+		return
+	}
+	known := fieldsOf(into.Type())
+	for _, m := range members(node) {
+		field, found := known.byName[m.key.Value]
+		if !found {
+			d.unknownField(path, m.key, known)
+			continue
+		}
+		if at := dotted(path, m.key.Value); !d.isRepeated(at, m) {
+			d.value(at, m.value, into.FieldByIndex(field.Index))
+			d.keys[at] = m.key
+		}
+	}
+}
+
+func (d decoder) isRepeated(path string, m member) bool {
+	if m.repeats != nil {
+		d.failAt(m.key, path, fmt.Sprintf("the key is repeated (first on line %d); keep one", d.source.at(m.repeats).Line))
+	}
+	return m.repeats != nil
+}
+
+func (d decoder) unknownField(path string, key *yaml.Node, known *fieldSet) {
+	message := "unknown field"
+	near := known.nearest(key.Value)
+	switch {
+	case near != "":
+		message += "; did you mean " + near + "?"
+	case path == "":
+		message += "; `podtailor schema` lists the fields"
+	default:
+		message += "; the fields here are " + strings.Join(known.names, ", ")
+	}
+	if d.isPrivate(path) && near == "" {
+		d.failAt(key, path, message+" (its name is not shown, as it may hold a secret)")
+		return
+	}
+	d.failAt(key, dotted(path, printable(key.Value)), message)
+}

@@ -1,0 +1,191 @@
+package profiles
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// File is what one file holds.
+type File struct {
+	Sources []*Source
+	// Manifests are the Kubernetes objects in it, with lists unpacked.
+	Manifests []Manifest
+	// Faults are those that belong to no Source.
+	Faults Faults
+}
+
+// Manifest is a Kubernetes object as JSON.
+type Manifest struct {
+	Kind     string
+	JSON     []byte
+	Position Position
+}
+
+// FileOptions say how a file is meant.
+type FileOptions struct {
+	// MayBeUnrelated skips documents that do not look like profiles, as a folder's may not.
+	MayBeUnrelated bool
+	// Secret reads bare profiles as they would be read from a Secret.
+	Secret bool
+}
+
+// ReadFile reads bare profiles, Helm values or Kubernetes manifests.
+func ReadFile(name string, data []byte, options FileOptions) File {
+	t := newText(name, data, options.Secret)
+	var file File
+	bare := &Source{SourceID: SourceID{KindFile, name}}
+	roots, fault := t.documents()
+	for _, root := range roots {
+		switch {
+		case isManifest(root):
+			file.readManifest(t, root, "")
+		case holdsProfiles(root) || !options.MayBeUnrelated:
+			bare.readDocument(t, root)
+		}
+	}
+	switch {
+	case fault == nil, options.MayBeUnrelated && goTemplate.Match(t.data):
+	case options.MayBeUnrelated && !mentionsProfiles(t.data):
+		fault.Message, fault.Warning = "skipped: "+fault.Message, true
+		file.Faults = append(file.Faults, *fault)
+	default:
+		file.Faults = append(file.Faults, *fault)
+	}
+	if bare.refuseRepeats(); len(bare.Entries)+len(bare.Faults) > 0 {
+		file.Sources = append(file.Sources, bare)
+	}
+	return file
+}
+
+func isManifest(node *yaml.Node) bool {
+	return childText(node, "kind") != "" && childText(node, "apiVersion") != ""
+}
+
+// readManifest reads one object. An item of a typed list, such as a PodList, has only the list's kind.
+func (f *File) readManifest(t *text, node *yaml.Node, listKind string) {
+	kind := childText(node, "kind")
+	if kind == "" {
+		kind = strings.TrimSuffix(listKind, "List")
+	}
+	if items := child(node, "items"); items != nil && strings.HasSuffix(kind, "List") {
+		for _, item := range items.Content {
+			f.readManifest(t, item, kind)
+		}
+		return
+	}
+	f.Manifests = append(f.Manifests, Manifest{kind, appendJSON(nil, node), t.at(node)})
+	if kind == KindConfigMap || kind == KindSecret {
+		f.readObject(t, node, kind)
+	}
+}
+
+// dataKey is one key of a ConfigMap or Secret manifest.
+type dataKey struct {
+	name    string
+	content *text
+}
+
+func (f *File) readObject(t *text, node *yaml.Node, kind string) {
+	source := &Source{SourceID: SourceID{kind, childText(node, "metadata", "name")}}
+	label := child(node, "metadata", "labels", SourceLabel)
+	labelled := label != nil && label.Value == "true"
+	if child(node, "sops") != nil {
+		if labelled {
+			f.Faults = append(f.Faults, Fault{Position: t.at(node), Warning: true, Message: source.String() + " is encrypted and was not checked; pipe `sops decrypt` into `podtailor lint -`"})
+		}
+		return
+	}
+
+	keys := source.dataKeys(t, node)
+	fromChart := kind == KindConfigMap && slices.ContainsFunc(keys, func(k dataKey) bool { return k.name == chartKey })
+	switch {
+	case labelled && label.ShortTag() != "!!str":
+		source.Faults = append(source.Faults, Fault{Position: t.at(label), Message: `the label's value must be text; write "true" in quotes`})
+	case labelled || fromChart:
+	case slices.ContainsFunc(keys, dataKey.holdsProfiles):
+		source.Faults = append(source.Faults, Fault{Position: t.at(node),
+			Message: fmt.Sprintf(`%s holds profiles, but the server will not read it; add the label %s: "true"`, source, SourceLabel)})
+	default:
+		return
+	}
+	for _, key := range keys {
+		source.readKey(key.name, key.content, childText(node, "metadata", "labels", GlobalSecretsLabel) == "true")
+	}
+	source.refuseRepeats()
+	f.Sources = append(f.Sources, source)
+}
+
+func (k dataKey) holdsProfiles() bool {
+	if !HasProfileExtension(k.name) {
+		return false
+	}
+	roots, _ := k.content.documents()
+	return slices.ContainsFunc(roots, holdsProfiles)
+}
+
+// dataKeys returns an object's keys. As on the API server, stringData replaces data.
+func (s *Source) dataKeys(outer *text, object *yaml.Node) []dataKey {
+	var keys []dataKey
+	for _, section := range []string{"data", "binaryData", "stringData"} {
+		for _, m := range members(child(object, section)) {
+			problem := ""
+			data := []byte(m.value.Value)
+			encoded := section == "binaryData" || section == "data" && s.Kind == KindSecret
+			if encoded {
+				var err error
+				if data, err = base64.StdEncoding.DecodeString(m.value.Value); err != nil {
+					problem = "is not base64; encode it, or in a Secret use stringData"
+				}
+			}
+			switch {
+			case m.repeats != nil:
+				problem = fmt.Sprintf("the key is repeated (first on line %d); keep one", m.repeats.Line)
+			case m.value.Kind != yaml.ScalarNode:
+				problem = "must be text; put | after the key's colon"
+			}
+			if problem != "" {
+				s.Faults = append(s.Faults, Fault{Position: outer.at(m.key), Field: keyed(section, m.key.Value), Message: problem})
+				continue
+			}
+			content := newText("", data, s.Kind == KindSecret)
+			content.locate = locateWithin(outer, m.value, !encoded)
+			keys = slices.DeleteFunc(keys, func(k dataKey) bool { return k.name == m.key.Value })
+			keys = append(keys, dataKey{m.key.Value, content})
+		}
+	}
+	return keys
+}
+
+// locateWithin counts lines from the top of the outer file. Only a | block
+// keeps its lines there; in any other value, every place is the value's start.
+func locateWithin(outer *text, value *yaml.Node, verbatim bool) func(line, column int) Position {
+	if !verbatim || value.Style&yaml.LiteralStyle == 0 {
+		return func(int, int) Position { return outer.at(value) }
+	}
+	indent := -1
+	return func(line, column int) Position {
+		if line == 0 {
+			return outer.at(value)
+		}
+		if indent < 0 {
+			indent = blockIndent(outer, value)
+		}
+		return outer.locate(value.Line+line, indent+column)
+	}
+}
+
+func blockIndent(outer *text, block *yaml.Node) int {
+	number := block.Line
+	for line := range bytes.Lines([]byte(block.Value)) {
+		number++
+		if line = bytes.TrimRight(line, "\n"); len(line) > 0 {
+			return max(0, len(outer.line(number))-len(line))
+		}
+	}
+	return 0
+}

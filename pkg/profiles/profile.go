@@ -1,0 +1,199 @@
+// Package profiles is the runner profile format: its types, how files and
+// Kubernetes objects are read, the checks on a profile, and the catalogue that
+// settles which profile a name means.
+package profiles
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Profile is one runner profile. It is shared between admissions, so nothing
+// may change it once it is read.
+//
+// The json tag is the name that users type. The jsonschema tag is the field's
+// line in the JSON Schema and in the reference page.
+type Profile struct {
+	Name              string      `json:"name" jsonschema:"The value of the gocdnext.io/profile label that selects this profile."`
+	Description       string      `json:"description,omitempty" jsonschema:"For people."`
+	Engine            string      `json:"engine,omitempty" jsonschema:"May be left out. The only value is kubernetes."`
+	Config            Ignored     `json:"config,omitempty" jsonschema:"Accepted for gocdnext's sake, and has no effect."`
+	AllowedNamespaces []string    `json:"allowed_namespaces,omitempty" jsonschema:"Names or globs of the namespaces that may use the profile. Left out, all may."`
+	Tags              []string    `json:"tags,omitempty" jsonschema:"Tags that the runner must declare, if it declares any."`
+	DefaultImage      string      `json:"default_image,omitempty" jsonschema:"The image of a job container whose image is empty or gocdnext.io/default-image."`
+	Defaults                      // for job containers
+	Containers        Containers  `json:"containers,omitzero" jsonschema:"The default_* resource keys and env, for the containers of one role."`
+	Enforcement       Enforcement `json:"enforcement,omitempty" jsonschema:"deny (the default) refuses a pod over a cap. warn admits it with a warning, and fills no limit from a cap."`
+
+	MaxCPU            Quantity            `json:"max_cpu,omitzero" jsonschema:"Caps the CPU request and limit of every container, and of the pod itself."`
+	MaxMem            Quantity            `json:"max_mem,omitzero" jsonschema:"Caps the memory request and limit of every container, and of the pod itself."`
+	MaxEphemeral      Quantity            `json:"max_ephemeral,omitzero" jsonschema:"Caps the ephemeral-storage request and limit of every container."`
+	MaxPodCPU         Quantity            `json:"max_pod_cpu,omitzero" jsonschema:"Caps the pod's total CPU request, summed as the scheduler sums it."`
+	MaxPodMem         Quantity            `json:"max_pod_mem,omitzero" jsonschema:"Caps the pod's total memory request, summed as the scheduler sums it."`
+	MaxVolumeSize     Quantity            `json:"max_volume_size,omitzero" jsonschema:"Caps each ephemeral volume claim in the pod, the job's own too."`
+	ExtendedResources map[string]Quantity `json:"extended_resources,omitempty" jsonschema:"GPUs and the like, for the first job container. Also the most that the pod may ask for."`
+
+	NodeSelector          map[string]string `json:"node_selector,omitempty" jsonschema:"Merged into the pod's node selector. The profile wins, except on a service pod."`
+	Tolerations           []Toleration      `json:"tolerations,omitempty" jsonschema:"Added after the pod's own and the fleet baseline's."`
+	PreferredNodeAffinity []AffinityTerm    `json:"preferred_node_affinity,omitempty" jsonschema:"Soft node preferences, added to the pod's own. At most 10 terms, 20 expressions and 100 values."`
+	PriorityClass         string            `json:"priority_class,omitempty" jsonschema:"Replaces the pod's PriorityClass."`
+	RuntimeClass          string            `json:"runtime_class,omitempty" jsonschema:"Replaces the pod's RuntimeClass."`
+
+	Env     map[string]string `json:"env,omitempty" jsonschema:"Variables for every container, ahead of its own. Its own of the same name wins."`
+	Secrets map[string]Secret `json:"secrets,omitempty" jsonschema:"Variables for job containers, always given by reference to a Secret."`
+
+	WorkspaceSize         Quantity `json:"workspace_size,omitzero" jsonschema:"Puts the runner's workspace on an ephemeral volume claim of this size."`
+	WorkspaceStorageClass string   `json:"workspace_storage_class,omitempty" jsonschema:"The workspace claim's class. Without a size it changes only a claim that is already ephemeral."`
+	DindStorageSize       Quantity `json:"dind_storage_size,omitzero" jsonschema:"Puts a dind container's data folder on an ephemeral volume claim of this size."`
+	DindStorageClass      string   `json:"dind_storage_class,omitempty" jsonschema:"The dind claim's class."`
+	Mounts                []Mount  `json:"mounts,omitempty" jsonschema:"ConfigMaps, Secrets and claims of the job's namespace to mount. A container's own mount at the path wins."`
+
+	Labels                  map[string]string `json:"labels,omitempty" jsonschema:"Pod labels, added where absent."`
+	Annotations             map[string]string `json:"annotations,omitempty" jsonschema:"Pod annotations, added where absent."`
+	ImagePullSecrets        []string          `json:"image_pull_secrets,omitempty" jsonschema:"Names of pull Secrets in the job's namespace, added to the pod's own."`
+	MaxDuration             Duration          `json:"max_duration,omitzero" jsonschema:"The pod's activeDeadlineSeconds, such as 90m. Only ever lowers the pod's own."`
+	TerminationGraceSeconds *int64            `json:"termination_grace_seconds,omitempty" jsonschema:"The pod's grace period. Only ever raises the pod's own."`
+
+	revision string
+}
+
+// Defaults fill the resource slots that a container leaves empty.
+type Defaults struct {
+	CPURequest       Quantity `json:"default_cpu_request,omitzero" jsonschema:"CPU request. For jobs it is a budget, shared among the job containers."`
+	CPULimit         Quantity `json:"default_cpu_limit,omitzero" jsonschema:"CPU limit of each job container. Also the budget, if there is no default request."`
+	MemRequest       Quantity `json:"default_mem_request,omitzero" jsonschema:"Memory request. For jobs it is a budget, shared among the job containers."`
+	MemLimit         Quantity `json:"default_mem_limit,omitzero" jsonschema:"Memory limit of each job container. Also the budget, if there is no default request."`
+	EphemeralRequest Quantity `json:"default_ephemeral_request,omitzero" jsonschema:"Ephemeral-storage request, as for memory."`
+	EphemeralLimit   Quantity `json:"default_ephemeral_limit,omitzero" jsonschema:"Ephemeral-storage limit, as for memory."`
+}
+
+// Containers holds the settings for each container role.
+type Containers struct {
+	Job     RoleSettings `json:"job,omitzero" jsonschema:"Containers that run the job. These beat the top-level defaults."`
+	Helper  RoleSettings `json:"helper,omitzero" jsonschema:"The runner's own containers, which clone, cache and report."`
+	Service RoleSettings `json:"service,omitzero" jsonschema:"Databases and other sidecars."`
+	Dind    RoleSettings `json:"dind,omitzero" jsonschema:"Docker daemons."`
+	Init    RoleSettings `json:"init,omitzero" jsonschema:"Init containers that run to completion."`
+}
+
+// RoleSettings apply to the containers of one role.
+type RoleSettings struct {
+	Defaults
+	Env map[string]string `json:"env,omitempty" jsonschema:"Variables for this role. These beat the top-level env."`
+}
+
+// Toleration is a pod toleration in the profile's spelling.
+type Toleration struct {
+	Key               string `json:"key,omitempty" jsonschema:"The taint's key. May be left out with Exists, to match every taint."`
+	Operator          string `json:"operator,omitempty" jsonschema:"Equal (the default) or Exists."`
+	Value             string `json:"value,omitempty" jsonschema:"The taint's value, with Equal."`
+	Effect            string `json:"effect,omitempty" jsonschema:"NoSchedule, PreferNoSchedule or NoExecute. Left out, all three."`
+	TolerationSeconds *int64 `json:"toleration_seconds,omitempty" jsonschema:"How long a NoExecute taint is tolerated."`
+}
+
+// Kubernetes returns the toleration as a pod holds it.
+func (t Toleration) Kubernetes() corev1.Toleration {
+	return corev1.Toleration{
+		Key: t.Key, Operator: corev1.TolerationOperator(t.Operator), Value: t.Value,
+		Effect: corev1.TaintEffect(t.Effect), TolerationSeconds: t.TolerationSeconds,
+	}
+}
+
+// AffinityTerm is one soft node preference.
+type AffinityTerm struct {
+	Weight           int32        `json:"weight" jsonschema:"1 to 100."`
+	MatchExpressions []Expression `json:"match_expressions" jsonschema:"All must hold for a node to earn the weight."`
+}
+
+// Expression is a condition on a node's labels.
+type Expression struct {
+	Key      string   `json:"key" jsonschema:"A node label."`
+	Operator string   `json:"operator" jsonschema:"In, NotIn, Exists, DoesNotExist, Gt or Lt."`
+	Values   []string `json:"values,omitempty" jsonschema:"One or more with In and NotIn; one integer with Gt and Lt."`
+}
+
+// Mount puts an object of the job's namespace at a path.
+type Mount struct {
+	Path      string   `json:"path" jsonschema:"Where it appears in the container."`
+	ConfigMap string   `json:"config_map,omitempty" jsonschema:"A ConfigMap's name. Give one of config_map, secret and claim."`
+	Secret    string   `json:"secret,omitempty" jsonschema:"A Secret's name."`
+	Claim     string   `json:"claim,omitempty" jsonschema:"A PersistentVolumeClaim's name."`
+	SubPath   string   `json:"sub_path,omitempty" jsonschema:"Mounts only this key or folder."`
+	ReadOnly  bool     `json:"read_only,omitempty" jsonschema:"Mounts it read-only."`
+	Roles     []string `json:"roles,omitempty" jsonschema:"The roles that get the mount. Left out, all."`
+}
+
+// Enforcement says what happens to a pod over a cap.
+type Enforcement string
+
+// The enforcement modes. The empty value means Deny.
+const (
+	Deny Enforcement = "deny"
+	Warn Enforcement = "warn"
+)
+
+// Ignored records only that a field was given. Its content is not kept.
+type Ignored bool
+
+// Roles lists the container roles that a profile can name.
+func Roles() []string { return []string{"job", "helper", "service", "dind", "init"} }
+
+// For returns the settings of one of Roles, or nil for any other word.
+func (c *Containers) For(role string) *RoleSettings {
+	switch role {
+	case "job":
+		return &c.Job
+	case "helper":
+		return &c.Helper
+	case "service":
+		return &c.Service
+	case "dind":
+		return &c.Dind
+	case "init":
+		return &c.Init
+	}
+	return nil
+}
+
+// Allows reports whether pods of the namespace may use the profile.
+func (p *Profile) Allows(namespace string) bool {
+	return len(p.AllowedNamespaces) == 0 || slices.ContainsFunc(p.AllowedNamespaces, func(glob string) bool {
+		matched, _ := path.Match(glob, namespace) // Globs are checked on read.
+		return matched
+	})
+}
+
+// DefaultsOnly returns the part of the profile that reaches a pod which names none.
+func (p *Profile) DefaultsOnly() *Profile {
+	only := &Profile{Name: p.Name, Defaults: p.Defaults, revision: p.Revision()}
+	for _, role := range Roles() {
+		only.Containers.For(role).Defaults = p.Containers.For(role).Defaults
+	}
+	return only
+}
+
+// Revision is a short hash of the profile's content. Pods show it, so it
+// leaves out the text of secrets, which could otherwise be guessed from it.
+func (p *Profile) Revision() string {
+	if p.revision != "" {
+		return p.revision
+	}
+	content, _ := json.Marshal(p) // A Profile holds nothing that can fail to encode.
+	for _, key := range slices.Sorted(maps.Keys(p.Secrets)) {
+		secret := p.Secrets[key]
+		content = fmt.Append(content, secret.Name, "/", secret.Key, secret.Globals())
+	}
+	return shortHash(content)
+}
+
+func shortHash(content []byte) string {
+	sum := sha256.Sum256(content)
+	return hex.EncodeToString(sum[:5])
+}

@@ -1,0 +1,228 @@
+package profiles
+
+import (
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"time"
+
+	"go.yaml.in/yaml/v4"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// chartKey is the key that gocdnext's chart renders, in a ConfigMap with no label of ours.
+const chartKey = "runner-profiles.yaml"
+
+// The kinds of Source.
+const (
+	KindConfigMap = "ConfigMap"
+	KindSecret    = "Secret"
+	KindFile      = "file"
+)
+
+// SourceID names a Source.
+type SourceID struct{ Kind, Name string }
+
+// String returns, for example, ConfigMap/ci-profiles.
+func (id SourceID) String() string {
+	if id.Kind == KindFile {
+		return id.Name
+	}
+	return id.Kind + "/" + id.Name
+}
+
+// Source is a ConfigMap, Secret or file that holds profiles.
+type Source struct {
+	SourceID
+	// Created, UID and ResourceVersion are set for an object of a cluster.
+	Created         time.Time
+	UID             types.UID
+	ResourceVersion string
+
+	Entries []*Entry
+	// Faults are those that belong to no one profile.
+	Faults Faults
+}
+
+// Entry is one profile as it was read.
+type Entry struct {
+	// Name is empty if the profile has no valid name.
+	Name string
+	// Profile is nil if Faults has an error.
+	Profile  *Profile
+	Faults   Faults
+	Position Position
+	Source   *Source
+}
+
+// AllFaults returns the faults of the source and of its profiles, in the order of the text.
+func (s *Source) AllFaults() Faults {
+	all := slices.Clone(s.Faults)
+	for _, entry := range s.Entries {
+		for _, fault := range entry.Faults {
+			// A profile named in unreadable text repeats the source's fault.
+			if !slices.Contains(s.Faults, fault) {
+				all = append(all, fault)
+			}
+		}
+	}
+	all.Sort()
+	return all
+}
+
+// FromConfigMap reads a ConfigMap's profiles. It returns nil if the ConfigMap is not meant to hold any.
+func FromConfigMap(object *corev1.ConfigMap) *Source {
+	_, inData := object.Data[chartKey]
+	_, inBinaryData := object.BinaryData[chartKey]
+	if object.Labels[SourceLabel] != "true" && !inData && !inBinaryData {
+		return nil
+	}
+	data := make(map[string][]byte, len(object.Data)+len(object.BinaryData))
+	for key, value := range object.Data {
+		data[key] = []byte(value)
+	}
+	for key, value := range object.BinaryData {
+		data[key] = value
+	}
+	return fromObject(KindConfigMap, &object.ObjectMeta, data)
+}
+
+// FromSecret reads a Secret's profiles. It returns nil if the Secret is not labelled as holding any.
+func FromSecret(object *corev1.Secret) *Source {
+	if object.Labels[SourceLabel] != "true" {
+		return nil
+	}
+	return fromObject(KindSecret, &object.ObjectMeta, object.Data)
+}
+
+func fromObject(kind string, meta *metav1.ObjectMeta, data map[string][]byte) *Source {
+	source := &Source{
+		SourceID: SourceID{kind, meta.Name},
+		Created:  meta.CreationTimestamp.Time, UID: meta.UID, ResourceVersion: meta.ResourceVersion,
+	}
+	for _, key := range sortedKeys(data) {
+		source.readKey(key, newText(source.String()+"/"+key, data[key], kind == KindSecret), meta.Labels[GlobalSecretsLabel] == "true")
+	}
+	source.refuseRepeats()
+	return source
+}
+
+// HasProfileExtension reports whether a file or key of this name is read.
+func HasProfileExtension(name string) bool {
+	return slices.Contains([]string{".yaml", ".yml", ".json"}, path.Ext(name))
+}
+
+func (s *Source) readKey(key string, t *text, holdsGlobals bool) {
+	if !HasProfileExtension(key) {
+		if !holdsGlobals {
+			s.Faults = append(s.Faults, Fault{
+				Position: t.locate(0, 0), Warning: true,
+				Message: fmt.Sprintf("the key %q is not read; only keys ending in .yaml, .yml or .json hold profiles", key),
+			})
+		}
+		return
+	}
+	roots, fault := t.documents()
+	for _, root := range roots {
+		s.readDocument(t, root)
+	}
+	if fault != nil {
+		s.unreadable(t, *fault)
+	}
+}
+
+// listKeys are the keys under which a document may hold its list of profiles.
+var listKeys = []string{"profiles", "runnerProfiles"}
+
+func (s *Source) readDocument(t *text, root *yaml.Node) {
+	isList := false
+	for _, m := range members(root) {
+		if !slices.Contains(listKeys, m.key.Value) {
+			continue
+		}
+		isList = true
+		switch {
+		case m.repeats != nil:
+			s.Faults = append(s.Faults, Fault{Position: t.at(m.key), Field: m.key.Value,
+				Message: fmt.Sprintf("the key is repeated (first on line %d); join the two lists", t.at(m.repeats).Line)})
+		case !isNull(m.value) && m.value.Kind != yaml.SequenceNode:
+			s.Faults = append(s.Faults, Fault{Position: t.at(m.value), Field: m.key.Value, Message: "must be a list, with - before each profile"})
+		default:
+			s.readProfiles(t, m.value.Content...)
+		}
+	}
+	switch root = resolve(root); {
+	case isList:
+		s.refuseStrayFields(t, root)
+	case root.Kind == yaml.SequenceNode:
+		s.readProfiles(t, root.Content...)
+	default:
+		s.readProfiles(t, root)
+	}
+}
+
+// refuseStrayFields catches a cap that lost its indentation. Other keys beside
+// the list are left alone: they are Helm values, or hold anchors.
+func (s *Source) refuseStrayFields(t *text, root *yaml.Node) {
+	for _, m := range members(root) {
+		if isDistinctiveField(m.key.Value) {
+			s.Faults = append(s.Faults, Fault{Position: t.at(m.key), Field: m.key.Value, Message: "is outside any profile; indent it under one"})
+		}
+	}
+}
+
+func (s *Source) readProfiles(t *text, nodes ...*yaml.Node) {
+	for _, node := range nodes {
+		if !isNull(node) {
+			s.add(decodeProfile(t, node))
+		}
+	}
+}
+
+func (s *Source) add(entry *Entry) {
+	entry.Source = s
+	s.Entries = append(s.Entries, entry)
+}
+
+var nameLine = regexp.MustCompile(`(?m)(?:^[ \t-]*|[{,]\s*)"?name"?:[ \t]*["']?([\w.-]+)`)
+
+// unreadable records a syntax fault, and marks the profiles that the text seems
+// to name as invalid, so that their pods are told the cause and `default` does
+// not silently vanish. A Secret's text is not searched: a match could be a value.
+func (s *Source) unreadable(t *text, fault Fault) {
+	s.Faults = append(s.Faults, fault)
+	if t.secret {
+		return
+	}
+	known := map[string]bool{}
+	for _, entry := range s.Entries {
+		known[entry.Name] = true
+	}
+	for _, match := range nameLine.FindAllSubmatch(t.data, -1) {
+		if name := string(match[1]); !known[name] && CheckName(name) == nil {
+			known[name] = true
+			s.add(&Entry{Name: name, Faults: Faults{fault}, Position: fault.Position})
+		}
+	}
+}
+
+// refuseRepeats makes a name that the source gives twice unusable: neither is more likely meant.
+func (s *Source) refuseRepeats() {
+	first := map[string]*Entry{}
+	s.Entries = slices.DeleteFunc(s.Entries, func(entry *Entry) bool {
+		earlier := first[entry.Name]
+		if earlier == nil || entry.Name == "" {
+			first[entry.Name] = entry
+			return false
+		}
+		earlier.Profile = nil
+		earlier.Faults = append(append(earlier.Faults, entry.Faults...), Fault{
+			Position: entry.Position, Profile: entry.Name, Field: "name",
+			Message: "is already defined at " + earlier.Position.String() + "; keep one, or rename it",
+		})
+		return true
+	})
+}

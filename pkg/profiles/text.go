@@ -1,0 +1,155 @@
+package profiles
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Limits on one file or one key, far above what a ConfigMap can hold.
+const (
+	// MaxFileSize is the most bytes that are read as one file.
+	MaxFileSize = 16 << 20
+
+	maxDepth = 100
+	// maxExpansion bounds what aliases may add, counting nodeWeight for each node plus its text.
+	maxExpansion = 16 << 20
+	nodeWeight   = 32
+)
+
+// text is YAML or JSON to be read, and where it came from.
+type text struct {
+	data []byte
+	// locate turns a line and column of data into a position for people.
+	locate func(line, column int) Position
+	// secret is set where any part of data may be a secret's value, so none may be quoted.
+	secret bool
+}
+
+func newText(file string, data []byte, secret bool) *text {
+	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
+		data = decoded
+	}
+	return &text{data, func(line, column int) Position { return Position{file, line, column} }, secret}
+}
+
+func (t *text) at(node *yaml.Node) Position { return t.locate(node.Line, node.Column) }
+
+func (t *text) line(number int) string {
+	for line := range bytes.Lines(t.data) {
+		if number--; number == 0 {
+			return strings.TrimRight(string(line), "\r\n")
+		}
+	}
+	return ""
+}
+
+// documents returns the root of each document that is not empty, up to the first fault.
+func (t *text) documents() ([]*yaml.Node, *Fault) {
+	if len(t.data) > MaxFileSize {
+		return nil, &Fault{Position: t.locate(0, 0), Message: fmt.Sprintf("is larger than the limit of %d MiB; split it", MaxFileSize>>20)}
+	}
+	var roots []*yaml.Node
+	size := sizer{left: maxExpansion + nodeWeight*len(t.data)}
+	decoder := yaml.NewDecoder(bytes.NewReader(asYAML(t.data)))
+	for {
+		var document yaml.Node
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return roots, nil
+		}
+		if err != nil {
+			return roots, t.syntaxFault(err)
+		}
+		for _, root := range document.Content {
+			if err := size.walk(root, 0); err != nil {
+				return roots, &Fault{Position: t.at(root), Message: err.Error()}
+			}
+			if !isNull(root) {
+				roots = append(roots, root)
+			}
+		}
+	}
+}
+
+var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\.`)
+
+// asYAML rewrites the one thing that JSON has and YAML lacks: escaped surrogate pairs.
+func asYAML(data []byte) []byte {
+	if !bytes.Contains(data, []byte(`\u`)) || !json.Valid(data) {
+		return data
+	}
+	return jsonEscape.ReplaceAllFunc(data, func(escape []byte) []byte {
+		var character string
+		if len(escape) == 2 || json.Unmarshal([]byte(`"`+string(escape)+`"`), &character) != nil {
+			return escape
+		}
+		return []byte(character)
+	})
+}
+
+// sizer bounds nesting and alias expansion before anything follows an alias.
+type sizer struct{ left int }
+
+func (s *sizer) walk(node *yaml.Node, depth int) error {
+	if depth > maxDepth {
+		return fmt.Errorf("nests deeper than the limit of %d levels, or an alias contains itself", maxDepth)
+	}
+	if s.left -= nodeWeight + len(node.Value); s.left < 0 {
+		return fmt.Errorf("its aliases expand past the limit of %d MiB; use fewer", maxExpansion>>20)
+	}
+	if node.Kind == yaml.AliasNode {
+		return s.walk(node.Alias, depth+1)
+	}
+	for _, child := range node.Content {
+		if err := s.walk(child, depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+const quoteTemplate = `an unquoted {{secret:NAME}} is a YAML mapping; put it in quotes: "{{secret:NAME}}"`
+
+var unquotedTemplate = regexp.MustCompile(`:\s+\{\{\s*secret`)
+
+// syntaxFault words a parser error. Only the scanner's and parser's messages
+// are passed on: they are fixed phrases, while others can quote the input.
+func (t *text) syntaxFault(err error) *Fault {
+	var cause *yaml.LoadError
+	if !errors.As(err, &cause) {
+		return &Fault{Position: t.locate(0, 0), Message: "is not valid YAML"}
+	}
+	fault := &Fault{Position: t.locate(cause.Mark.Line, cause.Mark.Column), Message: "is not valid YAML"}
+	line := t.line(cause.Mark.Line)
+	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
+	switch {
+	case cause.Stage == yaml.ReaderStage:
+		before := t.data[:min(cause.Mark.Index, len(t.data))]
+		fault.Position = t.locate(1+bytes.Count(before, []byte("\n")), len(before)-bytes.LastIndexByte(before, '\n'))
+		fault.Message = "holds a byte that is not UTF-8 text; save the file as UTF-8"
+	case strings.Contains(cause.Message, "depth"):
+		fault.Message = fmt.Sprintf("nests deeper than the limit of %d levels", maxDepth)
+	case strings.Contains(indent, "\t") && !strings.HasPrefix(strings.TrimSpace(string(t.data)), "{"):
+		fault.Position = t.locate(cause.Mark.Line, 1+strings.Index(indent, "\t"))
+		fault.Message = "a tab cannot indent YAML; use spaces"
+	case unquotedTemplate.MatchString(line):
+		fault.Message = quoteTemplate
+	case strings.Contains(cause.Message, "unknown anchor"):
+		fault.Message = "an alias names no anchor; define the anchor first, or quote a value that starts with *"
+	case cause.Stage == yaml.ScannerStage || cause.Stage == yaml.ParserStage:
+		fault.Message += ": " + cause.Message
+		if start := t.locate(cause.ContextMark.Line, 1); cause.ContextMark.Line > 0 && start.Line != fault.Line {
+			fault.Message += fmt.Sprintf(" (%s from line %d)", cause.ContextMsg, start.Line)
+		}
+	}
+	return fault
+}

@@ -1,0 +1,39 @@
+package runners
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const arcGroup = 1001
+
+// The pod that GitHub's Actions Runner Controller makes for a runner, in every mode.
+var arcRunner = runner{
+	name:       "arc",
+	recognises: hasLabel("actions-ephemeral-runner"),
+	role:       byName(map[string]Role{"runner": Job}),
+	workDir:    fixedDir("/home/runner/_work"),
+	workVolume: "work",
+	group:      arcGroup,
+}
+
+// The pods that a runner makes in the two kubernetes modes.
+var arcWorkflow = runner{
+	name: "arc",
+	recognises: func(pod *corev1.Pod) bool {
+		// A container action comes through a Job named <runner>-step-<id>, without the label.
+		return pod.Labels["runner-pod"] != "" || strings.Contains(pod.Labels["job-name"], "-step-") && mountsWork(pod)
+	},
+	role:       byName(map[string]Role{"job": Job}),
+	workDir:    fixedDir("/__w"),
+	workVolume: "work",
+	group:      arcGroup,
+}
+
+func mountsWork(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+		return c.Name == "job" && slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == "/__w" })
+	})
+}

@@ -1,0 +1,54 @@
+package runners
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+var argo = runner{
+	name:       "argo",
+	recognises: hasLabel("workflows.argoproj.io/workflow"),
+	role: func(pod *corev1.Pod, own []*corev1.Container, container *corev1.Container) Role {
+		name := container.Name
+		switch {
+		case pod.Labels["workflows.argoproj.io/component"] == "agent",
+			name == "wait", name == "supervisor", strings.HasPrefix(name, "artifact-plugin-"):
+			return Helper
+		case name == "main":
+			return Job
+		}
+		// What is left is a sidecar or a member of a container set.
+		set := argoContainerSet(pod)
+		if slices.Contains(set, name) || set == nil && indexOf(own, "main") < 0 && !isDind(container) {
+			return Job
+		}
+		return Service
+	},
+	workDir: fixedDir("/workspace"),
+}
+
+// argoContainerSet reads the set's names from the template that Argo hands to its executor.
+// It returns nil if there is no set, or if the template was too large to be in the pod.
+func argoContainerSet(pod *corev1.Pod) []string {
+	for _, c := range Containers(pod) {
+		var template struct {
+			ContainerSet struct {
+				Containers []struct {
+					Name string `json:"name"`
+				} `json:"containers"`
+			} `json:"containerSet"`
+		}
+		if json.Unmarshal([]byte(envValue(c.Container, "ARGO_TEMPLATE")), &template) != nil {
+			continue
+		}
+		var names []string
+		for _, member := range template.ContainerSet.Containers {
+			names = append(names, member.Name)
+		}
+		return names
+	}
+	return nil
+}

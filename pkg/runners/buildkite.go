@@ -1,0 +1,26 @@
+package runners
+
+import (
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+var buildkite = runner{
+	name:       "buildkite",
+	recognises: hasLabel("buildkite.com/job-uuid"),
+	role: func(_ *corev1.Pod, _ []*corev1.Container, container *corev1.Container) Role {
+		// Command containers may have any name; their phases tell them.
+		phases := envValue(container, "BUILDKITE_BOOTSTRAP_PHASES")
+		switch {
+		case strings.Contains(phases, "command"):
+			return Job
+		case phases != "" || container.Name == "agent" || container.Name == "checkout":
+			return Helper
+		case strings.HasPrefix(container.Name, "container-"):
+			return Job
+		}
+		return Service
+	},
+	workDir: fixedDir("/workspace"),
+}

@@ -1,0 +1,31 @@
+package runners
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Drone's containers have random names and a placeholder image until their
+// step starts. A service is the step whose name is also a host alias.
+var drone = runner{
+	name:       "drone",
+	recognises: hasLabel("io.drone"),
+	role: func(pod *corev1.Pod, own []*corev1.Container, container *corev1.Container) Role {
+		step := strings.ToLower(envValue(container, "DRONE_STEP_NAME"))
+		isService := slices.ContainsFunc(pod.Spec.HostAliases, func(alias corev1.HostAlias) bool {
+			return slices.Contains(alias.Hostnames, step)
+		})
+		switch {
+		case isService && isPrivileged(container) && (strings.Contains(step, "docker") || strings.Contains(step, "dind")):
+			return Dind
+		case isService:
+			return Service
+		case step == "clone" && container == own[0] && len(own) > 1:
+			return Helper
+		}
+		return Job
+	},
+	workDir: dirFromEnv("DRONE_WORKSPACE", "/drone/src"),
+}

@@ -1,0 +1,31 @@
+package runners
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Gitea's runner is long-lived, and has no label of its own: charts and hand-written manifests differ.
+var gitea = runner{
+	name: "gitea",
+	recognises: func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return isGiteaRunner(&c) })
+	},
+	role: func(_ *corev1.Pod, _ []*corev1.Container, container *corev1.Container) Role {
+		if isGiteaRunner(container) {
+			return Job
+		}
+		return Service
+	},
+	workDir: fixedDir("/data"),
+}
+
+func isGiteaRunner(c *corev1.Container) bool {
+	if repository, _ := splitImage(c.Image); repository == "act_runner" || c.Name == "act-runner" || strings.Contains(c.Image, "gitea/runner") {
+		return true
+	}
+	_, registers := env(c, "GITEA_INSTANCE_URL")
+	return registers && c.Name == "runner"
+}

@@ -1,0 +1,99 @@
+package runners
+
+import (
+	json "github.com/goccy/go-json"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+)
+
+// Owners tells what the pod's creator wrote from what admission added later.
+// The API server fills in managedFields before any admission step runs, so
+// whatever they omit came from a built-in plugin or a webhook.
+//
+// With no managedFields, or unreadable ones, everything counts as the creator's.
+type Owners struct {
+	managers []ownedFields
+}
+
+type ownedFields struct {
+	Spec struct {
+		InitContainers map[string]ownedContainer `json:"f:initContainers"`
+		Containers     map[string]ownedContainer `json:"f:containers"`
+	} `json:"f:spec"`
+}
+
+type ownedContainer struct {
+	Resources struct {
+		Requests map[string]struct{} `json:"f:requests"`
+		Limits   map[string]struct{} `json:"f:limits"`
+	} `json:"f:resources"`
+}
+
+// OwnersOf reads the pod's managedFields.
+func OwnersOf(pod *corev1.Pod) Owners {
+	managers := make([]ownedFields, len(pod.ManagedFields))
+	for i, entry := range pod.ManagedFields {
+		if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &managers[i]) != nil {
+			return Owners{}
+		}
+	}
+	return Owners{managers}
+}
+
+func (f *ownedFields) container(c Container) (ownedContainer, bool) {
+	list := f.Spec.Containers
+	if c.IsInit {
+		list = f.Spec.InitContainers
+	}
+	owned, found := list[`k:{"name":"`+c.Name+`"}`]
+	return owned, found
+}
+
+// Injected reports whether another webhook added the container.
+func (o Owners) Injected(c Container) bool {
+	for i := range o.managers {
+		if _, found := o.managers[i].container(c); found {
+			return false
+		}
+	}
+	return len(o.managers) > 0
+}
+
+// Slot is a container's request or limit for one resource.
+type Slot struct {
+	Resource corev1.ResourceName
+	IsLimit  bool
+}
+
+// Of returns the slot's value in the resources, and whether it is set.
+func (s Slot) Of(resources *corev1.ResourceRequirements) (resource.Quantity, bool) {
+	list := resources.Requests
+	if s.IsLimit {
+		list = resources.Limits
+	}
+	value, set := list[s.Resource]
+	return value, set
+}
+
+// String returns, for example, "memory limit".
+func (s Slot) String() string {
+	if s.IsLimit {
+		return string(s.Resource) + " limit"
+	}
+	return string(s.Resource) + " request"
+}
+
+// Wrote reports whether the pod's creator, not admission, filled the slot.
+func (o Owners) Wrote(c Container, slot Slot) bool {
+	for i := range o.managers {
+		owned, _ := o.managers[i].container(c)
+		list := owned.Resources.Requests
+		if slot.IsLimit {
+			list = owned.Resources.Limits
+		}
+		if _, found := list["f:"+string(slot.Resource)]; found {
+			return true
+		}
+	}
+	return len(o.managers) == 0
+}

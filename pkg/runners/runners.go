@@ -1,0 +1,107 @@
+// Package runners knows what each CI system's pod looks like: which runner
+// made it, what each container is for, and where the workspace is.
+//
+// To add a runner, write one file with its definition, list it in known, and
+// add a pod with its roles to testdata/pods.
+package runners
+
+import (
+	"path"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Role is what a container is for.
+type Role string
+
+// The roles.
+const (
+	Job     Role = "job"
+	Helper  Role = "helper"
+	Service Role = "service"
+	Dind    Role = "dind"
+	Init    Role = "init"
+)
+
+// Unknown is the name of the runner of a pod that no definition recognises.
+const Unknown = "unknown"
+
+// runner is the definition of one CI system's pods.
+type runner struct {
+	name       string
+	recognises func(*corev1.Pod) bool
+	// role is asked about each container in own: the regular containers that
+	// the runner itself put in the pod. A Service that is a Docker daemon becomes Dind.
+	role func(pod *corev1.Pod, own []*corev1.Container, container *corev1.Container) Role
+	// workDir returns the folder where a job container works.
+	workDir func(job *corev1.Container) string
+	// workVolume is the workspace volume's usual name.
+	workVolume string
+	// group is the group of the runner's non-root user, if it is not 1000.
+	group int64
+}
+
+// known is searched in order. Runners with a label of their own come before those told by their shape.
+var known = []*runner{
+	&gitlab, &arcRunner, &tekton, &jenkins, &woodpecker, &buildkite, &argo, &drone, &gocdnext, &arcWorkflow, &gitea,
+}
+
+func runnerOf(pod *corev1.Pod) *runner {
+	for _, r := range known {
+		if r.recognises(pod) {
+			return r
+		}
+	}
+	return &unknown
+}
+
+// Name returns the name of the runner that made the pod, or Unknown.
+func Name(pod *corev1.Pod) string { return runnerOf(pod).name }
+
+func hasLabel(key string) func(*corev1.Pod) bool {
+	return func(pod *corev1.Pod) bool {
+		_, found := pod.Labels[key]
+		return found
+	}
+}
+
+// byName gives the listed roles, and Service to every other container.
+func byName(roles map[string]Role) func(*corev1.Pod, []*corev1.Container, *corev1.Container) Role {
+	return func(_ *corev1.Pod, _ []*corev1.Container, container *corev1.Container) Role {
+		if role, found := roles[container.Name]; found {
+			return role
+		}
+		return Service
+	}
+}
+
+func fixedDir(dir string) func(*corev1.Container) string {
+	return func(*corev1.Container) string { return dir }
+}
+
+// env returns the value that the container ends up with, and whether it has the variable.
+func env(container *corev1.Container, name string) (string, bool) {
+	for i := len(container.Env) - 1; i >= 0; i-- {
+		if container.Env[i].Name == name {
+			return container.Env[i].Value, true
+		}
+	}
+	return "", false
+}
+
+func envValue(container *corev1.Container, name string) string {
+	value, _ := env(container, name)
+	return value
+}
+
+// dirFromEnv takes the work folder from a variable that the runner sets, where it holds a path.
+func dirFromEnv(name, otherwise string) func(*corev1.Container) string {
+	return func(job *corev1.Container) string { return absoluteOr(envValue(job, name), otherwise) }
+}
+
+func absoluteOr(dir, otherwise string) string {
+	if !path.IsAbs(dir) || path.Clean(dir) == "/" {
+		return otherwise
+	}
+	return dir
+}

@@ -1,0 +1,27 @@
+package runners
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// In a pod of an unknown runner, the job is kubectl's default container, else the first that is not dind.
+var unknown = runner{
+	name: Unknown,
+	role: func(pod *corev1.Pod, own []*corev1.Container, container *corev1.Container) Role {
+		job := indexOf(own, pod.Annotations["kubectl.kubernetes.io/default-container"])
+		if job < 0 {
+			job = slices.IndexFunc(own, func(c *corev1.Container) bool { return !isDind(c) })
+		}
+		if job >= 0 && own[job] == container {
+			return Job
+		}
+		return Service
+	},
+	workDir: fixedDir("/workspace"),
+}
+
+func indexOf(containers []*corev1.Container, name string) int {
+	return slices.IndexFunc(containers, func(c *corev1.Container) bool { return c.Name == name })
+}

@@ -1,0 +1,127 @@
+// Package validate judges a pod against a profile's caps and tags. It does not
+// assume that the pod was mutated: a later webhook may have added the label.
+package validate
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	helpers "k8s.io/component-helpers/resource"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+// Fault is one value over a cap.
+type Fault struct {
+	// Message names the value, the cap and the profile.
+	Message string
+	// Container and Slot say where the value is, if it is one container's.
+	Container *runners.Container
+	Slot      runners.Slot
+	// Missing is set if the fault is a limit that is absent.
+	Missing bool
+}
+
+// Caps returns every fault, in the order of the pod. Equal to a cap passes.
+func Caps(pod *corev1.Pod, profile *profiles.Profile) []Fault {
+	return judge(nil, pod, profile)
+}
+
+// Resize is Caps for the values that grew, so a pod may shrink under a tightened cap.
+func Resize(before, after *corev1.Pod, profile *profiles.Profile) []Fault {
+	return judge(before, after, profile)
+}
+
+type judging struct {
+	profile *profiles.Profile
+	faults  []Fault
+}
+
+func judge(before, pod *corev1.Pod, profile *profiles.Profile) []Fault {
+	j := &judging{profile: profile}
+	for _, holder := range holders(before, pod) {
+		for _, res := range profiles.Resources() {
+			if most, _ := res.Caps(profile); most.IsSet() {
+				j.slot(holder, runners.Slot{Resource: res.Name}, most)
+				j.slot(holder, runners.Slot{Resource: res.Name, IsLimit: true}, most)
+			}
+		}
+	}
+	j.totals(before, pod)
+	if before == nil {
+		j.volumes(pod)
+	}
+	return j.faults
+}
+
+func (j *judging) over(fault Fault, subject string, most profiles.Setting) {
+	fault.Message = fmt.Sprintf("%s exceeds profile %s %s (profile %q)", subject, most.Field, most.Quantity, j.profile.Name)
+	j.faults = append(j.faults, fault)
+}
+
+func (j *judging) slot(h holder, slot runners.Slot, most profiles.Setting) {
+	if h.before != nil && !grew(h.before, h.now, slot) {
+		return
+	}
+	fault := Fault{Container: h.container, Slot: slot}
+	switch value, present := slot.Of(h.now); {
+	case !present && slot.IsLimit && (h.container != nil || h.before != nil):
+		fault.Missing = true
+		j.over(fault, fmt.Sprintf("%s: a missing %s (unlimited)", h, slot), most)
+	case present && slot.IsLimit && value.IsZero():
+		j.over(fault, fmt.Sprintf("%s: %s 0 (unlimited)", h, slot), most)
+	case value.Cmp(most.Value()) > 0:
+		j.over(fault, fmt.Sprintf("%s: %s %s", h, slot, value.String()), most)
+	}
+}
+
+// totals judges what the scheduler will reserve for the pod as a whole.
+func (j *judging) totals(before, pod *corev1.Pod) {
+	caps := map[corev1.ResourceName]profiles.Setting{}
+	for _, res := range profiles.Resources() {
+		if _, most := res.Caps(j.profile); most.IsSet() {
+			caps[res.Name] = most
+		}
+	}
+	for name, most := range j.profile.ExtendedResources {
+		caps[corev1.ResourceName(name)] = profiles.Setting{Field: "extended_resources[" + name + "]", Quantity: most}
+	}
+	if len(caps) == 0 {
+		return
+	}
+	var earlier corev1.ResourceList
+	if before != nil {
+		earlier = helpers.PodRequests(before, helpers.PodResourcesOptions{})
+	}
+	totals := helpers.PodRequests(pod, helpers.PodResourcesOptions{})
+	for _, name := range slices.Sorted(maps.Keys(caps)) {
+		if total := totals[name]; total.Cmp(caps[name].Value()) > 0 && total.Cmp(earlier[name]) > 0 {
+			j.over(Fault{}, fmt.Sprintf("pod: total %s request %s", name, total.String()), caps[name])
+		}
+	}
+}
+
+func (j *judging) volumes(pod *corev1.Pod) {
+	most := profiles.Setting{Field: "max_volume_size", Quantity: j.profile.MaxVolumeSize}
+	if !most.IsSet() {
+		return
+	}
+	for i := range pod.Spec.Volumes {
+		volume := &pod.Spec.Volumes[i]
+		if size := ClaimSize(volume); size.Cmp(most.Value()) > 0 {
+			j.over(Fault{}, fmt.Sprintf("volume %q: claim of %s", volume.Name, size.String()), most)
+		}
+	}
+}
+
+// ClaimSize returns what an ephemeral volume claims, and zero for any other volume.
+func ClaimSize(volume *corev1.Volume) resource.Quantity {
+	if volume.Ephemeral == nil || volume.Ephemeral.VolumeClaimTemplate == nil {
+		return resource.Quantity{}
+	}
+	return volume.Ephemeral.VolumeClaimTemplate.Spec.Resources.Requests[corev1.ResourceStorage]
+}
