@@ -19,7 +19,7 @@ func PruneAge(namespace *corev1.Namespace) (time.Duration, error) {
 	}
 	age, err := profiles.ParseDuration(text)
 	if err != nil {
-		return 0, fmt.Errorf("annotation %s of namespace %q: %.40q %w; nothing is pruned there", profiles.PruneAfterAnnotation, namespace.Name, text, err)
+		return 0, fmt.Errorf("nothing is pruned in namespace %q: annotation %s: %.40q %w", namespace.Name, profiles.PruneAfterAnnotation, text, err)
 	}
 	return time.Duration(age), nil
 }

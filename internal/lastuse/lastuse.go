@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -30,6 +31,17 @@ type Record struct {
 	// Since is when tracking began. Nothing is known of use before it.
 	Since    time.Time            `json:"since"`
 	Profiles map[string]time.Time `json:"profiles"`
+}
+
+// IdleSince returns the start of the time in which the profile is known to have had no use.
+func (r Record) IdleSince(profile string, created time.Time) time.Time {
+	if last, used := r.Profiles[profile]; used {
+		return last
+	}
+	if r.Since.IsZero() {
+		return time.Now()
+	}
+	return slices.MaxFunc([]time.Time{r.Since, created}, time.Time.Compare)
 }
 
 // Read returns the stored record, which is empty if the server has never run.

@@ -85,12 +85,7 @@ func (c *Copies) Check(ctx context.Context, profile *profiles.Profile, namespace
 	if err := CheckScope(profile, namespace, c.scope); err != nil || c.cached(namespace, profile.CopyName()) != nil {
 		return err
 	}
-	return CheckName(ctx, c.client, profile, namespace)
-}
-
-// CheckName asks the API server whether the copy's name is free or ours.
-func CheckName(ctx context.Context, client kubernetes.Interface, profile *profiles.Profile, namespace string) error {
-	secret, err := client.CoreV1().Secrets(namespace).Get(ctx, profile.CopyName(), metav1.GetOptions{})
+	secret, err := c.client.CoreV1().Secrets(namespace).Get(ctx, profile.CopyName(), metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err), err == nil && isOurs(secret):
 		return nil

@@ -17,15 +17,15 @@ import (
 	"github.com/podtailor/podtailor/internal/kube"
 )
 
-// ScopeKey is the key of the server's state that lists where copies may have been made.
-const ScopeKey = "secret-namespaces"
+// scopeKey is the key of the server's state that lists where copies may have been made.
+const scopeKey = "secret-namespaces"
 
 // sweepFormerScope deletes the copies in namespaces that have left --secret-namespaces.
 // No watch covers those, so the list is remembered from one run to the next.
 func (c *Controller) sweepFormerScope(ctx context.Context) {
 	const retry = 5 * time.Second
 	for {
-		err := c.state.Update(ctx, ScopeKey, func(remembered string) (string, error) {
+		err := c.state.Update(ctx, scopeKey, func(remembered string) (string, error) {
 			keep := slices.Clone(c.copies.scope)
 			for _, former := range strings.FieldsFunc(remembered, func(r rune) bool { return r == ',' }) {
 				if c.copies.scope.Has(former) {

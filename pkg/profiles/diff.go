@@ -5,9 +5,12 @@ import (
 	"encoding/json"
 	"maps"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"k8s.io/utils/ptr"
 )
 
 // Difference is one field that differs between two profiles. Old or New is nil
@@ -20,26 +23,33 @@ type Difference struct {
 
 // Diff compares two profiles, either of which may be nil, field by field.
 func Diff(before, after *Profile) []Difference {
-	old, now := before.Values(), after.Values()
-	changedSecrets := map[string]bool{}
-	if before != nil && after != nil {
-		for name, secret := range before.Secrets {
-			changedSecrets[keyed("secrets", name)] = !secret.equal(after.Secrets[name])
+	differences := DiffValues(before.Values(), after.Values())
+	if before == nil || after == nil {
+		return differences
+	}
+	for name, old := range before.Secrets {
+		if now, kept := after.Secrets[name]; kept && !old.equal(now) {
+			differences = append(differences, Difference{keyed("secrets", name), new(hidden), new(hidden)})
 		}
 	}
-	either := maps.Clone(old)
-	maps.Copy(either, now)
+	slices.SortFunc(differences, func(a, b Difference) int { return strings.Compare(a.Field, b.Field) })
+	return differences
+}
 
+// DiffValues compares two maps of the kind that Values returns.
+func DiffValues(before, after map[string]string) []Difference {
+	either := maps.Clone(before)
+	maps.Copy(either, after)
 	var differences []Difference
 	for _, field := range sortedKeys(either) {
 		difference := Difference{Field: field}
-		if value, set := old[field]; set {
+		if value, set := before[field]; set {
 			difference.Old = &value
 		}
-		if value, set := now[field]; set {
+		if value, set := after[field]; set {
 			difference.New = &value
 		}
-		if difference.Old == nil || difference.New == nil || old[field] != now[field] || changedSecrets[field] {
+		if !ptr.Equal(difference.Old, difference.New) {
 			differences = append(differences, difference)
 		}
 	}

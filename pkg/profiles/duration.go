@@ -28,7 +28,7 @@ func ParseDuration(text string) (Duration, error) {
 		return 0, errors.New("is not a duration; write it with a unit, like 90m, 24h or 7d")
 	}
 	if days+rest <= 0 {
-		return 0, errors.New("must be above zero")
+		return 0, errors.New("must be above zero; write one like 90m, 24h or 7d")
 	}
 	return Duration(days + rest), nil
 }

@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/podtailor/podtailor/internal/files"
+	"github.com/podtailor/podtailor/internal/install"
+	"github.com/podtailor/podtailor/internal/preview"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+type explainFlags struct {
+	previewFlags
+	profilePaths []string
+	label        string
+	output       string
+}
+
+func (a *app) explain() *cobra.Command {
+	var f explainFlags
+	command := &cobra.Command{
+		Use:   "explain (-f POD | NAMESPACE/POD) [--profiles PATH]",
+		Short: "Show what a pod gets from its profile, and why",
+		Long: `Show each change to a pod with the profile field that caused it, and each setting that did not apply.
+
+With --profiles and -f, no cluster is needed: Namespace and LimitRange objects in those
+paths describe the pod's namespace. Otherwise the rest is read from the cluster.`,
+		Example: `  podtailor explain --profiles profiles/ -f pod.yaml
+  podtailor explain --profiles values.yaml -f job.yaml --profile gradle-heavy -o yaml
+  podtailor explain ci/runner-abc-project-42-concurrent-0`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: a.running(func(ctx context.Context, args []string) error { return a.runExplain(ctx, &f, args) }),
+	}
+	f.add(command)
+	command.Flags().StringArrayVar(&f.profilePaths, "profiles", nil, "a `PATH` with profiles (default: the cluster's)")
+	command.Flags().StringVar(&f.label, "profile", "", "explain as if the pod's label named this `profile`")
+	outputFlag(command, &f.output, "print only the patched pod, in this `format`: json or yaml", asJSON, "yaml")
+	return command
+}
+
+func (a *app) runExplain(ctx context.Context, f *explainFlags, args []string) error {
+	if (len(args) == 1) == (len(f.podPaths) > 0) {
+		return usagef("give one of -f POD and NAMESPACE/POD")
+	}
+	if err := oneStdin(f.profilePaths, f.podPaths); err != nil {
+		return err
+	}
+	pods, beside, err := a.readPods(&f.previewFlags)
+	if err != nil {
+		return err
+	}
+	var set *files.Set
+	var faults profiles.Faults
+	if len(f.profilePaths) > 0 {
+		if set, err = a.read(f.secret, f.profilePaths...); err != nil {
+			return err
+		}
+		faults = faultsOf(set, f.profilePaths).Errors()
+		a.stderr.faults(faults)
+	}
+	var cluster *install.Install
+	if set == nil || len(args) == 1 {
+		connected, err := f.connect()
+		if err != nil {
+			return err
+		}
+		cluster = &connected
+	}
+	if len(args) == 1 {
+		pod, err := livePod(ctx, cluster, args[0], f.podNamespace)
+		if err != nil {
+			return err
+		}
+		pods = append(pods, pod)
+	}
+	world, err := a.world(ctx, &f.previewFlags, set, cluster, beside)
+	if err != nil {
+		return err
+	}
+
+	failed := len(faults) > 0
+	for i, pod := range pods {
+		refused, err := a.explainPod(ctx, f, world, pod, i)
+		if err != nil {
+			return err
+		}
+		failed = failed || refused
+	}
+	if failed {
+		return errReported
+	}
+	return nil
+}
+
+func livePod(ctx context.Context, cluster *install.Install, reference, namespace string) (*preview.Pod, error) {
+	name := reference
+	if before, after, found := strings.Cut(reference, "/"); found {
+		namespace, name = before, after
+	}
+	if namespace == "" || name == "" {
+		return nil, usagef("write the pod as NAMESPACE/POD, or give a file with -f; --namespace is where profiles live")
+	}
+	live, err := cluster.Client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("reading the pod in namespace %s: %w", namespace, err)
+	}
+	return preview.AsSubmitted(live)
+}
+
+func (a *app) explainPod(ctx context.Context, f *explainFlags, world *preview.World, pod *preview.Pod, index int) (refused bool, err error) {
+	if f.flags.Changed("profile") {
+		if err := pod.Merge(metav1.ObjectMeta{Labels: map[string]string{profiles.ProfileLabel: f.label}}); err != nil {
+			return false, err
+		}
+	}
+	pod.Namespace = world.NamespaceOf(pod)
+	outcome, err := world.Admit(ctx, pod)
+	if err != nil {
+		return false, err
+	}
+	for _, warning := range outcome.Warnings {
+		a.stderr.problem(isWarning, warning)
+	}
+	if outcome.Refusal != nil {
+		a.stderr.problem(isError, fmt.Sprintf("%s would be refused: %s", pod, outcome.Refusal))
+		return true, nil
+	}
+	switch f.output {
+	case asJSON:
+		return false, printJSON(a.stdout, json.RawMessage(outcome.JSON))
+	case "yaml":
+		text, err := yaml.JSONToYAML(outcome.JSON)
+		a.stdout.printf("%s%s", strings.Repeat("---\n", min(index, 1)), text)
+		return false, err
+	}
+	a.stdout.printf("%s", strings.Repeat("\n", min(index, 1)))
+	a.stdout.explanation(pod, outcome, world)
+	return false, nil
+}

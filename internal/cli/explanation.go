@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/preview"
+	"github.com/podtailor/podtailor/pkg/mutate"
+	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+// explanation prints the outcome of a pod that is admitted.
+func (p *printer) explanation(pod *preview.Pod, o *preview.Outcome, world *preview.World) {
+	p.printf("%s\n", p.paint(bold, plain(pod.String())))
+	summary := [][]string{{"Runner:", o.Runner}, {"Profile:", describeChoice(o)}}
+	if o.Shaped == nil {
+		p.table("  ", summary)
+		return
+	}
+	var roles []string
+	for _, c := range o.Shaped.Layout.Containers {
+		roles = append(roles, c.Name+"="+string(c.Role))
+	}
+	summary = append(summary, []string{"Roles:", strings.Join(roles, ", ")})
+	if o.Profile != nil && pod.Applied != "" && pod.Applied != o.Profile.Name+"@"+o.Profile.Revision() {
+		summary = append(summary, []string{"Note:", "the pod was shaped by " + pod.Applied + ", and this is what it would get now; `podtailor history` shows the edits"})
+	}
+	p.table("  ", summary)
+
+	p.heading("Changes")
+	p.table("  ", changeRows(o.Shaped))
+	p.section("Not applied", skipRows(skipsOf(o)))
+	p.section("Checked", checkRows(o, world))
+}
+
+func (p *printer) section(title string, rows [][]string) {
+	if len(rows) > 0 {
+		p.heading(title)
+		p.table("  ", rows)
+	}
+}
+
+func describeChoice(o *preview.Outcome) string {
+	switch {
+	case o.Exempt != "":
+		return "none: " + o.Exempt
+	case o.Kind == decide.LeftAlone && o.Name != "":
+		return "none: gocdnext's pod names a profile that is not here, and is admitted unchanged"
+	case o.Kind == decide.LeftAlone:
+		return "none: the pod has no " + profiles.ProfileLabel + " label, and its namespace is not labelled " + profiles.CILabel
+	case o.Profile == nil:
+		return "none: the pod names no profile, and there is no profile default for its namespace"
+	}
+	text := fmt.Sprintf("%s@%s, from %s", o.Profile.Name, o.Profile.Revision(), o.Entry.Position)
+	switch o.Kind {
+	case decide.Fallback:
+		return text + " (resource defaults only, since the pod names no profile)"
+	case decide.NamespaceDefault:
+		return text + " (the namespace's " + profiles.DefaultProfileAnnotation + ")"
+	}
+	return text
+}
+
+// changeRows groups the changes by container, in the pod's order, with the pod's own last.
+func changeRows(shaped *mutate.Result) [][]string {
+	if len(shaped.Changes) == 0 {
+		return [][]string{{"none"}}
+	}
+	order := func(change mutate.Change) uint {
+		return uint(slices.IndexFunc(shaped.Layout.Containers, func(c runners.Container) bool { return c.Name == change.Container }))
+	}
+	rows := [][]string{{"WHERE", "WHAT", "VALUE", "BECAUSE OF"}}
+	for _, change := range slices.SortedStableFunc(slices.Values(shaped.Changes), func(a, b mutate.Change) int { return cmp.Compare(order(a), order(b)) }) {
+		because := change.Field
+		if change.Why != "" {
+			because += ": " + change.Why
+		}
+		rows = append(rows, []string{cmp.Or(change.Container, "(pod)"), change.What, cmp.Or(shortened(change.Value), `""`), because})
+	}
+	return rows
+}
+
+func shortened(value string) string {
+	const widest = 60
+	if runes := []rune(value); len(runes) > widest {
+		return string(runes[:widest-1]) + "…"
+	}
+	return value
+}
+
+func skipsOf(o *preview.Outcome) []mutate.Skip {
+	skipped := slices.Clone(o.Shaped.Skipped)
+	if o.Profile == nil {
+		return skipped
+	}
+	if o.Kind == decide.Fallback {
+		skipped = append(skipped, mutate.LeftOut(o.Entry.Profile, o.Profile, "a pod that names no profile gets resource defaults only")...)
+	}
+	if o.Entry.Profile.Config {
+		skipped = append(skipped, mutate.Skip{Field: "config", Why: "it has no effect"})
+	}
+	return skipped
+}
+
+// skipRows joins the containers that one field skips for one reason.
+func skipRows(skipped []mutate.Skip) [][]string {
+	var rows [][]string
+	rowOf := map[[2]string]int{}
+	for _, skip := range skipped {
+		key := [2]string{skip.Field, skip.Why}
+		if i, found := rowOf[key]; found && skip.Container != "" {
+			rows[i][1] += ", " + skip.Container
+		} else if !found {
+			rowOf[key] = len(rows)
+			rows = append(rows, []string{skip.Field, cmp.Or(skip.Container, "(pod)"), skip.Why})
+		}
+	}
+	return rows
+}
+
+func checkRows(o *preview.Outcome, world *preview.World) [][]string {
+	var rows [][]string
+	values := o.Profile.Values()
+	for _, field := range slices.Sorted(maps.Keys(values)) {
+		isCap := strings.HasPrefix(field, "max_") && field != "max_duration" || strings.HasPrefix(field, "extended_resources")
+		switch {
+		case isCap && slices.ContainsFunc(o.Warnings, func(w string) bool { return strings.Contains(w, "exceeds profile "+field+" ") }):
+			rows = append(rows, []string{field, "over " + values[field] + ", but admitted"})
+		case isCap:
+			rows = append(rows, []string{field, "within " + values[field]})
+		case field == "enforcement":
+			rows = append(rows, []string{field, values[field]})
+		case field == "allowed_namespaces":
+			rows = append(rows, []string{field, "the pod's namespace is allowed"})
+		}
+	}
+	switch needed := strings.Join(o.Tags.Needed, ", "); {
+	case needed == "":
+	case len(o.Tags.Declared) == 0:
+		rows = append(rows, []string{"tags", "not checked (" + needed + "), since the runner declares none"})
+	default:
+		rows = append(rows, []string{"tags", needed + ": declared by " + o.Tags.DeclaredBy})
+	}
+	if o.Shaped.UsesCopy && (!world.KnowsSettings || world.Globals == nil) {
+		rows = append(rows, []string{"secrets", "not fully checked: that needs --secret-namespaces and the global Secrets, or a cluster"})
+	}
+	return rows
+}

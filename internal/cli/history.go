@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/podtailor/podtailor/internal/history"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+func (a *app) history() *cobra.Command {
+	var flags clusterFlags
+	var at time.Time
+	var output string
+	command := &cobra.Command{
+		Use:   "history NAME",
+		Short: "Show who changed a profile, when and how",
+		Example: `  podtailor history gradle-heavy
+  podtailor history gradle-heavy --at 2026-03-01T09:00:00Z
+  podtailor history gradle-heavy --at 36h -o json`,
+		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: a.running(func(ctx context.Context, args []string) error {
+			name := args[0]
+			if err := profiles.CheckName(name); err != nil {
+				return usagef("%q %w", name, err)
+			}
+			cluster, err := flags.connect()
+			if err != nil {
+				return err
+			}
+			records, err := history.Read(ctx, cluster.Client, cluster.Namespace, name)
+			switch {
+			case len(records) == 0:
+				return cmp.Or(err, fmt.Errorf("profile %q has no history in namespace %s; `podtailor list` shows the profiles", name, cluster.Namespace))
+			case !at.IsZero():
+				return errors.Join(err, a.printState(records, at, output))
+			}
+			return errors.Join(err, a.printRecords(records, output))
+		}),
+	}
+	flags.add(command)
+	command.Flags().Func("at", "print the profile as it stood at this `time`: RFC 3339, a date (00:00 UTC), or an age such as 36h", func(text string) (err error) {
+		at, err = parseTime(text)
+		return err
+	})
+	outputFlag(command, &output, jsonUsage, asJSON)
+	return command
+}
+
+func parseTime(text string) (time.Time, error) {
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if at, err := time.Parse(layout, text); err == nil {
+			return at, nil
+		}
+	}
+	if age, err := profiles.ParseDuration(text); err == nil {
+		return time.Now().Add(-time.Duration(age)), nil
+	}
+	return time.Time{}, errors.New("write a time like 2026-03-01T09:00:00Z, a date like 2026-03-01, or an age like 36h")
+}
+
+// Times print with milliseconds and are compared so, so that --at with a printed time gives that record.
+const timeLayout = "2006-01-02T15:04:05.000Z07:00"
+
+func (a *app) printRecords(records []*history.Record, output string) error {
+	if output == asJSON {
+		for _, record := range records {
+			record.Seals = history.Seals{}
+		}
+		return printJSON(a.stdout, records)
+	}
+	for _, record := range records {
+		line := "#" + strconv.FormatInt(record.Number, 10) + "  " + record.Time.Format(timeLayout) + "  " + record.Action + "  by " + record.User
+		if record.Cause.Name != "" {
+			line += "  in " + record.Cause.Kind + "/" + record.Cause.Name
+		}
+		if record.Late {
+			line += "  (found at start-up)"
+		}
+		if record.Invalid {
+			line += "  (invalid: its pods were refused)"
+		}
+		a.stdout.printf("%s\n", a.stdout.paint(bold, plain(line)))
+		for _, change := range record.Changes {
+			a.stdout.printf("    %s\n", plain(change.String()))
+		}
+	}
+	return nil
+}
+
+func (a *app) printState(records []*history.Record, at time.Time, output string) error {
+	after := slices.IndexFunc(records, func(r *history.Record) bool { return r.Time.Truncate(time.Millisecond).After(at) })
+	if after < 0 {
+		after = len(records)
+	}
+	when := at.UTC().Format(timeLayout)
+	if after == 0 {
+		return fmt.Errorf("profile %q has no record as early as %s; the oldest kept is #%d, at %s", records[0].Profile, when, records[0].Number, records[0].Time.Format(timeLayout))
+	}
+	record := records[after-1]
+	switch {
+	case record.Invalid:
+		return fmt.Errorf("profile %q was invalid at %s (record #%d)", record.Profile, when, record.Number)
+	case record.State == nil:
+		return fmt.Errorf("profile %q did not exist at %s: record #%d deleted it", record.Profile, when, record.Number)
+	case output == asJSON:
+		return printJSON(a.stdout, record.State)
+	}
+	text, err := record.State.YAML()
+	a.stdout.printf("%s", text)
+	return err
+}

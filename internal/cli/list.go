@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/podtailor/podtailor/internal/lastuse"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+type listed struct {
+	Name   string `json:"name"`
+	Source string `json:"source"`
+	// State is ok, invalid, or shadowed by an older object.
+	State    string            `json:"state"`
+	Revision string            `json:"revision,omitempty"`
+	Bounds   map[string]string `json:"bounds,omitempty"`
+	LastUse  time.Time         `json:"lastUse,omitzero"`
+	Faults   profiles.Faults   `json:"faults,omitempty"`
+
+	// idleSince is the start of the time in which it is known to have had no use.
+	idleSince time.Time
+}
+
+// ageFlag adds a flag that takes 90m, 24h or 7d.
+func ageFlag(command *cobra.Command, into *time.Duration, name, usage string) {
+	command.Flags().Func(name, usage, func(text string) error {
+		age, err := profiles.ParseDuration(text)
+		*into = time.Duration(age)
+		return err
+	})
+}
+
+func (a *app) list() *cobra.Command {
+	var cluster clusterFlags
+	var unused time.Duration
+	var output string
+	command := &cobra.Command{
+		Use:     "list",
+		Short:   "List the cluster's profiles with their source, bounds, state and last use",
+		Example: "  podtailor list\n  podtailor list --unused 90d",
+		Args:    cobra.NoArgs,
+		RunE: a.running(func(ctx context.Context, _ []string) error {
+			rows, err := a.listProfiles(ctx, &cluster)
+			if err != nil {
+				return err
+			}
+			if unused > 0 {
+				rows = a.onlyUnused(rows, unused)
+			}
+			if output == asJSON {
+				return printJSON(a.stdout, orEmpty(rows))
+			}
+			a.printList(rows)
+			return nil
+		}),
+	}
+	cluster.add(command)
+	ageFlag(command, &unused, "unused", "list only the profiles that have had no use for this `age`, such as 90d")
+	outputFlag(command, &output, jsonUsage, asJSON)
+	return command
+}
+
+func (a *app) listProfiles(ctx context.Context, flags *clusterFlags) ([]listed, error) {
+	cluster, err := flags.connect()
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := a.snapshot(ctx, cluster)
+	if err != nil {
+		return nil, err
+	}
+	uses, err := lastuse.Read(ctx, cluster.State())
+	if err != nil {
+		return nil, err
+	}
+	for _, source := range snapshot.Profiles.Sources() {
+		for _, fault := range source.Faults.Errors() {
+			a.stderr.problem(isWarning, fault.String())
+		}
+	}
+	var rows []listed
+	for _, winner := range snapshot.Profiles.Entries() {
+		for _, entry := range snapshot.Profiles.Definitions(winner.Name) {
+			row := listed{Name: entry.Name, Source: entry.Source.String(), State: "invalid", LastUse: uses.Profiles[entry.Name], Faults: entry.Faults}
+			row.idleSince = uses.IdleSince(entry.Name, entry.Source.Created)
+			if entry.Profile != nil {
+				row.State, row.Revision, row.Bounds = "ok", entry.Profile.Revision(), entry.Profile.Values()
+				maps.DeleteFunc(row.Bounds, func(field, _ string) bool {
+					return !strings.HasPrefix(field, "max_") && !strings.HasPrefix(field, "default_") || field == "default_image"
+				})
+			}
+			if entry != winner {
+				row.State = "shadowed"
+			}
+			rows = append(rows, row)
+		}
+	}
+	return rows, nil
+}
+
+func (a *app) onlyUnused(rows []listed, age time.Duration) []listed {
+	var tooNew []string
+	rows = slices.DeleteFunc(rows, func(row listed) bool {
+		recent := time.Since(row.idleSince) < age
+		if recent && row.LastUse.IsZero() {
+			tooNew = append(tooNew, row.Name)
+		}
+		return recent
+	})
+	if len(tooNew) > 0 {
+		a.stderr.printf("Never used, but not tracked for %s yet: %s\n", profiles.Duration(age), strings.Join(tooNew, ", "))
+	}
+	return rows
+}
+
+func (a *app) printList(rows []listed) {
+	if len(rows) == 0 {
+		a.stderr.printf("No profiles found.\n")
+		return
+	}
+	table := [][]string{{"NAME", "SOURCE", "CPU REQ/LIMIT/MAX", "MEMORY REQ/LIMIT/MAX", "STATE", "LAST USE"}}
+	for _, row := range rows {
+		bounds := func(of string) string {
+			return cmp.Or(row.Bounds["default_"+of+"_request"], "-") + "/" + cmp.Or(row.Bounds["default_"+of+"_limit"], "-") + "/" + cmp.Or(row.Bounds["max_"+of], "-")
+		}
+		lastUse := "never"
+		if !row.LastUse.IsZero() {
+			lastUse = duration.HumanDuration(max(0, time.Since(row.LastUse))) + " ago"
+		}
+		table = append(table, []string{row.Name, row.Source, bounds("cpu"), bounds("mem"), row.State, lastUse})
+	}
+	a.stdout.table("", table)
+}

@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/files"
+	"github.com/podtailor/podtailor/internal/install"
+	"github.com/podtailor/podtailor/internal/preview"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// previewFlags are shared by the commands that admit pods without the server.
+type previewFlags struct {
+	clusterFlags
+	settings     decide.Settings
+	podPaths     []string
+	podNamespace string
+	secret       bool
+	flags        *pflag.FlagSet
+}
+
+func (p *previewFlags) add(command *cobra.Command) {
+	p.clusterFlags.add(command)
+	p.flags = command.Flags()
+	p.settings.AddFlags(p.flags)
+	p.flags.StringArrayVarP(&p.podPaths, "filename", "f", nil, "a `PATH` with pods, or with Jobs or other objects that have a pod template")
+	p.flags.StringVar(&p.podNamespace, "pod-namespace", "", "put the pods from files in this `namespace`")
+	p.flags.BoolVar(&p.secret, "secret", false, secretHelp)
+}
+
+// readPods returns the pods of -f, and the manifests beside them.
+func (a *app) readPods(p *previewFlags) ([]*preview.Pod, []profiles.Manifest, error) {
+	if len(p.podPaths) == 0 {
+		return nil, nil, nil
+	}
+	set, err := files.Reader{Stdin: a.stdin, OnlyManifests: true}.Read(p.podPaths...)
+	if err != nil {
+		return nil, nil, usageError{err}
+	}
+	if faults := set.Faults.Errors(); len(faults) > 0 {
+		return nil, nil, errors.New(faults.String())
+	}
+	pods, err := preview.PodsIn(set.Manifests)
+	if err == nil && len(pods) == 0 {
+		err = errors.New("found no pod in " + strings.Join(p.podPaths, ", ") + "; expected a Pod, or a Job or another object with a pod template, with its apiVersion and kind")
+	}
+	for _, pod := range pods {
+		pod.Namespace = cmp.Or(p.podNamespace, pod.Namespace)
+	}
+	return pods, set.Manifests, err
+}
+
+// world puts a preview's surroundings together. Either of set and cluster may be nil.
+func (a *app) world(ctx context.Context, p *previewFlags, set *files.Set, cluster *install.Install, beside []profiles.Manifest) (*preview.World, error) {
+	world := &preview.World{Settings: p.settings, KnowsSettings: p.flags.Changed("secret-namespaces"), OwnNamespace: p.namespace}
+	if cluster != nil {
+		world.Client = cluster.Client
+		a.adoptSettings(ctx, p, world, *cluster)
+	}
+	if set != nil {
+		world.Profiles, world.Globals = set.Profiles, set.Globals()
+		return world, world.Learn(slices.Concat(beside, set.Manifests))
+	}
+	snapshot, err := a.snapshot(ctx, *cluster)
+	if err != nil {
+		return nil, err
+	}
+	world.Profiles, world.Globals = snapshot.Profiles, snapshot.Globals
+	return world, world.Learn(beside)
+}
+
+// adoptSettings takes the server's value of each flag that the user did not give.
+func (a *app) adoptSettings(ctx context.Context, p *previewFlags, world *preview.World, cluster install.Install) {
+	deployment, err := cluster.Deployment(ctx)
+	var server decide.Settings
+	if err == nil {
+		server, err = install.SettingsOf(deployment)
+	}
+	if err != nil {
+		a.stderr.problem(isWarning, "the server's flags, such as the fleet baseline, are not known: "+err.Error())
+		return
+	}
+	if !p.flags.Changed("job-node-selector") {
+		world.Baseline.NodeSelector = server.Baseline.NodeSelector
+	}
+	if !p.flags.Changed("job-tolerations") {
+		world.Baseline.Tolerations = server.Baseline.Tolerations
+	}
+	if !p.flags.Changed("prune") {
+		world.Prune = server.Prune
+	}
+	if !world.KnowsSettings {
+		world.SecretNamespaces, world.KnowsSettings = server.SecretNamespaces, true
+	}
+}

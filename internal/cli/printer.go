@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"golang.org/x/term"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// printer writes to one stream, in colour only if that is a terminal. It keeps the first write error.
+type printer struct {
+	out    io.Writer
+	colour bool
+	err    error
+}
+
+func newPrinter(out io.Writer) *printer {
+	file, isFile := out.(*os.File)
+	return &printer{out: out, colour: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+func (p *printer) Write(data []byte) (int, error) {
+	n, err := p.out.Write(data)
+	if p.err == nil {
+		p.err = err
+	}
+	return n, err
+}
+
+func (p *printer) printf(format string, args ...any) { _, _ = fmt.Fprintf(p, format, args...) }
+
+// SGR codes.
+const (
+	bold   = "1"
+	red    = "31"
+	green  = "32"
+	yellow = "33"
+)
+
+func (p *printer) paint(code, text string) string {
+	if !p.colour {
+		return text
+	}
+	return "\x1b[" + code + "m" + text + "\x1b[0m"
+}
+
+// plain escapes control characters, so that users' text cannot drive the terminal or forge a line.
+func plain(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+type severity bool
+
+const (
+	isError   severity = false
+	isWarning severity = true
+)
+
+func (p *printer) label(s severity) string {
+	if s == isWarning {
+		return p.paint(yellow, "warning")
+	}
+	return p.paint(red, "error")
+}
+
+func (p *printer) problem(s severity, text string) {
+	for line := range strings.SplitSeq(text, "\n") {
+		p.printf("%s: %s\n", p.label(s), plain(line))
+	}
+}
+
+func (p *printer) faults(faults profiles.Faults) {
+	for _, fault := range faults {
+		if fault.File != "" {
+			p.printf("%s: ", plain(fault.Position.String()))
+		}
+		p.printf("%s: %s\n", p.label(severity(fault.Warning)), plain(fault.Text()))
+	}
+}
+
+func (p *printer) heading(text string) { p.printf("\n%s\n", p.paint(bold, plain(text))) }
+
+// table aligns rows, each begun with the indent.
+func (p *printer) table(indent string, rows [][]string) {
+	var aligned bytes.Buffer
+	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = plain(cell)
+		}
+		_, _ = fmt.Fprintln(table, strings.Join(cells, "\t")) // A buffer cannot fail.
+	}
+	_ = table.Flush()
+	for line := range strings.Lines(aligned.String()) {
+		p.printf("%s%s\n", indent, strings.TrimRight(line, " \n"))
+	}
+}
+
+func printJSON[T any](p *printer, value T) error {
+	encoder := json.NewEncoder(p)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
+}
+
+// orEmpty makes a nil list print as [], which scripts can loop over.
+func orEmpty[S ~[]T, T any](list S) S {
+	if list == nil {
+		return S{}
+	}
+	return list
+}
+
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return strconv.Itoa(n) + " " + noun + "s"
+}

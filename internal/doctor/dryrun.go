@@ -1,0 +1,70 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// checkDryRun goes the whole way that a job's pod does, and stores nothing.
+func (e *exam) checkDryRun(ctx context.Context) (string, error) {
+	namespace := cmp.Or(e.podNamespace, e.jobNamespace())
+	usable := slices.DeleteFunc(e.validProfiles(), func(p *profiles.Profile) bool { return !p.Allows(namespace) })
+	if len(usable) == 0 {
+		e.report(Warning, fmt.Sprintf("no profile may be used in namespace %q, so no pod was tried", namespace), "add a profile, or give --pod-namespace")
+		return "", nil
+	}
+	profile := usable[max(0, slices.IndexFunc(usable, func(p *profiles.Profile) bool { return p.Name == profiles.DefaultName }))]
+	subject := fmt.Sprintf("a pod with profile %q in namespace %q", profile.Name, namespace)
+
+	pod, err := e.Client.CoreV1().Pods(namespace).Create(ctx, probePod(profile.Name), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	switch {
+	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot create"):
+		return "", err
+	case err != nil && strings.Contains(err.Error(), "failed calling webhook"):
+		e.report(Error, subject+" failed: "+err.Error(), "mend the findings above, and let the API server reach port 9443; docs/runbook.md gets CI moving meanwhile")
+	case err != nil:
+		e.report(Error, subject+" was refused: "+err.Error(), "follow the message, or try another namespace with --pod-namespace")
+	case pod.Annotations[profiles.AppliedAnnotation] == "":
+		e.report(Error, subject+" was admitted unshaped", "check that the webhook configurations exist, that webhook.namespaceSelector covers the namespace, and that the server is up")
+	default:
+		return subject + " was shaped by " + pod.Annotations[profiles.AppliedAnnotation], nil
+	}
+	return "", nil
+}
+
+func (e *exam) jobNamespace() string {
+	for i := range e.namespaces {
+		if namespace := &e.namespaces[i]; !e.isExempt(namespace) && (decide.IsCI(namespace) || len(e.inUse[namespace.Name]) > 0) {
+			return namespace.Name
+		}
+	}
+	return metav1.NamespaceDefault
+}
+
+// probePod passes the restricted pod security level. Its image is never pulled.
+func probePod(profile string) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "podtailor-doctor-", Labels: map[string]string{profiles.ProfileLabel: profile}},
+		Spec: corev1.PodSpec{
+			RestartPolicy: corev1.RestartPolicyNever,
+			Containers: []corev1.Container{{
+				Name: "job", Image: "busybox",
+				SecurityContext: &corev1.SecurityContext{
+					RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
+					Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+					SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
+				},
+			}},
+		},
+	}
+}

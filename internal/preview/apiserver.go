@@ -1,0 +1,110 @@
+package preview
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	helpers "k8s.io/component-helpers/resource"
+
+	"github.com/podtailor/podtailor/pkg/mutate"
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+// fillAbsent adds the values that the list lacks, and returns their names, sorted.
+func fillAbsent(list *corev1.ResourceList, from corev1.ResourceList) []string {
+	var filled []string
+	for _, name := range slices.Sorted(maps.Keys(from)) {
+		if _, present := (*list)[name]; present {
+			continue
+		}
+		if *list == nil {
+			*list = corev1.ResourceList{}
+		}
+		(*list)[name] = from[name]
+		filled = append(filled, string(name))
+	}
+	return filled
+}
+
+// applyDefaults is the API server's defaulting of resources: a lone limit is also the request.
+func applyDefaults(pod *corev1.Pod) {
+	for _, c := range runners.Containers(pod) {
+		fillAbsent(&c.Resources.Requests, c.Resources.Limits)
+	}
+	if own := pod.Spec.Resources; own != nil && len(own.Limits) > 0 {
+		sum := helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{})
+		maps.DeleteFunc(sum, func(name corev1.ResourceName, _ resource.Quantity) bool {
+			return !helpers.IsSupportedPodLevelResource(name)
+		})
+		fillAbsent(&own.Requests, sum)
+		fillAbsent(&own.Requests, own.Limits)
+	}
+}
+
+// withDefaults is the API server's defaulting of a LimitRange, which one read from a file has not had.
+func withDefaults(limitRange *corev1.LimitRange) *corev1.LimitRange {
+	for i := range limitRange.Spec.Limits {
+		if item := &limitRange.Spec.Limits[i]; item.Type == corev1.LimitTypeContainer {
+			fillAbsent(&item.Default, item.Max)
+			fillAbsent(&item.DefaultRequest, item.Default)
+			fillAbsent(&item.DefaultRequest, item.Min)
+		}
+	}
+	return limitRange
+}
+
+// applyLimitRanges is the LimitRanger plugin.
+func applyLimitRanges(pod *corev1.Pod, limitRanges []*corev1.LimitRange) {
+	var entries []string
+	fill := func(c runners.Container, side string, list *corev1.ResourceList, from corev1.ResourceList) {
+		kind := "container"
+		if c.IsInit {
+			kind = "init container"
+		}
+		if filled := fillAbsent(list, from); len(filled) > 0 {
+			entries = append(entries, strings.Join(filled, ", ")+" "+side+" for "+kind+" "+c.Name)
+		}
+	}
+	for _, limitRange := range limitRanges {
+		for _, item := range limitRange.Spec.Limits {
+			for _, c := range runners.Containers(pod) {
+				if item.Type == corev1.LimitTypeContainer {
+					fill(c, "request", &c.Resources.Requests, item.DefaultRequest)
+					fill(c, "limit", &c.Resources.Limits, item.Default)
+				}
+			}
+		}
+	}
+	if len(entries) > 0 {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, mutate.LimitRangerAnnotation, "LimitRanger plugin set: "+strings.Join(entries, "; "))
+	}
+}
+
+// fieldSet is a node of managedFields.
+type fieldSet map[string]fieldSet
+
+// claimOwnership writes the part of managedFields that the rules read, for a creator who wrote the whole pod.
+func claimOwnership(pod *corev1.Pod) {
+	names := func(list corev1.ResourceList) fieldSet {
+		set := fieldSet{}
+		for name := range list {
+			set["f:"+string(name)] = fieldSet{}
+		}
+		return set
+	}
+	spec := fieldSet{"f:containers": {}, "f:initContainers": {}}
+	for _, c := range runners.Containers(pod) {
+		list := spec["f:containers"]
+		if c.IsInit {
+			list = spec["f:initContainers"]
+		}
+		list[`k:{"name":"`+c.Name+`"}`] = fieldSet{"f:resources": {"f:requests": names(c.Resources.Requests), "f:limits": names(c.Resources.Limits)}}
+	}
+	encoded, _ := json.Marshal(fieldSet{"f:spec": spec}) // Nested maps always encode.
+	pod.ManagedFields = []metav1.ManagedFieldsEntry{{FieldsV1: metav1.NewFieldsV1(string(encoded))}}
+}

@@ -1,0 +1,60 @@
+package preview
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/managedfields"
+	"k8s.io/client-go/applyconfigurations"
+	"k8s.io/client-go/kubernetes/scheme"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+	"sigs.k8s.io/structured-merge-diff/v6/typed"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+var converter = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme.Scheme) })
+
+// AsSubmitted works back from a stored pod to what its creator sent, by keeping
+// only the fields that some field manager owns: admission's additions have no
+// owner. A value that admission replaced, or added to a list that is owned as
+// a whole, such as tolerations, cannot be told apart and stays.
+func AsSubmitted(live *corev1.Pod) (*Pod, error) {
+	pod := &Pod{
+		Kind: "Pod", Name: live.Name, Namespace: live.Namespace,
+		IsManager: hasManager(live.OwnerReferences), Applied: live.Annotations[profiles.AppliedAnnotation],
+	}
+	live = live.DeepCopy()
+	live.APIVersion, live.Kind = "v1", "Pod"
+	owned := fieldpath.NewSet()
+	for _, entry := range live.ManagedFields {
+		var fields fieldpath.Set
+		if entry.Subresource == "" && entry.FieldsV1 != nil && fields.FromJSON(entry.FieldsV1.GetRawReader()) == nil {
+			owned = owned.Union(&fields)
+		}
+	}
+	live.ManagedFields, live.Status = nil, corev1.PodStatus{}
+
+	var err error
+	if owned.Empty() {
+		pod.JSON, err = json.Marshal(live)
+		return pod, err
+	}
+	whole, err := converter().ObjectToTyped(live, typed.AllowDuplicates)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", pod, err)
+	}
+	if pod.JSON, err = json.Marshal(whole.ExtractItems(owned.Leaves(), typed.WithAppendKeyFields()).AsValue().Unstructured()); err != nil {
+		return nil, err
+	}
+	// The round trip drops the nulls that stand for owned but empty objects.
+	submitted := corev1.Pod{TypeMeta: live.TypeMeta}
+	if err = json.Unmarshal(pod.JSON, &submitted); err == nil {
+		pod.JSON, err = json.Marshal(submitted)
+	}
+	return pod, cmp.Or(err, pod.Merge(metav1.ObjectMeta{Name: live.Name, Namespace: live.Namespace}), pod.check())
+}
