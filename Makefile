@@ -1,0 +1,64 @@
+VERSION ?= $(shell sed -n 's/^appVersion: "\(.*\)"/\1/p' manifests/chart/Chart.yaml)
+IMAGE   ?= podtailor:$(VERSION)
+ARCH    ?= $(shell go env GOARCH)
+# The first of these that works. Docker's client may be there without its engine.
+BUILDER ?= $(shell docker info >/dev/null 2>&1 && echo docker || command -v podman || command -v buildah)
+# The race detector needs a C compiler.
+RACE    ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+FUZZTIME ?= 3m
+
+LDFLAGS := -s -w -X github.com/podtailor/podtailor/internal/version.release=$(VERSION)
+BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
+# go test hides a passing package's output, so tests list what they leave out in a file.
+GOTEST  := export LEFT_OUT_FILE=$$(mktemp); trap 'cat $$LEFT_OUT_FILE; rm $$LEFT_OUT_FILE' EXIT; go test $(RACE) -count=1 -parallel 4 -timeout 45m
+
+.PHONY: help build demo test unit e2e lint generate verify image bench fuzz clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "  %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/webhook and bin/podtailor
+	$(BUILD) -o bin/ ./cmd/...
+	@ln -sf podtailor bin/kubectl-podtailor
+	@ln -sf podtailor bin/kubectl_complete-podtailor
+
+demo: build ## Shape and refuse pods on a real control plane; KEEP=1 leaves it running
+	@$(BUILD) -o bin/demo ./e2e/demo
+	@bin/demo $(if $(KEEP),--keep)
+
+test: ## Run every test, end-to-end included
+	@$(GOTEST) ./...
+
+unit: ## Run the tests that need no control plane
+	go test $$(go list ./... | grep -v /e2e)
+
+e2e: ## Run the end-to-end tests; KUBERNETES_VERSION=1.30 picks another control plane
+	@$(GOTEST) ./e2e/...
+
+lint: ## Run golangci-lint and go vet
+	"$$(go run ./e2e/tool golangci-lint)" run ./...
+	go vet ./...
+
+generate: ## Rewrite install.yaml, the chart's schema and the field reference
+	UPDATE=1 go test -count=1 ./manifests ./docs -run Generated
+
+verify: ## Fail if a generated file or go.mod has drifted
+	CI=true go test -count=1 ./manifests ./docs -run Generated
+	go mod tidy -diff
+
+image: ## Build IMAGE for ARCH (amd64 or arm64) with docker, podman or buildah
+	@test -n '$(BUILDER)' || { echo 'make image needs docker, podman or buildah' >&2; exit 1; }
+	GOOS=linux GOARCH=$(ARCH) $(BUILD) -o bin/image/linux-$(ARCH)/ ./cmd/webhook
+	$(BUILDER) build $(BUILDER_FLAGS) --platform linux/$(ARCH) --build-arg TARGETARCH=$(ARCH) -f Dockerfile -t $(IMAGE) bin/image
+
+bench: build ## Measure against the floor, a textbook webhook and native policy
+	@$(BUILD) -o bin/bench ./e2e/bench
+	@bin/bench $(BENCH_FLAGS)
+
+fuzz: ## Run each fuzz target for FUZZTIME
+	go test ./pkg/profiles -run '^$$' -fuzz FuzzReadFile -fuzztime $(FUZZTIME)
+	go test ./pkg/profiles -run '^$$' -fuzz FuzzSecretTemplate -fuzztime $(FUZZTIME)
+	go test ./internal/review -run '^$$' -fuzz FuzzDecode -fuzztime $(FUZZTIME)
+
+clean: ## Remove what was built
+	rm -rf bin

@@ -1,0 +1,190 @@
+// Package cluster runs a real control plane on loopback, with podtailor in
+// front of it, for the tests, the demo and the benchmark. There is no kubelet.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/podtailor/podtailor/e2e/tools"
+)
+
+// Options vary the control plane.
+type Options struct {
+	// APIServerOnly leaves out the controller manager and the scheduler.
+	APIServerOnly bool
+	// APIServerFlags are added to the API server's, without dashes.
+	APIServerFlags map[string]string
+}
+
+// Cluster is a running control plane.
+type Cluster struct {
+	Config *rest.Config
+	Client kubernetes.Interface
+	// Objects is a client for any kind.
+	Objects client.Client
+	// Kubeconfig is an admin's.
+	Kubeconfig string
+	// Dir is a scratch folder that Stop removes.
+	Dir string
+	// HasControllers is set if the controller manager and the scheduler run.
+	HasControllers bool
+	// Service stands in for podtailor's Service.
+	Service *Balancer
+
+	env      *envtest.Environment
+	binaries string
+
+	mu        sync.Mutex
+	processes []*Process
+}
+
+// controllers leaves out the node lifecycle controller, which would taint nodes that have no kubelet.
+var controllers = []string{
+	"ephemeral-volume", "garbage-collector", "persistentvolume-binder", "persistentvolumeclaim-protection", "persistentvolume-protection",
+	"serviceaccount", "resourcequota", "namespace", "job", "deployment", "replicaset", "statefulset", "daemonset", "root-ca-certificate-publisher",
+}
+
+func init() { ctrllog.SetLogger(logr.Discard()) }
+
+// Start starts a control plane. On failure it leaves nothing running.
+func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
+	c := &Cluster{env: &envtest.Environment{UseExistingCluster: new(false), ControlPlaneStartTimeout: 3 * time.Minute, ControlPlaneStopTimeout: time.Minute}}
+	if c.Dir, err = os.MkdirTemp("", "podtailor-"); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, c.Stop())
+		}
+	}()
+	if err = c.configure(options); err != nil {
+		return nil, err
+	}
+	if c.Config, err = c.env.Start(); err != nil {
+		return nil, fmt.Errorf("starting etcd and kube-apiserver: %w", err)
+	}
+	c.binaries, c.Kubeconfig = filepath.Dir(c.env.ControlPlane.APIServer.Path), filepath.Join(c.Dir, "kubeconfig")
+	c.Config.WarningHandler = rest.NoWarnings{}
+	if c.Client, err = kubernetes.NewForConfig(c.Config); err != nil {
+		return nil, err
+	}
+	if c.Objects, err = client.New(c.Config, client.Options{}); err != nil {
+		return nil, err
+	}
+	if c.Service, err = NewBalancer(); err != nil {
+		return nil, err
+	}
+	if err = os.WriteFile(c.Kubeconfig, c.env.KubeConfig, 0o600); err == nil && !options.APIServerOnly {
+		err = c.startControllers()
+	}
+	if err == nil {
+		err = c.guardServices(ctx)
+	}
+	return c, err
+}
+
+func (c *Cluster) configure(options Options) error {
+	dir, err := tools.ControlPlane()
+	if errors.Is(err, tools.ErrNoConda) {
+		dir = filepath.Join(tools.CacheDir(), "envtest")
+		c.env.DownloadBinaryAssets, c.env.DownloadBinaryAssetsVersion = true, "v"+tools.KubernetesVersion()+".0"
+	} else if err != nil {
+		return err
+	}
+	c.env.BinaryAssetsDirectory = dir
+
+	server := c.env.ControlPlane.GetAPIServer()
+	// A folder of our own keeps the certificates across a restart.
+	server.CertDir = c.Dir
+	flags := server.Configure()
+	// ServiceAccount admission, which envtest turns off, decides whether a pod has volumes at all.
+	flags.Disable("disable-admission-plugins")
+	flags.Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").Set("shutdown-watch-termination-grace-period", "1s")
+	for name, value := range options.APIServerFlags {
+		flags.Set(name, value)
+	}
+	return nil
+}
+
+func (c *Cluster) startControllers() error {
+	_, noScheduler := exec.LookPath(c.Binary("kube-scheduler"))
+	_, noManager := exec.LookPath(c.Binary("kube-controller-manager"))
+	if c.HasControllers = noScheduler == nil && noManager == nil; !c.HasControllers {
+		if tools.InCI() {
+			return fmt.Errorf("%s lacks kube-scheduler or kube-controller-manager, and with CI=true no step may be left out; install micromamba", c.binaries)
+		}
+		return nil
+	}
+	common := []string{"--kubeconfig=" + c.Kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=200", "--kube-api-burst=400"}
+	if _, err := c.Run(c.Binary("kube-scheduler"), common...); err != nil {
+		return err
+	}
+	_, err := c.Run(c.Binary("kube-controller-manager"), append(common,
+		"--use-service-account-credentials", "--flex-volume-plugin-dir="+filepath.Join(c.Dir, "flex"), "--pvclaimbinder-sync-period=1s",
+		"--controllers="+strings.Join(controllers, "-controller,")+"-controller")...)
+	return err
+}
+
+// Binary returns the path of one of the control plane's programs, such as kubectl.
+func (c *Cluster) Binary(name string) string { return filepath.Join(c.binaries, name) }
+
+// RestartAPIServer stops the API server, calls whileDown, and starts it again on the same port.
+func (c *Cluster) RestartAPIServer(whileDown func()) error {
+	server := c.env.ControlPlane.GetAPIServer()
+	if err := server.Stop(); err != nil {
+		return err
+	}
+	whileDown()
+	return server.Start()
+}
+
+// AddUser returns the configuration of a new admin with this name.
+func (c *Cluster) AddUser(name string) (*rest.Config, error) {
+	user, err := c.env.AddUser(envtest.User{Name: name, Groups: []string{"system:masters"}}, &rest.Config{QPS: -1, WarningHandler: rest.NoWarnings{}})
+	if err != nil {
+		return nil, err
+	}
+	return user.Config(), nil
+}
+
+// Stop ends every process and removes Dir.
+func (c *Cluster) Stop() error {
+	c.killAll()
+	if c.Service != nil {
+		c.Service.Close()
+	}
+	var err error
+	if c.Config != nil {
+		err = c.env.Stop()
+	}
+	return errors.Join(err, os.RemoveAll(c.Dir))
+}
+
+// Await polls until check returns nil, and otherwise returns its last error.
+func Await(ctx context.Context, patience time.Duration, check func() error) error {
+	var last error
+	err := wait.PollUntilContextTimeout(ctx, 25*time.Millisecond, patience, true, func(context.Context) (bool, error) {
+		last = check()
+		return last == nil, nil
+	})
+	if err != nil {
+		return fmt.Errorf("gave up waiting: %w", errors.Join(ctx.Err(), last))
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/podtailor/podtailor/e2e/tools"
+	"github.com/podtailor/podtailor/internal/kube"
+)
+
+// Namespace is where podtailor is installed.
+const Namespace = kube.DefaultNamespace
+
+// serviceGuard keeps the API server from ever dialling a cluster IP, which is no address of ours.
+const serviceGuard = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: loopback-services}
+spec:
+  matchConstraints:
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [services]}]
+  validations:
+    - expression: object.metadata.name == 'kubernetes' || object.spec.?externalName.orValue('') == 'localhost'
+      message: on this control plane a Service must be an ExternalName for localhost
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: loopback-services}
+spec: {policyName: loopback-services, validationActions: [Deny]}
+`
+
+func (c *Cluster) guardServices(ctx context.Context) error {
+	if err := c.Apply(ctx, serviceGuard); err != nil {
+		return err
+	}
+	probe := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 1}}}}
+	return Await(ctx, time.Minute, func() error {
+		_, err := c.Client.CoreV1().Services(metav1.NamespaceDefault).Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		if err == nil || !strings.Contains(err.Error(), "ExternalName for localhost") {
+			return errors.Join(errors.New("the guard on Services is not in force"), err)
+		}
+		return nil
+	})
+}
+
+// Apply applies YAML documents, in order, on the server side.
+func (c *Cluster) Apply(ctx context.Context, manifests string) error {
+	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(manifests), 4096)
+	for {
+		object := &unstructured.Unstructured{}
+		if err := decoder.Decode(&object.Object); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if len(object.Object) == 0 {
+			continue
+		}
+		err := c.Objects.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("e2e"), client.ForceOwnership)
+		if err != nil {
+			return fmt.Errorf("applying %s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+}
+
+// ApplyFile applies a file under the repository's root.
+func (c *Cluster) ApplyFile(ctx context.Context, path string) error {
+	text, err := os.ReadFile(tools.Path(path))
+	if err != nil {
+		return err
+	}
+	return c.Apply(ctx, string(text))
+}
+
+// loopbackEdits are the only two changes made to the shipped manifests: the Service's type, and the port.
+func loopbackEdits(port int) []string {
+	return []string{"type: ClusterIP", "type: ExternalName\n  externalName: localhost", "port: 443", "port: " + strconv.Itoa(port)}
+}
+
+// Install applies manifests/install.yaml, with the API server calling the port.
+func (c *Cluster) Install(ctx context.Context, port int) error {
+	text, err := os.ReadFile(tools.Path("manifests", "install.yaml"))
+	if err != nil {
+		return err
+	}
+	return c.Apply(ctx, strings.NewReplacer(loopbackEdits(port)...).Replace(string(text)))
+}
+
+// Helm runs a Helm command on podtailor's namespace, and returns its output.
+func (c *Cluster) Helm(ctx context.Context, args ...string) (string, error) {
+	helm, err := tools.Find("helm")
+	if err != nil {
+		return "", err
+	}
+	command := exec.CommandContext(ctx, helm, append(args, "--kubeconfig", c.Kubeconfig, "--namespace", Namespace)...)
+	command.Env = append(os.Environ(), "HELM_PLUGINS="+filepath.Join(c.Dir, "plugins"), "HELM_CACHE_HOME="+c.Dir, "KUBECACHEDIR="+c.Dir)
+	output, err := command.CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("helm %s: %w\n%s", args[0], err, bytes.TrimSpace(output))
+	}
+	return string(output), err
+}
+
+// HelmRelease runs `helm install` or `helm upgrade` of the chart with these values.
+func (c *Cluster) HelmRelease(ctx context.Context, verb, values string) error {
+	edits := loopbackEdits(c.Service.Port())
+	// Helm 4 takes a post-renderer only as a plugin.
+	plugin := fmt.Sprintf("apiVersion: v1\ntype: postrenderer/v1\nname: loopback\nversion: 0.1.0\nruntime: subprocess\n"+
+		"runtimeConfig:\n  platformCommand:\n    - command: sed\n      args: [-e, %q, -e, %q]\n",
+		"s/"+edits[0]+"/"+strings.ReplaceAll(edits[1], "\n", "\\\n")+"/", "s/"+edits[2]+"/"+edits[3]+"/")
+	pluginDir, valuesFile := filepath.Join(c.Dir, "plugins", "loopback"), filepath.Join(c.Dir, "values.yaml")
+	err := errors.Join(os.MkdirAll(pluginDir, 0o755),
+		os.WriteFile(filepath.Join(pluginDir, "plugin.yaml"), []byte(plugin), 0o644), os.WriteFile(valuesFile, []byte(values), 0o644))
+	if err == nil {
+		_, err = c.Helm(ctx, verb, kube.AppName, tools.Path("manifests", "chart"), "--create-namespace", "--values", valuesFile, "--post-renderer", "loopback")
+	}
+	return err
+}

@@ -1,0 +1,97 @@
+package cluster
+
+import (
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"strconv"
+	"sync/atomic"
+	"syscall"
+)
+
+// Process is a program that the cluster started, and will end.
+type Process struct {
+	*os.Process
+	logPath string
+	done    chan struct{}
+}
+
+// Run starts a program with its output in a file.
+func (c *Cluster) Run(program string, args ...string) (*Process, error) {
+	log, err := os.CreateTemp(c.Dir, "log-")
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	command := exec.Command(program, args...)
+	command.Stdout, command.Stderr = log, log
+	// In a group of its own it misses the terminal's Ctrl-C, and is stopped in order.
+	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if err := command.Start(); err != nil {
+		return nil, err
+	}
+	p := &Process{command.Process, log.Name(), make(chan struct{})}
+	go func() {
+		_ = command.Wait() // Being killed is the usual end.
+		close(p.done)
+	}()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.processes = append(c.processes, p)
+	return p, nil
+}
+
+// Log returns the output so far.
+func (p *Process) Log() string {
+	text, _ := os.ReadFile(p.logPath) // After Stop there is none.
+	return string(text)
+}
+
+// Done is closed when the process has ended.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// End sends the signal and waits.
+func (p *Process) End(signal os.Signal) {
+	_ = p.Signal(signal) // It may have ended already.
+	<-p.done
+}
+
+// Logs returns the output of every process that Run has started.
+func (c *Cluster) Logs() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	logs := make([]string, len(c.processes))
+	for i, p := range c.processes {
+		logs[i] = p.Log()
+	}
+	return logs
+}
+
+func (c *Cluster) killAll() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range c.processes {
+		p.End(os.Kill)
+	}
+}
+
+// FreeAddress returns a loopback address that nothing listens on. The port is
+// below the range for outgoing connections, so that none takes it meanwhile.
+func FreeAddress() (address string, err error) {
+	const lowest, span, attempts = 15000, 15000, 100
+	for range attempts {
+		address = "127.0.0.1:" + strconv.Itoa(lowest+int(nextPort.Add(1))%span)
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", address); err == nil {
+			return address, listener.Close()
+		}
+	}
+	return "", err
+}
+
+var nextPort = func() *atomic.Uint32 {
+	start := &atomic.Uint32{}
+	start.Store(rand.Uint32N(1 << 20))
+	return start
+}()

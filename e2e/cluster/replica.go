@@ -1,0 +1,128 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/podtailor/podtailor/internal/kube"
+)
+
+// Replica is one running bin/webhook.
+type Replica struct {
+	*Process
+	WebhookAddress string
+	metricsAddress string
+	probeAddress   string
+}
+
+// StartReplica does the kubelet's part: it runs the binary with the Deployment's
+// own arguments, as the Deployment's ServiceAccount, and keeps it in the
+// Service while it is ready. Later arguments override earlier ones.
+func (c *Cluster) StartReplica(ctx context.Context, binary string, extraArgs ...string) (*Replica, error) {
+	deployment, err := c.Client.AppsV1().Deployments(Namespace).Get(ctx, kube.AppName, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	pod := deployment.Spec.Template.Spec
+	kubeconfig, err := c.ServiceAccountKubeconfig(ctx, pod.ServiceAccountName, c.Config.Host)
+	if err != nil {
+		return nil, err
+	}
+	r := &Replica{}
+	args := append(slices.Clone(pod.Containers[0].Args), "--kubeconfig="+kubeconfig)
+	for flag, address := range map[string]*string{"webhook": &r.WebhookAddress, "metrics": &r.metricsAddress, "health-probe": &r.probeAddress} {
+		if *address, err = FreeAddress(); err != nil {
+			return nil, err
+		}
+		if given := slices.IndexFunc(extraArgs, func(arg string) bool { return strings.HasPrefix(arg, "--"+flag+"-bind-address=") }); given >= 0 {
+			_, *address, _ = strings.Cut(extraArgs[given], "=")
+		}
+		args = append(args, "--"+flag+"-bind-address="+*address)
+	}
+	if r.Process, err = c.Run(binary, append(args, extraArgs...)...); err != nil {
+		return nil, err
+	}
+	go r.followReadiness(c.Service)
+	return r, nil
+}
+
+// followReadiness lags a little, as endpoints do. Once a replica is ready it is probed as rarely as the chart would.
+func (r *Replica) followReadiness(service *Balancer) {
+	for {
+		ready := r.Probe("/readyz") == nil
+		service.Set(r.WebhookAddress, ready)
+		pause := 50 * time.Millisecond
+		if ready {
+			pause = time.Second
+		}
+		select {
+		case <-r.Done():
+			service.Set(r.WebhookAddress, false)
+			return
+		case <-time.After(pause):
+		}
+	}
+}
+
+// AwaitReady waits until the replica is in the Service.
+func (c *Cluster) AwaitReady(ctx context.Context, r *Replica) error {
+	if err := Await(ctx, 2*time.Minute, func() error { return r.Probe("/readyz") }); err != nil {
+		return fmt.Errorf("%w\n%s", err, r.Log())
+	}
+	c.Service.Set(r.WebhookAddress, true)
+	return nil
+}
+
+// ServiceAccountKubeconfig writes a kubeconfig for a ServiceAccount of podtailor's namespace, and returns its path.
+func (c *Cluster) ServiceAccountKubeconfig(ctx context.Context, name, host string) (string, error) {
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))}}
+	token, err := c.Client.CoreV1().ServiceAccounts(Namespace).CreateToken(ctx, name, request, metav1.CreateOptions{})
+	if err != nil {
+		return "", err
+	}
+	dir, err := os.MkdirTemp(c.Dir, name)
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, "kubeconfig")
+	return path, clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"c": {Server: host, CertificateAuthorityData: c.Config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"u": {Token: token.Status.Token}},
+		Contexts:       map[string]*clientcmdapi.Context{"x": {Cluster: "c", AuthInfo: "u"}},
+		CurrentContext: "x",
+	}, path)
+}
+
+// Probe returns nil if /healthz or /readyz passes.
+func (r *Replica) Probe(path string) error {
+	_, err := get(r.probeAddress, path)
+	return err
+}
+
+// Metrics returns a scrape.
+func (r *Replica) Metrics() (string, error) { return get(r.metricsAddress, "/metrics") }
+
+func get(address, path string) (string, error) {
+	response, err := (&http.Client{Timeout: 10 * time.Second}).Get("http://" + address + path)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %s: %s", path, response.Status, body)
+	}
+	return string(body), err
+}

@@ -1,0 +1,102 @@
+// Package tools finds the programs that the tests, the demo and the Makefile
+// need, and fetches them from conda-forge into a cache.
+package tools
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+)
+
+// ErrNoConda means that nothing can be fetched from conda-forge.
+var ErrNoConda = errors.New("neither micromamba nor conda is on PATH")
+
+// InCI reports whether a step that would be left out must fail instead.
+func InCI() bool { return os.Getenv("CI") == "true" }
+
+// KubernetesVersion is the minor version of the control plane.
+func KubernetesVersion() string { return cmp.Or(os.Getenv("KUBERNETES_VERSION"), "1.34") }
+
+// CacheDir is where fetched programs are kept.
+func CacheDir() string {
+	base, err := os.UserCacheDir()
+	if err != nil {
+		base = os.TempDir()
+	}
+	return cmp.Or(os.Getenv("PODTAILOR_CACHE"), filepath.Join(base, "podtailor"))
+}
+
+// ControlPlane returns the folder with etcd, kube-apiserver and their kin.
+func ControlPlane() (string, error) {
+	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
+		return dir, nil
+	}
+	version := KubernetesVersion()
+	return fetch("kubernetes-"+version, "kubernetes-server="+version, "kubernetes-client="+version, "etcd")
+}
+
+var packages = map[string]string{"helm": "kubernetes-helm=4", "golangci-lint": "golangci-lint=2.12.2"}
+
+// Find returns the path of a program: conda-forge's where we pin one, else the one on PATH.
+func Find(program string) (string, error) {
+	if spec, pinned := packages[program]; pinned {
+		dir, err := fetch(strings.ReplaceAll(spec, "=", "-"), spec)
+		if !errors.Is(err, ErrNoConda) {
+			return filepath.Join(dir, program), err
+		}
+	}
+	return exec.LookPath(program)
+}
+
+var fetching sync.Mutex
+
+func fetch(name string, specs ...string) (string, error) {
+	fetching.Lock()
+	defer fetching.Unlock()
+	dir := filepath.Join(CacheDir(), name)
+	if _, err := os.Stat(dir); err == nil {
+		return filepath.Join(dir, "bin"), nil
+	}
+	conda, err := exec.LookPath("micromamba")
+	if err != nil {
+		if conda, err = exec.LookPath("conda"); err != nil {
+			return "", ErrNoConda
+		}
+	}
+	if err := os.MkdirAll(CacheDir(), 0o755); err != nil {
+		return "", err
+	}
+	// The folder gets its name only when whole, so an interrupted fetch leaves nothing half done.
+	staging, err := os.MkdirTemp(CacheDir(), "fetching-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(staging)
+	fmt.Fprintf(os.Stderr, "Fetching %s from conda-forge into %s\n", strings.Join(specs, ", "), dir)
+	prefix := filepath.Join(staging, "env")
+	args := append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, specs...)
+	if output, err := exec.Command(conda, args...).CombinedOutput(); err != nil {
+		return "", fmt.Errorf("fetching %s: %w\n%s", name, err, output)
+	}
+	if err := os.Rename(prefix, dir); err != nil && !errors.Is(err, os.ErrExist) {
+		return "", err
+	}
+	return filepath.Join(dir, "bin"), nil
+}
+
+// Path returns a path under the repository's root, found from the working directory.
+func Path(parts ...string) string {
+	dir, _ := os.Getwd() // On failure the result is a relative path, and its use fails.
+	for dir != filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+		dir = filepath.Dir(dir)
+	}
+	return filepath.Join(append([]string{dir}, parts...)...)
+}

@@ -1,0 +1,133 @@
+// Package testkit holds what the tests of several packages share.
+package testkit
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/podtailor/podtailor/e2e/tools"
+	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+// Read returns a file under the repository's root.
+func Read(t testing.TB, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(tools.Path(path))
+	require.NoError(t, err)
+	return data
+}
+
+// Golden compares text with a file under the repository's root. UPDATE=1 rewrites the file.
+func Golden(t testing.TB, path, text string) {
+	t.Helper()
+	if os.Getenv("UPDATE") != "" {
+		require.NoError(t, os.MkdirAll(filepath.Dir(tools.Path(path)), 0o755))
+		require.NoError(t, os.WriteFile(tools.Path(path), []byte(text), 0o644))
+	}
+	require.Equal(t, string(Read(t, path)), text, "%s is out of date; rerun with UPDATE=1 and review the change", path)
+}
+
+// Tool returns a program's path. Without it the test is skipped, or in CI fails.
+func Tool(t testing.TB, program string) string {
+	t.Helper()
+	path, err := tools.Find(program)
+	if err != nil && !tools.InCI() {
+		LeaveOut(t, "it needs "+program)
+	}
+	require.NoError(t, err)
+	return path
+}
+
+// LeaveOut skips a test, and says so even without -v.
+func LeaveOut(t testing.TB, why string) {
+	t.Helper()
+	if notes, err := os.OpenFile(os.Getenv("LEFT_OUT_FILE"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
+		defer notes.Close()
+		_, _ = notes.WriteString("left out: " + t.Name() + ": " + why + "\n") // The skip below says it too.
+	}
+	t.Skip("left out: " + why)
+}
+
+// Object parses YAML or JSON, strictly.
+func Object[T any](t testing.TB, text string) *T {
+	t.Helper()
+	object := new(T)
+	require.NoError(t, yaml.UnmarshalStrict([]byte(text), object))
+	return object
+}
+
+// Fixtures lists the pods of testdata/pods.
+func Fixtures(t testing.TB) []string {
+	t.Helper()
+	paths, err := filepath.Glob(tools.Path("testdata", "pods", "*.json"))
+	require.NoError(t, err)
+	require.NotEmpty(t, paths)
+	for i, path := range paths {
+		paths[i] = strings.TrimSuffix(filepath.Base(path), ".json")
+	}
+	return paths
+}
+
+// Fixture returns one of them.
+func Fixture(t testing.TB, name string) *corev1.Pod {
+	t.Helper()
+	return Object[corev1.Pod](t, string(Read(t, "testdata/pods/"+name+".json")))
+}
+
+// Catalogue reads profiles that must be valid.
+func Catalogue(t testing.TB, text string) *profiles.Catalogue {
+	t.Helper()
+	file := profiles.ReadFile("profiles.yaml", []byte(text), profiles.FileOptions{})
+	require.Empty(t, file.Faults)
+	catalogue := &profiles.Catalogue{}
+	for _, source := range file.Sources {
+		require.Empty(t, source.AllFaults().Errors().String())
+		catalogue.Put(source)
+	}
+	return catalogue
+}
+
+// Profile reads one valid profile, named p unless the text has a name.
+func Profile(t testing.TB, text string) *profiles.Profile {
+	t.Helper()
+	if !strings.Contains("\n"+text, "\nname:") && !strings.Contains(text, "apiVersion:") {
+		text = "name: p\n" + text
+	}
+	entries := Catalogue(t, text).Entries()
+	require.Len(t, entries, 1)
+	return entries[0].Profile
+}
+
+// AllFields returns the example that sets every field.
+func AllFields(t testing.TB) *profiles.Profile {
+	t.Helper()
+	return Profile(t, string(Read(t, "manifests/examples/all-fields.yaml")))
+}
+
+// Slots writes a container's CPU and memory as "cpuRequest/cpuLimit memoryRequest/memoryLimit", with - for an empty slot.
+func Slots(c *corev1.Container) string {
+	show := func(list corev1.ResourceList, name corev1.ResourceName) string {
+		if value, set := list[name]; set {
+			return value.String()
+		}
+		return "-"
+	}
+	r := c.Resources
+	return show(r.Requests, "cpu") + "/" + show(r.Limits, "cpu") + " " + show(r.Requests, "memory") + "/" + show(r.Limits, "memory")
+}
+
+// AllSlots returns Slots for each of the pod's containers, by name.
+func AllSlots(pod *corev1.Pod) map[string]string {
+	slots := map[string]string{}
+	for _, c := range runners.Containers(pod) {
+		slots[c.Name] = Slots(c.Container)
+	}
+	return slots
+}

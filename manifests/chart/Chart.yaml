@@ -1,0 +1,7 @@
+apiVersion: v2
+name: podtailor
+description: Fits every CI job pod to a named runner profile.
+type: application
+version: 0.1.0
+appVersion: "0.1.0"
+kubeVersion: ">=1.30.0-0"

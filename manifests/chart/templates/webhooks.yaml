@@ -1,0 +1,144 @@
+{{/* caBundle is left out, so that an upgrade keeps the injected one. */}}
+{{- define "podtailor.webhook" -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+timeoutSeconds: {{ .root.Values.webhook.timeoutSeconds }}
+clientConfig:
+  service:
+    name: podtailor
+    namespace: {{ .root.Release.Namespace | quote }}
+    path: {{ .path }}
+    port: 443
+{{- end }}
+
+{{/* Takes root, path, and fallback: true for the unlabelled pods of CI namespaces. */}}
+{{- define "podtailor.podWebhook" -}}
+{{- $selector := .root.Values.webhook.namespaceSelector -}}
+{{ include "podtailor.webhook" . }}
+failurePolicy: {{ .root.Values.webhook.failurePolicy }}
+namespaceSelector:
+  {{- with $selector.matchLabels }}
+  matchLabels:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+  matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values: [kube-system, {{ .root.Release.Namespace | quote }}]
+    {{- if .fallback }}
+    - key: gocdnext.io/ci
+      operator: In
+      values: ["true"]
+    {{- end }}
+    {{- with $selector.matchExpressions }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+objectSelector:
+  matchExpressions:
+    - key: gocdnext.io/profile
+      operator: {{ if .fallback }}DoesNotExist{{ else }}Exists{{ end }}
+{{- end }}
+
+{{- define "podtailor.onCreate" -}}
+rules:
+  - apiGroups: [""]
+    apiVersions: [v1]
+    operations: [CREATE]
+    resources: [pods]
+{{- end }}
+
+{{- define "podtailor.ownedByManager" -}}
+object.metadata.?ownerReferences.orValue([]).exists(o, o.apiVersion == 'apps/v1' && o.kind in ['ReplicaSet', 'StatefulSet', 'DaemonSet']) &&
+object.metadata.?labels[?'app.kubernetes.io/component'].orValue('') != 'affinity-assistant'
+{{- end }}
+
+{{/* Anyone can write an owner reference, so the user counts too. */}}
+{{- define "podtailor.exceptManagers" -}}
+matchConditions:
+  - name: not-a-runner-manager
+    expression: >-
+      !(request.userInfo.username in ['system:kube-controller-manager',
+      'system:serviceaccount:kube-system:replicaset-controller',
+      'system:serviceaccount:kube-system:statefulset-controller',
+      'system:serviceaccount:kube-system:daemon-set-controller'] &&
+      {{- include "podtailor.ownedByManager" . | nindent 6 }})
+{{- end }}
+
+{{- define "podtailor.configurationMetadata" -}}
+{{ include "podtailor.metadata" (dict "root" . "clusterWide" true) }}
+{{- if eq .Values.certificates.mode "cert-manager" }}
+annotations:
+  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/podtailor
+{{- end }}
+{{- end -}}
+
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "podtailor.configurationMetadata" . | nindent 2 }}
+webhooks:
+  # This entry may add the label. It comes first so that the next is then called
+  # too: only an entry that has been called is called again after a later injector.
+  - name: fallback.podtailor.gocdnext.io
+    reinvocationPolicy: IfNeeded
+    {{- include "podtailor.podWebhook" (dict "root" $ "path" "/mutate-pods" "fallback" true) | nindent 4 }}
+    {{- include "podtailor.onCreate" . | nindent 4 }}
+    {{- include "podtailor.exceptManagers" . | nindent 4 }}
+  - name: pods.podtailor.gocdnext.io
+    reinvocationPolicy: IfNeeded
+    {{- include "podtailor.podWebhook" (dict "root" $ "path" "/mutate-pods") | nindent 4 }}
+    {{- include "podtailor.onCreate" . | nindent 4 }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  {{- include "podtailor.configurationMetadata" . | nindent 2 }}
+webhooks:
+  # CREATE has an entry of its own, since a match condition costs about 5% of a create.
+  - name: pods.podtailor.gocdnext.io
+    {{- include "podtailor.podWebhook" (dict "root" $ "path" "/validate-pods") | nindent 4 }}
+    {{- include "podtailor.onCreate" . | nindent 4 }}
+  # Status, finalizers and eviction never reach the server, so they work while it is down.
+  - name: updates.podtailor.gocdnext.io
+    {{- include "podtailor.podWebhook" (dict "root" $ "path" "/validate-pods") | nindent 4 }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods, pods/resize, pods/status]
+    matchConditions:
+      - name: resize-or-label-change
+        expression: >-
+          (has(request.subResource) && request.subResource == 'resize') ||
+          object.metadata.?labels[?'gocdnext.io/profile'] != oldObject.metadata.?labels[?'gocdnext.io/profile']
+  - name: fallback.podtailor.gocdnext.io
+    {{- include "podtailor.podWebhook" (dict "root" $ "path" "/validate-pods" "fallback" true) | nindent 4 }}
+    {{- include "podtailor.onCreate" . | nindent 4 }}
+    {{- include "podtailor.exceptManagers" . | nindent 4 }}
+  # For pods that are older than their namespace's default profile.
+  - name: fallback-resize.podtailor.gocdnext.io
+    {{- include "podtailor.podWebhook" (dict "root" $ "path" "/validate-pods" "fallback" true) | nindent 4 }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods/resize]
+    matchConditions:
+      - name: not-a-runner-manager
+        expression: >-
+          !({{ include "podtailor.ownedByManager" . | indent 10 | trim }})
+  # This fails open, so that a broken server can be upgraded. Profiles are checked again when read.
+  - name: profiles.podtailor.gocdnext.io
+    {{- include "podtailor.webhook" (dict "root" $ "path" "/validate-profiles") | nindent 4 }}
+    failurePolicy: Ignore
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: {{ .Release.Namespace | quote }}
+    objectSelector:
+      matchLabels:
+        gocdnext.io/runner-profiles: "true"
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [configmaps, secrets]

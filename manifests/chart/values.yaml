@@ -1,0 +1,75 @@
+# No image is published: build and push your own with `make image`.
+image:
+  repository: podtailor
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Profiles, in gocdnext's format. One removed from this list is deleted.
+# Helm rewrites bare 010, 1.10 and yes before the chart sees them, so quote such values.
+runnerProfiles: []
+
+# The fleet baseline: placement for every job pod, beneath any profile's.
+agent:
+  jobNodeSelector: {}
+  jobTolerations: []
+
+# Where profiles' secrets may be copied: names of existing namespaces, or ["*"].
+# The server gets rights to Secrets in these, and nowhere else but its own namespace.
+secretNamespaces: []
+
+prune:
+  # Deletes stale job pods in namespaces annotated gocdnext.io/prune-after,
+  # and grants the right to list and delete pods.
+  enabled: false
+
+webhook:
+  # Fail refuses job pods while no replica answers. Ignore admits them unshaped and uncapped.
+  failurePolicy: Fail
+  timeoutSeconds: 5
+  # Limits the pod webhooks to some namespaces, to roll out a few at a time.
+  namespaceSelector: {}
+
+certificates:
+  # self-managed needs nothing else. cert-manager needs cert-manager and its cainjector.
+  mode: self-managed
+  # Empty means a year for the CA (ten with cert-manager) and 30 days for the certificate.
+  caLifetime: ""
+  certLifetime: ""
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  serviceMonitor:
+    enabled: false
+    labels: {}
+  rules:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
+
+# The server's own pods.
+replicas: 2
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# Empty spreads the replicas over nodes and zones where it can.
+topologySpreadConstraints: []
+priorityClassName: ""
+resources:
+  requests:
+    cpu: 100m
+    memory: 64Mi
+  limits:
+    memory: 256Mi
+podLabels: {}
+podAnnotations: {}
+logLevel: info
+extraArgs: []
+
+# Renders the Namespace too, for tools that apply plain manifests.
+createNamespace: false

@@ -1,0 +1,460 @@
+# Rendered from chart/ by `make generate`. Do not edit.
+---
+# Source: podtailor/templates/namespace.yaml
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: "podtailor-system"
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+
+---
+# Source: podtailor/templates/deployment.yaml
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: podtailor
+  namespace: "podtailor-system"
+  labels:
+    app.kubernetes.io/name: podtailor
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podtailor
+
+---
+# Source: podtailor/templates/rbac.yaml
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: podtailor
+  namespace: "podtailor-system"
+  labels:
+    app.kubernetes.io/name: podtailor
+---
+# Source: podtailor/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: podtailor
+  labels:
+    app.kubernetes.io/name: podtailor
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, limitranges]
+    verbs: [get, list, watch]
+  # To inject the CA bundle.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [podtailor]
+    verbs: [get, list, watch, patch]
+---
+# Source: podtailor/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: podtailor
+  labels:
+    app.kubernetes.io/name: podtailor
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: podtailor
+subjects:
+  - kind: ServiceAccount
+    name: podtailor
+    namespace: "podtailor-system"
+
+---
+# Source: podtailor/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: podtailor
+  namespace: "podtailor-system"
+  labels:
+    app.kubernetes.io/name: podtailor
+rules:
+  # Profiles and global secrets, and the server's own state, history key and CA.
+  - apiGroups: [""]
+    resources: [configmaps, secrets]
+    verbs: [get, list, watch, create]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [podtailor-state]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [podtailor-ca]
+    verbs: [update]
+  # History.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [get, list, create, patch, delete]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [podtailor]
+    verbs: [get, update]
+---
+# Source: podtailor/templates/rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: podtailor
+  namespace: "podtailor-system"
+  labels:
+    app.kubernetes.io/name: podtailor
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: podtailor
+subjects:
+  - kind: ServiceAccount
+    name: podtailor
+    namespace: "podtailor-system"
+---
+# Source: podtailor/templates/service.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: podtailor
+  namespace: "podtailor-system"
+  labels:
+    app.kubernetes.io/name: podtailor
+spec:
+  type: ClusterIP
+  selector:
+    app.kubernetes.io/name: podtailor
+  ports:
+    - name: webhook
+      port: 443
+      targetPort: webhook
+    - name: metrics
+      port: 8080
+      targetPort: metrics
+
+---
+# Source: podtailor/templates/deployment.yaml
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: podtailor
+  namespace: "podtailor-system"
+  labels:
+    app.kubernetes.io/name: podtailor
+spec:
+  replicas: 2
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: podtailor
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: podtailor
+    spec:
+      serviceAccountName: podtailor
+      nodeSelector:
+        kubernetes.io/os: linux
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: podtailor
+        - topologyKey: topology.kubernetes.io/zone
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: podtailor
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: webhook
+          image: "podtailor:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - --namespace=podtailor-system
+            - --leader-elect
+            - --log-level=info
+          env:
+            - name: GOMEMLIMIT
+              valueFrom:
+                resourceFieldRef:
+                  resource: limits.memory
+                  divisor: "1"
+          ports:
+            - {name: webhook, containerPort: 9443}
+            - {name: metrics, containerPort: 8080}
+            - {name: probes, containerPort: 8081}
+          readinessProbe:
+            httpGet: {path: /readyz, port: probes}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet: {path: /healthz, port: probes}
+            periodSeconds: 10
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: 256Mi
+            requests:
+              cpu: 100m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+---
+# Source: podtailor/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: podtailor
+  labels:
+    app.kubernetes.io/name: podtailor
+webhooks:
+  # This entry may add the label. It comes first so that the next is then called
+  # too: only an entry that has been called is called again after a later injector.
+  - name: fallback.podtailor.gocdnext.io
+    reinvocationPolicy: IfNeeded
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: podtailor
+        namespace: "podtailor-system"
+        path: /mutate-pods
+        port: 443
+    failurePolicy: Fail
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [kube-system, "podtailor-system"]
+        - key: gocdnext.io/ci
+          operator: In
+          values: ["true"]
+    objectSelector:
+      matchExpressions:
+        - key: gocdnext.io/profile
+          operator: DoesNotExist
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+    matchConditions:
+      - name: not-a-runner-manager
+        expression: >-
+          !(request.userInfo.username in ['system:kube-controller-manager',
+          'system:serviceaccount:kube-system:replicaset-controller',
+          'system:serviceaccount:kube-system:statefulset-controller',
+          'system:serviceaccount:kube-system:daemon-set-controller'] &&
+          object.metadata.?ownerReferences.orValue([]).exists(o, o.apiVersion == 'apps/v1' && o.kind in ['ReplicaSet', 'StatefulSet', 'DaemonSet']) &&
+          object.metadata.?labels[?'app.kubernetes.io/component'].orValue('') != 'affinity-assistant')
+  - name: pods.podtailor.gocdnext.io
+    reinvocationPolicy: IfNeeded
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: podtailor
+        namespace: "podtailor-system"
+        path: /mutate-pods
+        port: 443
+    failurePolicy: Fail
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [kube-system, "podtailor-system"]
+    objectSelector:
+      matchExpressions:
+        - key: gocdnext.io/profile
+          operator: Exists
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+---
+# Source: podtailor/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: podtailor
+  labels:
+    app.kubernetes.io/name: podtailor
+webhooks:
+  # CREATE has an entry of its own, since a match condition costs about 5% of a create.
+  - name: pods.podtailor.gocdnext.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: podtailor
+        namespace: "podtailor-system"
+        path: /validate-pods
+        port: 443
+    failurePolicy: Fail
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [kube-system, "podtailor-system"]
+    objectSelector:
+      matchExpressions:
+        - key: gocdnext.io/profile
+          operator: Exists
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+  # Status, finalizers and eviction never reach the server, so they work while it is down.
+  - name: updates.podtailor.gocdnext.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: podtailor
+        namespace: "podtailor-system"
+        path: /validate-pods
+        port: 443
+    failurePolicy: Fail
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [kube-system, "podtailor-system"]
+    objectSelector:
+      matchExpressions:
+        - key: gocdnext.io/profile
+          operator: Exists
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods, pods/resize, pods/status]
+    matchConditions:
+      - name: resize-or-label-change
+        expression: >-
+          (has(request.subResource) && request.subResource == 'resize') ||
+          object.metadata.?labels[?'gocdnext.io/profile'] != oldObject.metadata.?labels[?'gocdnext.io/profile']
+  - name: fallback.podtailor.gocdnext.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: podtailor
+        namespace: "podtailor-system"
+        path: /validate-pods
+        port: 443
+    failurePolicy: Fail
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [kube-system, "podtailor-system"]
+        - key: gocdnext.io/ci
+          operator: In
+          values: ["true"]
+    objectSelector:
+      matchExpressions:
+        - key: gocdnext.io/profile
+          operator: DoesNotExist
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods]
+    matchConditions:
+      - name: not-a-runner-manager
+        expression: >-
+          !(request.userInfo.username in ['system:kube-controller-manager',
+          'system:serviceaccount:kube-system:replicaset-controller',
+          'system:serviceaccount:kube-system:statefulset-controller',
+          'system:serviceaccount:kube-system:daemon-set-controller'] &&
+          object.metadata.?ownerReferences.orValue([]).exists(o, o.apiVersion == 'apps/v1' && o.kind in ['ReplicaSet', 'StatefulSet', 'DaemonSet']) &&
+          object.metadata.?labels[?'app.kubernetes.io/component'].orValue('') != 'affinity-assistant')
+  # For pods that are older than their namespace's default profile.
+  - name: fallback-resize.podtailor.gocdnext.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: podtailor
+        namespace: "podtailor-system"
+        path: /validate-pods
+        port: 443
+    failurePolicy: Fail
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [kube-system, "podtailor-system"]
+        - key: gocdnext.io/ci
+          operator: In
+          values: ["true"]
+    objectSelector:
+      matchExpressions:
+        - key: gocdnext.io/profile
+          operator: DoesNotExist
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [UPDATE]
+        resources: [pods/resize]
+    matchConditions:
+      - name: not-a-runner-manager
+        expression: >-
+          !(object.metadata.?ownerReferences.orValue([]).exists(o, o.apiVersion == 'apps/v1' && o.kind in ['ReplicaSet', 'StatefulSet', 'DaemonSet']) &&
+          object.metadata.?labels[?'app.kubernetes.io/component'].orValue('') != 'affinity-assistant')
+  # This fails open, so that a broken server can be upgraded. Profiles are checked again when read.
+  - name: profiles.podtailor.gocdnext.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: podtailor
+        namespace: "podtailor-system"
+        path: /validate-profiles
+        port: 443
+    failurePolicy: Ignore
+    namespaceSelector:
+      matchLabels:
+        kubernetes.io/metadata.name: "podtailor-system"
+    objectSelector:
+      matchLabels:
+        gocdnext.io/runner-profiles: "true"
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [configmaps, secrets]

@@ -1,0 +1,272 @@
+// Package manifests_test checks the chart, and what is rendered from it, with no cluster.
+package manifests_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	cmapi "github.com/cert-manager/cert-manager/pkg/apis/certmanager/v1"
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+
+	"github.com/podtailor/podtailor/internal/install"
+	"github.com/podtailor/podtailor/internal/schema"
+	"github.com/podtailor/podtailor/internal/server"
+	"github.com/podtailor/podtailor/internal/testkit"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+func tryRender(t *testing.T, values string) (string, error) {
+	t.Helper()
+	command := exec.Command(testkit.Tool(t, "helm"), "template", "podtailor", "chart", "--namespace", "podtailor-system", "--kube-version", "1.34.0", "--values", "-")
+	command.Stdin = strings.NewReader(values)
+	output, err := command.CombinedOutput()
+	return string(output), err
+}
+
+func render(t *testing.T, values string) string {
+	t.Helper()
+	output, err := tryRender(t, values)
+	require.NoError(t, err, output)
+	return output
+}
+
+// all decodes every object of a kind, refusing fields that its type lacks.
+func all[T any](t *testing.T, rendered, kind string) []*T {
+	t.Helper()
+	var objects []*T
+	for _, manifest := range profiles.ReadFile("", []byte(rendered), profiles.FileOptions{}).Manifests {
+		if manifest.Kind == kind {
+			objects = append(objects, testkit.Object[T](t, string(manifest.JSON)))
+		}
+	}
+	return objects
+}
+
+// The schema is checked first: the chart is rendered with it.
+func TestGeneratedValuesSchema(t *testing.T) {
+	const path, marker = "manifests/chart/values.schema.json", `    "profile": `
+	profile, err := schema.Profile()
+	require.NoError(t, err)
+	generated, err := json.MarshalIndent(profile, "    ", "  ")
+	require.NoError(t, err)
+	handwritten, _, found := strings.Cut(string(testkit.Read(t, path)), "\n"+marker)
+	require.True(t, found)
+	testkit.Golden(t, path, handwritten+"\n"+marker+string(generated)+"\n  }\n}\n")
+}
+
+func TestGeneratedManifests(t *testing.T) {
+	const header = "# Rendered from chart/ by `make generate`. Do not edit.\n"
+	rendered := render(t, "createNamespace: true")
+	testkit.Golden(t, "manifests/install.yaml", header+rendered)
+
+	name, tag, _ := strings.Cut(all[appsv1.Deployment](t, rendered, "Deployment")[0].Spec.Template.Spec.Containers[0].Image, ":")
+	testkit.Golden(t, "manifests/kustomization.yaml", header+fmt.Sprintf(`# In an overlay, give this image a newName in your own registry.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - install.yaml
+images:
+  - name: %s
+    newTag: %q
+`, name, tag))
+}
+
+const everything = `
+secretNamespaces: [ci, builds]
+prune: {enabled: true}
+certificates: {mode: cert-manager}
+monitoring: {serviceMonitor: {enabled: true}, rules: {enabled: true}, dashboard: {enabled: true}}
+runnerProfiles: [{name: a, env: {B: "1", A: "2"}}]
+`
+
+func TestTwoRendersAreIdentical(t *testing.T) {
+	for _, values := range []string{"", everything} {
+		first, second := render(t, values), render(t, values)
+		assert.Equal(t, first, second)
+		assert.NotContains(t, first, "caBundle:")
+	}
+}
+
+func TestGocdnextValuesAreTakenAsTheyAre(t *testing.T) {
+	values := string(testkit.Read(t, "pkg/profiles/testdata/helm-values.yaml"))
+	rendered := render(t, values+`
+agent:
+  jobNodeSelector: {pool: ci, spot: true}
+  jobTolerations:
+    - {key: ci-only, operator: Equal, value: "true", effect: NoSchedule}
+    - {key: drain, operator: Exists, effect: NoExecute, tolerationSeconds: 30}
+`)
+	want, got := testkit.Catalogue(t, values).Entries(), testkit.Catalogue(t, rendered).Entries()
+	require.Len(t, got, 3)
+	for i := range want {
+		assert.Empty(t, profiles.Diff(want[i].Profile, got[i].Profile))
+	}
+	settings, err := install.SettingsOf(all[appsv1.Deployment](t, rendered, "Deployment")[0])
+	require.NoError(t, err)
+	assert.Equal(t, map[string]string{"pool": "ci", "spot": "true"}, settings.Baseline.NodeSelector)
+	assert.Equal(t, []corev1.Toleration{
+		{Key: "ci-only", Operator: "Equal", Value: "true", Effect: "NoSchedule"},
+		{Key: "drain", Operator: "Exists", Effect: "NoExecute", TolerationSeconds: new(int64(30))},
+	}, settings.Baseline.Tolerations)
+}
+
+func TestEveryFieldAndAnyTextSurviveTheChart(t *testing.T) {
+	example := all[corev1.ConfigMap](t, string(testkit.Read(t, "manifests/examples/all-fields.yaml")), "ConfigMap")[0].Data["profiles.yaml"]
+	awkward := `{name: awkward, env: {A: "{{ .Values }}", B: "x\n---\n  y \n", C: "$(D) <&> \u00e9", E: 20000000}}`
+	values := "runnerProfiles:\n  - " + awkward + "\n  - " + strings.ReplaceAll(example, "\n", "\n    ")
+	want, got := testkit.Catalogue(t, values).Entries(), testkit.Catalogue(t, render(t, values)).Entries()
+	require.Len(t, got, 2)
+	for i := range want {
+		assert.Empty(t, profiles.Diff(want[i].Profile, got[i].Profile))
+	}
+}
+
+func TestBadValuesAreRefused(t *testing.T) {
+	for values, want := range map[string]string{
+		"replica: 3":                                                  "replica",
+		"webhook: {failurePolicy: Open}":                              "failurePolicy",
+		"agent: {jobNodeSelectors: {}}":                               "jobNodeSelectors",
+		"agent: {jobNodeSelector: {a b: c}}":                          "a b",
+		"agent: {jobTolerations: [{value: x}]}":                       "key",
+		"agent: {jobTolerations: [{key: a, tolerationSeconds: 5}]}":   "effect",
+		"secretNamespaces: [ci-*]":                                    "secretNamespaces",
+		"runnerProfiles: [{name: a, max_memory: 1Gi}]":                "max_memory",
+		"runnerProfiles: [{name: a, max_mem: 8GB}]":                   "max_mem",
+		"runnerProfiles: [{name: a, secrets: {TOKEN: hunter2}}]":      "secrets[TOKEN] is a literal",
+		"runnerProfiles: [{name: a, secrets: {TOKEN=hunter2: null}}]": "secrets[TOKEN] is a literal",
+	} {
+		output, err := tryRender(t, values)
+		require.Error(t, err, values)
+		assert.Contains(t, output, want)
+		assert.NotContains(t, output, "hunter2")
+	}
+}
+
+func TestRightsComeOnlyWithTheirValues(t *testing.T) {
+	// rights lists "namespace resource verb", with * for the whole cluster.
+	rights := func(values string) (list []string) {
+		rendered := render(t, values)
+		for _, role := range append(all[rbacv1.Role](t, rendered, "Role"), all[rbacv1.Role](t, rendered, "ClusterRole")...) {
+			for _, rule := range role.Rules {
+				for _, resource := range rule.Resources {
+					for _, verb := range rule.Verbs {
+						if (resource == "secrets" || resource == "pods") && role.Namespace != "podtailor-system" && (verb == "get" || verb == "delete") {
+							list = append(list, cmp.Or(role.Namespace, "*")+" "+resource+" "+verb)
+						}
+					}
+				}
+			}
+		}
+		return list
+	}
+	assert.Empty(t, rights(""))
+	assert.Equal(t, []string{"ci secrets get", "ci secrets delete"}, rights("secretNamespaces: [ci]"))
+	assert.Equal(t, []string{"* secrets get", "* secrets delete"}, rights(`secretNamespaces: ["*"]`))
+	assert.Equal(t, []string{"* pods delete"}, rights("prune: {enabled: true}"))
+}
+
+func TestValuesReachTheDeploymentAndTheWebhooks(t *testing.T) {
+	defaults := render(t, "")
+	assert.EqualValues(t, 2, *all[appsv1.Deployment](t, defaults, "Deployment")[0].Spec.Replicas)
+	assert.Len(t, all[policyv1.PodDisruptionBudget](t, defaults, "PodDisruptionBudget"), 1)
+
+	rendered := render(t, `
+nodeSelector: {pool: system}
+tolerations: [{key: system, operator: Exists}]
+priorityClassName: system-cluster-critical
+resources: {limits: {memory: 1Gi}}
+webhook: {failurePolicy: Ignore, timeoutSeconds: 9, namespaceSelector: {matchLabels: {wave: one}, matchExpressions: [{key: team, operator: Exists}]}}
+`)
+	pod := all[appsv1.Deployment](t, rendered, "Deployment")[0].Spec.Template.Spec
+	assert.Equal(t, "system", pod.NodeSelector["pool"])
+	assert.Equal(t, "system", pod.Tolerations[0].Key)
+	assert.Equal(t, "system-cluster-critical", pod.PriorityClassName)
+	assert.Equal(t, "1Gi", pod.Containers[0].Resources.Limits.Memory().String())
+	for _, hook := range all[admissionv1.MutatingWebhookConfiguration](t, rendered, "MutatingWebhookConfiguration")[0].Webhooks {
+		assert.Equal(t, admissionv1.Ignore, *hook.FailurePolicy)
+		assert.EqualValues(t, 9, *hook.TimeoutSeconds)
+		assert.Equal(t, map[string]string{"wave": "one"}, hook.NamespaceSelector.MatchLabels)
+		expressions := hook.NamespaceSelector.MatchExpressions
+		assert.Equal(t, []string{"kube-system", "podtailor-system"}, expressions[0].Values)
+		assert.Equal(t, "team", expressions[len(expressions)-1].Key)
+	}
+}
+
+// The end-to-end tests replace the Service, so its ports and selector are checked here.
+func TestTheServiceReachesTheServer(t *testing.T) {
+	rendered := render(t, "")
+	service, template := all[corev1.Service](t, rendered, "Service")[0], all[appsv1.Deployment](t, rendered, "Deployment")[0].Spec.Template
+	assert.Subset(t, template.Labels, service.Spec.Selector)
+
+	var options server.Options
+	flags := pflag.NewFlagSet("webhook", pflag.ContinueOnError)
+	options.AddFlags(flags)
+	container := template.Spec.Containers[0]
+	require.NoError(t, flags.Parse(container.Args))
+	listens := map[string]string{}
+	for _, port := range container.Ports {
+		listens[port.Name] = fmt.Sprintf(":%d", port.ContainerPort)
+	}
+	assert.Equal(t, options.WebhookAddress, listens[service.Spec.Ports[0].TargetPort.StrVal])
+	assert.Equal(t, options.MetricsAddress, listens[service.Spec.Ports[1].TargetPort.StrVal])
+	assert.Equal(t, options.ProbeAddress, listens[container.ReadinessProbe.HTTPGet.Port.StrVal])
+	for _, hook := range all[admissionv1.ValidatingWebhookConfiguration](t, rendered, "ValidatingWebhookConfiguration")[0].Webhooks {
+		assert.Equal(t, service.Spec.Ports[0].Port, *hook.ClientConfig.Service.Port)
+	}
+}
+
+func TestCertManagerObjectsFormAChain(t *testing.T) {
+	rendered := render(t, everything)
+	issuers, certificates := map[string]*cmapi.Issuer{}, map[string]*cmapi.Certificate{}
+	for _, issuer := range all[cmapi.Issuer](t, rendered, "Issuer") {
+		issuers[issuer.Name] = issuer
+	}
+	for _, certificate := range all[cmapi.Certificate](t, rendered, "Certificate") {
+		certificates[certificate.Spec.SecretName] = certificate
+	}
+	leaf := certificates[all[appsv1.Deployment](t, rendered, "Deployment")[0].Spec.Template.Spec.Volumes[0].Secret.SecretName]
+	assert.Equal(t, []string{"podtailor.podtailor-system.svc"}, leaf.Spec.DNSNames)
+	ca := certificates[issuers[leaf.Spec.IssuerRef.Name].Spec.CA.SecretName]
+	assert.True(t, ca.Spec.IsCA)
+	assert.NotNil(t, issuers[ca.Spec.IssuerRef.Name].Spec.SelfSigned)
+	assert.Equal(t, 2, strings.Count(rendered, cmapi.WantInjectAnnotation+": podtailor-system/"+leaf.Name+"\n"))
+}
+
+func TestAlertsFireAndTheDashboardParses(t *testing.T) {
+	promtool := func(args ...string) {
+		output, err := exec.Command(testkit.Tool(t, "promtool"), args...).CombinedOutput()
+		require.NoError(t, err, string(output))
+	}
+	promtool("check", "rules", "chart/files/alerts.yaml")
+	promtool("test", "rules", "testdata/alerts_test.yaml")
+
+	rendered := render(t, everything)
+	assert.Contains(t, rendered, "kind: ServiceMonitor")
+	assert.Contains(t, rendered, "alert: PodtailorDown")
+	var dashboard struct {
+		Panels []struct{ Targets []struct{ Expr string } }
+	}
+	configMaps := all[corev1.ConfigMap](t, rendered, "ConfigMap")
+	require.NoError(t, json.Unmarshal([]byte(configMaps[0].Data["podtailor.json"]), &dashboard))
+	require.NotEmpty(t, dashboard.Panels)
+	rules := "groups:\n- name: dashboard\n  rules:\n"
+	for i, panel := range dashboard.Panels {
+		rules += fmt.Sprintf("  - {record: panel%d, expr: %q}\n", i, panel.Targets[0].Expr)
+	}
+	path := filepath.Join(t.TempDir(), "rules.yaml")
+	require.NoError(t, os.WriteFile(path, []byte(rules), 0o644))
+	promtool("check", "rules", path)
+}
