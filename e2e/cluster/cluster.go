@@ -154,15 +154,6 @@ func (c *Cluster) RestartAPIServer(whileDown func()) error {
 	return server.Start()
 }
 
-// AddUser returns the configuration of a new admin with this name.
-func (c *Cluster) AddUser(name string) (*rest.Config, error) {
-	user, err := c.env.AddUser(envtest.User{Name: name, Groups: []string{"system:masters"}}, &rest.Config{QPS: -1, WarningHandler: rest.NoWarnings{}})
-	if err != nil {
-		return nil, err
-	}
-	return user.Config(), nil
-}
-
 // Stop ends every process and removes Dir.
 func (c *Cluster) Stop() error {
 	c.killAll()

@@ -38,6 +38,10 @@ func newText(file string, data []byte, secret bool) *text {
 	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
 		data = decoded
 	}
+	// Files joined with cat keep a byte-order mark at the start of each.
+	if mark := []byte("\n\ufeff"); bytes.Contains(data, mark) {
+		data = bytes.ReplaceAll(data, mark, []byte("\n"))
+	}
 	return &text{data, func(line, column int) Position { return Position{file, line, column} }, secret}
 }
 

@@ -11,11 +11,12 @@ var jenkins = runner{
 	name:       "jenkins",
 	recognises: hasLabel("kubernetes.jenkins.io/controller"),
 	role: func(_ *corev1.Pod, own []*corev1.Container, container *corev1.Container) Role {
-		isUsers := func(c *corev1.Container) bool { return !isJenkinsAgent(c) && !isDind(c) }
+		agent := jenkinsAgent(own)
+		isUsers := func(c *corev1.Container) bool { return c != agent && !isDind(c) }
 		switch {
 		case isUsers(container):
 			return Job
-		case !isJenkinsAgent(container):
+		case container != agent:
 			return Dind
 		case slices.ContainsFunc(own, isUsers):
 			return Helper
@@ -26,8 +27,15 @@ var jenkins = runner{
 	workVolume: "workspace-volume",
 }
 
-// The agent's container can be renamed, but it alone is given the secret.
-func isJenkinsAgent(c *corev1.Container) bool {
-	_, hasSecret := env(c, "JENKINS_SECRET")
-	return hasSecret || c.Name == "jnlp"
+// jenkinsAgent returns jnlp or, if that was renamed, the container that is given the agent's secret.
+func jenkinsAgent(own []*corev1.Container) *corev1.Container {
+	if i := indexOf(own, "jnlp"); i >= 0 {
+		return own[i]
+	}
+	for _, c := range own {
+		if _, hasSecret := env(c, "JENKINS_SECRET"); hasSecret {
+			return c
+		}
+	}
+	return nil
 }

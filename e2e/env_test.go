@@ -1,0 +1,358 @@
+package e2e_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/podtailor/podtailor/e2e/cluster"
+	"github.com/podtailor/podtailor/internal/testkit"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// patience bounds every wait. It is no measure of speed.
+const patience = 90 * time.Second
+
+// env is one test's view of a site, from one namespace.
+type env struct {
+	t *testing.T
+	*site
+	ns string
+}
+
+var serial atomic.Int64
+
+func unique(prefix string) string { return prefix + "-" + strconv.FormatInt(serial.Add(1), 10) }
+
+func (e *env) inNew(nsLabels, annotations labels.Set) *env {
+	e.t.Helper()
+	return e.inNamed(unique("ci"), nsLabels, annotations)
+}
+
+func (e *env) inNamed(name string, nsLabels, annotations labels.Set) *env {
+	e.t.Helper()
+	require.NoError(e.t, e.AddNamespace(e.t.Context(), metav1.ObjectMeta{Name: name, Labels: nsLabels, Annotations: annotations}))
+	return &env{e.t, e.site, name}
+}
+
+// run is t.Run with the env passed on.
+func (e *env) run(name string, test func(t *testing.T, e *env)) {
+	e.t.Run(name, func(t *testing.T) { test(t, &env{t, e.site, e.ns}) })
+}
+
+func (e *env) await(check func() error) {
+	e.t.Helper()
+	require.NoError(e.t, cluster.Await(e.t.Context(), patience, check))
+}
+
+// eventually retries assertions.
+func (e *env) eventually(check func(*assert.CollectT)) {
+	e.t.Helper()
+	require.EventuallyWithT(e.t, check, patience, 100*time.Millisecond)
+}
+
+// apply applies manifests, in which NS stands for the namespace.
+func (e *env) apply(manifests string) {
+	e.t.Helper()
+	require.NoError(e.t, e.Apply(e.t.Context(), strings.ReplaceAll(manifests, "NS", e.ns)))
+}
+
+func (e *env) get(namespace, name string, into client.Object) error {
+	return e.Objects.Get(e.t.Context(), client.ObjectKey{Namespace: namespace, Name: name}, into)
+}
+
+func (e *env) patch(object client.Object, mergePatch string) error {
+	return e.Objects.Patch(e.t.Context(), object, client.RawPatch(types.MergePatchType, []byte(mergePatch)))
+}
+
+func (e *env) awaitGone(object client.Object) {
+	e.t.Helper()
+	e.await(func() error {
+		if err := e.get(object.GetNamespace(), object.GetName(), object); !apierrors.IsNotFound(err) {
+			return errors.Join(errors.New(object.GetName()+" is still there"), err)
+		}
+		return nil
+	})
+}
+
+func sourceMeta(name, label string) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: cluster.Namespace, Name: name, Labels: labels.Set{label: "true"}}
+}
+
+func configMap(name, text string) *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: sourceMeta(name, profiles.SourceLabel), Data: map[string]string{"profiles.yaml": text}}
+}
+
+// save creates or replaces an object.
+func (e *env) save(object client.Object) error {
+	err := e.Objects.Update(e.t.Context(), object)
+	if apierrors.IsNotFound(err) {
+		err = e.Objects.Create(e.t.Context(), object)
+	}
+	return err
+}
+
+// putProfile saves a profile in a ConfigMap of its name, and waits until every replica has it.
+func (e *env) putProfile(name, fields string) string {
+	e.t.Helper()
+	require.NoError(e.t, e.save(configMap(name, "name: "+name+"\n"+fields)))
+	e.sync()
+	return name
+}
+
+// profile saves a profile under a new name, and returns that.
+func (e *env) profile(fields string) string {
+	e.t.Helper()
+	name := unique("p")
+	require.NoError(e.t, e.save(configMap(name, "name: "+name+"\n"+fields)))
+	return name
+}
+
+// sync gives the watches time to deliver an edit. The product's promise is one second.
+func (e *env) sync() { time.Sleep(time.Second) }
+
+// pod returns a pod of the profile with this spec, whose containers get an image.
+func (e *env) pod(profile, spec string) *corev1.Pod {
+	e.t.Helper()
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: e.ns, Name: unique("job"), Labels: labels.Set{profiles.ProfileLabel: profile}},
+		Spec:       *testkit.Object[corev1.PodSpec](e.t, spec),
+	}
+	if len(pod.Spec.Containers) == 0 {
+		pod.Spec.Containers = []corev1.Container{{Name: "job"}}
+	}
+	for _, list := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+		for i := range list {
+			list[i].Image = "alpine"
+		}
+	}
+	return pod
+}
+
+// asking is a pod whose one container has these resources.
+func (e *env) asking(profile, resources string) *corev1.Pod {
+	e.t.Helper()
+	return e.pod(profile, "containers: [{name: job, resources: "+resources+"}]")
+}
+
+func (e *env) unlabelled(spec string) *corev1.Pod {
+	e.t.Helper()
+	pod := e.pod("", spec)
+	pod.Labels = nil
+	return pod
+}
+
+// fixture returns a runner's pod, moved to the namespace. Its owner does not exist, so the reference goes.
+func (e *env) fixture(name string) *corev1.Pod {
+	e.t.Helper()
+	pod := testkit.Fixture(e.t, name)
+	pod.Namespace, pod.OwnerReferences = e.ns, nil
+	if account := pod.Spec.ServiceAccountName; account != "" {
+		require.NoError(e.t, e.AddServiceAccount(e.t.Context(), e.ns, account))
+	}
+	return pod
+}
+
+func withProfile(pod *corev1.Pod, profile string) *corev1.Pod {
+	pod.Labels[profiles.ProfileLabel] = profile
+	return pod
+}
+
+type warnings []string
+
+func (w *warnings) HandleWarningHeader(_ int, _, text string) { *w = append(*w, text) }
+
+// submit creates a pod, and returns the warnings as one text.
+func (e *env) submit(pod *corev1.Pod, dryRun ...string) (*corev1.Pod, string, error) {
+	var heard warnings
+	stored := &corev1.Pod{}
+	err := e.Client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").
+		VersionedParams(&metav1.CreateOptions{DryRun: dryRun}, metav1.ParameterCodec).Body(pod).WarningHandler(&heard).Do(e.t.Context()).Into(stored)
+	return stored, strings.Join(heard, "\n"), err
+}
+
+// try creates a pod as a dry run.
+func (e *env) try(pod *corev1.Pod) (*corev1.Pod, error) {
+	stored, _, err := e.submit(pod, metav1.DryRunAll)
+	return stored, err
+}
+
+func (e *env) admitted(pod *corev1.Pod) *corev1.Pod {
+	e.t.Helper()
+	stored, err := e.try(pod)
+	require.NoError(e.t, err)
+	return stored
+}
+
+// warned returns the warnings for a pod that is admitted.
+func (e *env) warned(pod *corev1.Pod) string {
+	e.t.Helper()
+	_, heard, err := e.submit(pod, metav1.DryRunAll)
+	require.NoError(e.t, err)
+	return heard
+}
+
+func (e *env) create(pod *corev1.Pod) *corev1.Pod {
+	e.t.Helper()
+	stored, _, err := e.submit(pod)
+	require.NoError(e.t, err)
+	return stored
+}
+
+func (e *env) refused(pod *corev1.Pod, phrases ...string) {
+	e.t.Helper()
+	_, err := e.try(pod)
+	e.isRefusal(err, phrases...)
+}
+
+func (e *env) isRefusal(err error, phrases ...string) {
+	e.t.Helper()
+	require.ErrorContains(e.t, err, `podtailor.gocdnext.io" denied the request`)
+	var status apierrors.APIStatus
+	require.ErrorAs(e.t, err, &status)
+	assert.EqualValues(e.t, http.StatusBadRequest, status.Status().Code)
+	for _, phrase := range phrases {
+		assert.ErrorContains(e.t, err, phrase)
+	}
+}
+
+// remove deletes at once: there is no kubelet to end a scheduled pod.
+func (e *env) remove(object client.Object) {
+	e.t.Helper()
+	require.NoError(e.t, e.Objects.Delete(e.t.Context(), object, client.GracePeriodSeconds(0)))
+}
+
+func (e *env) scheduled(pod *corev1.Pod) string {
+	e.t.Helper()
+	e.eventually(func(c *assert.CollectT) {
+		require.NoError(c, e.get(pod.Namespace, pod.Name, pod))
+		assert.NotEmpty(c, pod.Spec.NodeName, pod.Status.Conditions)
+	})
+	return pod.Spec.NodeName
+}
+
+func (e *env) events(namespace, reason string) (messages []string) {
+	list, err := e.Client.CoreV1().Events(namespace).List(e.t.Context(), metav1.ListOptions{FieldSelector: "reason=" + reason})
+	assert.NoError(e.t, err)
+	for _, event := range list.Items {
+		messages = append(messages, event.Message)
+	}
+	return messages
+}
+
+// as returns a client for another user.
+func (e *env) as(user string) kubernetes.Interface {
+	config := rest.CopyConfig(e.Config)
+	config.Impersonate = rest.ImpersonationConfig{UserName: user, Groups: []string{"system:masters"}}
+	return kubernetes.NewForConfigOrDie(config)
+}
+
+// cli runs podtailor against the cluster.
+func (e *env) cli(args ...string) (stdout, stderr string, code int) {
+	var out, errs bytes.Buffer
+	command := exec.Command(filepath.Join(binaries, "podtailor"), append(args, "--kubeconfig", e.Kubeconfig)...)
+	command.Stdout, command.Stderr, command.Env = &out, &errs, []string{"GORACE=atexit_sleep_ms=0"}
+	if err := command.Run(); !errors.As(err, new(*exec.ExitError)) {
+		assert.NoError(e.t, err)
+	}
+	return out.String(), errs.String(), command.ProcessState.ExitCode()
+}
+
+func (e *env) mustCLI(args ...string) string {
+	e.t.Helper()
+	stdout, stderr, code := e.cli(args...)
+	require.Zero(e.t, code, stdout+stderr)
+	return stdout
+}
+
+func (e *env) scrapes() (all string) {
+	for _, replica := range e.replicas {
+		text, _ := replica.Metrics() // A replica that was stopped has none.
+		all += text
+	}
+	return all
+}
+
+// metric sums, over the replicas, the series that match a pattern.
+func (e *env) metric(pattern string) (sum float64) {
+	for _, match := range regexp.MustCompile(`(?m)^`+pattern+`\S* (\S+)$`).FindAllStringSubmatch(e.scrapes(), -1) {
+		value, err := strconv.ParseFloat(match[len(match)-1], 64)
+		assert.NoError(e.t, err)
+		sum += value
+	}
+	return sum
+}
+
+func (e *env) serverLogs() (all string) {
+	for _, replica := range e.replicas {
+		all += replica.Log()
+	}
+	return all
+}
+
+// otherWebhook registers someone else's webhook. Configurations run in order of name, so "a" is before us and "z" after.
+func (e *env) otherWebhook(kind, order, scope string, answer func(*admissionv1.AdmissionRequest, *admissionv1.AdmissionResponse)) {
+	e.t.Helper()
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var review admissionv1.AdmissionReview
+		assert.NoError(e.t, json.NewDecoder(r.Body).Decode(&review))
+		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
+		answer(review.Request, review.Response)
+		assert.NoError(e.t, json.NewEncoder(w).Encode(review))
+	}))
+	e.t.Cleanup(server.Close)
+	bundle, _ := json.Marshal(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
+	require.NoError(e.t, e.Apply(e.t.Context(), fmt.Sprintf(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: %sWebhookConfiguration
+metadata: {name: %s}
+webhooks: [{name: other.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: %q, caBundle: %s}, %s}]
+`, kind, unique(order), server.URL, bundle, scope)))
+}
+
+// otherMutator has another webhook patch the namespace's pods.
+func (e *env) otherMutator(order, patch string) {
+	e.t.Helper()
+	var called atomic.Bool
+	e.otherWebhook("Mutating", order, `namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: `+e.ns+`}},
+  rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]`,
+		func(_ *admissionv1.AdmissionRequest, response *admissionv1.AdmissionResponse) {
+			called.Store(true)
+			response.Patch, response.PatchType = []byte(patch), new(admissionv1.PatchTypeJSONPatch)
+		})
+	e.eventually(func(c *assert.CollectT) {
+		_, _ = e.try(e.pod("", ""))
+		assert.True(c, called.Load())
+	})
+}
+
+// limitRange gives the namespace one.
+func (e *env) limitRange(limits string) {
+	e.t.Helper()
+	e.apply("apiVersion: v1\nkind: LimitRange\nmetadata: {name: limits, namespace: NS}\nspec: {limits: " + limits + "}")
+	e.sync()
+}

@@ -1,0 +1,301 @@
+package e2e_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/podtailor/podtailor/e2e/cluster"
+	"github.com/podtailor/podtailor/internal/admission"
+	"github.com/podtailor/podtailor/internal/testkit"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+func TestInstallUpgradeAndUninstall(t *testing.T) {
+	t.Parallel()
+	e := onOwn(t, cluster.Options{})
+	e.needsControllers()
+	ctx := t.Context()
+	for _, node := range []string{"a", "b"} {
+		require.NoError(t, e.AddNode(ctx, node, 8, labels.Set{corev1.LabelTopologyZone: "one"}))
+	}
+	e.apply("{apiVersion: v1, kind: Namespace, metadata: {name: podtailor-system, labels: {pod-security.kubernetes.io/enforce: restricted}}}")
+	e.helm("install", "runnerProfiles: [{name: default, default_mem_limit: 1Gi}, {name: dropped}]")
+	ci := e.inNew(ciLabel, labels.Set{profiles.DefaultProfileAnnotation: "default"})
+
+	e.run("with no server, only job pods are held up", func(t *testing.T, e *env) {
+		e.eventually(func(c *assert.CollectT) {
+			var pods corev1.PodList
+			require.NoError(c, e.Objects.List(t.Context(), &pods, client.InNamespace(cluster.Namespace)))
+			require.Len(c, pods.Items, 2, "the server's own pods pass the restricted level")
+			assert.ElementsMatch(c, []string{"a", "b"}, []string{pods.Items[0].Spec.NodeName, pods.Items[1].Spec.NodeName})
+		})
+		system := e.pod("default", "")
+		system.Namespace = metav1.NamespaceSystem
+		e.await(func() error { _, err := e.try(system); return err })
+		e.admitted(e.unlabelled(""))
+		e.await(func() error { return e.get(cluster.Namespace, "kube-root-ca.crt", &corev1.ConfigMap{}) })
+		ci.manager("Deployment", "manager", "manager")
+		ci.podOfApp("manager")
+		for _, pod := range []*corev1.Pod{e.pod("default", ""), e.pod("", ""), ci.unlabelled("")} {
+			_, err := e.try(pod)
+			assert.ErrorContains(t, err, "failed calling webhook")
+		}
+	})
+
+	e.helm("upgrade", "runnerProfiles: [{name: default, default_mem_limit: 2Gi}, {name: dropped}]")
+	e.serve(1)
+	assert.Equal(t, "-/- 2Gi/2Gi", testkit.AllSlots(e.admitted(e.pod("default", "")))["job"])
+
+	e.run("an upgrade keeps the bundle, and applies its values", func(t *testing.T, e *env) {
+		bundle := e.bundle()
+		e.helm("upgrade", "{runnerProfiles: [{name: default, default_mem_limit: 3Gi}], webhook: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ci}}}}")
+		assert.Equal(t, bundle, e.bundle())
+		e.sync()
+		assert.Equal(t, "-/- 3Gi/3Gi", testkit.AllSlots(e.admitted(e.pod("default", "")))["job"])
+		e.refused(e.pod("dropped", ""), "unknown profile")
+		assert.Empty(t, ci.admitted(ci.pod("default", "")).Annotations)
+		assert.ErrorContains(t, e.HelmRelease(t.Context(), "upgrade", "runnerProfiles: [{name: default, default_mem_limit: 3Gi, max_mem: 1Gi}]"), "is above max_mem")
+		e.helm("upgrade", "runnerProfiles: [{name: default}]")
+	})
+
+	e.run("nothing strands a pod that exists", func(t *testing.T, e *env) {
+		profile := e.profile("max_mem: 8Gi\nenv: {A: one}")
+		var pods []*corev1.Pod
+		for range 3 {
+			pod := e.pod(profile, "nodeName: a")
+			pod.Finalizers = []string{"example.com/hold"}
+			pods = append(pods, e.create(pod))
+		}
+		reviews := e.metric(`podtailor_admissions_total\{hook="(mutate|validate)"`)
+		for i, upset := range []func(){
+			func() { e.putProfile(profile, "max_mem: 1Gi\nenv: {B: two}") },
+			func() { e.remove(configMap(profile, "")); e.sync() },
+			func() {
+				assert.Equal(t, reviews, e.metric(`podtailor_admissions_total\{hook="(mutate|validate)"`), "we were not even called")
+				e.killAll()
+			},
+		} {
+			upset()
+			pod := pods[i]
+			require.NoError(t, e.patchPod(pod, `{"status": {"message": "still writable"}}`, "status"))
+			require.NoError(t, e.Client.CoreV1().Pods(e.ns).EvictV1(t.Context(), &policyv1.Eviction{
+				ObjectMeta: metav1.ObjectMeta{Name: pod.Name}, DeleteOptions: metav1.NewDeleteOptions(0),
+			}))
+			require.NoError(t, e.patch(pod, `{"metadata": {"finalizers": null}}`))
+			e.awaitGone(pod)
+		}
+	})
+
+	e.run("the runbook's one command gets CI moving, and an upgrade undoes it", func(t *testing.T, e *env) {
+		const command = "kubectl delete mutatingwebhookconfiguration,validatingwebhookconfiguration podtailor"
+		require.Contains(t, string(testkit.Read(t, "docs/runbook.md")), command)
+		output, err := exec.Command(e.Binary("kubectl"), append(strings.Fields(command)[1:], "--kubeconfig", e.Kubeconfig, "--cache-dir", e.Dir)...).CombinedOutput()
+		require.NoError(t, err, string(output))
+		e.await(func() error { _, err := e.try(e.pod("default", "")); return err })
+
+		e.serve(1)
+		e.helm("upgrade", "runnerProfiles: [{name: default}]")
+		e.eventually(func(c *assert.CollectT) {
+			pod, err := e.try(e.pod("default", ""))
+			require.NoError(c, err)
+			assert.NotEmpty(c, pod.Annotations)
+		})
+	})
+
+	e.killAll()
+	_, err := e.Helm(ctx, "uninstall", "podtailor")
+	require.NoError(t, err)
+	for _, pod := range []*corev1.Pod{e.pod("default", ""), ci.unlabelled("")} {
+		e.await(func() error { _, err := e.try(pod); return err })
+	}
+}
+
+// The tests under load do not run in parallel: starved of CPU, any server would time out.
+func TestDisruptionsUnderLoad(t *testing.T) {
+	e := onOwn(t, cluster.Options{APIServerOnly: true})
+	e.helm("install", steadyValues)
+	e.serve(2)
+
+	e.run("a rolling restart fails no create", func(t *testing.T, e *env) {
+		load := e.startLoad()
+		for _, old := range e.replicas[:2] {
+			e.serve(1)
+			require.NoError(t, old.Signal(syscall.SIGTERM))
+			e.eventually(func(c *assert.CollectT) { assert.ErrorContains(c, old.Probe("/readyz"), "500") })
+			assert.True(t, e.post(old, "/validate-pods", `{"request": {"uid": "x", "operation": "DELETE"}}`).Allowed, "it takes new connections while it drains")
+			<-old.Done()
+		}
+		require.NoError(t, load.finish())
+	})
+
+	e.run("a stream of edits fails no create", func(t *testing.T, e *env) {
+		load := e.startLoad()
+		for i := range 60 {
+			require.NoError(t, e.patch(configMap("podtailor-profiles", ""), fmt.Sprintf(`{"data": {"profiles.yaml": "{name: steady, default_mem_limit: 1Gi, max_mem: %dGi}"}}`, 9-i%8)))
+			time.Sleep(40 * time.Millisecond)
+		}
+		require.NoError(t, load.finish())
+	})
+
+	e.run("a replica that cannot list profiles is not ready, and admits nothing", func(t *testing.T, e *env) {
+		release := make(chan struct{})
+		kubeconfig := e.slowAPIServer(func(r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, "/configmaps") {
+				select {
+				case <-release:
+				case <-r.Context().Done():
+				}
+			}
+		})
+		load := e.startLoad()
+		slow, err := e.StartReplica(t.Context(), filepath.Join(binaries, "webhook"), "--kubeconfig="+kubeconfig)
+		require.NoError(t, err)
+		defer slow.End(os.Kill)
+		e.eventually(func(c *assert.CollectT) {
+			_, err := e.served(slow)
+			assert.NoError(c, err)
+		})
+		review := `{"request": {"uid": "x", "operation": "CREATE", "namespace": "ci", "object": ` + toJSON(t, e.pod("steady", "")) + `}}`
+		for _, path := range []string{"/mutate-pods", "/validate-pods"} {
+			assert.EqualValues(t, http.StatusServiceUnavailable, e.post(slow, path, review).Result.Code)
+		}
+		require.NoError(t, slow.Probe("/healthz"))
+		require.Error(t, slow.Probe("/readyz"))
+		close(release)
+		require.NoError(t, e.AwaitReady(t.Context(), slow))
+		assert.NotEmpty(t, e.post(slow, "/mutate-pods", review).Patch)
+		require.NoError(t, load.finish())
+	})
+
+	// These two may fail creates. The load itself checks that none is admitted wrongly, and that they recover.
+	e.run("a killed replica", func(t *testing.T, e *env) {
+		load := e.startLoad()
+		e.replicas[2].End(os.Kill)
+		t.Log(load.finish())
+	})
+
+	e.run("an API server that is away for longer than the lease", func(t *testing.T, e *env) {
+		load := e.startLoad()
+		e.eventually(func(c *assert.CollectT) { assert.Contains(c, e.replicas[3].Log(), `"msg":"leading"`) })
+		require.NoError(t, e.RestartAPIServer(func() { time.Sleep(16 * time.Second) }))
+		load.awaitProgress()
+		assert.Error(t, load.finish())
+		assert.False(t, isClosed(e.replicas[3].Done()), "losing the lease must not end the server")
+		// The watch may still be backing off.
+		profile := e.profile("max_mem: 1Gi")
+		e.admitted(e.pod(profile, ""))
+		e.awaitRecords(profile, 1)
+	})
+}
+
+// slowAPIServer returns a kubeconfig whose requests first pass through delay.
+func (e *env) slowAPIServer(delay func(*http.Request)) string {
+	e.t.Helper()
+	target, err := url.Parse(e.Config.Host)
+	require.NoError(e.t, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.FlushInterval, proxy.ErrorLog = -1, log.New(io.Discard, "", 0)
+	proxy.Transport, err = rest.TransportFor(e.Config)
+	require.NoError(e.t, err)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		delay(r)
+		proxy.ServeHTTP(w, r)
+	}))
+	e.t.Cleanup(server.Close)
+	path := filepath.Join(e.t.TempDir(), "kubeconfig")
+	require.NoError(e.t, os.WriteFile(path, fmt.Appendf(nil,
+		"{apiVersion: v1, kind: Config, current-context: x, contexts: [{name: x, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", server.URL), 0o600))
+	return path
+}
+
+func TestBadInputGetsAClearRefusalAndTheServerStaysUp(t *testing.T) {
+	e := onShared(t)
+	const head = `{"kind": "AdmissionReview", "request": {"uid": "abc", "operation": "CREATE", "object": `
+	for _, path := range []string{"/mutate-pods", "/validate-pods", "/validate-profiles"} {
+		for want, body := range map[string]string{
+			"larger than the limit of 16 MiB": head + `"` + strings.Repeat("x", admission.MaxReviewSize) + `"}}`,
+			"nested deeper than the limit":    head + `{"x": ` + strings.Repeat("[", 20000) + strings.Repeat("]", 20000) + "}}}",
+			"malformed JSON":                  head + `{"spec": `,
+			"cannot read the review":          head + `7}}`,
+		} {
+			answer := e.post(e.replicas[0], path, body)
+			assert.False(t, answer.Allowed)
+			assert.EqualValues(t, "abc", answer.UID)
+			assert.Contains(t, answer.Result.Message, want, path)
+		}
+	}
+	assert.Contains(t, e.post(e.replicas[0], "/mutate-pods", head+`{"spec": {"overhead": {"cpu": "1e-999999999"}}}}}`).Result.Message, "exponent")
+
+	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
+	for i := 1; i < 12; i++ {
+		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
+	}
+	e.isRefusal(e.save(configMap("bomb", bomb)), "aliases expand past the limit")
+	e.isRefusal(e.save(configMap("deep", strings.Repeat("[", 500)+strings.Repeat("]", 500))), "nests deeper than the limit of 100")
+
+	// What users do bring is under the limits: JSON escaping makes these reviews 7 MiB and 12 MiB.
+	large := e.pod("default", "")
+	large.Spec.Containers[0].Args = []string{strings.Repeat("<", 1200<<10)}
+	require.NoError(t, e.Objects.Create(t.Context(), large, client.DryRunAll))
+	assert.NotEmpty(t, large.Annotations)
+	wordy := configMap("wordy", "name: wordy\n# "+strings.Repeat("<", 1000<<10))
+	require.NoError(t, e.save(wordy))
+	wordy.Data["profiles.yaml"] += "\nmax_cpu: plenty"
+	e.isRefusal(e.save(wordy), "max_cpu")
+	e.remove(wordy)
+
+	// The mutator sees pods before the API server has validated them.
+	for _, spec := range []string{"containers: [{name: a}, {name: a}]", "containers: [{name: a, resources: {requests: {cpu: -1}}}]"} {
+		_, err := e.try(e.pod("docker-builds", spec))
+		assert.True(t, apierrors.IsInvalid(err), err)
+	}
+	empty := e.pod("docker-builds", "")
+	empty.Spec.Containers = nil
+	_, err := e.try(empty)
+	assert.ErrorContains(t, err, "spec.containers: Required value")
+}
+
+func TestLogsAreStructuredAndTheDashboardsMetricsExist(t *testing.T) {
+	e := onShared(t)
+	e.admitted(e.fixture("gitlab-plain"))
+	for _, replica := range e.replicas {
+		text := replica.Log()
+		for line := range strings.Lines(text[:strings.LastIndexByte(text, '\n')+1]) {
+			assert.True(t, json.Valid([]byte(line)), line)
+		}
+	}
+	assert.Positive(t, e.metric(`podtailor_admissions_total\{hook="validate",outcome="allowed",profile="default",runner="gitlab"`))
+	assert.Greater(t, e.metric("podtailor_certificate_expiry_timestamp_seconds")/2, float64(time.Now().Add(29*24*time.Hour).Unix()))
+	used := string(testkit.Read(t, "manifests/chart/files/dashboard.json")) + string(testkit.Read(t, "manifests/chart/files/alerts.yaml"))
+	scrapes := e.scrapes()
+	for _, name := range regexp.MustCompile(`podtailor_\w+`).FindAllString(used, -1) {
+		// TestPruning sees this one, which has no series until a pod is pruned.
+		if name != "podtailor_pruned_pods_total" {
+			assert.True(t, strings.Contains(scrapes, "\n"+name), name)
+		}
+	}
+}

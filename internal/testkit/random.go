@@ -1,0 +1,162 @@
+package testkit
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+// Random makes pods, profiles and LimitRanges for property tests. One seed always gives the same ones.
+type Random struct {
+	*rand.Rand
+	t        testing.TB
+	fixtures []*corev1.Pod
+}
+
+// NewRandom returns a seeded source.
+func NewRandom(t testing.TB, seed uint64) *Random {
+	r := &Random{Rand: rand.New(rand.NewPCG(seed, 0)), t: t}
+	for _, name := range Fixtures(t) {
+		r.fixtures = append(r.fixtures, Fixture(t, name))
+	}
+	return r
+}
+
+// OneIn is true once in n times.
+func (r *Random) OneIn(n int) bool { return r.IntN(n) == 0 }
+
+// scales holds rising values of each resource, some of them awkward.
+var scales = []struct {
+	name   corev1.ResourceName
+	field  string
+	values []string
+}{
+	{corev1.ResourceCPU, "cpu", []string{"7m", "100m", "333m", "1", "1100m", "2", "4", "16"}},
+	{corev1.ResourceMemory, "mem", []string{"5Mi", "100M", "256Mi", "1Gi", "1500Mi", "4Gi", "8Gi", "32Gi"}},
+}
+
+// rising returns n of the values, none below the one before.
+func (r *Random) rising(values []string, n int) []string {
+	indexes := make([]int, n)
+	for i := range indexes {
+		indexes[i] = r.IntN(len(values))
+	}
+	slices.Sort(indexes)
+	picked := make([]string, n)
+	for i, index := range indexes {
+		picked[i] = values[index]
+	}
+	return picked
+}
+
+func (r *Random) maybeSet(list *corev1.ResourceList, name corev1.ResourceName, value string, oneIn int) {
+	if !r.OneIn(oneIn) {
+		return
+	}
+	if *list == nil {
+		*list = corev1.ResourceList{}
+	}
+	(*list)[name] = resource.MustParse(value)
+}
+
+// Pod returns a runner's pod with its resources and placement varied.
+func (r *Random) Pod() *corev1.Pod {
+	pod := r.fixtures[r.IntN(len(r.fixtures))].DeepCopy()
+	pod.Spec.ServiceAccountName = ""
+	if r.OneIn(4) {
+		pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{Name: "native", Image: "redis", RestartPolicy: new(corev1.ContainerRestartPolicyAlways)})
+	}
+	if r.OneIn(4) {
+		pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{
+			Key: corev1.TaintNodeUnreachable, Operator: "Exists", Effect: "NoExecute", TolerationSeconds: new(int64(300)),
+		})
+	}
+	for _, scale := range scales {
+		for _, c := range runners.Containers(pod) {
+			if _, has := c.Resources.Requests[scale.name]; !has && r.OneIn(3) {
+				pair := r.rising(scale.values, 2)
+				r.maybeSet(&c.Resources.Requests, scale.name, pair[0], 2)
+				r.maybeSet(&c.Resources.Limits, scale.name, pair[1], 2)
+			}
+		}
+		if r.OneIn(8) {
+			pair := r.rising(scale.values[3:], 2)
+			pod.Spec.Resources = cmp.Or(pod.Spec.Resources, &corev1.ResourceRequirements{})
+			r.maybeSet(&pod.Spec.Resources.Requests, scale.name, pair[0], 2)
+			r.maybeSet(&pod.Spec.Resources.Limits, scale.name, pair[1], 2)
+		}
+	}
+	return pod
+}
+
+var optionalFields = []string{
+	"env: {A: $(B), CI: ours, Z: $$}", "secrets: {A: {secret: s, key: k}}", "node_selector: {pool: big, example.com/zone: a}",
+	"tolerations: [{key: ci-only, value: 'true', effect: NoSchedule}, {operator: Exists, effect: NoExecute, toleration_seconds: 900}]",
+	"preferred_node_affinity: [{weight: 5, match_expressions: [{key: spot, operator: Exists}]}]",
+	"workspace_size: 10Gi", "workspace_storage_class: fast", "dind_storage_size: 20Gi", "default_image: alpine",
+	"mounts: [{path: /cache, claim: cache}, {path: /workspace, config_map: c}, {path: /var/lib/docker/, secret: s}]",
+	"labels: {team: a, example.com/b: ''}", "annotations: {example.com/note: x}", "image_pull_secrets: [pull]",
+	"max_duration: 30m", "termination_grace_seconds: 90", "extended_resources: {example.com/gpu: 1}",
+}
+
+// ProfileText returns a valid profile.
+func (r *Random) ProfileText(name string) string {
+	lines := []string{"name: " + name}
+	roleFields := map[string][]string{}
+	for _, scale := range scales {
+		values := r.rising(scale.values, 3)
+		for i, format := range []string{"default_%s_request: %s", "default_%s_limit: %s", "max_%s: %s"} {
+			field := fmt.Sprintf(format, scale.field, values[i])
+			if !r.OneIn(3) {
+				lines = append(lines, field)
+			}
+			for _, role := range profiles.Roles() {
+				if i < 2 && r.OneIn(6) {
+					roleFields[role] = append(roleFields[role], field)
+				}
+			}
+		}
+	}
+	lines = append(lines, "containers:")
+	for _, role := range profiles.Roles() {
+		lines = append(lines, "  "+role+": {"+strings.Join(roleFields[role], ", ")+"}")
+	}
+	for _, field := range optionalFields {
+		if r.OneIn(2) {
+			lines = append(lines, field)
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Profile is ProfileText, read.
+func (r *Random) Profile(name string) *profiles.Profile { return Profile(r.t, r.ProfileText(name)) }
+
+// LimitRange returns one for containers, for pods, or for both.
+func (r *Random) LimitRange() *corev1.LimitRange {
+	limitRange := &corev1.LimitRange{}
+	limitRange.Name = "limits"
+	for _, kind := range [][]corev1.LimitType{{"Container"}, {"Container"}, {"Pod"}, {"Container", "Pod"}}[r.IntN(4)] {
+		item := corev1.LimitRangeItem{Type: kind}
+		for _, scale := range scales {
+			low, high := r.rising(scale.values[:3], 1)[0], r.rising(scale.values[4:], 2)
+			r.maybeSet(&item.Min, scale.name, low, 3)
+			r.maybeSet(&item.Max, scale.name, high[1], 2)
+			r.maybeSet(&item.MaxLimitRequestRatio, scale.name, []string{"1", "1100m", "3"}[r.IntN(3)], 4)
+			if kind == corev1.LimitTypeContainer {
+				r.maybeSet(&item.Default, scale.name, high[0], 3)
+			}
+		}
+		limitRange.Spec.Limits = append(limitRange.Spec.Limits, item)
+	}
+	return limitRange
+}

@@ -1,0 +1,138 @@
+package runners_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podtailor/podtailor/internal/testkit"
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+func detect(t *testing.T, pod *corev1.Pod) *runners.Layout {
+	t.Helper()
+	layout, err := runners.Detect(pod, runners.OwnersOf(pod))
+	require.NoError(t, err)
+	return layout
+}
+
+func roles(t *testing.T, pod *corev1.Pod) string {
+	t.Helper()
+	var list []string
+	for _, c := range detect(t, pod).Containers {
+		list = append(list, c.Name+"="+string(c.Role))
+	}
+	return strings.Join(list, ",")
+}
+
+// edited returns a fixture with its text replaced, pair by pair.
+func edited(t *testing.T, name string, pairs ...string) *corev1.Pod {
+	t.Helper()
+	text := string(testkit.Read(t, "testdata/pods/"+name+".json"))
+	for i := 0; i < len(pairs); i += 2 {
+		require.Contains(t, text, pairs[i])
+	}
+	return testkit.Object[corev1.Pod](t, strings.NewReplacer(pairs...).Replace(text))
+}
+
+func TestEveryFixtureGetsItsRunnerAndRoles(t *testing.T) {
+	want := map[string]string{}
+	for line := range strings.Lines(string(testkit.Read(t, "testdata/pods/ROLES.tsv"))) {
+		name, list, _ := strings.Cut(strings.TrimSpace(line), "\t")
+		want[name] = list
+	}
+	for _, name := range testkit.Fixtures(t) {
+		pod := testkit.Fixture(t, name)
+		runner, _, _ := strings.Cut(name, "-")
+		assert.Equal(t, runner, runners.Name(pod))
+		assert.Equal(t, want[name], roles(t, pod), name)
+		assert.Equal(t, strings.HasSuffix(name, "-service"), detect(t, pod).IsServicePod(), name)
+	}
+}
+
+func TestRolesFollowTheRunnersRuleNotTheSample(t *testing.T) {
+	for want, pod := range map[string]*corev1.Pod{
+		"build=job,helper=helper,db=service,engine=dind": edited(t, "gitlab-services-dind", "svc-0", "db", "svc-1", "engine", "docker:27-dind", "mirror.example.com:5000/library/docker@sha256:abc"),
+		"build=job,helper=helper,svc-0=service":          edited(t, "gitlab-services-dind", "docker:27-cli", "docker:27-dind"),
+		"helper=helper,svc-0=service,svc-1=service":      edited(t, "gitlab-services-dind", "docker:27-dind", "docker:27-cli"),
+		"engine=dind,runner=job":                         edited(t, "arc-dind-sidecar", `"dind"`, `"engine"`, "docker:dind", "mirror.example.com/x@sha256:abc"),
+		"maven=job,docker=dind,agent=helper":             edited(t, "jenkins-maven-dind", "jnlp", "agent"),
+		"maven=job,docker=job,jnlp=helper":               edited(t, "jenkins-maven-dind", "docker:27-dind", "node:22"),
+		"step-push=job,sidecar-docker=service":           edited(t, "tekton-dind", "docker:27-dind", "redis"),
+		"tests=job,agent=helper":                         edited(t, "buildkite-plain", "container-0", "tests"),
+		"supervisor=helper,compile=job":                  edited(t, "argo-container", `"wait"`, `"supervisor"`, `"main"`, `"compile"`),
+		"wait=helper,db=service":                         edited(t, "argo-container", `"main"`, `"db"`, `"value": "{}"`, `"value": "{\"containerSet\": {\"containers\": [{\"name\": \"a\"}]}}"`),
+		"runner=job,docker=dind":                         edited(t, "gitea-statefulset", `"act-runner"`, `"runner"`, `"dind"`, `"docker"`, "gitea/act_runner:0.2.13", "mirror.example.com/r@sha256:abc"),
+		"postgres=dind":                                  edited(t, "woodpecker-service", "postgres:16", "docker:dind-rootless"),
+		"bbbb=service":                                   edited(t, "drone-pipeline", `"docker"`, `"redis"`),
+	} {
+		assert.Contains(t, roles(t, pod), want)
+	}
+}
+
+func TestUnknownRunners(t *testing.T) {
+	const spec = `spec: {initContainers: [{name: i}, {name: n, restartPolicy: Always}], containers: [{name: d, image: "docker:dind"}, {name: a}, {name: b}]}`
+	for annotations, want := range map[string]string{
+		"{}": "i=init,n=service,d=dind,a=job,b=service",
+		"{kubectl.kubernetes.io/default-container: b}":    "i=init,n=service,d=dind,a=service,b=job",
+		"{kubectl.kubernetes.io/default-container: gone}": "i=init,n=service,d=dind,a=job,b=service",
+		"{gocdnext.io/roles: ' b = job, n=dind,'}":        "i=init,n=dind,d=dind,a=service,b=job",
+		"{gocdnext.io/roles: a=helper}":                   "i=init,n=service,d=dind,a=helper,b=job",
+	} {
+		assert.Equal(t, want, roles(t, testkit.Object[corev1.Pod](t, "metadata: {annotations: "+annotations+"}\n"+spec)), annotations)
+	}
+}
+
+func TestTheRolesAnnotation(t *testing.T) {
+	pod := edited(t, "jenkins-maven-dind", "docker:27-dind", "postgres")
+	pod.Annotations[runners.RolesAnnotation] = "docker=service,absent=job"
+	assert.Equal(t, "maven=job,docker=service,jnlp=helper", roles(t, pod))
+	assert.Equal(t, []string{`annotation gocdnext.io/roles names container "absent", which the pod does not have`}, detect(t, pod).Warnings)
+	for _, malformed := range []string{"maven", "maven=boss", "=job", "maven=job,maven=init", "maven=job;docker=dind"} {
+		pod.Annotations[runners.RolesAnnotation] = malformed
+		_, err := runners.Detect(pod, runners.Owners{})
+		assert.ErrorContains(t, err, runners.RolesAnnotation)
+	}
+}
+
+func TestAnInjectedContainerIsNeverTheJob(t *testing.T) {
+	for _, name := range testkit.Fixtures(t) {
+		pod := testkit.Fixture(t, name)
+		want := roles(t, pod)
+		owned := func(list []corev1.Container) (keys []string) {
+			for _, c := range list {
+				keys = append(keys, `"k:{\"name\":\"`+c.Name+`\"}": {}`)
+			}
+			return keys
+		}
+		pod.ManagedFields = []metav1.ManagedFieldsEntry{{FieldsV1: metav1.NewFieldsV1(`{"f:spec": {"f:containers": {` + strings.Join(owned(pod.Spec.Containers), ",") +
+			`}, "f:initContainers": {` + strings.Join(owned(pod.Spec.InitContainers), ",") + `}}}`)}}
+		pod.Spec.Containers = append([]corev1.Container{{Name: "step-proxy"}}, pod.Spec.Containers...)
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, runners.RolesAnnotation, "step-proxy=job")
+		assert.Equal(t, want, strings.Replace(roles(t, pod), "step-proxy=service,", "", 1), name)
+	}
+}
+
+func TestTheWorkspace(t *testing.T) {
+	for want, pod := range map[string]*corev1.Pod{
+		"/builds repo":                         edited(t, "gitlab-plain"),
+		"/ci mine":                             edited(t, "gitlab-plain", "/builds", "/ci", `"repo"`, `"mine"`),
+		"/home/runner/_work ":                  edited(t, "arc-plain"),
+		"/home/runner/_work scratch":           edited(t, "arc-dind", `"work"`, `"scratch"`),
+		"/__w work":                            edited(t, "arc-kubernetes-step"),
+		"/workspace tekton-internal-workspace": edited(t, "tekton-pipeline-pvc"),
+		"/work workspace-volume":               edited(t, "jenkins-jnlp-only", "/home/jenkins/agent", "/work"),
+		"/workspace ":                          edited(t, "argo-container"),
+		"/src drone-wwwwwwwwwwwwwwwwwwww":      edited(t, "drone-pipeline", "/drone/src", "/src"),
+		"/data data-act-runner":                edited(t, "gitea-statefulset"),
+		"/woodpecker/src/git.example.com/acme/demo wp-01j00000000000000000000000-0-default": edited(t, "woodpecker-step"),
+	} {
+		workspace, found := detect(t, pod).Workspace()
+		assert.True(t, found)
+		assert.Equal(t, want, workspace.Dir+" "+workspace.Volume)
+	}
+}

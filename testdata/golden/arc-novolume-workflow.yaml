@@ -1,0 +1,180 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  annotations:
+    gocdnext.io/applied: all-fields@44441051db
+    karpenter.sh/do-not-disrupt: "true"
+  labels:
+    cost-center: platform
+    gocdnext.io/profile: all-fields
+    runner-pod: linux-runner-x7k2p
+  name: linux-runner-x7k2p-workflow
+  namespace: ci
+spec:
+  activeDeadlineSeconds: 3600
+  affinity:
+    nodeAffinity:
+      preferredDuringSchedulingIgnoredDuringExecution:
+      - preference:
+          matchExpressions:
+          - key: cloud.google.com/gke-spot
+            operator: In
+            values:
+            - "true"
+        weight: 100
+  containers:
+  - command:
+    - sh
+    - -c
+    - "true"
+    env:
+    - name: CACHE_KEY
+      valueFrom:
+        secretKeyRef:
+          key: access-key
+          name: build-cache
+    - name: NPM_TOKEN
+      valueFrom:
+        secretKeyRef:
+          key: NPM_TOKEN
+          name: podtailor-all-fields-b6ebb5be9e
+    - name: REGISTRY_MIRROR
+      value: https://mirror.example.com
+    - name: ROLE
+      value: job
+    - name: GITHUB_ACTIONS
+      value: "true"
+    - name: CI
+      value: "true"
+    image: node:22
+    name: job
+    resources:
+      limits:
+        cpu: "2"
+        ephemeral-storage: 10Gi
+        memory: 4Gi
+        nvidia.com/gpu: "1"
+      requests:
+        cpu: "1"
+        ephemeral-storage: 1Gi
+        memory: 2Gi
+        nvidia.com/gpu: "1"
+    volumeMounts:
+    - mountPath: /__e
+      name: externals
+    - mountPath: /__w
+      name: work
+    - mountPath: /github
+      name: github
+    - mountPath: /etc/corporate-ca
+      name: podtailor-ac1cbe6b9c
+      readOnly: true
+    - mountPath: /cache
+      name: podtailor-002ea51e6b
+    workingDir: /__w/demo/demo
+  - env:
+    - name: REGISTRY_MIRROR
+      value: https://mirror.example.com
+    - name: POSTGRES_HOST_AUTH_METHOD
+      value: trust
+    - name: GITHUB_ACTIONS
+      value: "true"
+    - name: CI
+      value: "true"
+    image: postgres:16
+    name: postgres
+    resources:
+      limits:
+        cpu: "4"
+        ephemeral-storage: 20Gi
+        memory: 1Gi
+      requests:
+        cpu: "0"
+        ephemeral-storage: "0"
+        memory: 1Gi
+    volumeMounts:
+    - mountPath: /__e
+      name: externals
+    - mountPath: /__w
+      name: work
+    - mountPath: /github
+      name: github
+    - mountPath: /etc/corporate-ca
+      name: podtailor-ac1cbe6b9c
+      readOnly: true
+  imagePullSecrets:
+  - name: registry
+  initContainers:
+  - command:
+    - sh
+    - -c
+    - "true"
+    env:
+    - name: REGISTRY_MIRROR
+      value: https://mirror.example.com
+    image: ghcr.io/actions/actions-runner:latest
+    name: fs-init
+    resources:
+      limits:
+        cpu: "4"
+        ephemeral-storage: 1Gi
+        memory: 8Gi
+      requests:
+        cpu: "0"
+        ephemeral-storage: 100Mi
+        memory: "0"
+    securityContext:
+      runAsGroup: 1001
+      runAsUser: 1001
+    volumeMounts:
+    - mountPath: /mnt/externals
+      name: externals
+    - mountPath: /mnt/work
+      name: work
+    - mountPath: /mnt/github
+      name: github
+    - mountPath: /etc/corporate-ca
+      name: podtailor-ac1cbe6b9c
+      readOnly: true
+  nodeSelector:
+    fleet: runners
+    pool: ci
+  priorityClassName: ci-jobs
+  restartPolicy: Never
+  runtimeClassName: gvisor
+  securityContext:
+    fsGroup: 1001
+  terminationGracePeriodSeconds: 120
+  tolerations:
+  - key: fleet
+    operator: Exists
+  - effect: NoSchedule
+    key: ci-only
+    operator: Equal
+    value: "true"
+  - effect: NoExecute
+    key: node.kubernetes.io/unreachable
+    operator: Exists
+    tolerationSeconds: 900
+  volumes:
+  - emptyDir: {}
+    name: externals
+  - emptyDir: {}
+    name: github
+  - ephemeral:
+      volumeClaimTemplate:
+        metadata: {}
+        spec:
+          accessModes:
+          - ReadWriteOnce
+          resources:
+            requests:
+              storage: 100Gi
+          storageClassName: premium-rwo
+    name: work
+  - name: podtailor-ac1cbe6b9c
+    secret:
+      secretName: corporate-ca
+  - name: podtailor-002ea51e6b
+    persistentVolumeClaim:
+      claimName: shared-cache

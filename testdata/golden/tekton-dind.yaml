@@ -1,0 +1,336 @@
+apiVersion: v1
+kind: Pod
+metadata:
+  annotations:
+    gocdnext.io/applied: all-fields@44441051db
+    karpenter.sh/do-not-disrupt: "true"
+    pipeline.tekton.dev/release: 3ee1745
+  labels:
+    app.kubernetes.io/managed-by: tekton-pipelines
+    cost-center: platform
+    gocdnext.io/profile: all-fields
+    tekton.dev/task: build
+    tekton.dev/taskRun: build-run
+    tekton.dev/taskRunUID: 00000000-0000-4000-8000-000000000001
+  name: build-run-pod
+  namespace: ci
+  ownerReferences:
+  - apiVersion: tekton.dev/v1
+    blockOwnerDeletion: true
+    controller: true
+    kind: TaskRun
+    name: build-run
+    uid: 00000000-0000-4000-8000-000000000001
+spec:
+  activeDeadlineSeconds: 3600
+  affinity:
+    nodeAffinity:
+      preferredDuringSchedulingIgnoredDuringExecution:
+      - preference:
+          matchExpressions:
+          - key: cloud.google.com/gke-spot
+            operator: In
+            values:
+            - "true"
+        weight: 100
+  containers:
+  - args:
+    - placeholder
+    command:
+    - /tekton/bin/entrypoint
+    env:
+    - name: CACHE_KEY
+      valueFrom:
+        secretKeyRef:
+          key: access-key
+          name: build-cache
+    - name: NPM_TOKEN
+      valueFrom:
+        secretKeyRef:
+          key: NPM_TOKEN
+          name: podtailor-all-fields-b6ebb5be9e
+    - name: REGISTRY_MIRROR
+      value: https://mirror.example.com
+    - name: ROLE
+      value: job
+    image: docker:27-cli
+    name: step-build
+    resources:
+      limits:
+        cpu: "2"
+        ephemeral-storage: 10Gi
+        memory: 4Gi
+        nvidia.com/gpu: "1"
+      requests:
+        cpu: 500m
+        ephemeral-storage: 512Mi
+        memory: 1Gi
+        nvidia.com/gpu: "1"
+    terminationMessagePath: /tekton/termination
+    volumeMounts:
+    - mountPath: /var/run
+      name: docker-sock
+    - mountPath: /tekton/scripts
+      name: tekton-internal-scripts
+      readOnly: true
+    - mountPath: /tekton/downward
+      name: tekton-internal-downward
+      readOnly: true
+    - mountPath: /tekton/creds
+      name: tekton-creds-init-home-0
+    - mountPath: /tekton/run/0
+      name: tekton-internal-run-0
+    - mountPath: /tekton/run/1
+      name: tekton-internal-run-1
+      readOnly: true
+    - mountPath: /tekton/bin
+      name: tekton-internal-bin
+      readOnly: true
+    - mountPath: /workspace
+      name: tekton-internal-workspace
+    - mountPath: /tekton/home
+      name: tekton-internal-home
+    - mountPath: /tekton/results
+      name: tekton-internal-results
+    - mountPath: /tekton/steps
+      name: tekton-internal-steps
+      readOnly: true
+    - mountPath: /tekton/artifacts
+      name: tekton-internal-artifacts
+    - mountPath: /etc/corporate-ca
+      name: podtailor-ac1cbe6b9c
+      readOnly: true
+    - mountPath: /cache
+      name: podtailor-002ea51e6b
+  - args:
+    - placeholder
+    command:
+    - /tekton/bin/entrypoint
+    env:
+    - name: CACHE_KEY
+      valueFrom:
+        secretKeyRef:
+          key: access-key
+          name: build-cache
+    - name: NPM_TOKEN
+      valueFrom:
+        secretKeyRef:
+          key: NPM_TOKEN
+          name: podtailor-all-fields-b6ebb5be9e
+    - name: REGISTRY_MIRROR
+      value: https://mirror.example.com
+    - name: ROLE
+      value: job
+    image: docker:27-cli
+    name: step-push
+    resources:
+      limits:
+        cpu: "2"
+        ephemeral-storage: 10Gi
+        memory: 4Gi
+      requests:
+        cpu: 500m
+        ephemeral-storage: 512Mi
+        memory: 1Gi
+    terminationMessagePath: /tekton/termination
+    volumeMounts:
+    - mountPath: /var/run
+      name: docker-sock
+    - mountPath: /tekton/scripts
+      name: tekton-internal-scripts
+      readOnly: true
+    - mountPath: /tekton/creds
+      name: tekton-creds-init-home-1
+    - mountPath: /tekton/run/0
+      name: tekton-internal-run-0
+      readOnly: true
+    - mountPath: /tekton/run/1
+      name: tekton-internal-run-1
+    - mountPath: /tekton/bin
+      name: tekton-internal-bin
+      readOnly: true
+    - mountPath: /workspace
+      name: tekton-internal-workspace
+    - mountPath: /tekton/home
+      name: tekton-internal-home
+    - mountPath: /tekton/results
+      name: tekton-internal-results
+    - mountPath: /tekton/steps
+      name: tekton-internal-steps
+      readOnly: true
+    - mountPath: /tekton/artifacts
+      name: tekton-internal-artifacts
+    - mountPath: /etc/corporate-ca
+      name: podtailor-ac1cbe6b9c
+      readOnly: true
+    - mountPath: /cache
+      name: podtailor-002ea51e6b
+  - env:
+    - name: DOCKER_DRIVER
+      value: overlay2
+    - name: REGISTRY_MIRROR
+      value: https://mirror.example.com
+    image: docker:27-dind
+    name: sidecar-docker
+    resources:
+      limits:
+        cpu: "4"
+        ephemeral-storage: 20Gi
+        memory: 8Gi
+      requests:
+        cpu: "0"
+        ephemeral-storage: "0"
+        memory: 1Gi
+    securityContext:
+      privileged: true
+    volumeMounts:
+    - mountPath: /var/run
+      name: docker-sock
+    - mountPath: /var/lib/docker
+      name: dind-storage
+    - mountPath: /etc/docker/daemon.json
+      name: podtailor-8d6291608b
+      subPath: daemon.json
+    - mountPath: /etc/corporate-ca
+      name: podtailor-ac1cbe6b9c
+      readOnly: true
+  imagePullSecrets:
+  - name: registry
+  initContainers:
+  - command:
+    - sh
+    - -c
+    - "true"
+    env:
+    - name: REGISTRY_MIRROR
+      value: https://mirror.example.com
+    image: registry.example.com/tekton/entrypoint:v1.15.0
+    name: prepare
+    resources:
+      limits:
+        cpu: "4"
+        ephemeral-storage: 1Gi
+        memory: 8Gi
+      requests:
+        cpu: "0"
+        ephemeral-storage: 100Mi
+        memory: "0"
+    volumeMounts:
+    - mountPath: /tekton/bin
+      name: tekton-internal-bin
+    - mountPath: /tekton/steps
+      name: tekton-internal-steps
+    - mountPath: /etc/corporate-ca
+      name: podtailor-ac1cbe6b9c
+      readOnly: true
+    workingDir: /
+  - command:
+    - sh
+    - -c
+    - "true"
+    env:
+    - name: REGISTRY_MIRROR
+      value: https://mirror.example.com
+    image: busybox:1.37
+    name: place-scripts
+    resources:
+      limits:
+        cpu: "4"
+        ephemeral-storage: 1Gi
+        memory: 8Gi
+      requests:
+        cpu: "0"
+        ephemeral-storage: 100Mi
+        memory: "0"
+    volumeMounts:
+    - mountPath: /tekton/scripts
+      name: tekton-internal-scripts
+    - mountPath: /tekton/bin
+      name: tekton-internal-bin
+    - mountPath: /etc/corporate-ca
+      name: podtailor-ac1cbe6b9c
+      readOnly: true
+  nodeSelector:
+    fleet: runners
+    pool: ci
+  priorityClassName: ci-jobs
+  restartPolicy: Never
+  runtimeClassName: gvisor
+  securityContext:
+    fsGroup: 1000
+    fsGroupChangePolicy: OnRootMismatch
+  serviceAccountName: default
+  terminationGracePeriodSeconds: 120
+  tolerations:
+  - key: fleet
+    operator: Exists
+  - effect: NoSchedule
+    key: ci-only
+    operator: Equal
+    value: "true"
+  - effect: NoExecute
+    key: node.kubernetes.io/unreachable
+    operator: Exists
+    tolerationSeconds: 900
+  volumes:
+  - ephemeral:
+      volumeClaimTemplate:
+        metadata: {}
+        spec:
+          accessModes:
+          - ReadWriteOnce
+          resources:
+            requests:
+              storage: 100Gi
+          storageClassName: premium-rwo
+    name: tekton-internal-workspace
+  - emptyDir: {}
+    name: tekton-internal-home
+  - emptyDir: {}
+    name: tekton-internal-results
+  - emptyDir: {}
+    name: tekton-internal-steps
+  - emptyDir: {}
+    name: tekton-internal-artifacts
+  - emptyDir: {}
+    name: tekton-internal-scripts
+  - emptyDir: {}
+    name: tekton-internal-bin
+  - downwardAPI:
+      items:
+      - fieldRef:
+          fieldPath: metadata.annotations['tekton.dev/ready']
+        path: ready
+    name: tekton-internal-downward
+  - emptyDir:
+      medium: Memory
+    name: tekton-creds-init-home-0
+  - emptyDir: {}
+    name: tekton-internal-run-0
+  - emptyDir:
+      medium: Memory
+    name: tekton-creds-init-home-1
+  - emptyDir: {}
+    name: tekton-internal-run-1
+  - emptyDir: {}
+    name: docker-sock
+  - ephemeral:
+      volumeClaimTemplate:
+        metadata: {}
+        spec:
+          accessModes:
+          - ReadWriteOnce
+          resources:
+            requests:
+              storage: 300Gi
+          storageClassName: premium-rwo
+    name: dind-storage
+  - configMap:
+      name: docker-daemon
+    name: podtailor-8d6291608b
+  - name: podtailor-ac1cbe6b9c
+    secret:
+      secretName: corporate-ca
+  - name: podtailor-002ea51e6b
+    persistentVolumeClaim:
+      claimName: shared-cache
