@@ -182,13 +182,13 @@ func TestAValidPodStaysValid(t *testing.T) {
 	shared := onShared(t)
 	random := testkit.NewRandom(t, 1)
 	var names []string
-	for range 12 {
+	for range 30 {
 		name := unique("p")
 		require.NoError(t, shared.save(configMap(name, random.ProfileText(name))))
 		names = append(names, name)
 	}
 	sites := []*env{shared}
-	for len(sites) < 24 {
+	for len(sites) < 60 {
 		e, limitRange := shared.inNew(nil, nil), random.LimitRange()
 		limitRange.Namespace = e.ns
 		require.NoError(t, e.Objects.Create(t.Context(), limitRange))

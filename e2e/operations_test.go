@@ -205,10 +205,11 @@ func TestDisruptionsUnderLoad(t *testing.T) {
 		load.awaitProgress()
 		assert.Error(t, load.finish())
 		assert.False(t, isClosed(e.replicas[3].Done()), "losing the lease must not end the server")
-		// The watch may still be backing off.
 		profile := e.profile("max_mem: 1Gi")
 		e.admitted(e.pod(profile, ""))
 		e.awaitRecords(profile, 1)
+		e.putProfile(profile, "max_mem: 512Mi")
+		assert.Equal(t, "-/- 0/512Mi", testkit.AllSlots(e.admitted(e.pod(profile, "")))["job"], "the watch is back")
 	})
 }
 

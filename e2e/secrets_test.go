@@ -174,7 +174,7 @@ func TestNoSecretValueEverAppears(t *testing.T) {
 	dir := t.TempDir()
 	audit, policy := filepath.Join(dir, "audit.log"), filepath.Join(dir, "policy.yaml")
 	// At this level the audit log holds each of our patches.
-	require.NoError(t, os.WriteFile(policy, []byte(`{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: RequestResponse, resources: [{resources: [pods]}]}]}`), 0o644))
+	require.NoError(t, os.WriteFile(policy, []byte("apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: RequestResponse, resources: [{resources: [pods]}]}]"), 0o644))
 	e := onOwn(t, cluster.Options{APIServerOnly: true, APIServerFlags: map[string]string{"audit-log-path": audit, "audit-policy-file": policy}})
 	e.helm("install", "{secretNamespaces: ['*'], logLevel: debug}")
 

@@ -42,6 +42,7 @@ func trials(t *testing.T) []trial {
 		applyDefaults(pod)
 		claimOwnership(pod)
 		applyLimitRanges(pod, facts.LimitRanges)
+		pod = testkit.Object[corev1.Pod](t, string(encode(t, pod))) // Encoding respells some quantities.
 		list[i] = trial{fmt.Sprintf("trial %d: %v\n%s\n%s", i, testkit.AllSlots(pod), text, encode(t, facts.LimitRanges)), pod, facts}
 	}
 	return list

@@ -63,7 +63,7 @@ func newInformer(client kubernetes.Interface) cache.SharedIndexInformer {
 			return client.CoreV1().Pods(metav1.NamespaceAll).Watch(ctx, options)
 		},
 	}
-	return kube.NewInformer(pagedOnly{source}, &corev1.Pod{}, func(pod *corev1.Pod) metav1.Object { return watchedOf(pod) })
+	return kube.NewInformer(pagedOnly{kube.Steady(source)}, &corev1.Pod{}, func(pod *corev1.Pod) metav1.Object { return watchedOf(pod) })
 }
 
 // pagedOnly turns off the streamed first listing, so that every Kubernetes version takes the same path.

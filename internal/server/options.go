@@ -23,7 +23,7 @@ type Options struct {
 	Namespace   string
 	LeaderElect bool
 
-	WebhookAddress, MetricsAddress, ProbeAddress string
+	WebhookAddress, MetricsAddress, ProbeAddress, PprofAddress string
 
 	CertPath                 string
 	CALifetime, CertLifetime time.Duration
@@ -40,6 +40,7 @@ func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.WebhookAddress, "webhook-bind-address", ":9443", "`host:port` of the webhooks")
 	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", ":8080", "`host:port` of /metrics, or 0 for none")
 	flags.StringVar(&o.ProbeAddress, "health-probe-bind-address", ":8081", "`host:port` of /healthz and /readyz, or 0 for none")
+	flags.StringVar(&o.PprofAddress, "pprof-bind-address", "0", "`host:port` of Go's profiler, or 0 for none; keep it on 127.0.0.1")
 	flags.StringVar(&o.CertPath, "webhook-cert-path", "", "a `folder` with tls.crt and tls.key; without it the server manages its own certificates")
 	flags.DurationVar(&o.CALifetime, "ca-lifetime", 365*24*time.Hour, "the life of a self-managed CA")
 	flags.DurationVar(&o.CertLifetime, "cert-lifetime", 30*24*time.Hour, "the life of a self-managed serving certificate")

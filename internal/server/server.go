@@ -113,6 +113,7 @@ func (s *server) newManager(config *rest.Config) (manager.Manager, error) {
 	mgr, err := manager.New(config, manager.Options{
 		Metrics:                metricsserver.Options{BindAddress: s.MetricsAddress},
 		HealthProbeBindAddress: s.ProbeAddress,
+		PprofBindAddress:       s.PprofAddress,
 		WebhookServer: webhook.NewServer(webhook.Options{
 			Host: host, Port: port,
 			TLSOpts: []func(*tls.Config){func(c *tls.Config) { c.GetCertificate = s.certificate.GetCertificate }},

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/podtailor/podtailor/internal/metrics"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -35,17 +36,23 @@ func newObject(kind string, meta *metav1.ObjectMeta) *object {
 
 func fromConfigMap(configMap *corev1.ConfigMap) *object {
 	o := newObject(profiles.KindConfigMap, &configMap.ObjectMeta)
-	o.source, o.content = profiles.FromConfigMap(configMap), FingerprintOf(&configMap.ObjectMeta, configMap.Data, configMap.BinaryData)
+	o.hold(profiles.FromConfigMap(configMap), FingerprintOf(&configMap.ObjectMeta, configMap.Data, configMap.BinaryData))
 	return o
 }
 
 func fromSecret(secret *corev1.Secret) *object {
 	o := newObject(profiles.KindSecret, &secret.ObjectMeta)
-	o.source, o.content = profiles.FromSecret(secret), FingerprintOf(&secret.ObjectMeta, nil, secret.Data)
+	o.hold(profiles.FromSecret(secret), FingerprintOf(&secret.ObjectMeta, nil, secret.Data))
 	if secret.Labels[profiles.GlobalSecretsLabel] == "true" {
 		o.globals = secret.Data
 	}
 	return o
+}
+
+func (o *object) hold(source *profiles.Source, content Fingerprint) {
+	if o.source, o.content = source, content; source != nil {
+		metrics.SourcesParsed.Inc()
+	}
 }
 
 func (o *object) matters() bool { return o != nil && (o.source != nil || o.globals != nil) }

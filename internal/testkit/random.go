@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -22,9 +25,11 @@ type Random struct {
 	fixtures []*corev1.Pod
 }
 
-// NewRandom returns a seeded source.
+// NewRandom returns a seeded source. SEED=n tries other cases.
 func NewRandom(t testing.TB, seed uint64) *Random {
-	r := &Random{Rand: rand.New(rand.NewPCG(seed, 0)), t: t}
+	variation, err := strconv.ParseUint(cmp.Or(os.Getenv("SEED"), "0"), 10, 64)
+	require.NoError(t, err)
+	r := &Random{Rand: rand.New(rand.NewPCG(seed, variation)), t: t}
 	for _, name := range Fixtures(t) {
 		r.fixtures = append(r.fixtures, Fixture(t, name))
 	}

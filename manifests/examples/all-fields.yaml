@@ -34,10 +34,10 @@ data:
 
     enforcement: deny
     max_cpu: 4
-    max_mem: 8Gi
+    max_mem: 16Gi
     max_ephemeral: 20Gi
     max_pod_cpu: 8
-    max_pod_mem: 16Gi
+    max_pod_mem: 24Gi
     max_volume_size: 300Gi
     extended_resources:
       nvidia.com/gpu: 1

@@ -39,7 +39,7 @@ func (a amount) plus(b amount) amount { return min(a+b, unbounded) }
 func (a amount) roundDown(step amount) amount { return a - a%step }
 
 func (a amount) quantity(name corev1.ResourceName) resource.Quantity {
-	if name != corev1.ResourceCPU && a%1000 == 0 {
+	if name != corev1.ResourceCPU && a%(1000<<10) == 0 {
 		return *resource.NewQuantity(int64(a/1000), resource.BinarySI)
 	}
 	return *resource.NewMilliQuantity(int64(a), resource.DecimalSI)

@@ -35,6 +35,9 @@ func (s *shaping) fit(plans []plan, name corev1.ResourceName) {
 		f.fitLimit(&plans[i], podLimit)
 	}
 	f.shrink(limitOf, f.whole.most, f.leastLimit, byLimitRange)
+	if f.total(limitOf) > f.whole.most {
+		s.withdrawLimits(plans)
+	}
 	for i := range plans {
 		f.fitRequest(&plans[i])
 	}
@@ -47,6 +50,17 @@ func (s *shaping) fit(plans []plan, name corev1.ResourceName) {
 		plans[i].limit.atMost(max(f.each.ratio.greatestLimit(plans[i].request.value, f.step), f.each.least), byLimitRange)
 	}
 	f.shrink(limitOf, f.whole.ratio.greatestLimit(f.total(requestOf), f.step), func(p *plan) amount { return p.request.value }, byLimitRange)
+}
+
+// withdrawLimits adds no limit to a pod whose own limits already use up what a LimitRange allows it.
+func (s *shaping) withdrawLimits(plans []plan) {
+	for i := range plans {
+		limit := &plans[i].limit
+		if _, present := limit.Of(&plans[i].Resources); limit.open && !present {
+			s.skipAndWarn(limit.from.Field, "the pod's own limits leave no room under the namespace's LimitRange")
+			*limit = slot{Slot: limit.Slot}
+		}
+	}
 }
 
 func (s *shaping) podLevel(which runners.Slot) amount {

@@ -38,7 +38,7 @@ func TestResources(t *testing.T) {
 		"the cap is not reserved":                    {"max_cpu: 4", "{}", "0/4 -/-"},
 		"warn mode fills nothing from a cap":         {"max_cpu: 4\nenforcement: warn", "{}", "-/- -/-"},
 		"the role's default beats the top-level one": {"default_cpu_limit: 2\ncontainers: {job: {default_cpu_request: 1}}", "{}", "1/2 -/-"},
-		"a request too large for int64 is kept":      {"default_cpu_limit: 2", "{requests: {cpu: 1e19}}", "10e18/10e18 -/-"},
+		"a request too large for int64 is kept":      {"default_cpu_limit: 2", "{requests: {cpu: 1e19}}", "10E/10E -/-"},
 	} {
 		pod := podOf(t, "{containers: [{name: job, resources: "+c.resources+"}]}")
 		shape(t, pod, c.profile)

@@ -132,11 +132,12 @@ func (s *shaping) fill(p *plan, sl *slot) {
 		return
 	}
 	value := sl.quantity(p)
-	if now, present := sl.Of(&p.Resources); present && now.Cmp(value) == 0 {
-		return
-	}
 	text := value.String()
-	s.record(Change{Field: sl.from.Field, Container: p.Name, What: sl.String(), Value: text, Why: sl.why}, setSlot(p.Container, sl.Slot, value))
+	if now, present := sl.Of(&p.Resources); !present || now.Cmp(value) != 0 {
+		s.record(Change{Field: sl.from.Field, Container: p.Name, What: sl.String(), Value: text, Why: sl.why}, setSlot(p.Container, sl.Slot, value))
+	} else if sl.isDefault {
+		s.skip(sl.from.Field, p.Name, "the namespace's LimitRange has already given it "+text)
+	}
 	if sl.isDefault && sl.why == byLimitRange {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("container %q: %s is %s, not %s %s, to fit the namespace's LimitRange",
 			p.Name, sl.Slot, text, sl.from.Field, sl.from.Quantity))

@@ -75,13 +75,13 @@ func TestRolesFollowTheRunnersRuleNotTheSample(t *testing.T) {
 }
 
 func TestUnknownRunners(t *testing.T) {
-	const spec = `spec: {initContainers: [{name: i}, {name: n, restartPolicy: Always}], containers: [{name: d, image: "docker:dind"}, {name: a}, {name: b}]}`
+	const spec = `spec: {initContainers: [{name: i}, {name: s, restartPolicy: Always}], containers: [{name: d, image: "docker:dind"}, {name: a}, {name: b}]}`
 	for annotations, want := range map[string]string{
-		"{}": "i=init,n=service,d=dind,a=job,b=service",
-		"{kubectl.kubernetes.io/default-container: b}":    "i=init,n=service,d=dind,a=service,b=job",
-		"{kubectl.kubernetes.io/default-container: gone}": "i=init,n=service,d=dind,a=job,b=service",
-		"{gocdnext.io/roles: ' b = job, n=dind,'}":        "i=init,n=dind,d=dind,a=service,b=job",
-		"{gocdnext.io/roles: a=helper}":                   "i=init,n=service,d=dind,a=helper,b=job",
+		"{}": "i=init,s=service,d=dind,a=job,b=service",
+		"{kubectl.kubernetes.io/default-container: b}":    "i=init,s=service,d=dind,a=service,b=job",
+		"{kubectl.kubernetes.io/default-container: gone}": "i=init,s=service,d=dind,a=job,b=service",
+		"{gocdnext.io/roles: ' b = job, s=dind,'}":        "i=init,s=dind,d=dind,a=service,b=job",
+		"{gocdnext.io/roles: a=helper}":                   "i=init,s=service,d=dind,a=helper,b=job",
 	} {
 		assert.Equal(t, want, roles(t, testkit.Object[corev1.Pod](t, "metadata: {annotations: "+annotations+"}\n"+spec)), annotations)
 	}

@@ -1,0 +1,76 @@
+// Command bench measures podtailor beside its peers on one API server. Run it with `make bench`.
+// It reads process statistics from /proc, so it needs Linux.
+package main
+
+import (
+	"bytes"
+	"context"
+	_ "embed"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"regexp"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"github.com/podtailor/podtailor/e2e/tools"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+var (
+	//go:embed profile.yaml
+	profileText string
+	//go:embed native-policy.yaml
+	nativePolicy string
+
+	only   = flag.String("only", "latency,throughput,cpu,memory,scale", "the measures to take")
+	effort = flag.Float64("effort", 1, "scales the number of rounds")
+	pprof  = flag.String("pprof", "0", "a loopback `address` for podtailor's profiler")
+)
+
+func profile() *profiles.Profile {
+	return profiles.ReadFile("", []byte(profileText), profiles.FileOptions{}).Sources[0].Entries[0].Profile
+}
+
+func main() {
+	peer := flag.String("serve", "", "serve as this peer; the benchmark starts itself so")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	var err error
+	if *peer != "" {
+		err = serve(ctx, *peer, flag.Arg(0), flag.Arg(1))
+	} else {
+		err = run(ctx)
+	}
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) (err error) {
+	cpus, _ := os.ReadFile("/proc/cpuinfo") // The model is only a label.
+	model := regexp.MustCompile(`model name\s*: .*`).Find(cpus)
+	fmt.Printf("%d cores,%s; %s; Kubernetes %s\n", runtime.NumCPU(), model[bytes.IndexByte(model, ':')+1:], runtime.Version(), tools.KubernetesVersion())
+
+	b := &bench{}
+	defer func() { err = errors.Join(err, b.stop()) }()
+	if err := b.setUp(ctx); err != nil {
+		return err
+	}
+	for _, measure := range []struct {
+		name string
+		take func(context.Context) error
+	}{{"latency", b.latency}, {"throughput", b.throughput}, {"cpu", b.cpu}, {"memory", b.memory}, {"scale", b.scale}} {
+		if strings.Contains(*only, measure.name) {
+			if err := measure.take(ctx); err != nil {
+				return fmt.Errorf("%s: %w", measure.name, err)
+			}
+		}
+	}
+	return nil
+}
