@@ -10,10 +10,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
-	"k8s.io/klog/v2"
-	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/podtailor/podtailor/internal/server"
 	"github.com/podtailor/podtailor/internal/version"
@@ -42,12 +39,8 @@ func run() int {
 		return 0
 	}
 
-	handler := slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: options.LogLevel})
-	slog.SetDefault(slog.New(handler))
-	// client-go's deepest levels print request bodies, Secrets included.
-	libraries := logr.FromSlogHandler(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: max(options.LogLevel, slog.LevelDebug)}))
-	ctrllog.SetLogger(libraries)
-	klog.SetLogger(libraries)
+	tune()
+	defer logTo(os.Stderr, options.LogLevel)()
 
 	stop, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer release()

@@ -79,11 +79,18 @@ func (h handler[T]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
 	// Only a test's recorder lacks deadlines.
 	_ = http.NewResponseController(w).SetReadDeadline(start.Add(bodyDeadline))
-	result := h.answer(w, r)
+	// One buffer holds the review and then the answer. Decoding copies what it keeps.
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer func() {
+		if buffer.Reset(); buffer.Cap() <= largeReview {
+			buffers.Put(buffer)
+		}
+	}()
+	result := h.answer(w, r, buffer)
 	if len(result.Message) > longestMessage {
 		result.Message = result.Message[:longestMessage] + "… (cut short)"
 	}
-	body, err := result.Encode()
+	body, err := result.Encode(buffer)
 	if err != nil {
 		slog.Error("could not encode an answer", "hook", h.hook, "error", err)
 		http.Error(w, "could not encode the answer", http.StatusInternalServerError)
@@ -96,7 +103,7 @@ func (h handler[T]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(body) // A caller that has gone needs no answer.
 }
 
-func (h handler[T]) answer(w http.ResponseWriter, r *http.Request) (result outcome) {
+func (h handler[T]) answer(w http.ResponseWriter, r *http.Request, buffer *bytes.Buffer) (result outcome) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			slog.Error("panic in a review", "hook", h.hook, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
@@ -104,12 +111,6 @@ func (h handler[T]) answer(w http.ResponseWriter, r *http.Request) (result outco
 		}
 	}()
 
-	buffer := buffers.Get().(*bytes.Buffer)
-	defer func() {
-		if buffer.Reset(); buffer.Cap() <= largeReview {
-			buffers.Put(buffer)
-		}
-	}()
 	release, err := read(w, r, buffer)
 	defer release()
 	var request *review.Request[T]

@@ -12,6 +12,7 @@ import (
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/internal/lastuse"
@@ -37,21 +38,35 @@ type Pods struct {
 	Usage      *lastuse.Tracker
 }
 
-type podRequest = review.Request[review.Pod]
+// subject is the pod under review.
+type subject struct {
+	hook, namespace string
+	meta            *metav1.ObjectMeta
+	dryRun          bool
+}
+
+func (s subject) name() string { return cmp.Or(s.meta.Name, s.meta.GenerateName) }
+
+// The values of the hook label.
+const (
+	mutateHook   = "mutate"
+	validateHook = "validate"
+)
 
 // Mutator serves /mutate-pods.
-func (p *Pods) Mutator() http.Handler { return handler[review.Pod]{"mutate", p.mutate} }
+func (p *Pods) Mutator() http.Handler { return handler[review.Pod]{mutateHook, p.mutate} }
 
 // Validator serves /validate-pods.
-func (p *Pods) Validator() http.Handler { return handler[review.Pod]{"validate", p.validate} }
+func (p *Pods) Validator() http.Handler { return handler[review.SizedPod]{validateHook, p.validate} }
 
 // mutate acts on CREATE only: a pod's spec is immutable, and patching an update would strand it.
-func (p *Pods) mutate(ctx context.Context, request *podRequest, result *outcome) {
+func (p *Pods) mutate(ctx context.Context, request *review.Request[review.Pod], result *outcome) {
 	if request.Operation != admissionv1.Create || request.SubResource != "" || !hasPod(request, result) {
 		return
 	}
-	verdict := p.judge(ctx, request, func(facts *decide.Facts) decide.Verdict { return decide.Mutate(request.Object.Typed(), facts) }, true)
-	if conclude(ctx, "mutate", request, &verdict, result); verdict.Refusal != nil || verdict.Shaped == nil {
+	about := subject{mutateHook, request.Namespace, request.Object.Meta(), request.DryRun}
+	verdict := p.judge(ctx, about, func(facts *decide.Facts) decide.Verdict { return decide.Mutate(request.Object.Typed(), facts) })
+	if conclude(ctx, about, &verdict, result); verdict.Refusal != nil || verdict.Shaped == nil {
 		return
 	}
 	result.Patch = request.Object.Complete(verdict.Shaped.Patch())
@@ -61,34 +76,35 @@ func (p *Pods) mutate(ctx context.Context, request *podRequest, result *outcome)
 		result.Audit = map[string]string{"profile": applied}
 	}
 	if len(result.Patch) > 0 {
-		slog.LogAttrs(ctx, slog.LevelInfo, "pod shaped", slog.String("namespace", request.Namespace), slog.String("pod", podName(request)),
-			slog.String("profile", applied), slog.String("runner", verdict.Runner),
-			slog.Int("changes", len(verdict.Shaped.Changes)), slog.Bool("dryRun", request.DryRun))
+		slog.LogAttrs(ctx, slog.LevelInfo, "pod shaped",
+			slog.String("namespace", about.namespace), slog.String("pod", about.name()), slog.String("profile", applied),
+			slog.String("runner", verdict.Runner), slog.Int("changes", len(verdict.Shaped.Changes)), slog.Bool("dryRun", about.dryRun))
 	}
 }
 
-func (p *Pods) validate(ctx context.Context, request *podRequest, result *outcome) {
+func (p *Pods) validate(ctx context.Context, request *review.Request[review.SizedPod], result *outcome) {
 	isCreate := request.Operation == admissionv1.Create && request.SubResource == ""
 	isUpdate := request.Operation == admissionv1.Update && request.OldObject != nil
 	if !isCreate && !isUpdate || !hasPod(request, result) {
 		return
 	}
 	pod := request.Object.Typed()
+	about := subject{validateHook, request.Namespace, &pod.ObjectMeta, request.DryRun}
 	var verdict decide.Verdict
 	if isCreate {
-		verdict = p.judge(ctx, request, func(facts *decide.Facts) decide.Verdict { return decide.Validate(pod, facts) }, false)
+		verdict = p.judge(ctx, about, func(facts *decide.Facts) decide.Verdict { return decide.Validate(pod, facts) })
 	} else if before := request.OldObject.Typed(); decide.NeedsProfile(before, pod) {
-		verdict = p.judge(ctx, request, func(facts *decide.Facts) decide.Verdict { return decide.Update(before, pod, facts) }, false)
+		verdict = p.judge(ctx, about, func(facts *decide.Facts) decide.Verdict { return decide.Update(before, pod, facts) })
 	} else {
 		verdict = decide.Update(before, pod, nil)
 	}
-	conclude(ctx, "validate", request, &verdict, result)
+	conclude(ctx, about, &verdict, result)
 	if isCreate && !request.DryRun && verdict.Refusal == nil && verdict.Profile != nil {
 		p.Usage.Used(verdict.Profile.Name)
 	}
 }
 
-func hasPod(request *podRequest, result *outcome) bool {
+func hasPod[T any](request *review.Request[T], result *outcome) bool {
 	if request.Object == nil || cmp.Or(request.Kind.Kind, "Pod") != "Pod" {
 		result.refuse(errors.New("podtailor cannot read the review: it holds no pod"))
 		return false
@@ -97,16 +113,16 @@ func hasPod(request *podRequest, result *outcome) bool {
 }
 
 // judge answers from the caches. It asks the API server only when they miss or the pod is about to be refused.
-func (p *Pods) judge(ctx context.Context, request *podRequest, verdictOn func(*decide.Facts) decide.Verdict, recheckMiss bool) decide.Verdict {
+func (p *Pods) judge(ctx context.Context, about subject, verdictOn func(*decide.Facts) decide.Verdict) decide.Verdict {
 	if !p.Profiles.Synced() || !p.Namespaces.Synced() {
 		return decide.Verdict{Refusal: errLoading}
 	}
-	namespace, limitRanges := p.Namespaces.Cached(request.Namespace)
+	namespace, limitRanges := p.Namespaces.Cached(about.namespace)
 	var cached decide.Verdict
-	usable := !seemsStale(request.Object, namespace, limitRanges)
+	usable := !seemsStale(about.meta, namespace, limitRanges)
 	if usable {
 		cached = verdictOn(p.facts(ctx, p.Profiles.Snapshot(), namespace, limitRanges))
-		missed := recheckMiss && cached.Entry == nil && cached.Name != ""
+		missed := about.hook == mutateHook && cached.Entry == nil && cached.Name != ""
 		if cached.Refusal == nil && !missed {
 			return cached
 		}
@@ -114,7 +130,7 @@ func (p *Pods) judge(ctx context.Context, request *podRequest, verdictOn func(*d
 
 	ctx, cancel := context.WithTimeout(ctx, liveDeadline)
 	defer cancel()
-	namespace, limitRanges, err := p.Namespaces.Live(ctx, request.Namespace)
+	namespace, limitRanges, err := p.Namespaces.Live(ctx, about.namespace)
 	snapshot := p.Profiles.Snapshot()
 	if err == nil {
 		snapshot, err = p.Profiles.Fresh(ctx, soleSource(&cached))
@@ -129,9 +145,9 @@ func (p *Pods) judge(ctx context.Context, request *podRequest, verdictOn func(*d
 }
 
 // seemsStale spots a review that the API server would not have sent if our cache were current.
-func seemsStale(pod *review.Pod, namespace *corev1.Namespace, limitRanges []*corev1.LimitRange) bool {
-	_, labelled := pod.Metadata.Labels[profiles.ProfileLabel]
-	_, ranged := pod.Metadata.Annotations[mutate.LimitRangerAnnotation]
+func seemsStale(pod *metav1.ObjectMeta, namespace *corev1.Namespace, limitRanges []*corev1.LimitRange) bool {
+	_, labelled := pod.Labels[profiles.ProfileLabel]
+	_, ranged := pod.Annotations[mutate.LimitRangerAnnotation]
 	return namespace == nil || !labelled && !decide.IsCI(namespace) || ranged && len(limitRanges) == 0
 }
 
@@ -153,7 +169,7 @@ func (p *Pods) facts(ctx context.Context, snapshot *store.Snapshot, namespace *c
 	}
 }
 
-func conclude(ctx context.Context, hook string, request *podRequest, verdict *decide.Verdict, result *outcome) {
+func conclude(ctx context.Context, about subject, verdict *decide.Verdict, result *outcome) {
 	result.runner, result.overCap, result.Warnings = verdict.Runner, verdict.OverCap, verdict.Warnings
 	switch {
 	case verdict.Entry != nil:
@@ -175,10 +191,6 @@ func conclude(ctx context.Context, hook string, request *podRequest, verdict *de
 	}
 	// Runners show one line of an error.
 	result.Message = strings.ReplaceAll(result.Message, "\n", "; ")
-	slog.WarnContext(ctx, message, "hook", hook, "namespace", request.Namespace, "pod", podName(request),
-		"profile", result.profile, "runner", result.runner, "reason", cmp.Or(reason, result.Message), "dryRun", request.DryRun)
-}
-
-func podName(request *podRequest) string {
-	return cmp.Or(request.Object.Metadata.Name, request.Object.Metadata.GenerateName)
+	slog.WarnContext(ctx, message, "hook", about.hook, "namespace", about.namespace, "pod", about.name(),
+		"profile", result.profile, "runner", result.runner, "reason", cmp.Or(reason, result.Message), "dryRun", about.dryRun)
 }

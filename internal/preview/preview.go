@@ -3,6 +3,7 @@
 package preview
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -81,11 +82,11 @@ func changesOf(pod *corev1.Pod, step func(*corev1.Pod)) []jsonpatch.Operation {
 
 // apply keeps the fields that our types lack.
 func apply(document []byte, operations []jsonpatch.Operation) ([]byte, error) {
-	encoded, err := review.EncodePatch(operations)
-	if err != nil {
+	var encoded bytes.Buffer
+	if err := review.EncodePatch(&encoded, operations); err != nil {
 		return nil, err
 	}
-	patch, err := applier.DecodePatch(encoded)
+	patch, err := applier.DecodePatch(encoded.Bytes())
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -58,8 +59,9 @@ func encode[T any](t *testing.T, value T) []byte {
 func pass(t *testing.T, document []byte, facts *decide.Facts) (patch, patched []byte) {
 	decoded, err := review.DecodePod(document)
 	require.NoError(t, err)
-	patch, err = review.EncodePatch(decoded.Complete(decide.Mutate(decoded.Typed(), facts).Shaped.Patch()))
-	require.NoError(t, err)
+	var encoded bytes.Buffer
+	require.NoError(t, review.EncodePatch(&encoded, decoded.Complete(decide.Mutate(decoded.Typed(), facts).Shaped.Patch())))
+	patch = bytes.TrimSpace(encoded.Bytes())
 	operations, err := applier.DecodePatch(patch)
 	require.NoError(t, err)
 	patched, err = operations.Apply(document)
@@ -79,6 +81,19 @@ func TestThePatchAppliesAndGivesThePodThatTheRulesSaw(t *testing.T) {
 		var got corev1.Pod
 		require.NoError(t, json.Unmarshal(patched, &got))
 		require.JSONEq(t, string(encode(t, trial.pod)), string(encode(t, got)), trial.name)
+	}
+}
+
+func TestTheValidatorsSmallerViewGivesTheSameVerdict(t *testing.T) {
+	for _, trial := range trials(t) {
+		profile := trial.facts.Profiles.Lookup("default").Profile
+		profile.MaxPodCPU, profile.MaxVolumeSize = profile.MaxCPU, profile.MaxMem
+		for range 2 {
+			request, err := review.Decode[review.SizedPod](fmt.Appendf(nil, `{"request": {"object": %s}}`, encode(t, trial.pod)))
+			require.NoError(t, err)
+			require.Equal(t, decide.Validate(trial.pod, trial.facts), decide.Validate(request.Object.Typed(), trial.facts), trial.name)
+			decide.Mutate(trial.pod, trial.facts)
+		}
 	}
 }
 

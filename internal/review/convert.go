@@ -8,60 +8,75 @@ import (
 
 	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
-
-// envHeadroom lets the env rule prepend a typical profile's variables without a second copy.
-const envHeadroom = 8
 
 // Typed returns the pod in the type that the rules take. Each call returns a
 // pod of its own as far as the rules write to it, so a verdict can be retried.
 func (p *Pod) Typed() *corev1.Pod {
-	meta, spec := &p.Metadata, &p.Spec
-	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: meta.Name, GenerateName: meta.GenerateName, Labels: maps.Clone(meta.Labels), Annotations: maps.Clone(meta.Annotations)},
-		Spec: corev1.PodSpec{
-			InitContainers: typedContainers(spec.InitContainers), Containers: typedContainers(spec.Containers),
-			Volumes: typedVolumes(spec.Volumes), Overhead: spec.Overhead.typed(),
-			NodeName: spec.NodeName, NodeSelector: maps.Clone(spec.NodeSelector), Tolerations: slices.Clip(spec.Tolerations),
-			PriorityClassName: spec.PriorityClassName, Priority: spec.Priority, PreemptionPolicy: spec.PreemptionPolicy,
-			RuntimeClassName: spec.RuntimeClassName, ImagePullSecrets: slices.Clip(spec.ImagePullSecrets),
-			ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds, TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds,
-			SecurityContext: spec.SecurityContext.DeepCopy(), HostAliases: spec.HostAliases, OS: spec.OS,
-		},
-	}
-	for _, entry := range meta.ManagedFields {
+	pod := typedPod(&p.Metadata.metadata, &p.Spec.spec, (*container).fill)
+	pod.Labels, pod.Annotations = maps.Clone(pod.Labels), maps.Clone(pod.Annotations)
+	for _, entry := range p.Metadata.ManagedFields {
 		pod.ManagedFields = append(pod.ManagedFields, metav1.ManagedFieldsEntry{FieldsV1: entry.FieldsV1})
 	}
-	if spec.Resources != nil {
-		pod.Spec.Resources = new(spec.Resources.typed())
+
+	from, to := &p.Spec, &pod.Spec
+	to.NodeName, to.NodeSelector, to.Tolerations = from.NodeName, maps.Clone(from.NodeSelector), slices.Clip(from.Tolerations)
+	if from.Affinity != nil {
+		to.Affinity = &corev1.Affinity{NodeAffinity: from.Affinity.NodeAffinity.DeepCopy()}
 	}
-	if spec.Affinity != nil {
-		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: spec.Affinity.NodeAffinity.DeepCopy()}
+	to.PriorityClassName, to.Priority, to.PreemptionPolicy = from.PriorityClassName, from.Priority, from.PreemptionPolicy
+	to.RuntimeClassName, to.ImagePullSecrets = from.RuntimeClassName, slices.Clip(from.ImagePullSecrets)
+	to.ActiveDeadlineSeconds, to.TerminationGracePeriodSeconds = from.ActiveDeadlineSeconds, from.TerminationGracePeriodSeconds
+	to.SecurityContext, to.HostAliases, to.OS = from.SecurityContext.DeepCopy(), from.HostAliases, from.OS
+	return pod
+}
+
+// Meta returns the pod's name, labels and annotations, which must not be changed.
+func (p *Pod) Meta() *metav1.ObjectMeta { return new(p.Metadata.typed()) }
+
+// Typed returns the pod in the type that the rules take.
+func (p *SizedPod) Typed() *corev1.Pod { return typedPod(&p.Metadata, &p.Spec, (*sizedContainer).fill) }
+
+func (m *metadata) typed() metav1.ObjectMeta {
+	return metav1.ObjectMeta{Name: m.Name, GenerateName: m.GenerateName, Labels: m.Labels, Annotations: m.Annotations}
+}
+
+func typedPod[C any](meta *metadata, from *spec[C], fill func(*C, *corev1.Container)) *corev1.Pod {
+	containers := func(list []C) []corev1.Container {
+		typed := make([]corev1.Container, len(list))
+		for i := range list {
+			fill(&list[i], &typed[i])
+		}
+		return typed
+	}
+	pod := &corev1.Pod{ObjectMeta: meta.typed()}
+	pod.Spec.InitContainers, pod.Spec.Containers = containers(from.InitContainers), containers(from.Containers)
+	pod.Spec.Volumes, pod.Spec.Overhead = typedVolumes(from.Volumes), from.Overhead.typed()
+	if from.Resources != nil {
+		pod.Spec.Resources = new(from.Resources.typed())
 	}
 	return pod
 }
 
-func typedContainers(containers []container) []corev1.Container {
-	typed := make([]corev1.Container, len(containers))
-	for i := range containers {
-		c := &containers[i]
-		env := make([]corev1.EnvVar, len(c.Env), len(c.Env)+envHeadroom)
-		for j, variable := range c.Env {
-			env[j].Name, env[j].Value = variable.Name, variable.Value
-		}
-		typed[i] = corev1.Container{
-			Name: c.Name, Image: c.Image, Command: c.Command, Args: c.Args, WorkingDir: c.WorkingDir, Env: env,
-			Resources: c.Resources.typed(), RestartPolicy: c.RestartPolicy, SecurityContext: c.SecurityContext,
-			VolumeMounts: slices.Clip(c.VolumeMounts), VolumeDevices: c.VolumeDevices,
-		}
+func (c *sizedContainer) fill(to *corev1.Container) {
+	to.Name, to.Image, to.Resources, to.RestartPolicy = c.Name, c.Image, c.Resources.typed(), c.RestartPolicy
+}
+
+func (c *container) fill(to *corev1.Container) {
+	c.sizedContainer.fill(to)
+	to.Command, to.Args, to.WorkingDir, to.SecurityContext = c.Command, c.Args, c.WorkingDir, c.SecurityContext
+	to.VolumeMounts, to.VolumeDevices = slices.Clip(c.VolumeMounts), c.VolumeDevices
+	// The spare room lets the env rule prepend a typical profile's variables without a second copy.
+	const spare = 8
+	to.Env = make([]corev1.EnvVar, len(c.Env), len(c.Env)+spare)
+	for i, variable := range c.Env {
+		to.Env[i].Name, to.Env[i].Value = variable.Name, variable.Value
 	}
-	return typed
 }
 
 func typedVolumes(volumes []volume) []corev1.Volume {
-	typed := make([]corev1.Volume, len(volumes), len(volumes)+2)
+	typed := make([]corev1.Volume, len(volumes))
 	for i, v := range volumes {
 		typed[i].Name, typed[i].PersistentVolumeClaim = v.Name, v.PersistentVolumeClaim
 		if v.EmptyDir != nil {
@@ -86,17 +101,6 @@ func (r *resources) typed() corev1.ResourceRequirements {
 		return corev1.ResourceRequirements{}
 	}
 	return corev1.ResourceRequirements{Requests: r.Requests.typed(), Limits: r.Limits.typed()}
-}
-
-func (q quantities) typed() corev1.ResourceList {
-	if len(q) == 0 {
-		return nil
-	}
-	list := make(corev1.ResourceList, len(q))
-	for name, value := range q {
-		list[name] = resource.Quantity(value)
-	}
-	return list
 }
 
 // Complete makes a patch apply to this very JSON. The rules assume the API

@@ -1,32 +1,23 @@
 package review
 
 import (
-	"bytes"
-	"errors"
-
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Pod lists every field that a rule reads. A rule that needs another must add
-// it here; the tests compare each verdict with the one on a fully decoded pod.
+// These types list every field that a rule reads. A rule that needs another
+// must add it here; the tests compare each verdict with the one on a fully decoded pod.
+
+// Pod is what pkg/mutate reads.
 type Pod struct {
 	Metadata struct {
-		Name          string            `json:"name"`
-		GenerateName  string            `json:"generateName"`
-		Labels        map[string]string `json:"labels"`
-		Annotations   map[string]string `json:"annotations"`
+		metadata
 		ManagedFields []struct {
 			FieldsV1 *metav1.FieldsV1 `json:"fieldsV1"`
 		} `json:"managedFields"`
 	} `json:"metadata"`
 	Spec struct {
-		InitContainers []container `json:"initContainers"`
-		Containers     []container `json:"containers"`
-		Volumes        []volume    `json:"volumes"`
-		Resources      *resources  `json:"resources"`
-		Overhead       quantities  `json:"overhead"`
+		spec[container]
 
 		NodeName     string              `json:"nodeName"`
 		NodeSelector map[string]string   `json:"nodeSelector"`
@@ -48,9 +39,36 @@ type Pod struct {
 	} `json:"spec"`
 }
 
+// SizedPod is the part of Pod that pkg/validate reads. It has no env and no managedFields, which are most of a review.
+type SizedPod struct {
+	Metadata metadata             `json:"metadata"`
+	Spec     spec[sizedContainer] `json:"spec"`
+}
+
+type metadata struct {
+	Name         string            `json:"name"`
+	GenerateName string            `json:"generateName"`
+	Labels       map[string]string `json:"labels"`
+	Annotations  map[string]string `json:"annotations"`
+}
+
+type spec[C any] struct {
+	InitContainers []C        `json:"initContainers"`
+	Containers     []C        `json:"containers"`
+	Volumes        []volume   `json:"volumes"`
+	Resources      *resources `json:"resources"`
+	Overhead       quantities `json:"overhead"`
+}
+
+type sizedContainer struct {
+	Name          string                         `json:"name"`
+	Image         string                         `json:"image"`
+	Resources     *resources                     `json:"resources"`
+	RestartPolicy *corev1.ContainerRestartPolicy `json:"restartPolicy"`
+}
+
 type container struct {
-	Name       string   `json:"name"`
-	Image      string   `json:"image"`
+	sizedContainer
 	Command    []string `json:"command"`
 	Args       []string `json:"args"`
 	WorkingDir string   `json:"workingDir"`
@@ -58,11 +76,9 @@ type container struct {
 		Name  string `json:"name"`
 		Value string `json:"value"`
 	} `json:"env"`
-	Resources       *resources                     `json:"resources"`
-	RestartPolicy   *corev1.ContainerRestartPolicy `json:"restartPolicy"`
-	VolumeMounts    []corev1.VolumeMount           `json:"volumeMounts"`
-	VolumeDevices   []corev1.VolumeDevice          `json:"volumeDevices"`
-	SecurityContext *corev1.SecurityContext        `json:"securityContext"`
+	VolumeMounts    []corev1.VolumeMount    `json:"volumeMounts"`
+	VolumeDevices   []corev1.VolumeDevice   `json:"volumeDevices"`
+	SecurityContext *corev1.SecurityContext `json:"securityContext"`
 }
 
 type volume struct {
@@ -82,24 +98,4 @@ type volume struct {
 type resources struct {
 	Requests quantities `json:"requests"`
 	Limits   quantities `json:"limits"`
-}
-
-type quantities map[corev1.ResourceName]quantity
-
-// quantity refuses the likes of 1e999999999, on which arithmetic takes minutes.
-type quantity resource.Quantity
-
-// ErrHugeQuantity is the fault of a quantity too long or too large to compare.
-var ErrHugeQuantity = errors.New("a quantity is longer than 64 characters, or has an exponent of more than two digits")
-
-func (q *quantity) UnmarshalJSON(data []byte) error {
-	const longest, longestExponent = 64 + len(`""`), 2
-	exponent := ""
-	if at := bytes.IndexAny(data, "eE"); at >= 0 {
-		exponent = string(bytes.Trim(data[at+1:], `+-" `))
-	}
-	if len(data) > longest || len(exponent) > longestExponent {
-		return ErrHugeQuantity
-	}
-	return (*resource.Quantity)(q).UnmarshalJSON(data)
 }

@@ -3,16 +3,14 @@
 package review
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
 
-	plainjson "github.com/goccy/go-json"
 	"github.com/goccy/go-json/jsontext"
 	json "github.com/goccy/go-json/v2"
-	"gomodules.xyz/jsonpatch/v2"
 	admissionv1 "k8s.io/api/admission/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -36,8 +34,10 @@ type Request[T any] struct {
 // As in Kubernetes' decoder, names are case-sensitive, and invalid UTF-8 is replaced.
 var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
-// Decode reads a review. Its errors give a place but never the text there, which may be a Secret's.
+// Decode reads a review, and overwrites all but the start of the body. Its
+// errors give a place but never the text there, which may be a Secret's.
 func Decode[T any](body []byte) (*Request[T], error) {
+	body = trimmed[T](body)
 	var review struct {
 		Request *Request[T] `json:"request"`
 	}
@@ -50,10 +50,17 @@ func Decode[T any](body []byte) (*Request[T], error) {
 	return review.Request, nil
 }
 
-// DecodePod reads a pod as Decode does.
+func trimmed[T any](data []byte) []byte {
+	if object, ok := any((*T)(nil)).(trimmable); ok {
+		return object.unread().trim(data)
+	}
+	return data
+}
+
+// DecodePod reads a pod as Decode does, but leaves the data as it is.
 func DecodePod(data []byte) (*Pod, error) {
 	pod := &Pod{}
-	if err := json.Unmarshal(data, pod, lenient); err != nil {
+	if err := json.Unmarshal(trimmed[Pod](bytes.Clone(data)), pod, lenient); err != nil {
 		return nil, describe(err)
 	}
 	return pod, nil
@@ -66,7 +73,7 @@ func describe(err error) error {
 	case errors.Is(err, ErrHugeQuantity):
 		return ErrHugeQuantity
 	case errors.As(err, &syntax):
-		return fmt.Errorf("malformed JSON, or JSON nested deeper than the limit of 10000 levels, at byte %d", syntax.ByteOffset)
+		return fmt.Errorf("malformed JSON, or JSON nested deeper than the limit of %d levels, at %.200q", maxNesting, string(syntax.JSONPointer))
 	case errors.As(err, &semantic):
 		return fmt.Errorf("the value at %.200q has the wrong type or form", string(semantic.JSONPointer))
 	}
@@ -83,50 +90,4 @@ func UIDOf(body []byte) types.UID {
 		return types.UID(match[1])
 	}
 	return ""
-}
-
-// Answer is our response to a review.
-type Answer struct {
-	UID types.UID
-	// Code is 0 if the request is allowed.
-	Code     int32
-	Message  string
-	Warnings []string
-	Patch    []jsonpatch.Operation
-	Audit    map[string]string
-}
-
-// operation has jsonpatch.Operation's fields without its slow MarshalJSON.
-type operation struct {
-	Operation string `json:"op"`
-	Path      string `json:"path"`
-	Value     any    `json:"value,omitempty"`
-}
-
-// EncodePatch returns the operations as a JSON patch.
-func EncodePatch(patch []jsonpatch.Operation) ([]byte, error) {
-	operations := make([]operation, len(patch))
-	for i, op := range patch {
-		operations[i] = operation(op)
-	}
-	return plainjson.Marshal(operations)
-}
-
-// Encode returns the answer as an AdmissionReview.
-func (a *Answer) Encode() ([]byte, error) {
-	response := &admissionv1.AdmissionResponse{UID: a.UID, Allowed: a.Code == 0, Warnings: a.Warnings, AuditAnnotations: a.Audit}
-	switch {
-	case a.Code != 0:
-		response.Result = &metav1.Status{Status: metav1.StatusFailure, Code: a.Code, Message: a.Message}
-	case len(a.Patch) > 0:
-		patch, err := EncodePatch(a.Patch)
-		if err != nil {
-			return nil, err
-		}
-		response.Patch, response.PatchType = patch, new(admissionv1.PatchTypeJSONPatch)
-	}
-	return plainjson.Marshal(&admissionv1.AdmissionReview{
-		TypeMeta: metav1.TypeMeta{APIVersion: "admission.k8s.io/v1", Kind: "AdmissionReview"},
-		Response: response,
-	})
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/podtailor/podtailor/internal/review"
 	"github.com/podtailor/podtailor/internal/testkit"
+	"github.com/podtailor/podtailor/pkg/runners"
 )
 
 // readByRules keeps of a fully decoded pod what review.Pod is meant to hold.
@@ -48,9 +49,6 @@ func readByRules(full *corev1.Pod) *corev1.Pod {
 			ImagePullSecrets: spec.ImagePullSecrets, ActiveDeadlineSeconds: spec.ActiveDeadlineSeconds, TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds,
 			SecurityContext: spec.SecurityContext, HostAliases: spec.HostAliases, OS: spec.OS,
 		},
-	}
-	for _, entry := range full.ManagedFields {
-		pod.ManagedFields = append(pod.ManagedFields, metav1.ManagedFieldsEntry{FieldsV1: entry.FieldsV1})
 	}
 	if spec.Resources != nil {
 		pod.Spec.Resources = new(slots(*spec.Resources))
@@ -89,7 +87,8 @@ func FuzzDecode(f *testing.F) {
 		f.Add(reviewOf(compact.String()))
 	}
 	for _, pod := range []string{
-		`{"metadata":{"managedFields":[{"fieldsV1":{"f:spec":{"f:containers":{"k:{\"name\":\"a\"}":{}}}}},{"fieldsV1":null}],"labels":{"a":null}}}`,
+		`{"metadata":{"managedFields":[{"manager":"]\\","fieldsV1":{"f:spec":{"f:containers":{"k:{\"name\":\"a\"}":{"f:env":{"k:{\"name\":\"}\"}":{".":{}}},"f:resources":{"f:limits":{"f:cpu":{}}}}}}}}],` +
+			`"labels":{"a":null,"env":"\"env\":["}},"spec":{"containers":[{"name":"a","env":[{"name":"[\"]","value":"\\"},{"x":[[]]}],"image":"i"},{"name":"b"}]}}`,
 		`{"spec":{"Containers":[{"name":"wrong case"}],"containers":[null,{"n\u0061me":"\ud83d\u00e9` + "\xff" + `","env":[{"name":"A","value":null}]}]}}`,
 		`{"spec":{"resources":{"limits":{"cpu":1.5,"memory":" 1e3 ","x":null}},"overhead":{"cpu":"1Ei"},"priority":-0,"os":{"name":"linux"}}}`,
 		`{"spec":{"affinity":{"nodeAffinity":{"preferredDuringSchedulingIgnoredDuringExecution":[{"weight":1}]}},"tolerations":[{"tolerationSeconds":3}],"securityContext":{"fsGroup":1}}}`,
@@ -97,7 +96,8 @@ func FuzzDecode(f *testing.F) {
 		f.Add(reviewOf(pod))
 	}
 	f.Fuzz(func(t *testing.T, body []byte) {
-		ours, err := review.Decode[review.Pod](body)
+		ours, err := review.Decode[review.Pod](bytes.Clone(body))
+		sized, sizedErr := review.Decode[review.SizedPod](bytes.Clone(body))
 		if errors.Is(err, review.ErrHugeQuantity) || hugeExponent.Match(body) {
 			return
 		}
@@ -107,15 +107,40 @@ func FuzzDecode(f *testing.F) {
 		if !decodesOnce(body, &theirs) || theirs.Request == nil || !decodesOnce(theirs.Request.Object.Raw, &pod) || theirs.Request.OldObject.Raw != nil {
 			return
 		}
-		require.NoError(t, err)
-		want := theirs.Request
-		assert.Equal(t, []string{string(want.UID), want.Kind.Kind, want.SubResource, want.Namespace, string(want.Operation), want.UserInfo.Username},
+		require.NoError(t, errors.Join(err, sizedErr))
+		request := theirs.Request
+		assert.Equal(t, []string{string(request.UID), request.Kind.Kind, request.SubResource, request.Namespace, string(request.Operation), request.UserInfo.Username},
 			[]string{string(ours.UID), ours.Kind.Kind, ours.SubResource, ours.Namespace, string(ours.Operation), ours.UserInfo.Username})
-		assert.Equal(t, want.DryRun != nil && *want.DryRun, ours.DryRun)
-		if wantPod, got := readByRules(&pod), ours.Object.Typed(); !equality.Semantic.DeepEqual(wantPod, got) {
-			t.Fatal(diff.Diff(wantPod, got))
+		assert.Equal(t, request.DryRun != nil && *request.DryRun, ours.DryRun)
+
+		got := ours.Object.Typed()
+		assert.Equal(t, ownership(&pod), ownership(got))
+		got.ManagedFields = nil
+		for _, pair := range [][2]*corev1.Pod{{readByRules(&pod), got}, {readByValidator(readByRules(&pod)), sized.Object.Typed()}} {
+			if !equality.Semantic.DeepEqual(pair[0], pair[1]) {
+				t.Fatal(diff.Diff(pair[0], pair[1]))
+			}
 		}
 	})
+}
+
+// readByValidator keeps what review.SizedPod is meant to hold.
+func readByValidator(pod *corev1.Pod) *corev1.Pod {
+	for _, c := range runners.Containers(pod) {
+		*c.Container = corev1.Container{Name: c.Name, Image: c.Image, Resources: c.Resources, RestartPolicy: c.RestartPolicy}
+	}
+	spec := pod.Spec
+	pod.Spec = corev1.PodSpec{InitContainers: spec.InitContainers, Containers: spec.Containers, Volumes: spec.Volumes, Resources: spec.Resources, Overhead: spec.Overhead}
+	return pod
+}
+
+// ownership is all that the rules learn from managedFields.
+func ownership(pod *corev1.Pod) (answers []bool) {
+	owners := runners.OwnersOf(pod)
+	for _, c := range runners.Containers(pod) {
+		answers = append(answers, owners.Injected(c), owners.Wrote(c, runners.Slot{Resource: "cpu"}), owners.Wrote(c, runners.Slot{Resource: "cpu", IsLimit: true}))
+	}
+	return answers
 }
 
 func decodesOnce[T any](data []byte, into *T) bool {
@@ -126,7 +151,7 @@ func decodesOnce[T any](data []byte, into *T) bool {
 func TestErrorsGiveThePlaceButNotTheText(t *testing.T) {
 	for pod, want := range map[string]string{
 		`{"spec":{"priority":"hunter2"}}`: "/request/object/spec/priority",
-		`{"spec":hunter2}`:                "at byte",
+		`{"spec":hunter2}`:                "malformed JSON",
 		`{"spec":{"overhead":{"cpu":"` + strings.Repeat("9", 100) + `"}}}`: "longer than 64",
 	} {
 		_, err := review.Decode[review.Pod](reviewOf(pod))

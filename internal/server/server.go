@@ -110,12 +110,14 @@ func (s *server) newManager(config *rest.Config) (manager.Manager, error) {
 	if err != nil {
 		return nil, err
 	}
+	// Routes go on the mux directly: the server's Register would wrap them in metrics that ours repeat.
+	routes := http.NewServeMux()
 	mgr, err := manager.New(config, manager.Options{
 		Metrics:                metricsserver.Options{BindAddress: s.MetricsAddress},
 		HealthProbeBindAddress: s.ProbeAddress,
 		PprofBindAddress:       s.PprofAddress,
 		WebhookServer: webhook.NewServer(webhook.Options{
-			Host: host, Port: port,
+			Host: host, Port: port, WebhookMux: routes,
 			TLSOpts: []func(*tls.Config){func(c *tls.Config) { c.GetCertificate = s.certificate.GetCertificate }},
 		}),
 	})
@@ -129,12 +131,12 @@ func (s *server) newManager(config *rest.Config) (manager.Manager, error) {
 		mgr.AddReadyzCheck("serving", s.ready),
 		mgr.AddReadyzCheck("listening", mgr.GetWebhookServer().StartedChecker()),
 		mgr.Add(manager.RunnableFunc(s.certificate.Start)),
-		mgr.Add(s.wire(mgr.GetWebhookServer())),
+		mgr.Add(s.wire(routes)),
 	)
 }
 
 // wire registers the routes, and returns what runs the caches and controllers behind them.
-func (s *server) wire(routes webhook.Server) manager.RunnableFunc {
+func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 	state := kube.State{Client: s.client, Namespace: s.Namespace}
 	witnesses := &history.Witnesses{}
 	recorder := history.NewRecorder(s.client, s.Namespace, s.profiles, witnesses)
@@ -143,9 +145,9 @@ func (s *server) wire(routes webhook.Server) manager.RunnableFunc {
 	usage := &lastuse.Tracker{State: state, Exists: func(name string) bool { return s.profiles.Snapshot().Profiles.Lookup(name) != nil }}
 
 	pods := &admission.Pods{Settings: s.Settings, Profiles: s.profiles, Namespaces: s.namespaces, Copies: copies, Usage: usage}
-	routes.Register("/mutate-pods", s.closingWhenDraining(pods.Mutator()))
-	routes.Register("/validate-pods", s.closingWhenDraining(pods.Validator()))
-	routes.Register("/validate-profiles", s.closingWhenDraining((&admission.Profiles{Store: s.profiles, Witnesses: witnesses}).Validator()))
+	routes.Handle("/mutate-pods", s.closingWhenDraining(pods.Mutator()))
+	routes.Handle("/validate-pods", s.closingWhenDraining(pods.Validator()))
+	routes.Handle("/validate-profiles", s.closingWhenDraining((&admission.Profiles{Store: s.profiles, Witnesses: witnesses}).Validator()))
 
 	leaderTasks := []task{copier.Run}
 	if s.Prune {

@@ -103,7 +103,7 @@ func (s *shaping) resize(index int, wanted claim) {
 			s.skip(wanted.size.Field, "", podHasIt)
 		} else if len(*requests) > 0 {
 			s.record(Change{Field: wanted.size.Field, What: "size of volume " + volume.Name, Value: size.String(), Why: why},
-				setKey(claimPointer(index)+"/resources/requests", requests, corev1.ResourceStorage, size))
+				setQuantity(claimPointer(index)+"/resources/requests", requests, corev1.ResourceStorage, size))
 		}
 	}
 	s.setClass(index, wanted)

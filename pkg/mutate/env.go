@@ -88,7 +88,7 @@ func (s *shaping) lastOfEachName(role string, common, extra []variable) []variab
 }
 
 func (s *shaping) prepend(c runners.Container, variables []variable) {
-	var added []corev1.EnvVar
+	added := make([]corev1.EnvVar, 0, len(variables))
 	pointer := c.Pointer + "/env"
 	for _, v := range variables {
 		if hasVariable(c.Env, v.Name) {

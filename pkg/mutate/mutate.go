@@ -39,6 +39,8 @@ type Result struct {
 	Warnings []string
 	// UsesCopy is set if the pod now refers to the profile's copied secrets.
 	UsesCopy bool
+
+	patch []jsonpatch.Operation
 }
 
 // Change is one thing that was set.
@@ -51,8 +53,6 @@ type Change struct {
 	Value     string
 	// Why is set where the value is not simply the field's.
 	Why string
-
-	operations []jsonpatch.Operation
 }
 
 // Skip is a setting that did not apply.
@@ -64,11 +64,7 @@ type Skip struct {
 
 // Patch returns the operations that turn the pod, as the API server encodes it, into the changed one.
 func (r *Result) Patch() []jsonpatch.Operation {
-	patch := make([]jsonpatch.Operation, 0, len(r.Changes))
-	for i := range r.Changes {
-		patch = append(patch, r.Changes[i].operations...)
-	}
-	return patch
+	return r.patch
 }
 
 // rule reads the pod and the profile, and records what it changes.
@@ -97,6 +93,10 @@ func Apply(pod *corev1.Pod, input Input) (*Result, error) {
 		s.profile, todo = placementAndCaps(s.profile), assistantRules
 	}
 
+	const slotsPerContainer, othersPerPod = 4, 16
+	expected := othersPerPod + (len(pod.Spec.InitContainers)+len(pod.Spec.Containers))*(slotsPerContainer+len(s.profile.Env))
+	s.Changes, s.patch = make([]Change, 0, min(expected, 1024)), make([]jsonpatch.Operation, 0, min(expected, 1024))
+
 	// Labels and annotations decide the roles, so they are added first: a second pass must see the same pod.
 	s.metadata()
 	var err error
@@ -121,8 +121,7 @@ type shaping struct {
 }
 
 func (s *shaping) record(change Change, operations ...jsonpatch.Operation) {
-	change.operations = operations
-	s.Changes = append(s.Changes, change)
+	s.Changes, s.patch = append(s.Changes, change), append(s.patch, operations...)
 }
 
 func (s *shaping) skip(field, container, why string) {

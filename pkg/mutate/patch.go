@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"gomodules.xyz/jsonpatch/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // Each helper changes the typed pod and returns the operation that does the
@@ -42,13 +44,28 @@ func ensure[T any](operations []jsonpatch.Operation, pointer string, field **T) 
 
 var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
 
-func setKey[M ~map[K]V, K ~string, V any](pointer string, into *M, key K, value V) jsonpatch.Operation {
-	if len(*into) == 0 {
-		*into = M{key: value}
-		return add(pointer, M{key: value})
+func setKey(pointer string, into *map[string]string, key, value string) jsonpatch.Operation {
+	return keyAddition(pointer, put(into, key, value), key, value)
+}
+
+func setQuantity(pointer string, into *corev1.ResourceList, name corev1.ResourceName, value resource.Quantity) jsonpatch.Operation {
+	return keyAddition(pointer, put(into, name, value), string(name), value.String())
+}
+
+// put reports whether the map was empty, and so absent from the JSON.
+func put[M ~map[K]V, K comparable, V any](into *M, key K, value V) (wasEmpty bool) {
+	if wasEmpty = len(*into) == 0; wasEmpty {
+		*into = M{}
 	}
 	(*into)[key] = value
-	return add(pointer+"/"+pointerEscapes.Replace(string(key)), value)
+	return wasEmpty
+}
+
+func keyAddition(pointer string, wasEmpty bool, key, value string) jsonpatch.Operation {
+	if wasEmpty {
+		return add(pointer, map[string]string{key: value})
+	}
+	return add(pointer+"/"+pointerEscapes.Replace(key), value)
 }
 
 func insert[T any](pointer string, list *[]T, index int, item T) jsonpatch.Operation {

@@ -35,6 +35,9 @@ func (s *shaping) resources() {
 	jobs := len(s.Layout.With(runners.Job))
 	plans := make([]plan, len(s.Layout.Containers))
 	for _, res := range profiles.Resources() {
+		if !res.IsGoverned(s.profile) {
+			continue
+		}
 		anyOpen := false
 		for i, c := range s.Layout.Containers {
 			plans[i] = s.plan(c, res, jobs)
@@ -157,7 +160,7 @@ func (sl *slot) quantity(p *plan) resource.Quantity {
 
 func setSlot(c runners.Container, which runners.Slot, value resource.Quantity) jsonpatch.Operation {
 	if which.IsLimit {
-		return setKey(c.Pointer+"/resources/limits", &c.Resources.Limits, which.Resource, value)
+		return setQuantity(c.Pointer+"/resources/limits", &c.Resources.Limits, which.Resource, value)
 	}
-	return setKey(c.Pointer+"/resources/requests", &c.Resources.Requests, which.Resource, value)
+	return setQuantity(c.Pointer+"/resources/requests", &c.Resources.Requests, which.Resource, value)
 }

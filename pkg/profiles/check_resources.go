@@ -56,27 +56,27 @@ func (r *report) checkAtMost(low, high Setting) {
 
 func (r *report) checkCPU(s Setting) {
 	const manyCores = 200
-	switch {
+	switch value := s.Value(); {
 	case !s.IsSet():
 	case strings.ContainsAny(s.typed, "kKMGTPi"):
 		r.failValue(s.Field, "has a unit of size; write CPU in cores or thousandths, like 2 or 500m")
 	case !s.isWhole(resource.Milli):
 		r.failValue(s.Field, "is finer than 1m, the smallest amount of CPU")
-	case s.value.CmpInt64(manyCores) >= 0:
-		r.warn(s.Field, fmt.Sprintf("means %s whole cores; for thousandths write %dm", s.Quantity, s.value.Value()))
+	case value.CmpInt64(manyCores) >= 0:
+		r.warn(s.Field, fmt.Sprintf("means %s whole cores; for thousandths write %dm", s.Quantity, value.Value()))
 	}
 }
 
 func (r *report) checkBytes(s Setting) {
 	const mebibyte = 1 << 20
-	switch number, milli := strings.CutSuffix(s.typed, "m"); {
+	switch value := s.Value(); {
 	case !s.IsSet():
-	case milli:
-		r.failValue(s.Field, "means thousandths of a byte; write "+number+"Mi")
+	case strings.HasSuffix(s.typed, "m"):
+		r.failValue(s.Field, "means thousandths of a byte; write "+strings.TrimSuffix(s.typed, "m")+"Mi")
 	case !s.isWhole(0):
 		r.failValue(s.Field, "is not a whole number of bytes; add a unit, like Mi or Gi")
-	case s.value.CmpInt64(mebibyte) < 0:
-		r.warn(s.Field, fmt.Sprintf("means only %d bytes; add a unit, like Mi or Gi", s.value.Value()))
+	case value.CmpInt64(mebibyte) < 0:
+		r.warn(s.Field, fmt.Sprintf("means only %d bytes; add a unit, like Mi or Gi", value.Value()))
 	}
 }
 

@@ -10,23 +10,32 @@ import (
 )
 
 // Quantity is a Kubernetes quantity that may be left unset.
-type Quantity struct {
+type Quantity struct{ *given }
+
+// given is behind a pointer because most of a profile's quantities are unset.
+type given struct {
 	value resource.Quantity
 	typed string
 }
 
 // IsSet reports whether the profile gives this quantity.
-func (q Quantity) IsSet() bool { return q.typed != "" }
+func (q Quantity) IsSet() bool { return q.given != nil }
 
 // Value returns a copy, since resource.Quantity's methods write to their receiver.
-func (q Quantity) Value() resource.Quantity { return q.value.DeepCopy() }
+func (q Quantity) Value() resource.Quantity {
+	if !q.IsSet() {
+		return resource.Quantity{}
+	}
+	return q.value.DeepCopy()
+}
 
 // String returns the canonical form, or "" if the quantity is unset.
 func (q Quantity) String() string {
 	if !q.IsSet() {
 		return ""
 	}
-	return q.value.String()
+	value := q.Value()
+	return value.String()
 }
 
 // MarshalText implements encoding.TextMarshaler.
@@ -63,9 +72,11 @@ func (q *Quantity) UnmarshalText(text []byte) error {
 	if value.Format == resource.BinarySI {
 		value.RoundUp(0)
 	}
+	// Comparing has turned it into a big decimal. Read afresh it is an int64, which the hot path copies for free.
+	value, err = resource.ParseQuantity(value.String())
 	_ = value.String() // Caches the canonical form.
-	*q = Quantity{value, typed}
-	return nil
+	*q = Quantity{&given{value, typed}}
+	return err
 }
 
 func notAQuantity(typed string) error {
@@ -82,7 +93,8 @@ func notAQuantity(typed string) error {
 }
 
 func (q Quantity) exceeds(other Quantity) bool {
-	return q.IsSet() && other.IsSet() && q.value.Cmp(other.value) > 0
+	value := q.Value()
+	return other.IsSet() && value.Cmp(other.Value()) > 0
 }
 
 // isWhole reports whether the quantity is a whole number of the scale's unit.

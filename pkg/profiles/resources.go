@@ -64,3 +64,15 @@ func (r Resource) Caps(p *Profile) (container, pod Setting) {
 	container.Field, pod.Field = r.maxField, r.maxPodField
 	return container, pod
 }
+
+// IsGoverned reports whether the profile has a default or a container cap for the resource.
+func (r Resource) IsGoverned(p *Profile) bool {
+	c := &p.Containers
+	for _, defaults := range [...]*Defaults{&p.Defaults, &c.Job.Defaults, &c.Helper.Defaults, &c.Service.Defaults, &c.Dind.Defaults, &c.Init.Defaults} {
+		if request, limit := r.defaults(defaults); request.IsSet() || limit.IsSet() {
+			return true
+		}
+	}
+	most, _ := r.caps(p)
+	return most.IsSet()
+}

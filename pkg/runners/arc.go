@@ -1,13 +1,15 @@
 package runners
 
 import (
+	"regexp"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
 
 const arcGroup = 1001
+
+var arcStep = regexp.MustCompile(`-step-[0-9a-f]+$`)
 
 // The pod that GitHub's Actions Runner Controller makes for a runner, in every mode.
 var arcRunner = runner{
@@ -24,7 +26,7 @@ var arcWorkflow = runner{
 	name: "arc",
 	recognises: func(pod *corev1.Pod) bool {
 		// A container action comes through a Job named <runner>-step-<id>, without the label.
-		return pod.Labels["runner-pod"] != "" || strings.Contains(pod.Labels["job-name"], "-step-") && mountsWork(pod)
+		return pod.Labels["runner-pod"] != "" || arcStep.MatchString(pod.Labels["job-name"]) && hasJobContainer(pod)
 	},
 	role:       byName(map[string]Role{"job": Job}),
 	workDir:    fixedDir("/__w"),
@@ -32,8 +34,6 @@ var arcWorkflow = runner{
 	group:      arcGroup,
 }
 
-func mountsWork(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
-		return c.Name == "job" && slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == "/__w" })
-	})
+func hasJobContainer(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return c.Name == "job" })
 }

@@ -21,6 +21,7 @@ type Layout struct {
 	Warnings []string
 
 	runner *runner
+	byRole map[Role][]Container
 }
 
 // Container is one of the pod's containers and its role.
@@ -69,6 +70,10 @@ func Detect(pod *corev1.Pod, owners Owners) (*Layout, error) {
 		}
 	}
 	layout.override(overrides, owners)
+	layout.byRole = map[Role][]Container{}
+	for _, c := range layout.Containers {
+		layout.byRole[c.Role] = append(layout.byRole[c.Role], c)
+	}
 	return layout, nil
 }
 
@@ -101,16 +106,8 @@ func (l *Layout) override(roles map[string]Role, owners Owners) {
 	slices.Sort(l.Warnings)
 }
 
-// With returns the containers of one role.
-func (l *Layout) With(role Role) []Container {
-	var matching []Container
-	for _, c := range l.Containers {
-		if c.Role == role {
-			matching = append(matching, c)
-		}
-	}
-	return matching
-}
+// With returns the containers of one role. The list must not be changed.
+func (l *Layout) With(role Role) []Container { return l.byRole[role] }
 
 // IsServicePod reports whether the pod's only work is a service.
 func (l *Layout) IsServicePod() bool {
