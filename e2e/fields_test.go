@@ -61,6 +61,9 @@ func TestExtendedResources(t *testing.T) {
 	e.refused(e.pod(profile, "containers: [{name: job, resources: {limits: {nvidia.com/gpu: 2}}}, {name: model, resources: {limits: {nvidia.com/gpu: 1}}}]"),
 		"total nvidia.com/gpu request 3 exceeds profile extended_resources[nvidia.com/gpu] 2")
 
+	e.limitRange("[{type: Container, default: {nvidia.com/gpu: 0}}]")
+	assert.Equal(t, []int64{2, 0}, gpus(e.pod(profile, "containers: [{name: job}, {name: db}]")))
+
 	e.otherMutator("z", `[{"op": "add", "path": "/spec/containers/-", "value": {"name": "x", "image": "x", "resources": {"limits": {"nvidia.com/gpu": "1"}}}}]`)
 	e.refused(e.pod(profile, ""), "total nvidia.com/gpu request 3")
 }

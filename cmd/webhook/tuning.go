@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"runtime"
+	"runtime/debug"
 )
 
 // heapFloor is never touched, so it takes no memory. Counted as live, it has the
@@ -12,8 +13,9 @@ var heapFloor []byte
 // tune suits the runtime to short requests. Go's own variables override it.
 func tune() {
 	if os.Getenv("GOGC") == "" {
-		heapFloor = make([]byte, 8<<20)
+		heapFloor = make([]byte, 3<<20)
 		runtime.KeepAlive(heapFloor)
+		debug.SetGCPercent(160)
 	}
 	// One thread answers over a thousand pods a second, more than an API server
 	// creates. More threads spend a fifth of the CPU waking one another.

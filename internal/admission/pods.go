@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,6 +37,10 @@ type Pods struct {
 	Namespaces *store.Namespaces
 	Copies     *secrets.Copies
 	Usage      *lastuse.Tracker
+
+	// missChecks limits the live reads for pods that are admitted without the profile they
+	// would use: with no profile default, or beside gocdnext, that miss never ends.
+	missChecks *rate.Limiter
 }
 
 // subject is the pod under review.
@@ -54,7 +59,11 @@ const (
 )
 
 // Mutator serves /mutate-pods.
-func (p *Pods) Mutator() http.Handler { return handler[review.Pod]{mutateHook, p.mutate} }
+func (p *Pods) Mutator() http.Handler {
+	const burst = 5
+	p.missChecks = rate.NewLimiter(rate.Every(time.Second), burst)
+	return handler[review.Pod]{mutateHook, p.mutate}
+}
 
 // Validator serves /validate-pods.
 func (p *Pods) Validator() http.Handler { return handler[review.SizedPod]{validateHook, p.validate} }
@@ -65,7 +74,15 @@ func (p *Pods) mutate(ctx context.Context, request *review.Request[review.Pod], 
 		return
 	}
 	about := subject{mutateHook, request.Namespace, request.Object.Meta(), request.DryRun}
-	verdict := p.judge(ctx, about, func(facts *decide.Facts) decide.Verdict { return decide.Mutate(request.Object.Typed(), facts) })
+	untouched := request.Object
+	verdict := p.judge(ctx, about, func(facts *decide.Facts) decide.Verdict {
+		if untouched == nil {
+			untouched = request.Again()
+		}
+		pod := untouched.Typed()
+		untouched = nil
+		return decide.Mutate(pod, facts)
+	})
 	if conclude(ctx, about, &verdict, result); verdict.Refusal != nil || verdict.Shaped == nil {
 		return
 	}
@@ -123,7 +140,7 @@ func (p *Pods) judge(ctx context.Context, about subject, verdictOn func(*decide.
 	if usable {
 		cached = verdictOn(p.facts(ctx, p.Profiles.Snapshot(), namespace, limitRanges))
 		missed := about.hook == mutateHook && cached.Entry == nil && cached.Name != ""
-		if cached.Refusal == nil && !missed {
+		if cached.Refusal == nil && (!missed || !p.missChecks.Allow()) {
 			return cached
 		}
 	}

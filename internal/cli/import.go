@@ -76,7 +76,9 @@ func (a *app) printImported(imported []gitlab.Runner, namespace, output string) 
 			Data:       map[string]string{"profile.yaml": string(text)},
 		})
 	}
-	a.stderr.printf("Next, set %q to the profile's name under each [runners.kubernetes.pod_labels], and remove the imported resources from the config: a pod's own values beat a profile's defaults.\n", profiles.ProfileLabel)
+	a.stderr.printf("Read the env before you commit it: a credential can look like anything.\n"+
+		"Then set %q to the profile's name under each [runners.kubernetes.pod_labels].\n"+
+		"Remove the imported requests and limits from the config, since a pod's own values beat a profile's defaults; keep *_overwrite_max_allowed.\n", profiles.ProfileLabel)
 	if output == asJSON {
 		return printJSON(a.stdout, list)
 	}

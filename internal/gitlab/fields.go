@@ -44,17 +44,30 @@ func (c *converter) resources(section table) {
 			*slot.field(&p.Containers.Service.Defaults), *slot.field(&p.Containers.Dind.Defaults) = q, q
 		})
 	}
-	// A profile's cap binds requests and limits alike, so it is the larger of the two.
-	raise := func(most *profiles.Quantity, q profiles.Quantity) {
-		if value := q.Value(); value.Cmp(most.Value()) > 0 {
-			*most = q
+	c.maximum(section, "cpu", func(p *profiles.Profile) *profiles.Quantity { return &p.MaxCPU })
+	c.maximum(section, "memory", func(p *profiles.Profile) *profiles.Quantity { return &p.MaxMem })
+	c.maximum(section, "ephemeral_storage", func(p *profiles.Profile) *profiles.Quantity { return &p.MaxEphemeral })
+}
+
+// maximum takes the largest maximum, since a profile's binds the requests and limits of all
+// containers. With none for the job's limit it sets nothing: it would impose a limit.
+func (c *converter) maximum(section table, resource string, field func(*profiles.Profile) *profiles.Quantity) {
+	const suffix = "_overwrite_max_allowed"
+	var limit string
+	if raw, present := section[resource+"_limit"+suffix]; !present || c.meta.PrimitiveDecode(raw, &limit) != nil || limit == "" {
+		return
+	}
+	var most profiles.Quantity
+	for _, role := range []string{"", "helper_", "service_"} {
+		for _, side := range []string{"_limit", "_request"} {
+			c.quantity(section, role+resource+side+suffix, func(_ *profiles.Profile, q profiles.Quantity) {
+				if value := q.Value(); value.Cmp(most.Value()) > 0 {
+					most = q
+				}
+			})
 		}
 	}
-	for _, side := range []string{"_limit_overwrite_max_allowed", "_request_overwrite_max_allowed"} {
-		c.quantity(section, "cpu"+side, func(p *profiles.Profile, q profiles.Quantity) { raise(&p.MaxCPU, q) })
-		c.quantity(section, "memory"+side, func(p *profiles.Profile, q profiles.Quantity) { raise(&p.MaxMem, q) })
-		c.quantity(section, "ephemeral_storage"+side, func(p *profiles.Profile, q profiles.Quantity) { raise(&p.MaxEphemeral, q) })
-	}
+	c.try(resource+"_limit"+suffix, func(p *profiles.Profile) { *field(p) = most })
 }
 
 // carry copies a key whose value has the type of its field.

@@ -126,7 +126,7 @@ func (c *converter) convert(entry table) {
 	for _, step := range []func(table){c.resources, c.placement, c.podFields, c.volumes} {
 		step(section)
 	}
-	c.try("environment", func(p *profiles.Profile) { p.Env = c.environment(entry) })
+	c.environment(entry)
 	c.leaveRest("kubernetes.", section)
 }
 

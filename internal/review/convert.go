@@ -1,7 +1,6 @@
 package review
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,24 +10,23 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Typed returns the pod in the type that the rules take. Each call returns a
-// pod of its own as far as the rules write to it, so a verdict can be retried.
+// Typed returns the pod in the type that the rules take. The two share memory,
+// so once the rules have changed that pod, a second verdict needs Request.Again.
 func (p *Pod) Typed() *corev1.Pod {
 	pod := typedPod(&p.Metadata.metadata, &p.Spec.spec, (*container).fill)
-	pod.Labels, pod.Annotations = maps.Clone(pod.Labels), maps.Clone(pod.Annotations)
 	for _, entry := range p.Metadata.ManagedFields {
 		pod.ManagedFields = append(pod.ManagedFields, metav1.ManagedFieldsEntry{FieldsV1: entry.FieldsV1})
 	}
 
 	from, to := &p.Spec, &pod.Spec
-	to.NodeName, to.NodeSelector, to.Tolerations = from.NodeName, maps.Clone(from.NodeSelector), slices.Clip(from.Tolerations)
+	to.NodeName, to.NodeSelector, to.Tolerations = from.NodeName, from.NodeSelector, from.Tolerations
 	if from.Affinity != nil {
-		to.Affinity = &corev1.Affinity{NodeAffinity: from.Affinity.NodeAffinity.DeepCopy()}
+		to.Affinity = &corev1.Affinity{NodeAffinity: from.Affinity.NodeAffinity}
 	}
 	to.PriorityClassName, to.Priority, to.PreemptionPolicy = from.PriorityClassName, from.Priority, from.PreemptionPolicy
-	to.RuntimeClassName, to.ImagePullSecrets = from.RuntimeClassName, slices.Clip(from.ImagePullSecrets)
+	to.RuntimeClassName, to.ImagePullSecrets = from.RuntimeClassName, from.ImagePullSecrets
 	to.ActiveDeadlineSeconds, to.TerminationGracePeriodSeconds = from.ActiveDeadlineSeconds, from.TerminationGracePeriodSeconds
-	to.SecurityContext, to.HostAliases, to.OS = from.SecurityContext.DeepCopy(), from.HostAliases, from.OS
+	to.SecurityContext, to.HostAliases, to.OS = from.SecurityContext, from.HostAliases, from.OS
 	return pod
 }
 
@@ -66,13 +64,7 @@ func (c *sizedContainer) fill(to *corev1.Container) {
 func (c *container) fill(to *corev1.Container) {
 	c.sizedContainer.fill(to)
 	to.Command, to.Args, to.WorkingDir, to.SecurityContext = c.Command, c.Args, c.WorkingDir, c.SecurityContext
-	to.VolumeMounts, to.VolumeDevices = slices.Clip(c.VolumeMounts), c.VolumeDevices
-	// The spare room lets the env rule prepend a typical profile's variables without a second copy.
-	const spare = 8
-	to.Env = make([]corev1.EnvVar, len(c.Env), len(c.Env)+spare)
-	for i, variable := range c.Env {
-		to.Env[i].Name, to.Env[i].Value = variable.Name, variable.Value
-	}
+	to.Env, to.VolumeMounts, to.VolumeDevices = c.Env, c.VolumeMounts, c.VolumeDevices
 }
 
 func typedVolumes(volumes []volume) []corev1.Volume {

@@ -69,13 +69,10 @@ type sizedContainer struct {
 
 type container struct {
 	sizedContainer
-	Command    []string `json:"command"`
-	Args       []string `json:"args"`
-	WorkingDir string   `json:"workingDir"`
-	Env        []struct {
-		Name  string `json:"name"`
-		Value string `json:"value"`
-	} `json:"env"`
+	Command         []string                `json:"command"`
+	Args            []string                `json:"args"`
+	WorkingDir      string                  `json:"workingDir"`
+	Env             envList                 `json:"env"`
 	VolumeMounts    []corev1.VolumeMount    `json:"volumeMounts"`
 	VolumeDevices   []corev1.VolumeDevice   `json:"volumeDevices"`
 	SecurityContext *corev1.SecurityContext `json:"securityContext"`

@@ -29,6 +29,14 @@ type Request[T any] struct {
 	DryRun    bool `json:"dryRun"`
 	Object    *T   `json:"object"`
 	OldObject *T   `json:"oldObject"`
+
+	body []byte
+}
+
+// Again decodes the object afresh. The body must not have been reused.
+func (r *Request[T]) Again() *T {
+	again, _ := Decode[T](r.body) // It has been decoded once already.
+	return again.Object
 }
 
 // As in Kubernetes' decoder, names are case-sensitive, and invalid UTF-8 is replaced.
@@ -47,6 +55,7 @@ func Decode[T any](body []byte) (*Request[T], error) {
 	if review.Request == nil {
 		return nil, errors.New("the body is not an AdmissionReview: it has no request")
 	}
+	review.Request.body = body
 	return review.Request, nil
 }
 

@@ -90,6 +90,7 @@ func FuzzDecode(f *testing.F) {
 		`{"metadata":{"managedFields":[{"manager":"]\\","fieldsV1":{"f:spec":{"f:containers":{"k:{\"name\":\"a\"}":{"f:env":{"k:{\"name\":\"}\"}":{".":{}}},"f:resources":{"f:limits":{"f:cpu":{}}}}}}}}],` +
 			`"labels":{"a":null,"env":"\"env\":["}},"spec":{"containers":[{"name":"a","env":[{"name":"[\"]","value":"\\"},{"x":[[]]}],"image":"i"},{"name":"b"}]}}`,
 		`{"spec":{"Containers":[{"name":"wrong case"}],"containers":[null,{"n\u0061me":"\ud83d\u00e9` + "\xff" + `","env":[{"name":"A","value":null}]}]}}`,
+		`{"spec":{"containers":[{"env":[{"name":"A","value":"b"},{"name":"C"},{"name":"D","valueFrom":{"fieldRef":{}}},{"name":"E","value":"\n"}]},{"env":[ {} ,null]},{"env":[]}]}}`,
 		`{"spec":{"resources":{"limits":{"cpu":1.5,"memory":" 1e3 ","x":null}},"overhead":{"cpu":"1Ei"},"priority":-0,"os":{"name":"linux"}}}`,
 		`{"spec":{"affinity":{"nodeAffinity":{"preferredDuringSchedulingIgnoredDuringExecution":[{"weight":1}]}},"tolerations":[{"tolerationSeconds":3}],"securityContext":{"fsGroup":1}}}`,
 	} {

@@ -24,11 +24,11 @@ func (s *shaping) extendedResources() {
 	}
 }
 
-// asker returns the first container that has one of the slots, or "".
+// asker returns the first container that has one of the slots, or "". A LimitRange's default of 0 is not asking.
 func (s *shaping) asker(slots ...runners.Slot) string {
 	for _, c := range s.Layout.Containers {
 		for _, which := range slots {
-			if _, present := which.Of(&c.Resources); present {
+			if value, present := which.Of(&c.Resources); present && (!value.IsZero() || !s.filledByLimitRange(c, which, value)) {
 				return c.Name
 			}
 		}

@@ -2,6 +2,7 @@ package mutate
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/podtailor/podtailor/pkg/profiles"
@@ -20,6 +21,7 @@ func (s *shaping) image() {
 		switch {
 		case image != "" && (c.Image == "" || isPlaceholder):
 			s.record(Change{Field: field, Container: c.Name, What: "image", Value: image}, set(c.Pointer+"/image", &c.Image, image))
+			s.keepAsJob(field, c)
 		case image != "":
 			s.skip(field, c.Name, hasItsOwn)
 		case isPlaceholder:
@@ -27,4 +29,15 @@ func (s *shaping) image() {
 				"container %q has the placeholder image, but no default_image applies to this pod, so it cannot start; give the job an image", c.Name))
 		}
 	}
+}
+
+// keepAsJob notes the role on the pod if the new image, such as Docker's, would have a second pass take the job for dind.
+func (s *shaping) keepAsJob(field string, job runners.Container) {
+	again, err := runners.Detect(s.pod, s.Owners)
+	if err != nil || slices.ContainsFunc(again.With(runners.Job), func(c runners.Container) bool { return c.Name == job.Name }) {
+		return
+	}
+	roles := strings.TrimPrefix(s.pod.Annotations[runners.RolesAnnotation]+","+job.Name+"=job", ",")
+	s.record(Change{Field: field, What: "annotation " + runners.RolesAnnotation, Value: roles, Why: "the image would otherwise be taken for dind"},
+		setKey(annotationsPointer, &s.pod.Annotations, runners.RolesAnnotation, roles))
 }

@@ -26,7 +26,12 @@ func (s *shaping) mounts() {
 				s.skip(field, c.Name, "the container has its own mount at "+dir)
 				continue
 			}
-			s.mount(field, c, corev1.VolumeMount{Name: s.volumeFor(field, wanted), MountPath: dir, SubPath: wanted.SubPath, ReadOnly: wanted.ReadOnly})
+			volume := s.volumeFor(field, wanted)
+			if slices.ContainsFunc(c.VolumeDevices, func(d corev1.VolumeDevice) bool { return d.Name == volume }) {
+				s.skip(field, c.Name, "the container uses this claim as a block device")
+				continue
+			}
+			s.mount(field, c, corev1.VolumeMount{Name: volume, MountPath: dir, SubPath: wanted.SubPath, ReadOnly: wanted.ReadOnly})
 		}
 		if !reached {
 			s.skip(field, "", "the pod has no container of these roles")

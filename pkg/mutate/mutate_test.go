@@ -184,3 +184,17 @@ func TestAPlaceholderWithNoDefaultImageWarns(t *testing.T) {
 	result := shape(t, podOf(t, "{containers: [{name: job, image: "+profiles.PlaceholderImage+"}]}"), "")
 	assert.Contains(t, result.Warnings[0], "no default_image applies")
 }
+
+func TestADefaultImageDoesNotChangeWhichContainerIsTheJob(t *testing.T) {
+	const profile = "default_image: docker:dind\nsecrets: {A: {secret: s, key: k}}\ndind_storage_size: 1Gi"
+	pod := podOf(t, "{containers: [{name: main}, {name: db, image: postgres}]}")
+	shape(t, pod, profile)
+	assert.Empty(t, shape(t, pod, profile).Patch())
+	assert.Empty(t, pod.Spec.Containers[1].Env)
+}
+
+func TestAClaimInUseAsADeviceIsNotAlsoMounted(t *testing.T) {
+	pod := podOf(t, "{containers: [{name: a, volumeDevices: [{name: v, devicePath: /dev/v}]}], volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]}")
+	shape(t, pod, "mounts: [{path: /cache, claim: c}]")
+	assert.Empty(t, pod.Spec.Containers[0].VolumeMounts)
+}

@@ -61,6 +61,9 @@ func (r *report) checkIdentity(p *Profile) {
 	if p.AllowedNamespaces != nil && len(p.AllowedNamespaces) == 0 {
 		r.fail("allowed_namespaces", "is empty, which could mean all or none; name a namespace, or leave the field out to allow all")
 	}
+	if p.AllowedNamespaces == nil && r.keys["allowed_namespaces"] != nil {
+		r.warn("allowed_namespaces", "has no value, so every namespace may use the profile; name one, or leave the field out")
+	}
 	for i, glob := range p.AllowedNamespaces {
 		if _, err := path.Match(glob, ""); err != nil || !namespaceGlob.MatchString(glob) {
 			r.failValue(indexed("allowed_namespaces", i), "is not a namespace name or a glob such as ci-*")

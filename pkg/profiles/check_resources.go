@@ -22,6 +22,7 @@ func (r *report) checkResources(p *Profile) {
 		for _, setting := range []Setting{top[0], top[1], most, podMost} {
 			checkUnit(setting)
 		}
+		var reserved resource.Quantity
 		for _, role := range Roles() {
 			request, limit := res.Defaults(p, role)
 			for i, setting := range []Setting{request, limit} {
@@ -40,6 +41,12 @@ func (r *report) checkResources(p *Profile) {
 				request = limit // The limit is then what the container reserves.
 			}
 			r.checkAtMost(request, podMost)
+			if (role == "job" || role == "helper") && !r.failed[request.Field] {
+				reserved.Add(request.Value())
+			}
+		}
+		if podMost.IsSet() && reserved.Cmp(podMost.Value()) > 0 {
+			r.warn(podMost.Field, "is below the default requests of a job and its helper together, so a pod that asks for nothing would be over it")
 		}
 	}
 	r.checkExtended(p)

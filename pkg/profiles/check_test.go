@@ -119,6 +119,8 @@ func TestWhatCanNeverApplyIsAWarning(t *testing.T) {
 	for fields, field := range map[string]string{
 		"config: {a: 1}":           "config",
 		"dind_storage_class: fast": "dind_storage_class",
+		"allowed_namespaces:":      "allowed_namespaces",
+		"default_cpu_request: 2\nmax_pod_cpu: 2\ncontainers: {helper: {default_cpu_limit: 100m}}": "max_pod_cpu",
 		"enforcement: warn":        "enforcement",
 		"workspace_size: 40":       "workspace_size",
 		"max_cpu: 500":             "max_cpu",

@@ -49,7 +49,7 @@ func ReadFile(name string, data []byte, options FileOptions) File {
 		}
 	}
 	switch {
-	case fault == nil, options.MayBeUnrelated && goTemplate.Match(t.data):
+	case fault == nil, options.MayBeUnrelated && helmTemplate.Match(t.data):
 	case options.MayBeUnrelated && !mentionsProfiles(t.data):
 		fault.Message, fault.Warning = "skipped: "+fault.Message, true
 		file.Faults = append(file.Faults, *fault)

@@ -103,8 +103,9 @@ func TestMistakesInTheObjectAroundTheProfiles(t *testing.T) {
 		strings.Replace(inConfigMap(clean), `"true"`, "true", 1):                 `write "true" in quotes`,
 		strings.Replace(inConfigMap(clean), "p.yaml: |", "p.yaml:", 1):           "put | after",
 		strings.Replace(inConfigMap(clean), "p.yaml", "p.txt", 1):                `the key "p.txt" is not read`,
-		"a: &a [*a]": "an alias contains itself",
-		"# " + strings.Repeat("x", profiles.MaxFileSize): "larger than the limit of 16 MiB",
+		"profiles:\n- name: p\nenv: {A: b}":                                      "env: is outside any profile",
+		"a: &a [*a]":                                                             "an alias contains itself",
+		"# " + strings.Repeat("x", profiles.MaxFileSize):                         "larger than the limit of 16 MiB",
 	} {
 		assert.Contains(t, faults(text).String(), want)
 	}
@@ -121,7 +122,7 @@ func TestUnrelatedYAMLInAFolderIsSkipped(t *testing.T) {
 		assert.Empty(t, file.Sources, text)
 		assert.Empty(t, file.Faults, text)
 	}
-	for _, text := range []string{"name: p\nmax_memory: 1Gi", "max_mem: 1Gi", "name: p\nenv:\n\tA: b", "name: p\nnodeSelector: {}"} {
+	for _, text := range []string{"name: p\nmax_memory: 1Gi", "max_mem: 1Gi", "name: p\nenv:\n\tA: b", "name: p\nnodeSelector: {}", "name: p\nenv: {F: '{{.ID}}'}\n\ttags: []"} {
 		assert.NotEmpty(t, faultsOf(text, inFolder).Errors(), text)
 	}
 }

@@ -13,7 +13,7 @@ import (
 // on the command line, and every key of a labelled object, is read regardless.
 
 var (
-	goTemplate   = regexp.MustCompile(`\{\{-?\s*(\.|\$|/\*|(if|range|with|include|define|template|toYaml)\b)`)
+	helmTemplate = regexp.MustCompile(`\{\{-\s|\{\{[^}]*\.(Values|Release|Chart)\b|\{\{\s*(include|define) "`)
 	profileWords = regexp.MustCompile(`runner-profiles|runnerProfiles|(?m:^profiles:|^(- )?name:)`)
 	word         = regexp.MustCompile(`\w+`)
 )

@@ -164,11 +164,13 @@ func (s *Source) readDocument(t *text, root *yaml.Node) {
 	}
 }
 
-// refuseStrayFields catches a cap that lost its indentation. Other keys beside
+// refuseStrayFields catches a field that lost its indentation. Other keys beside
 // the list are left alone: they are Helm values, or hold anchors.
 func (s *Source) refuseStrayFields(t *text, root *yaml.Node) {
+	isValues := child(root, "runnerProfiles") != nil
 	for _, m := range members(root) {
-		if isDistinctiveField(m.key.Value) {
+		_, isField := profileFields().byName[m.key.Value]
+		if isField && m.value.Anchor == "" && (!isValues || isDistinctiveField(m.key.Value) || m.key.Value == "enforcement") {
 			s.Faults = append(s.Faults, Fault{Position: t.at(m.key), Field: m.key.Value, Message: "is outside any profile; indent it under one"})
 		}
 	}

@@ -43,7 +43,7 @@ type runner struct {
 
 // known is searched in order. Runners with a label of their own come before those told by their shape.
 var known = []*runner{
-	&gitlab, &arcRunner, &tekton, &jenkins, &woodpecker, &buildkite, &argo, &drone, &gocdnext, &arcWorkflow, &gitea,
+	&gitlab, &arcRunner, &tekton, &jenkins, &woodpecker, &buildkite, &argo, &drone, &gocdnext, &arcWorkflow, &gitea, &tektonAssistant,
 }
 
 func runnerOf(pod *corev1.Pod) *runner {

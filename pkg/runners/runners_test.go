@@ -68,6 +68,8 @@ func TestRolesFollowTheRunnersRuleNotTheSample(t *testing.T) {
 		"wait=helper,db=service":                         edited(t, "argo-container", `"main"`, `"db"`, `"value": "{}"`, `"value": "{\"containerSet\": {\"containers\": [{\"name\": \"a\"}]}}"`),
 		"runner=job,docker=dind":                         edited(t, "gitea-statefulset", `"act-runner"`, `"runner"`, `"dind"`, `"docker"`, "gitea/act_runner:0.2.13", "mirror.example.com/r@sha256:abc"),
 		"postgres=dind":                                  edited(t, "woodpecker-service", "postgres:16", "docker:dind-rootless"),
+		"01=job":                                         edited(t, "woodpecker-step", `"step":`, `"service": "payments", "step":`),
+		"step-push=job,sidecar-docker=dind":              edited(t, "tekton-dind", `"tekton.dev/task":`, `"app.kubernetes.io/component": "affinity-assistant", "tekton.dev/task":`),
 		"bbbb=service":                                   edited(t, "drone-pipeline", `"docker"`, `"redis"`),
 	} {
 		assert.Contains(t, roles(t, pod), want)

@@ -7,15 +7,10 @@ import (
 )
 
 var tekton = runner{
-	name: "tekton",
-	recognises: func(pod *corev1.Pod) bool {
-		return pod.Labels["tekton.dev/taskRun"] != "" || IsAffinityAssistant(pod)
-	},
-	role: func(pod *corev1.Pod, _ []*corev1.Container, container *corev1.Container) Role {
-		switch {
-		case IsAffinityAssistant(pod):
-			return Helper
-		case strings.HasPrefix(container.Name, "step-"):
+	name:       "tekton",
+	recognises: hasLabel("tekton.dev/taskRun"),
+	role: func(_ *corev1.Pod, _ []*corev1.Container, container *corev1.Container) Role {
+		if strings.HasPrefix(container.Name, "step-") {
 			return Job
 		}
 		return Service
@@ -24,7 +19,13 @@ var tekton = runner{
 	workVolume: "tekton-internal-workspace",
 }
 
-// IsAffinityAssistant recognises the idle pod to whose node Tekton binds a pipeline's tasks.
-func IsAffinityAssistant(pod *corev1.Pod) bool {
-	return pod.Labels["app.kubernetes.io/component"] == "affinity-assistant"
+var tektonAssistant = runner{
+	name:       "tekton",
+	recognises: func(pod *corev1.Pod) bool { return pod.Labels["app.kubernetes.io/component"] == "affinity-assistant" },
+	role:       func(*corev1.Pod, []*corev1.Container, *corev1.Container) Role { return Helper },
+	workDir:    tekton.workDir,
 }
+
+// IsAffinityAssistant recognises the idle pod to whose node Tekton binds a
+// pipeline's tasks. A runner's job pod does not become one by adding its label.
+func IsAffinityAssistant(pod *corev1.Pod) bool { return runnerOf(pod) == &tektonAssistant }

@@ -11,7 +11,7 @@ var woodpecker = runner{
 	name:       "woodpecker",
 	recognises: hasLabel("woodpecker-ci.org/task-uuid"),
 	role: func(pod *corev1.Pod, own []*corev1.Container, container *corev1.Container) Role {
-		if pod.Labels["service"] != "" || strings.HasPrefix(container.Name, "wp-svc-") || container != own[0] {
+		if pod.Labels["service"] == container.Name || strings.HasPrefix(container.Name, "wp-svc-") || container != own[0] {
 			return Service
 		}
 		return Job

@@ -100,7 +100,7 @@ func (j *judging) totals(before, pod *corev1.Pod) {
 	totals := helpers.PodRequests(pod, helpers.PodResourcesOptions{})
 	for _, name := range slices.Sorted(maps.Keys(caps)) {
 		if total := totals[name]; total.Cmp(caps[name].Value()) > 0 && total.Cmp(earlier[name]) > 0 {
-			j.over(Fault{}, fmt.Sprintf("pod: total %s request %s", name, total.String()), caps[name])
+			j.over(Fault{}, fmt.Sprintf("pod, with its defaults: total %s request %s", name, total.String()), caps[name])
 		}
 	}
 }

@@ -1,0 +1,169 @@
+// Package docs_test keeps the manual in step with the code.
+package docs_test
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/spf13/pflag"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"sigs.k8s.io/yaml"
+
+	"github.com/podtailor/podtailor/e2e/tools"
+	"github.com/podtailor/podtailor/internal/cli"
+	"github.com/podtailor/podtailor/internal/schema"
+	"github.com/podtailor/podtailor/internal/server"
+	"github.com/podtailor/podtailor/internal/testkit"
+)
+
+// generated replaces what stands between a page's <!-- name --> and <!-- /name -->.
+func generated(t *testing.T, page, name, text string) {
+	t.Helper()
+	opening, closing := "<!-- "+name+" -->\n", "<!-- /"+name+" -->"
+	before, rest, opened := strings.Cut(string(testkit.Read(t, page)), opening)
+	_, after, closed := strings.Cut(rest, closing)
+	require.True(t, opened && closed)
+	testkit.Golden(t, page, before+opening+text+closing+after)
+}
+
+// fields visits every field. The roles are alike, so only one's own fields are visited, as <role>.
+func fields(prefix string, s *jsonschema.Schema, visit func(path string, field *jsonschema.Schema)) {
+	for _, name := range s.PropertyOrder {
+		field := s.Properties[name]
+		visit(prefix+name, field)
+		switch {
+		case prefix == "containers.":
+		case field.Items != nil:
+			fields(prefix+name+"[].", field.Items, visit)
+		case field.AdditionalProperties != nil && field.AdditionalProperties.Not == nil:
+			fields(prefix+name+"[NAME].", field.AdditionalProperties, visit)
+		default:
+			fields(prefix+name+".", field, visit)
+		}
+	}
+}
+
+func TestGeneratedFieldReference(t *testing.T) {
+	profile, err := schema.Profile()
+	require.NoError(t, err)
+	example := string(testkit.Read(t, "manifests/examples/all-fields.yaml"))
+	table := "| Field | Meaning |\n|---|---|\n"
+	fields("", profile, func(path string, field *jsonschema.Schema) {
+		assert.NotEmpty(t, field.Description, path)
+		assert.Regexp(t, `[ {]`+path[strings.LastIndex(path, ".")+1:]+":", example, "all-fields.yaml lacks %s", path)
+		table += fmt.Sprintf("| `%s` | %s |\n", path, strings.ReplaceAll(field.Description, "*", `\*`))
+	})
+	generated(t, "docs/profiles.md", "fields", table)
+}
+
+func TestGeneratedFlagReference(t *testing.T) {
+	flags := pflag.NewFlagSet("webhook", pflag.ContinueOnError)
+	new(server.Options).AddFlags(flags)
+	flags.Lookup("namespace").DefValue = "its own"
+	table := "| Flag | Default | Meaning |\n|---|---|---|\n"
+	flags.VisitAll(func(flag *pflag.Flag) {
+		_, usage := pflag.UnquoteUsage(flag)
+		table += fmt.Sprintf("| `--%s` | %s | %s |\n", flag.Name, strings.Replace(flag.DefValue, "h0m0s", "h", 1), usage)
+	})
+	generated(t, "docs/install.md", "flags", table)
+}
+
+func pages(t *testing.T) []string {
+	paths, err := filepath.Glob(tools.Path("docs", "*.md"))
+	require.NoError(t, err)
+	return append(paths, tools.Path("README.md"))
+}
+
+var (
+	block     = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
+	fileName  = regexp.MustCompile(`^# (\S+\.yaml)\n`)
+	link      = regexp.MustCompile(`\]\(([^):#]*)(?:#([\w-]+))?\)`)
+	shellLine = regexp.MustCompile(`(?m)^(?:- run: |\s*)podtailor ([^#\n>|]+)`)
+)
+
+func podtailor(t *testing.T, args ...string) (output string, code int) {
+	var both bytes.Buffer
+	code = cli.Run(t.Context(), append([]string{"podtailor"}, args...), strings.NewReader(""), &both, &both)
+	return both.String(), code
+}
+
+// A yaml block that begins with a file's name is written to it, and linted. A
+// console block is run, and must print what it shows, with ... for any lines.
+func TestTheExamplesRun(t *testing.T) {
+	root, ran := tools.Path(), 0
+	for _, page := range pages(t) {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			t.Chdir(t.TempDir())
+			for _, shared := range []string{"testdata", "manifests"} {
+				require.NoError(t, os.Symlink(filepath.Join(root, shared), shared))
+			}
+			for _, match := range block.FindAllStringSubmatch(string(text), -1) {
+				switch language, body := match[1], match[2]; language {
+				case "yaml":
+					checkYAML(t, body)
+				case "console":
+					command, shown, _ := strings.Cut(strings.TrimPrefix(body, "$ podtailor "), "\n")
+					output, _ := podtailor(t, strings.Fields(command)...)
+					assert.Regexp(t, "^"+strings.ReplaceAll(regexp.QuoteMeta(shown), "\\.\\.\\.\n", "(.*\n)*")+"$", output)
+					ran++
+				}
+				// Commands that need a cluster are only parsed.
+				for _, line := range shellLine.FindAllStringSubmatch(match[2], -1) {
+					output, code := podtailor(t, append(strings.Fields(line[1]), "--help")...)
+					assert.Zero(t, code, output)
+				}
+			}
+		})
+	}
+	assert.Greater(t, ran, 3)
+}
+
+func checkYAML(t *testing.T, body string) {
+	for document := range strings.SplitSeq(body, "\n---\n") {
+		_, err := yaml.YAMLToJSONStrict([]byte(document))
+		assert.NoError(t, err, document)
+	}
+	name := fileName.FindStringSubmatch(body)
+	if name == nil {
+		return
+	}
+	path := name[1]
+	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	require.NoError(t, os.WriteFile(path, []byte(body), 0o644))
+	if path != "broken.yaml" && filepath.Base(path) != "kustomization.yaml" {
+		output, code := podtailor(t, "lint", "--strict", path)
+		assert.Zero(t, code, output)
+	}
+	if path == "values.yaml" {
+		output, err := exec.Command(testkit.Tool(t, "helm"), "template", "manifests/chart", "--kube-version", "1.34.0", "--values", path).CombinedOutput()
+		assert.NoError(t, err, string(output))
+	}
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	readme := string(testkit.Read(t, "README.md"))
+	for _, page := range pages(t) {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		assert.True(t, strings.Contains(readme+"(docs/README.md)", "(docs/"+filepath.Base(page)+")"), "the README lists %s", page)
+		for _, match := range link.FindAllStringSubmatch(string(text), -1) {
+			target := filepath.Join(filepath.Dir(page), cmp.Or(match[1], filepath.Base(page)))
+			_, err := os.Stat(target)
+			if assert.NoError(t, err, page) && match[2] != "" {
+				content, _ := os.ReadFile(target)
+				assert.Regexp(t, "(?mi)^#+ "+strings.ReplaceAll(match[2], "-", "[ -]")+"$", string(content), "%s: %s", page, match[0])
+			}
+		}
+	}
+}
