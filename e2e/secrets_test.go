@@ -120,7 +120,7 @@ func TestSecrets(t *testing.T) {
 		e.awaitCopy("ci", "Team_A", teamA("npm-2"))
 	})
 
-	e.run("refusals give the cause and the remedy", func(t *testing.T, e *env) {
+	e.run("refusals give the cause and the remedy", func(_ *testing.T, e *env) {
 		e.refused(second.pod("team-a", ""), "may not use profile", "add it to the profile's allowed_namespaces")
 		e.refused(outside.pod("Team_A", ""), `namespace "ci-outside" is not in the server's --secret-namespaces`, "secretNamespaces")
 		e.refused(e.pod(e.profile("allowed_namespaces: [ci]\nsecrets: {A: '{{secret:MISSING}}'}"), ""), "global secret MISSING does not exist", profiles.GlobalSecretsLabel)

@@ -130,7 +130,7 @@ func (a *app) explainPod(ctx context.Context, f *explainFlags, world *preview.Wo
 	}
 	if outcome.Refusal != nil {
 		a.stderr.problem(isError, fmt.Sprintf("%s would be refused: %s", pod, outcome.Refusal))
-		return true, nil
+		return true, nil //nolint:nilerr // A refusal is a result, not a failure to explain.
 	}
 	switch f.output {
 	case asJSON:

@@ -82,8 +82,8 @@ func (e *exam) checkCertificates(ctx context.Context) (string, error) {
 	}
 	var expiry time.Time
 	for _, config := range configs {
-		bundle, err := certutil.ParseCertsPEM(config.CABundle)
-		if err != nil {
+		bundle, _ := certutil.ParseCertsPEM(config.CABundle) // A damaged bundle is as good as none.
+		if len(bundle) == 0 {
 			e.report(Error, "a webhook has no usable caBundle, so the API server cannot call it", remedy)
 			return "", nil
 		}

@@ -47,6 +47,12 @@ type template struct {
 	Spec     json.RawMessage `json:"spec"`
 }
 
+// hasContainers tells a pod template from other things that objects call a template.
+func (t *template) hasContainers() bool {
+	var spec struct{ Containers []json.RawMessage }
+	return t != nil && json.Unmarshal(t.Spec, &spec) == nil && len(spec.Containers) > 0
+}
+
 type templateHolder struct {
 	Template *template `json:"template"`
 }
@@ -87,8 +93,7 @@ func podOf(manifest profiles.Manifest) (*Pod, error) {
 	}
 
 	found := cmp.Or(object.Template, object.Spec.Template, object.Spec.JobTemplate.Spec.Template)
-	var spec struct{ Containers []json.RawMessage }
-	if found == nil || json.Unmarshal(found.Spec, &spec) != nil || len(spec.Containers) == 0 {
+	if !found.hasContainers() {
 		return nil, nil
 	}
 	pod.IsManager = slices.Contains(managerKinds, manifest.Kind)

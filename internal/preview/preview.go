@@ -48,7 +48,7 @@ func admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*Outcome, error)
 	before = append(before, changesOf(typed, func(p *corev1.Pod) { applyLimitRanges(p, facts.LimitRanges) })...)
 	outcome := &Outcome{Verdict: decide.Admit(typed, facts, func(p *corev1.Pod) { after = changesOf(p, applyDefaults) })}
 	if outcome.Refusal != nil {
-		return outcome, nil
+		return outcome, nil //nolint:nilerr // A refusal is an outcome.
 	}
 	if outcome.Shaped != nil {
 		before = append(before, outcome.Shaped.Patch()...)

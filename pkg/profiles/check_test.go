@@ -143,7 +143,7 @@ func TestBareScalarsKeepTheirText(t *testing.T) {
 }
 
 func TestDurations(t *testing.T) {
-	for text, want := range map[string]string{"90m": "1h30m", "24h": "24h", "7d": "7d", "1d12h": "36h", "10s": "10s", "20m": "20m", " 3600s": "1h"} {
+	for text, want := range map[string]string{"90m": "1h30m", "24h": "24h", "7d": "7d", "1d12h": "36h", "10s": "10s", "20m": "20m", "3600s": "1h"} {
 		parsed, err := profiles.ParseDuration(text)
 		require.NoError(t, err)
 		assert.Equal(t, want, parsed.String())

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// RolesAnnotation, on a pod, overrides detection: "maven=job,docker=dind".
+// RolesAnnotation overrides detection, on a pod: "maven=job,docker=dind".
 const RolesAnnotation = "gocdnext.io/roles"
 
 func parseRoles(annotation string) (map[string]Role, error) {

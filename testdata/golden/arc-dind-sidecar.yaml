@@ -5,7 +5,7 @@ metadata:
     actions.github.com/patch-id: "1"
     actions.github.com/runner-group-name: Default
     actions.github.com/runner-scale-set-name: linux
-    gocdnext.io/applied: all-fields@44441051db
+    gocdnext.io/applied: all-fields@e2ea561977
     karpenter.sh/do-not-disrupt: "true"
   labels:
     actions-ephemeral-runner: "True"
@@ -116,7 +116,7 @@ spec:
       limits:
         cpu: "4"
         ephemeral-storage: 1Gi
-        memory: 8Gi
+        memory: 16Gi
       requests:
         cpu: "0"
         ephemeral-storage: 100Mi
@@ -144,7 +144,7 @@ spec:
       limits:
         cpu: "4"
         ephemeral-storage: 20Gi
-        memory: 8Gi
+        memory: 16Gi
       requests:
         cpu: "0"
         ephemeral-storage: "0"

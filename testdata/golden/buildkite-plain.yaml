@@ -7,7 +7,7 @@ metadata:
     buildkite.com/job-priority: "0"
     buildkite.com/pipeline-slug: demo
     cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
-    gocdnext.io/applied: all-fields@44441051db
+    gocdnext.io/applied: all-fields@e2ea561977
     karpenter.sh/do-not-disrupt: "true"
   finalizers:
   - batch.kubernetes.io/job-tracking
@@ -175,7 +175,7 @@ spec:
       limits:
         cpu: "4"
         ephemeral-storage: 1Gi
-        memory: 8Gi
+        memory: 16Gi
       requests:
         cpu: "0"
         ephemeral-storage: 100Mi

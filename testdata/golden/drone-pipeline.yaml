@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   annotations:
-    gocdnext.io/applied: all-fields@44441051db
+    gocdnext.io/applied: all-fields@e2ea561977
     io.drone.repo.slug: acme/demo
     io.drone.stage.name: default
     karpenter.sh/do-not-disrupt: "true"
@@ -92,7 +92,7 @@ spec:
       limits:
         cpu: "4"
         ephemeral-storage: 20Gi
-        memory: 8Gi
+        memory: 16Gi
       requests:
         cpu: 25m
         ephemeral-storage: "0"

@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   annotations:
-    gocdnext.io/applied: all-fields@44441051db
+    gocdnext.io/applied: all-fields@e2ea561977
     job.runner.gitlab.com/before_sha: "0000000000000000000000000000000000000000"
     job.runner.gitlab.com/id: "1001"
     job.runner.gitlab.com/name: build
@@ -184,7 +184,7 @@ spec:
       limits:
         cpu: "4"
         ephemeral-storage: 1Gi
-        memory: 8Gi
+        memory: 16Gi
       requests:
         cpu: "0"
         ephemeral-storage: 100Mi

@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   annotations:
-    gocdnext.io/applied: all-fields@44441051db
+    gocdnext.io/applied: all-fields@e2ea561977
     karpenter.sh/do-not-disrupt: "true"
   labels:
     app.kubernetes.io/component: isolated-job
@@ -133,7 +133,7 @@ spec:
       limits:
         cpu: "4"
         ephemeral-storage: 20Gi
-        memory: 8Gi
+        memory: 16Gi
       requests:
         cpu: "0"
         ephemeral-storage: "0"
@@ -168,7 +168,7 @@ spec:
       limits:
         cpu: "4"
         ephemeral-storage: 1Gi
-        memory: 8Gi
+        memory: 16Gi
       requests:
         cpu: "0"
         ephemeral-storage: 100Mi
@@ -197,7 +197,7 @@ spec:
       limits:
         cpu: "4"
         ephemeral-storage: 1Gi
-        memory: 8Gi
+        memory: 16Gi
       requests:
         cpu: 10m
         ephemeral-storage: 100Mi

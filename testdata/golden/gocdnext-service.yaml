@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   annotations:
-    gocdnext.io/applied: all-fields@44441051db
+    gocdnext.io/applied: all-fields@e2ea561977
     karpenter.sh/do-not-disrupt: "true"
   labels:
     app.kubernetes.io/component: service

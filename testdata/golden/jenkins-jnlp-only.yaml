@@ -3,7 +3,7 @@ kind: Pod
 metadata:
   annotations:
     buildUrl: http://jenkins.example.com/job/demo/12/
-    gocdnext.io/applied: all-fields@44441051db
+    gocdnext.io/applied: all-fields@e2ea561977
     karpenter.sh/do-not-disrupt: "true"
     runUrl: job/demo/12/
   labels:

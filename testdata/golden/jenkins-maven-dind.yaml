@@ -3,7 +3,7 @@ kind: Pod
 metadata:
   annotations:
     buildUrl: http://jenkins.example.com/job/demo/12/
-    gocdnext.io/applied: all-fields@44441051db
+    gocdnext.io/applied: all-fields@e2ea561977
     karpenter.sh/do-not-disrupt: "true"
     runUrl: job/demo/12/
   labels:
@@ -84,7 +84,7 @@ spec:
       limits:
         cpu: "4"
         ephemeral-storage: 20Gi
-        memory: 8Gi
+        memory: 16Gi
       requests:
         cpu: "0"
         ephemeral-storage: "0"

@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   annotations:
-    gocdnext.io/applied: all-fields@44441051db
+    gocdnext.io/applied: all-fields@e2ea561977
     karpenter.sh/do-not-disrupt: "true"
     pipeline.tekton.dev/affinity-assistant: affinity-assistant-0a1b2c3d4e
     pipeline.tekton.dev/release: 3ee1745
@@ -265,7 +265,7 @@ spec:
       limits:
         cpu: "4"
         ephemeral-storage: 1Gi
-        memory: 8Gi
+        memory: 16Gi
       requests:
         cpu: "0"
         ephemeral-storage: 100Mi
@@ -292,7 +292,7 @@ spec:
       limits:
         cpu: "4"
         ephemeral-storage: 1Gi
-        memory: 8Gi
+        memory: 16Gi
       requests:
         cpu: "0"
         ephemeral-storage: 100Mi
