@@ -92,10 +92,12 @@ func (p *Pods) mutate(ctx context.Context, request *review.Request[review.Pod], 
 		applied = verdict.Profile.Name + "@" + verdict.Profile.Revision()
 		result.Audit = map[string]string{"profile": applied}
 	}
-	if len(result.Patch) > 0 {
-		slog.LogAttrs(ctx, slog.LevelInfo, "pod shaped",
-			slog.String("namespace", about.namespace), slog.String("pod", about.name()), slog.String("profile", applied),
-			slog.String("runner", verdict.Runner), slog.Int("changes", len(verdict.Shaped.Changes)), slog.Bool("dryRun", about.dryRun))
+	if log := slog.Default().Handler(); len(result.Patch) > 0 && log.Enabled(ctx, slog.LevelInfo) {
+		// slog.Info would also walk the stack, for a source line that is never printed.
+		line := slog.NewRecord(time.Now(), slog.LevelInfo, "pod shaped", 0)
+		line.AddAttrs(slog.String("namespace", about.namespace), slog.String("pod", about.name()), slog.String("profile", applied),
+			slog.String("runner", verdict.Runner), slog.Bool("dryRun", about.dryRun))
+		_ = log.Handle(ctx, line) // A failure to log must not fail the pod.
 	}
 }
 

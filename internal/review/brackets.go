@@ -27,11 +27,20 @@ var transitions, nesting = func() (next, depth [256]uint32) {
 	return next, depth
 }()
 
-// endOfObject looks at every byte, but does not branch on any.
+// betweenVariables is three quarters of an env's managedFields. Begun outside a
+// string, it ends inside one at the same depth, so it can be passed over whole.
+const betweenVariables = `:{".":{},"f:name":{},"f:value":{}},"k:{\"name\":\"`
+
+// endOfObject runs a small state machine, which branches little.
 func endOfObject(data []byte) int {
 	var state uint32
 	depth := 0
-	for i, c := range data {
+	for i := 0; i < len(data); i++ {
+		c := data[i]
+		if c == ':' && state&31 == outside && len(data)-i > len(betweenVariables) && string(data[i:i+len(betweenVariables)]) == betweenVariables {
+			i, state = i+len(betweenVariables)-1, inString
+			continue
+		}
 		depth += int(int8(nesting[c] >> (state & 31)))
 		state = transitions[c] >> (state & 31)
 		if uint(depth) > maxNesting {

@@ -87,7 +87,7 @@ func FuzzDecode(f *testing.F) {
 		f.Add(reviewOf(compact.String()))
 	}
 	for _, pod := range []string{
-		`{"metadata":{"managedFields":[{"manager":"]\\","fieldsV1":{"f:spec":{"f:containers":{"k:{\"name\":\"a\"}":{"f:env":{"k:{\"name\":\"}\"}":{".":{}}},"f:resources":{"f:limits":{"f:cpu":{}}}}}}}}],` +
+		`{"metadata":{"managedFields":[{"manager":"]\\","fieldsV1":{"f:spec":{"f:containers":{"k:{\"name\":\"a\"}":{"f:env":{"k:{\"name\":\"A\"}":{".":{},"f:name":{},"f:value":{}},"k:{\"name\":\"}\"}":{".":{}}},"f:resources":{"f:limits":{"f:cpu":{}}}}}}}}],` +
 			`"labels":{"a":null,"env":"\"env\":["}},"spec":{"containers":[{"name":"a","env":[{"name":"[\"]","value":"\\"},{"x":[[]]}],"image":"i"},{"name":"b"}]}}`,
 		`{"spec":{"Containers":[{"name":"wrong case"}],"containers":[null,{"n\u0061me":"\ud83d\u00e9` + "\xff" + `","env":[{"name":"A","value":null}]}]}}`,
 		`{"spec":{"containers":[{"env":[{"name":"A","value":"b"},{"name":"C"},{"name":"D","valueFrom":{"fieldRef":{}}},{"name":"E","value":"\n"}]},{"env":[ {} ,null]},{"env":[]}]}}`,
