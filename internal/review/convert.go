@@ -50,7 +50,7 @@ func typedPod[C any](meta *metadata, from *spec[C], fill func(*C, *corev1.Contai
 	}
 	pod := &corev1.Pod{ObjectMeta: meta.typed()}
 	pod.Spec.InitContainers, pod.Spec.Containers = containers(from.InitContainers), containers(from.Containers)
-	pod.Spec.Volumes, pod.Spec.Overhead = typedVolumes(from.Volumes), from.Overhead.typed()
+	pod.Spec.Volumes, pod.Spec.Overhead = typedVolumes(from.Volumes), from.Overhead
 	if from.Resources != nil {
 		pod.Spec.Resources = new(from.Resources.typed())
 	}
@@ -81,7 +81,7 @@ func typedVolumes(volumes []volume) []corev1.Volume {
 		if template := v.Ephemeral.VolumeClaimTemplate; template != nil {
 			typed[i].Ephemeral.VolumeClaimTemplate = &corev1.PersistentVolumeClaimTemplate{Spec: corev1.PersistentVolumeClaimSpec{
 				StorageClassName: template.Spec.StorageClassName,
-				Resources:        corev1.VolumeResourceRequirements{Requests: template.Spec.Resources.Requests.typed()},
+				Resources:        corev1.VolumeResourceRequirements{Requests: template.Spec.Resources.Requests},
 			}}
 		}
 	}
@@ -92,7 +92,7 @@ func (r *resources) typed() corev1.ResourceRequirements {
 	if r == nil {
 		return corev1.ResourceRequirements{}
 	}
-	return corev1.ResourceRequirements{Requests: r.Requests.typed(), Limits: r.Limits.typed()}
+	return corev1.ResourceRequirements{Requests: r.Requests, Limits: r.Limits}
 }
 
 // Complete makes a patch apply to this very JSON. The rules assume the API

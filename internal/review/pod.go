@@ -53,11 +53,11 @@ type metadata struct {
 }
 
 type spec[C any] struct {
-	InitContainers []C        `json:"initContainers"`
-	Containers     []C        `json:"containers"`
-	Volumes        []volume   `json:"volumes"`
-	Resources      *resources `json:"resources"`
-	Overhead       quantities `json:"overhead"`
+	InitContainers []C                 `json:"initContainers"`
+	Containers     []C                 `json:"containers"`
+	Volumes        []volume            `json:"volumes"`
+	Resources      *resources          `json:"resources"`
+	Overhead       corev1.ResourceList `json:"overhead"`
 }
 
 type sizedContainer struct {
@@ -93,6 +93,6 @@ type volume struct {
 }
 
 type resources struct {
-	Requests quantities `json:"requests"`
-	Limits   quantities `json:"limits"`
+	Requests corev1.ResourceList `json:"requests"`
+	Limits   corev1.ResourceList `json:"limits"`
 }

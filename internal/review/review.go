@@ -40,7 +40,7 @@ func (r *Request[T]) Again() *T {
 }
 
 // As in Kubernetes' decoder, names are case-sensitive, and invalid UTF-8 is replaced.
-var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.WithUnmarshalers(json.UnmarshalFunc(decodeQuantity)))
 
 // Decode reads a review, and overwrites all but the start of the body. Its
 // errors give a place but never the text there, which may be a Secret's.
