@@ -18,7 +18,7 @@ func tune() {
 		debug.SetGCPercent(160)
 	}
 	// One thread answers over a thousand pods a second, more than an API server
-	// creates. More threads spend a fifth of the CPU waking one another.
+	// creates. More threads mostly spend CPU waking one another.
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(1)
 	}
