@@ -123,7 +123,10 @@ func (s *sizer) walk(node *yaml.Node, depth int) error {
 
 const quoteTemplate = `an unquoted {{secret:NAME}} is a YAML mapping; put it in quotes: "{{secret:NAME}}"`
 
-var unquotedTemplate = regexp.MustCompile(`:\s+\{\{\s*secret`)
+var (
+	unquotedTemplate = regexp.MustCompile(`:\s+\{\{\s*secret`)
+	pastedSpace      = regexp.MustCompile(`(?m)(^[ -]*|:)\x{a0}`)
+)
 
 // syntaxFault words a parser error. Only the scanner's and parser's messages
 // are passed on: they are fixed phrases, while others can quote the input.
@@ -145,6 +148,10 @@ func (t *text) syntaxFault(err error) *Fault {
 	case strings.Contains(indent, "\t") && !strings.HasPrefix(strings.TrimSpace(string(t.data)), "{"):
 		fault.Position = t.locate(cause.Mark.Line, 1+strings.Index(indent, "\t"))
 		fault.Message = "a tab cannot indent YAML; use spaces"
+	case strings.HasPrefix(line, "```"):
+		fault.Message = "this is a Markdown fence, not YAML; remove the line"
+	case pastedSpace.MatchString(t.line(cause.Mark.Line-1) + "\n" + line):
+		fault.Message = "this line or the one above has a no-break space, as pasted from a web page; retype it as a plain space"
 	case unquotedTemplate.MatchString(line):
 		fault.Message = quoteTemplate
 	case strings.Contains(cause.Message, "unknown anchor"):
