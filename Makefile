@@ -6,6 +6,8 @@ BUILDER ?= $(shell docker info >/dev/null 2>&1 && echo docker || command -v podm
 # The race detector needs a C compiler.
 RACE    ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 FUZZTIME ?= 3m
+# Left at its default, minimising each new input would use up most of the time.
+FUZZ    := -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 
 LDFLAGS := -s -w -X github.com/podtailor/podtailor/internal/version.release=$(VERSION)
 BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
@@ -56,9 +58,9 @@ bench: build ## Measure against the floor, a textbook webhook and native policy
 	@bin/bench $(BENCH_FLAGS)
 
 fuzz: ## Run each fuzz target for FUZZTIME
-	go test ./pkg/profiles -run '^$$' -fuzz FuzzReadFile -fuzztime $(FUZZTIME)
-	go test ./pkg/profiles -run '^$$' -fuzz FuzzSecretTemplate -fuzztime $(FUZZTIME)
-	go test ./internal/review -run '^$$' -fuzz FuzzDecode -fuzztime $(FUZZTIME)
+	go test ./pkg/profiles -run '^$$' -fuzz FuzzReadFile $(FUZZ)
+	go test ./pkg/profiles -run '^$$' -fuzz FuzzSecretTemplate $(FUZZ)
+	go test ./internal/review -run '^$$' -fuzz FuzzDecode $(FUZZ)
 
 clean: ## Remove what was built
 	rm -rf bin

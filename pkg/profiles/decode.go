@@ -22,7 +22,7 @@ func decodeProfile(t *text, node *yaml.Node) *Entry {
 	node = resolve(node)
 	profile := &Profile{}
 	r := newReport(t, node)
-	decoder{r}.value("", node, reflect.ValueOf(profile).Elem())
+	decoder{r}.fields("", node, reflect.ValueOf(profile).Elem())
 	if node.Kind == yaml.MappingNode {
 		r.check(profile)
 	}

@@ -104,6 +104,7 @@ func TestMistakesInTheObjectAroundTheProfiles(t *testing.T) {
 		strings.Replace(inConfigMap(clean), "p.yaml: |", "p.yaml:", 1):           "put | after",
 		strings.Replace(inConfigMap(clean), "p.yaml", "p.txt", 1):                `the key "p.txt" is not read`,
 		"profiles:\n- name: p\nenv: {A: b}":                                      "env: is outside any profile",
+		"profiles: ['']":                                                         "a profile must be a mapping",
 		"a: &a [*a]":                                                             "an alias contains itself",
 		"# " + strings.Repeat("x", profiles.MaxFileSize):                         "larger than the limit of 16 MiB",
 	} {
