@@ -26,6 +26,7 @@ type fitting struct {
 
 func (s *shaping) fit(plans []plan, name corev1.ResourceName) {
 	f := fitting{plans, stepOf(name), s.bounds(corev1.LimitTypeContainer, name), s.bounds(corev1.LimitTypePod, name)}
+	ownRatio := f.each.ratio
 	// If each container keeps to the pod's ratio, so does their sum.
 	f.each.ratio = f.each.ratio.tighter(f.whole.ratio)
 	podLimit := s.podLevel(runners.Slot{Resource: name, IsLimit: true})
@@ -42,6 +43,10 @@ func (s *shaping) fit(plans []plan, name corev1.ResourceName) {
 		f.fitRequest(&plans[i])
 	}
 	f.shrink(requestOf, podRequest, f.leastRequest, byPodLevel)
+	if ownRatio == 0 {
+		// A ratio on the sum alone lets one container request nothing, where that is all that fits.
+		f.shrink(requestOf, podRequest, func(*plan) amount { return f.each.least }, byPodLevel)
+	}
 	f.shrink(requestOf, f.whole.most, f.leastRequest, byLimitRange)
 	f.reachPodMinimum(min(podLimit, f.each.most))
 
@@ -49,7 +54,7 @@ func (s *shaping) fit(plans []plan, name corev1.ResourceName) {
 	for i := range plans {
 		plans[i].limit.atMost(max(f.each.ratio.greatestLimit(plans[i].request.value, f.step), f.each.least), byLimitRange)
 	}
-	f.shrink(limitOf, f.whole.ratio.greatestLimit(f.total(requestOf), f.step), func(p *plan) amount { return p.request.value }, byLimitRange)
+	f.shrink(limitOf, f.whole.ratio.greatestLimit(f.total(requestOf), f.step), func(p *plan) amount { return max(p.request.value, f.step) }, byLimitRange)
 }
 
 // withdrawLimits adds no limit to a pod whose own limits already use up what a LimitRange allows it.

@@ -198,3 +198,13 @@ func TestAClaimInUseAsADeviceIsNotAlsoMounted(t *testing.T) {
 	shape(t, pod, "mounts: [{path: /cache, claim: c}]")
 	assert.Empty(t, pod.Spec.Containers[0].VolumeMounts)
 }
+
+func TestAFullPodLevelRequestIsNotPassedToMeetAPodRatio(t *testing.T) {
+	pod := podOf(t, "{resources: {requests: {cpu: 1}}, containers: [{name: job}, {name: db, resources: {requests: {cpu: 1}, limits: {cpu: 1}}}]}")
+	_, err := mutate.Apply(pod, mutate.Input{
+		Profile:     testkit.Profile(t, "default_cpu_limit: 1"),
+		LimitRanges: []*corev1.LimitRange{testkit.Object[corev1.LimitRange](t, "spec: {limits: [{type: Pod, maxLimitRequestRatio: {cpu: 1500m}}]}")},
+	})
+	require.NoError(t, err)
+	assert.Equal(t, "0/500m -/-", testkit.AllSlots(pod)["job"])
+}
