@@ -10,11 +10,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
+	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -132,4 +134,27 @@ func TestListShowsLastUseAcrossRestarts(t *testing.T) {
 	require.NoError(t, e.save(state))
 	assert.Equal(t, []string{"idle"}, unused(90*24*time.Hour))
 	assert.Equal(t, []string{"bad", "dry-run", "idle", "used"}, unused(time.Millisecond))
+}
+
+func TestPruningIsPacedAndNamesEachPodsUID(t *testing.T) {
+	t.Parallel()
+	e := onOwn(t, cluster.Options{APIServerOnly: true})
+	e.helm("install", "{prune: {enabled: true}, runnerProfiles: [{name: plain}]}")
+	const backlog = 35
+	deletions := make(chan time.Time, 2*backlog)
+	e.otherWebhook("Validating", "z", `rules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}]`,
+		func(request *admissionv1.AdmissionRequest, _ *admissionv1.AdmissionResponse) {
+			options := testkit.Object[metav1.DeleteOptions](t, string(request.Options.Raw))
+			assert.Contains(t, string(request.OldObject.Raw), `"uid":"`+string(*options.Preconditions.UID))
+			deletions <- time.Now()
+		})
+	e.serve(1)
+	for range backlog {
+		e.create(e.pod("plain", ""))
+	}
+	e.sync()
+	require.NoError(t, e.patch(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.ns}}, `{"metadata": {"annotations": {"gocdnext.io/prune-after": "1s"}}}`))
+	e.eventually(func(c *assert.CollectT) { assert.Len(c, e.events(e.ns, "Pruned"), backlog) })
+	// A slow machine only widens this.
+	assert.Greater(t, time.Since(<-deletions), 2*time.Second, "at most ten a second")
 }
