@@ -12,7 +12,7 @@ FUZZ    := -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 LDFLAGS := -s -w -X github.com/podtailor/podtailor/internal/version.release=$(VERSION)
 BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 # go test hides a passing package's output, so tests list what they leave out in a file.
-GOTEST  := export LEFT_OUT_FILE=$$(mktemp); trap 'cat $$LEFT_OUT_FILE; rm $$LEFT_OUT_FILE' EXIT; go test $(RACE) -count=1 -parallel 4 -timeout 45m
+GOTEST  := export LEFT_OUT_FILE=$$(mktemp); trap 'cat $$LEFT_OUT_FILE; rm $$LEFT_OUT_FILE' EXIT; go test $(RACE) -count=1 -parallel 3 -timeout 45m
 
 .PHONY: help build demo test unit e2e lint generate verify image bench fuzz clean
 

@@ -116,6 +116,12 @@ var sharedSite = sync.OnceValue(func() error {
 func onShared(t *testing.T) *env {
 	t.Helper()
 	t.Parallel()
+	return aloneOnShared(t)
+}
+
+// aloneOnShared is for a test that would starve the others' reviews of CPU.
+func aloneOnShared(t *testing.T) *env {
+	t.Helper()
 	require.NoError(t, sharedSite())
 	return (&env{t: t, site: running}).inNew(nil, nil)
 }

@@ -234,7 +234,7 @@ func (e *env) slowAPIServer(delay func(*http.Request)) string {
 }
 
 func TestBadInputGetsAClearRefusalAndTheServerStaysUp(t *testing.T) {
-	e := onShared(t)
+	e := aloneOnShared(t)
 	const head = `{"kind": "AdmissionReview", "request": {"uid": "abc", "operation": "CREATE", "object": `
 	for _, path := range []string{"/mutate-pods", "/validate-pods", "/validate-profiles"} {
 		for want, body := range map[string]string{
@@ -259,15 +259,14 @@ func TestBadInputGetsAClearRefusalAndTheServerStaysUp(t *testing.T) {
 	e.isRefusal(e.save(configMap("deep", strings.Repeat("[", 500)+strings.Repeat("]", 500))), "nests deeper than the limit of 100")
 
 	// What users do bring is under the limits: JSON escaping makes these reviews 7 MiB and 12 MiB.
+	// They are posted directly, since under the race detector they could outlast the API server's timeout.
 	large := e.pod("default", "")
 	large.Spec.Containers[0].Args = []string{strings.Repeat("<", 1200<<10)}
-	require.NoError(t, e.Objects.Create(t.Context(), large, client.DryRunAll))
-	assert.NotEmpty(t, large.Annotations)
-	wordy := configMap("wordy", "name: wordy\n# "+strings.Repeat("<", 1000<<10))
-	require.NoError(t, e.save(wordy))
-	wordy.Data["profiles.yaml"] += "\nmax_cpu: plenty"
-	e.isRefusal(e.save(wordy), "max_cpu")
-	e.remove(wordy)
+	assert.NotEmpty(t, e.post(e.replicas[0], "/mutate-pods", head+toJSON(t, large)+`, "namespace": "`+e.ns+`"}}`).Patch)
+	wordy := "name: wordy\n# " + strings.Repeat("<", 1000<<10)
+	update := fmt.Sprintf(`{"request": {"operation": "UPDATE", "kind": {"kind": "ConfigMap"}, "oldObject": %s, "object": %s}}`,
+		toJSON(t, configMap("wordy", wordy)), toJSON(t, configMap("wordy", wordy+"\nmax_cpu: plenty")))
+	assert.Contains(t, e.post(e.replicas[0], "/validate-profiles", update).Result.Message, `max_cpu: "plenty"`)
 
 	// The mutator sees pods before the API server has validated them.
 	for _, spec := range []string{"containers: [{name: a}, {name: a}]", "containers: [{name: a, resources: {requests: {cpu: -1}}}]"} {
