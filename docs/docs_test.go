@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/BurntSushi/toml"
 	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
@@ -20,9 +21,11 @@ import (
 
 	"github.com/podtailor/podtailor/e2e/tools"
 	"github.com/podtailor/podtailor/internal/cli"
+	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/internal/schema"
 	"github.com/podtailor/podtailor/internal/server"
 	"github.com/podtailor/podtailor/internal/testkit"
+	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
 // generated replaces what stands between a page's <!-- name --> and <!-- /name -->.
@@ -148,6 +151,35 @@ func checkYAML(t *testing.T, body string) {
 	if path == "values.yaml" {
 		output, err := exec.Command(testkit.Tool(t, "helm"), "template", "manifests/chart", "--kube-version", "1.34.0", "--values", path).CombinedOutput()
 		assert.NoError(t, err, string(output))
+	}
+}
+
+func TestGitLabsSetUpAdmitsEveryProfileNameAndRetriesOutages(t *testing.T) {
+	type config struct {
+		Runners struct {
+			Kubernetes struct {
+				Pattern     string         `toml:"pod_labels_overwrite_allowed"`
+				RetryLimits map[string]int `toml:"retry_limits"`
+			}
+		}
+	}
+	var configs []config
+	for _, match := range block.FindAllStringSubmatch(string(testkit.Read(t, "docs/runners.md")), -1) {
+		if match[1] == "toml" {
+			configs = append(configs, config{})
+			require.NoError(t, toml.Unmarshal([]byte(match[2]), &configs[len(configs)-1]))
+		}
+	}
+	require.Len(t, configs, 2)
+	assert.Contains(t, configs[0].Runners.Kubernetes.RetryLimits, decide.ErrUndecided.Error())
+	assert.Regexp(t, configs[1].Runners.Kubernetes.Pattern, "team=payments")
+	for _, c := range configs {
+		for character := range rune(128) {
+			if name := "a" + string(character) + "Z"; profiles.CheckName(name) == nil {
+				assert.Regexp(t, c.Runners.Kubernetes.Pattern, profiles.ProfileLabel+"="+name)
+			}
+		}
+		assert.NotRegexp(t, c.Runners.Kubernetes.Pattern, profiles.TagLabelPrefix+"gpu=true")
 	}
 }
 

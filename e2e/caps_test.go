@@ -33,6 +33,12 @@ func TestCapsOnCreate(t *testing.T) {
 	e.refused(e.asking(profile, "{requests: {memory: 16Gi}}"), "memory request 16Gi exceeds profile max_mem 8Gi", "choose a larger profile")
 	e.refused(e.asking(profile, "{requests: {memory: 1Gi}, limits: {memory: 16Gi}}"), "memory limit 16Gi exceeds profile max_mem 8Gi")
 	e.refused(e.asking(profile, "{limits: {cpu: 1e19, memory: 16Ei}}"), "exceeds profile max_cpu", "exceeds profile max_mem")
+	for written, unwritten := range map[string]string{"limits": "memory request", "requests": "memory limit"} {
+		_, err := e.try(e.asking(profile, "{"+written+": {memory: 16Gi}}"))
+		e.isRefusal(err, "16Gi exceeds profile max_mem")
+		assert.NotContains(t, err.Error(), unwritten, "the job never wrote it")
+	}
+	e.refused(e.asking(profile, "{requests: {memory: 12Gi}, limits: {memory: 16Gi}}"), "memory request 12Gi exceeds", "memory limit 16Gi exceeds")
 	e.refused(e.asking(profile, "{limits: {cpu: 0}}"), "cpu limit 0 (unlimited) exceeds profile max_cpu 4")
 	e.refused(e.pod(profile, "initContainers: [{name: first, resources: {limits: {cpu: 5}}}, {name: native, restartPolicy: Always, resources: {limits: {cpu: 6}}}]"),
 		`container "first": cpu limit 5`, `container "native": cpu limit 6`)

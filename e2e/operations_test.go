@@ -181,7 +181,9 @@ func TestDisruptionsUnderLoad(t *testing.T) {
 		})
 		review := `{"request": {"uid": "x", "operation": "CREATE", "namespace": "ci", "object": ` + toJSON(t, e.pod("steady", "")) + `}}`
 		for _, path := range []string{"/mutate-pods", "/validate-pods"} {
-			assert.EqualValues(t, http.StatusServiceUnavailable, e.post(slow, path, review).Result.Code)
+			status := e.post(slow, path, review).Result
+			assert.EqualValues(t, http.StatusServiceUnavailable, status.Code)
+			assert.Equal(t, &metav1.StatusDetails{RetryAfterSeconds: 2}, status.Details)
 		}
 		require.NoError(t, slow.Probe("/healthz"))
 		require.Error(t, slow.Probe("/readyz"))

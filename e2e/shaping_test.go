@@ -96,7 +96,8 @@ func TestAMinimalPodGetsItsMissingParents(t *testing.T) {
 func TestTheImageIsFilled(t *testing.T) {
 	e := onShared(t)
 	profile := e.profile("default_image: golang:1.26")
-	for given, want := range map[string]string{"": "golang:1.26", profiles.PlaceholderImage: "golang:1.26", "node": "node"} {
+	for given, want := range map[string]string{"": "golang:1.26", profiles.PlaceholderImage: "golang:1.26", profiles.PlaceholderImage + ":v2": "golang:1.26",
+		"node": "node", profiles.PlaceholderImage + "s:1": profiles.PlaceholderImage + "s:1"} {
 		pod := e.pod(profile, "")
 		pod.Spec.Containers[0].Image = given
 		assert.Equal(t, want, e.admitted(pod).Spec.Containers[0].Image)

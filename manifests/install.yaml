@@ -152,6 +152,8 @@ metadata:
     app.kubernetes.io/name: podtailor
 spec:
   replicas: 2
+  # The Service leads to a replica a moment after it is ready. Rollouts and `helm --wait` allow for that.
+  minReadySeconds: 3
   strategy:
     rollingUpdate:
       maxUnavailable: 0

@@ -28,6 +28,8 @@ const (
 	largeAtOnce    = 2
 	bodyDeadline   = 10 * time.Second
 	longestMessage = 32 << 10
+
+	retryAfterSeconds = 2
 )
 
 // outcome is an answer, with what the metrics say of it.
@@ -40,9 +42,10 @@ type outcome struct {
 // refuse answers 400, because ARC gives up a runner's slot for good on 403 or 422.
 func (o *outcome) refuse(reason error) { o.Code, o.Message = http.StatusBadRequest, reason.Error() }
 
-// giveUp answers 503, which runners retry.
+// giveUp answers 503 with a time to wait. Most runners do not retry, but their client-go then does, ten times.
 func (o *outcome) giveUp(reason error) {
 	o.Code, o.Message = http.StatusServiceUnavailable, "podtailor "+reason.Error()+"; try again"
+	o.RetryAfterSeconds = retryAfterSeconds
 }
 
 func (o *outcome) label() string {

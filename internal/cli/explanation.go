@@ -34,7 +34,9 @@ func (p *printer) explanation(pod *preview.Pod, o *preview.Outcome, world *previ
 
 	p.heading("Changes")
 	p.table("  ", changeRows(o.Shaped))
-	p.section("Not applied", skipRows(skipsOf(o)))
+	skipped := skipsOf(o)
+	p.section("Already in effect", skipRows(slices.DeleteFunc(slices.Clone(skipped), func(s mutate.Skip) bool { return !s.InEffect })))
+	p.section("Not applied", skipRows(slices.DeleteFunc(skipped, func(s mutate.Skip) bool { return s.InEffect })))
 	p.section("Checked", checkRows(o, world))
 }
 

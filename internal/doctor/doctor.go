@@ -40,10 +40,11 @@ type exam struct {
 	podNamespace string
 
 	// settings is nil if the server's Deployment could not be read.
-	settings   *decide.Settings
-	snapshot   *store.Snapshot
-	sawSecrets bool
-	namespaces []corev1.Namespace
+	settings      *decide.Settings
+	readyReplicas int32
+	snapshot      *store.Snapshot
+	sawSecrets    bool
+	namespaces    []corev1.Namespace
 	// inUse holds the profiles that each namespace's pods name.
 	inUse map[string]map[string]bool
 

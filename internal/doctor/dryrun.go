@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/kube"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -26,11 +28,11 @@ func (e *exam) checkDryRun(ctx context.Context) (string, error) {
 	profile := usable[max(0, slices.IndexFunc(usable, func(p *profiles.Profile) bool { return p.Name == profiles.DefaultName }))]
 	subject := fmt.Sprintf("a pod with profile %q in namespace %q", profile.Name, namespace)
 
-	pod, err := e.Client.CoreV1().Pods(namespace).Create(ctx, probePod(profile.Name), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	pod, err := e.tryPod(ctx, namespace, profile.Name)
 	switch {
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "cannot create"):
 		return "", err
-	case err != nil && strings.Contains(err.Error(), "failed calling webhook"):
+	case apierrors.IsInternalError(err):
 		e.report(Error, subject+" failed: "+err.Error(), "mend the findings above, and let the API server reach port 9443; docs/runbook.md gets CI moving meanwhile")
 	case err != nil:
 		e.report(Error, subject+" was refused: "+err.Error(), "follow the message, or try another namespace with --pod-namespace")
@@ -40,6 +42,19 @@ func (e *exam) checkDryRun(ctx context.Context) (string, error) {
 		return subject + " was shaped by " + pod.Annotations[profiles.AppliedAnnotation], nil
 	}
 	return "", nil
+}
+
+// serviceLag is how long the Service may take to lead to a replica that has just become ready.
+const serviceLag = 15 * time.Second
+
+// tryPod tries again while a replica is ready but the API server cannot call it, which it reports as an internal error.
+func (e *exam) tryPod(ctx context.Context, namespace, profile string) (*corev1.Pod, error) {
+	for deadline := time.Now().Add(serviceLag); ; {
+		pod, err := e.Client.CoreV1().Pods(namespace).Create(ctx, probePod(profile), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		if !apierrors.IsInternalError(err) || e.readyReplicas == 0 || time.Now().After(deadline) || !kube.Sleep(ctx, time.Second/2) {
+			return pod, err
+		}
+	}
 }
 
 func (e *exam) jobNamespace() string {

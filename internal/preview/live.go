@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +17,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
 	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/runners"
 )
 
 var converter = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme.Scheme) })
@@ -22,7 +25,7 @@ var converter = sync.OnceValue(func() managedfields.TypeConverter { return apply
 // AsSubmitted works back from a stored pod to what its creator sent, by keeping
 // only the fields that some field manager owns: admission's additions have no
 // owner. A value that admission replaced, or added to a list that is owned as
-// a whole, such as tolerations, cannot be told apart and stays.
+// a whole, such as tolerations, cannot be told apart and stays. The exception is an image, which we note on the pod.
 func AsSubmitted(live *corev1.Pod) (*Pod, error) {
 	pod := &Pod{
 		Kind: "Pod", Name: live.Name, Namespace: live.Namespace,
@@ -54,7 +57,22 @@ func AsSubmitted(live *corev1.Pod) (*Pod, error) {
 	// The round trip drops the nulls that stand for owned but empty objects.
 	submitted := corev1.Pod{TypeMeta: live.TypeMeta}
 	if err = json.Unmarshal(pod.JSON, &submitted); err == nil {
+		restorePlaceholders(&submitted, live)
 		pod.JSON, err = json.Marshal(submitted)
 	}
 	return pod, cmp.Or(err, pod.Merge(metav1.ObjectMeta{Name: live.Name, Namespace: live.Namespace}), pod.check())
+}
+
+// restorePlaceholders undoes default_image. A note that the creator itself sent was copied from another pod, and proves nothing.
+func restorePlaceholders(submitted, live *corev1.Pod) {
+	note := live.Annotations[profiles.DefaultImageAnnotation]
+	if note == submitted.Annotations[profiles.DefaultImageAnnotation] {
+		return
+	}
+	names := strings.Split(note, ",")
+	for _, c := range runners.Containers(submitted) {
+		if slices.Contains(names, c.Name) {
+			c.Image = profiles.PlaceholderImage
+		}
+	}
 }

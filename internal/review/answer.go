@@ -14,11 +14,13 @@ import (
 type Answer struct {
 	UID types.UID
 	// Code is 0 if the request is allowed.
-	Code     int32
-	Message  string
-	Warnings []string
-	Patch    []jsonpatch.Operation
-	Audit    map[string]string
+	Code    int32
+	Message string
+	// RetryAfterSeconds, on a 503, has client-go send the request again by itself.
+	RetryAfterSeconds int32
+	Warnings          []string
+	Patch             []jsonpatch.Operation
+	Audit             map[string]string
 }
 
 // operation has jsonpatch.Operation's fields without its slow MarshalJSON.
@@ -44,6 +46,9 @@ func (a *Answer) Encode(buffer *bytes.Buffer) ([]byte, error) {
 	switch {
 	case a.Code != 0:
 		response.Result = &metav1.Status{Status: metav1.StatusFailure, Code: a.Code, Message: a.Message}
+		if a.RetryAfterSeconds > 0 {
+			response.Result.Details = &metav1.StatusDetails{RetryAfterSeconds: a.RetryAfterSeconds}
+		}
 	case len(a.Patch) > 0:
 		if err := EncodePatch(buffer, a.Patch); err != nil {
 			return nil, err

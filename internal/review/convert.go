@@ -13,10 +13,7 @@ import (
 // Typed returns the pod in the type that the rules take. The two share memory,
 // so once the rules have changed that pod, a second verdict needs Request.Again.
 func (p *Pod) Typed() *corev1.Pod {
-	pod := typedPod(&p.Metadata.metadata, &p.Spec.spec, (*container).fill)
-	for _, entry := range p.Metadata.ManagedFields {
-		pod.ManagedFields = append(pod.ManagedFields, metav1.ManagedFieldsEntry{FieldsV1: entry.FieldsV1})
-	}
+	pod := typedPod(&p.Metadata, &p.Spec.spec, (*container).fill)
 
 	from, to := &p.Spec, &pod.Spec
 	to.NodeName, to.NodeSelector, to.Tolerations = from.NodeName, from.NodeSelector, from.Tolerations
@@ -49,6 +46,9 @@ func typedPod[C any](meta *metadata, from *spec[C], fill func(*C, *corev1.Contai
 		return typed
 	}
 	pod := &corev1.Pod{ObjectMeta: meta.typed()}
+	for _, entry := range meta.ManagedFields {
+		pod.ManagedFields = append(pod.ManagedFields, metav1.ManagedFieldsEntry{FieldsV1: entry.FieldsV1})
+	}
 	pod.Spec.InitContainers, pod.Spec.Containers = containers(from.InitContainers), containers(from.Containers)
 	pod.Spec.Volumes, pod.Spec.Overhead = typedVolumes(from.Volumes), from.Overhead
 	if from.Resources != nil {

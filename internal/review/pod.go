@@ -10,13 +10,8 @@ import (
 
 // Pod is what pkg/mutate reads.
 type Pod struct {
-	Metadata struct {
-		metadata
-		ManagedFields []struct {
-			FieldsV1 *metav1.FieldsV1 `json:"fieldsV1"`
-		} `json:"managedFields"`
-	} `json:"metadata"`
-	Spec struct {
+	Metadata metadata `json:"metadata"`
+	Spec     struct {
 		spec[container]
 
 		NodeName     string              `json:"nodeName"`
@@ -39,17 +34,20 @@ type Pod struct {
 	} `json:"spec"`
 }
 
-// SizedPod is the part of Pod that pkg/validate reads. It has no env and no managedFields, which are most of a review.
+// SizedPod is the part of Pod that pkg/validate reads. It has no env, which is much of a review.
 type SizedPod struct {
 	Metadata metadata             `json:"metadata"`
 	Spec     spec[sizedContainer] `json:"spec"`
 }
 
 type metadata struct {
-	Name         string            `json:"name"`
-	GenerateName string            `json:"generateName"`
-	Labels       map[string]string `json:"labels"`
-	Annotations  map[string]string `json:"annotations"`
+	Name          string            `json:"name"`
+	GenerateName  string            `json:"generateName"`
+	Labels        map[string]string `json:"labels"`
+	Annotations   map[string]string `json:"annotations"`
+	ManagedFields []struct {
+		FieldsV1 *metav1.FieldsV1 `json:"fieldsV1"`
+	} `json:"managedFields"`
 }
 
 type spec[C any] struct {

@@ -114,10 +114,11 @@ func FuzzDecode(f *testing.F) {
 			[]string{string(ours.UID), ours.Kind.Kind, ours.SubResource, ours.Namespace, string(ours.Operation), ours.UserInfo.Username})
 		assert.Equal(t, request.DryRun != nil && *request.DryRun, ours.DryRun)
 
-		got := ours.Object.Typed()
+		got, gotSized := ours.Object.Typed(), sized.Object.Typed()
+		assert.Equal(t, ownership(&pod), ownership(gotSized))
 		assert.Equal(t, ownership(&pod), ownership(got))
-		got.ManagedFields = nil
-		for _, pair := range [][2]*corev1.Pod{{readByRules(&pod), got}, {readByValidator(readByRules(&pod)), sized.Object.Typed()}} {
+		got.ManagedFields, gotSized.ManagedFields = nil, nil
+		for _, pair := range [][2]*corev1.Pod{{readByRules(&pod), got}, {readByValidator(readByRules(&pod)), gotSized}} {
 			if !equality.Semantic.DeepEqual(pair[0], pair[1]) {
 				t.Fatal(diff.Diff(pair[0], pair[1]))
 			}

@@ -23,7 +23,7 @@ type unreadValues struct {
 
 var (
 	unreadInPod      = unreadValues{[]string{`"f:env":{`}, 'v', endOfObject}
-	unreadInSizedPod = unreadValues{[]string{`"managedFields":[`, `"env":[`}, '[', endOfList}
+	unreadInSizedPod = unreadValues{[]string{`"env":[`}, '[', endOfList}
 )
 
 func (*Pod) unread() *unreadValues      { return &unreadInPod }

@@ -2,8 +2,11 @@
 # /cache, which otherwise dies with the pod. Create the claim gitlab-cache, ReadWriteMany,
 # in the job namespace, and set cache_dir = "/cache" under [[runners]].
 #
+# A new disk is writable by root alone. If the runner's jobs do not run as root, also set
+# fs_group under [runners.kubernetes.pod_security_context]. Without it nothing is
+# cached, and the jobs still pass.
+#
 # Every job with this profile can read and write every project's cache.
-# The mount is tested on a real API server; no real runner has restored a cache from it.
 apiVersion: v1
 kind: ConfigMap
 metadata:

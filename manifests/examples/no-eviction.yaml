@@ -1,5 +1,5 @@
 # Keep autoscalers from evicting a job to pack nodes. The deadline keeps a stuck
-# job from holding its node for ever.
+# job from holding its node for ever. Keep the CI system's own timeout below it.
 apiVersion: v1
 kind: ConfigMap
 metadata:

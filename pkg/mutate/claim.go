@@ -100,7 +100,7 @@ func (s *shaping) resize(index int, wanted claim) {
 		size, why := s.claimSize(volume.Name, wanted)
 		requests := &volume.Ephemeral.VolumeClaimTemplate.Spec.Resources.Requests
 		if requests.Storage().Cmp(size) == 0 {
-			s.skip(wanted.size.Field, "", podHasIt)
+			s.alreadySo(wanted.size.Field, "")
 		} else if len(*requests) > 0 {
 			s.record(Change{Field: wanted.size.Field, What: "size of volume " + volume.Name, Value: size.String(), Why: why},
 				setQuantity(claimPointer(index)+"/resources/requests", requests, corev1.ResourceStorage, size))
@@ -120,7 +120,7 @@ func (s *shaping) setClass(index int, wanted claim) {
 	switch wanted.class {
 	case "":
 	case ptr.Deref(*class, ""):
-		s.skip(wanted.classField, "", podHasIt)
+		s.alreadySo(wanted.classField, "")
 	default:
 		s.record(Change{Field: wanted.classField, What: "class of volume " + volume.Name, Value: wanted.class},
 			setOptional(claimPointer(index)+"/storageClassName", class, wanted.class))

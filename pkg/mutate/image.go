@@ -10,24 +10,37 @@ import (
 )
 
 // image fills a job container's image where it is empty or the placeholder.
+// The pull policy stays: the API server's default for the placeholder cannot be told from the runner's choice.
 func (s *shaping) image() {
 	const field = "default_image"
 	image, jobs := s.profile.DefaultImage, s.Layout.With(runners.Job)
 	if image != "" && len(jobs) == 0 {
 		s.skip(field, "", noJobReason)
 	}
+	var replaced []string
 	for _, c := range jobs {
-		isPlaceholder := strings.TrimSuffix(c.Image, ":latest") == profiles.PlaceholderImage
+		isPlaceholder := profiles.IsPlaceholderImage(c.Image)
 		switch {
-		case image != "" && (c.Image == "" || isPlaceholder):
-			s.record(Change{Field: field, Container: c.Name, What: "image", Value: image}, set(c.Pointer+"/image", &c.Image, image))
-			s.keepAsJob(field, c)
-		case image != "":
-			s.skip(field, c.Name, hasItsOwn)
-		case isPlaceholder:
+		case image == "" && isPlaceholder:
 			s.Warnings = append(s.Warnings, fmt.Sprintf(
 				"container %q has the placeholder image, but no default_image applies to this pod, so it cannot start; give the job an image", c.Name))
+		case image == "":
+		case c.Image == image:
+			s.alreadySo(field, c.Name)
+		case c.Image != "" && !isPlaceholder:
+			s.skip(field, c.Name, hasItsOwn)
+		default:
+			s.record(Change{Field: field, Container: c.Name, What: "image", Value: image}, set(c.Pointer+"/image", &c.Image, image))
+			s.keepAsJob(field, c)
+			if isPlaceholder {
+				replaced = append(replaced, c.Name)
+			}
 		}
+	}
+	if len(replaced) > 0 {
+		names := strings.Join(replaced, ",")
+		s.record(Change{Field: field, What: "annotation " + profiles.DefaultImageAnnotation, Value: names, Why: "so that explain can tell this image from a job's own"},
+			setKey(annotationsPointer, &s.pod.Annotations, profiles.DefaultImageAnnotation, names))
 	}
 }
 

@@ -55,11 +55,13 @@ type Change struct {
 	Why string
 }
 
-// Skip is a setting that did not apply.
+// Skip is a setting that changed nothing.
 type Skip struct {
 	Field     string
 	Container string
 	Why       string
+	// InEffect is set if that is because the pod already has the very value.
+	InEffect bool
 }
 
 // Patch returns the operations that turn the pod, as the API server encodes it, into the changed one.
@@ -125,7 +127,11 @@ func (s *shaping) record(change Change, operations ...jsonpatch.Operation) {
 }
 
 func (s *shaping) skip(field, container, why string) {
-	s.Skipped = append(s.Skipped, Skip{field, container, why})
+	s.Skipped = append(s.Skipped, Skip{Field: field, Container: container, Why: why})
+}
+
+func (s *shaping) alreadySo(field, container string) {
+	s.Skipped = append(s.Skipped, Skip{Field: field, Container: container, Why: "the pod already has it", InEffect: true})
 }
 
 // skipAndWarn is for a setting whose absence would surprise the job's author.
@@ -136,7 +142,6 @@ func (s *shaping) skipAndWarn(field, why string) {
 
 const (
 	hasItsOwn   = "the container has its own"
-	podHasIt    = "the pod already has it"
 	noJobReason = "the pod has no job container"
 )
 

@@ -72,7 +72,7 @@ func (s *shaping) selector() {
 		field, value := keyed("node_selector", key), s.profile.NodeSelector[key]
 		switch own, present := s.pod.Spec.NodeSelector[key]; {
 		case present && own == value:
-			s.skip(field, "", podHasIt)
+			s.alreadySo(field, "")
 		case present && s.Layout.IsServicePod():
 			s.skip(field, "", "a service pod's own selector wins")
 		default:
@@ -97,7 +97,7 @@ func (s *shaping) preferences() {
 		operations = ensure(operations, "/spec/affinity/nodeAffinity", &spec.Affinity.NodeAffinity)
 		terms := &spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
 		if slices.ContainsFunc(*terms, func(own corev1.PreferredSchedulingTerm) bool { return equality.Semantic.DeepEqual(own, term) }) {
-			s.skip(field, "", podHasIt)
+			s.alreadySo(field, "")
 			continue
 		}
 		s.record(Change{Field: field, What: "preferred nodes, weight " + strconv.Itoa(int(term.Weight)), Value: describeTerm(wanted)},

@@ -18,7 +18,7 @@ func (s *shaping) classes() {
 	switch class := s.profile.PriorityClass; class {
 	case "":
 	case spec.PriorityClassName:
-		s.skip("priority_class", "", podHasIt)
+		s.alreadySo("priority_class", "")
 	default:
 		operations := []jsonpatch.Operation{set("/spec/priorityClassName", &spec.PriorityClassName, class)}
 		if spec.Priority != nil {
@@ -34,7 +34,7 @@ func (s *shaping) classes() {
 	switch class := s.profile.RuntimeClass; class {
 	case "":
 	case ptr.Deref(spec.RuntimeClassName, ""):
-		s.skip("runtime_class", "", podHasIt)
+		s.alreadySo("runtime_class", "")
 	default:
 		operations := []jsonpatch.Operation{setOptional("/spec/runtimeClassName", &spec.RuntimeClassName, class)}
 		if len(spec.Overhead) > 0 {
@@ -51,7 +51,7 @@ func (s *shaping) pullSecrets() {
 	for i, name := range s.profile.ImagePullSecrets {
 		field, reference := indexed("image_pull_secrets", i), corev1.LocalObjectReference{Name: name}
 		if slices.Contains(*list, reference) {
-			s.skip(field, "", podHasIt)
+			s.alreadySo(field, "")
 			continue
 		}
 		s.record(Change{Field: field, What: "image pull secret", Value: name}, push("/spec/imagePullSecrets", list, reference))
@@ -63,17 +63,22 @@ func (s *shaping) deadlines() {
 	spec := &s.pod.Spec
 	switch most := int64(time.Duration(s.profile.MaxDuration) / time.Second); {
 	case most == 0:
-	case spec.ActiveDeadlineSeconds != nil && *spec.ActiveDeadlineSeconds <= most:
-		s.skip("max_duration", "", "the pod's own deadline is no later")
+	case ptr.Equal(spec.ActiveDeadlineSeconds, &most):
+		s.alreadySo("max_duration", "")
+	case spec.ActiveDeadlineSeconds != nil && *spec.ActiveDeadlineSeconds < most:
+		s.skip("max_duration", "", "the pod's own deadline is earlier")
 	default:
 		s.record(Change{Field: "max_duration", What: "activeDeadlineSeconds", Value: strconv.FormatInt(most, 10)},
 			setOptional("/spec/activeDeadlineSeconds", &spec.ActiveDeadlineSeconds, most))
 	}
 
+	grace := ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 	switch least := s.profile.TerminationGraceSeconds; {
 	case least == nil:
-	case ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds) >= *least:
-		s.skip("termination_grace_seconds", "", "the pod's own grace period is no shorter")
+	case grace == *least:
+		s.alreadySo("termination_grace_seconds", "")
+	case grace > *least:
+		s.skip("termination_grace_seconds", "", "the pod's own grace period is longer")
 	default:
 		s.record(Change{Field: "termination_grace_seconds", What: "terminationGracePeriodSeconds", Value: strconv.FormatInt(*least, 10)},
 			setOptional("/spec/terminationGracePeriodSeconds", &spec.TerminationGracePeriodSeconds, *least))

@@ -32,7 +32,7 @@ func (s *shaping) tolerations() {
 	for i, toleration := range wanted {
 		toleration.Operator = cmp.Or(toleration.Operator, corev1.TolerationOpEqual)
 		if slices.ContainsFunc(*list, func(own corev1.Toleration) bool { return sameToleration(own, toleration) }) {
-			s.skip(fields[i], "", podHasIt)
+			s.alreadySo(fields[i], "")
 			continue
 		}
 		s.record(Change{Field: fields[i], What: "toleration", Value: describeToleration(toleration)}, insert("/spec/tolerations", list, at, toleration))

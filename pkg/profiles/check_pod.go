@@ -13,14 +13,21 @@ import (
 // maxAnnotationBytes leaves three quarters of Kubernetes' 256 KiB to the pod's own annotations.
 const maxAnnotationBytes = 64 << 10
 
+const kueueLabel = "kueue.x-k8s.io/queue-name"
+
 // checkPodFields covers the fields that are copied onto the pod as they are.
 func (r *report) checkPodFields(p *Profile) {
 	if strings.ContainsFunc(p.DefaultImage, unicode.IsSpace) || p.DefaultImage == PlaceholderImage {
 		r.failValue("default_image", "is not an image reference")
+	} else if IsPlaceholderImage(p.DefaultImage) {
+		r.warn("default_image", "is the placeholder itself, with which no container can start; name a real image")
 	}
 	r.checkLabels("labels", p.Labels)
 	for _, key := range sortedKeys(p.Labels) {
 		r.checkNotOurs(keyed("labels", key), key)
+	}
+	if _, queues := p.Labels[kueueLabel]; queues {
+		r.warn(keyed("labels", kueueLabel), "queues nothing, since Kueue's webhook sees the pod before podtailor does; have the runner set this label")
 	}
 	r.checkAnnotations(p.Annotations)
 	for i, name := range p.ImagePullSecrets {

@@ -119,9 +119,11 @@ func TestEachMistakeHasItsPlaceCauseAndMend(t *testing.T) {
 
 func TestWhatCanNeverApplyIsAWarning(t *testing.T) {
 	for fields, field := range map[string]string{
-		"config: {a: 1}":           "config",
-		"dind_storage_class: fast": "dind_storage_class",
-		"allowed_namespaces:":      "allowed_namespaces",
+		"config: {a: 1}": "config",
+		"labels: {kueue.x-k8s.io/queue-name: ci}":    "labels[kueue.x-k8s.io/queue-name]",
+		"default_image: gocdnext.io/default-image:1": "default_image",
+		"dind_storage_class: fast":                   "dind_storage_class",
+		"allowed_namespaces:":                        "allowed_namespaces",
 		"default_cpu_request: 2\nmax_pod_cpu: 2\ncontainers: {helper: {default_cpu_limit: 100m}}": "max_pod_cpu",
 		"enforcement: warn":        "enforcement",
 		"workspace_size: 40":       "workspace_size",

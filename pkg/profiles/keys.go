@@ -1,5 +1,7 @@
 package profiles
 
+import "strings"
+
 // The labels and annotations that users type.
 const (
 	// KeyPrefix begins every label and annotation that podtailor reads or writes.
@@ -13,6 +15,8 @@ const (
 	RequireTagsAnnotation = KeyPrefix + "require-tags"
 	// AppliedAnnotation, on a pod, shows the profile and revision that shaped it.
 	AppliedAnnotation = KeyPrefix + "applied"
+	// DefaultImageAnnotation, on a pod, lists the containers whose placeholder gave way to default_image.
+	DefaultImageAnnotation = KeyPrefix + "default-image-in"
 
 	// SourceLabel marks a ConfigMap or Secret that holds profiles.
 	SourceLabel = KeyPrefix + "runner-profiles"
@@ -33,3 +37,8 @@ const (
 	// PlaceholderImage stands for a profile's default_image where an image cannot be left empty.
 	PlaceholderImage = KeyPrefix + "default-image"
 )
+
+// IsPlaceholderImage reports whether the image is PlaceholderImage, with any tag or none.
+func IsPlaceholderImage(image string) bool {
+	return image == PlaceholderImage || strings.HasPrefix(image, PlaceholderImage+":")
+}

@@ -27,7 +27,7 @@ type Profile struct {
 	Config            Ignored     `json:"config,omitempty" jsonschema:"Accepted for gocdnext's sake, and has no effect."`
 	AllowedNamespaces []string    `json:"allowed_namespaces,omitempty" jsonschema:"Names or globs of the namespaces that may use the profile. Left out, all may."`
 	Tags              []string    `json:"tags,omitempty" jsonschema:"Tags that the runner must declare, if it declares any."`
-	DefaultImage      string      `json:"default_image,omitempty" jsonschema:"The image of a job container whose image is empty or gocdnext.io/default-image."`
+	DefaultImage      string      `json:"default_image,omitempty" jsonschema:"The image of a job container whose image is empty, or is gocdnext.io/default-image with any tag."`
 	Defaults                      // for job containers
 	Containers        Containers  `json:"containers,omitzero" jsonschema:"The default_* resource keys and env, for the containers of one role."`
 	Enforcement       Enforcement `json:"enforcement,omitempty" jsonschema:"deny (the default) refuses a pod over a cap. warn admits it with a warning, and fills no limit from a cap."`
@@ -58,7 +58,7 @@ type Profile struct {
 	Labels                  map[string]string `json:"labels,omitempty" jsonschema:"Pod labels, added where absent."`
 	Annotations             map[string]string `json:"annotations,omitempty" jsonschema:"Pod annotations, added where absent."`
 	ImagePullSecrets        []string          `json:"image_pull_secrets,omitempty" jsonschema:"Names of pull Secrets in the job's namespace, added to the pod's own."`
-	MaxDuration             Duration          `json:"max_duration,omitzero" jsonschema:"The pod's activeDeadlineSeconds, such as 90m. Only ever lowers the pod's own."`
+	MaxDuration             Duration          `json:"max_duration,omitzero" jsonschema:"The pod's activeDeadlineSeconds, such as 90m. Only ever lowers the pod's own. The grace period comes on top."`
 	TerminationGraceSeconds *int64            `json:"termination_grace_seconds,omitempty" jsonschema:"The pod's grace period. Only ever raises the pod's own."`
 
 	revision string

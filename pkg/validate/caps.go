@@ -46,8 +46,9 @@ func judge(before, pod *corev1.Pod, profile *profiles.Profile) []Fault {
 	for _, holder := range holders(before, pod) {
 		for _, res := range profiles.Resources() {
 			if most, _ := res.Caps(profile); most.IsSet() {
-				j.slot(holder, runners.Slot{Resource: res.Name}, most)
-				j.slot(holder, runners.Slot{Resource: res.Name, IsLimit: true}, most)
+				for _, slot := range slotsToJudge(pod, holder, res.Name) {
+					j.slot(holder, slot, most)
+				}
 			}
 		}
 	}
@@ -56,6 +57,28 @@ func judge(before, pod *corev1.Pod, profile *profiles.Profile) []Fault {
 		j.volumes(pod)
 	}
 	return j.faults
+}
+
+// slotsToJudge leaves out a slot that may only be a copy of the other, so that a job hears of no value that it never wrote.
+// The API server copies a lone limit into the request, and mutation raises a missing limit to the request.
+func slotsToJudge(pod *corev1.Pod, h holder, name corev1.ResourceName) []runners.Slot {
+	request, limit := runners.Slot{Resource: name}, runners.Slot{Resource: name, IsLimit: true}
+	switch {
+	case h.before != nil || !requestEqualsLimit(h.now, name):
+		return []runners.Slot{request, limit}
+	case h.container != nil && wroteOnly(runners.OwnersOf(pod), *h.container, request, limit):
+		return []runners.Slot{request}
+	}
+	return []runners.Slot{limit}
+}
+
+func wroteOnly(owners runners.Owners, c runners.Container, this, other runners.Slot) bool {
+	return owners.Wrote(c, this) && !owners.Wrote(c, other)
+}
+
+func requestEqualsLimit(resources *corev1.ResourceRequirements, name corev1.ResourceName) bool {
+	limit := resources.Limits[name]
+	return !limit.IsZero() && limit.Cmp(resources.Requests[name]) == 0
 }
 
 func (j *judging) over(fault Fault, subject string, most profiles.Setting) {
@@ -100,7 +123,11 @@ func (j *judging) totals(before, pod *corev1.Pod) {
 	totals := helpers.PodRequests(pod, helpers.PodResourcesOptions{})
 	for _, name := range slices.Sorted(maps.Keys(caps)) {
 		if total := totals[name]; total.Cmp(caps[name].Value()) > 0 && total.Cmp(earlier[name]) > 0 {
-			j.over(Fault{}, fmt.Sprintf("pod, with its defaults: total %s request %s", name, total.String()), caps[name])
+			subject := "pod, with its defaults"
+			if slices.ContainsFunc(runners.Containers(pod), func(c runners.Container) bool { return requestEqualsLimit(&c.Resources, name) }) {
+				subject += ", and counting a limit with no request as the request"
+			}
+			j.over(Fault{}, fmt.Sprintf("%s: total %s request %s", subject, name, total.String()), caps[name])
 		}
 	}
 }

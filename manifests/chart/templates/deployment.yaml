@@ -5,6 +5,8 @@ metadata:
   {{- include "podtailor.metadata" (dict "root" $) | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
+  # The Service leads to a replica a moment after it is ready. Rollouts and `helm --wait` allow for that.
+  minReadySeconds: 3
   strategy:
     rollingUpdate:
       maxUnavailable: 0
