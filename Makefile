@@ -12,30 +12,37 @@ FUZZ    := -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 LDFLAGS := -s -w -X github.com/podtailor/podtailor/internal/version.release=$(VERSION)
 BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 # go test hides a passing package's output, so tests list what they leave out in a file.
-GOTEST  := export LEFT_OUT_FILE=$$(mktemp); trap 'cat $$LEFT_OUT_FILE; rm $$LEFT_OUT_FILE' EXIT; go test $(RACE) -count=1 -parallel 3 -timeout 45m
+GOTEST  := export LEFT_OUT_FILE=$$(mktemp); trap 'cat $$LEFT_OUT_FILE; rm $$LEFT_OUT_FILE' EXIT; trap 'exit 130' INT; \
+	go test $(RACE) -count=1 -parallel 3 -timeout 45m
+UNIT    := $$(go list ./... | grep -v /e2e)
 
-.PHONY: help build demo test unit e2e lint generate verify image bench fuzz clean
+.PHONY: help build demo test unit e2e e2e-node lint generate verify image bench fuzz clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9]+:.*## / {printf "  %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build bin/webhook and bin/podtailor
 	$(BUILD) -o bin/ ./cmd/...
 	@ln -sf podtailor bin/kubectl-podtailor
 	@ln -sf podtailor bin/kubectl_complete-podtailor
 
-demo: build ## Shape and refuse pods on a real control plane; KEEP=1 leaves it running
+demo: build ## Shape and refuse pods, and run a real job where the machine allows; KEEP=1 leaves the cluster running
 	@$(BUILD) -o bin/demo ./e2e/demo
-	@bin/demo $(if $(KEEP),--keep)
+	@bin/demo $(if $(KEEP),--keep) $(if $(NO_NODE),--no-node)
 
-test: ## Run every test, end-to-end included
-	@$(GOTEST) ./...
+# One cluster at a time: starved of CPU, any webhook would time out.
+test: ## Run every test: unit, e2e and, where the machine allows, e2e-node
+	@$(GOTEST) $(UNIT) ./e2e
+	@$(MAKE) --no-print-directory e2e-node
 
 unit: ## Run the tests that need no control plane
-	go test $$(go list ./... | grep -v /e2e)
+	go test $(UNIT)
 
-e2e: ## Run the end-to-end tests; KUBERNETES_VERSION=1.30 picks another control plane
-	@$(GOTEST) ./e2e/...
+e2e: ## Run the tests on a real control plane; KUBERNETES_VERSION=1.30 picks another
+	@$(GOTEST) ./e2e
+
+e2e-node: ## Run the demo, and real jobs and Tekton on a real kubelet, which takes Linux, root and cgroup v1
+	@$(GOTEST) -p 1 ./e2e/demo ./e2e/node
 
 lint: ## Run golangci-lint and go vet
 	"$$(go run ./e2e/tool golangci-lint)" run ./...
@@ -47,6 +54,7 @@ generate: ## Rewrite install.yaml, the chart's schema and the field reference
 verify: ## Fail if a generated file or go.mod has drifted
 	CI=true go test -count=1 ./manifests ./docs -run Generated
 	go mod tidy -diff
+	go -C e2e/tekton mod tidy -diff
 
 image: ## Build IMAGE for ARCH (amd64 or arm64) with docker, podman or buildah
 	@test -n '$(BUILDER)' || { echo 'make image needs docker, podman or buildah' >&2; exit 1; }

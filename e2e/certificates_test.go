@@ -194,4 +194,8 @@ func TestCertManagerModeReloadsFiles(t *testing.T) {
 	e.setBundle(newCA)
 	require.NoError(t, load.finish())
 	assert.Equal(t, newCA, e.bundle(), "with files, the server never writes a bundle")
+
+	require.NoError(t, e.save(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "podtailor-tls"}, Data: map[string][]byte{corev1.TLSCertKey: newPairs[0][0]}}))
+	findings, _, _ := e.cli("doctor")
+	assert.Contains(t, findings, "every webhook trusts the serving certificate, which is valid until")
 }

@@ -6,10 +6,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
@@ -50,14 +51,12 @@ func TestDoctor(t *testing.T) {
 	broken := configMap("broken", "name: broken\nmax_cpu: plenty")
 	require.NoError(t, e.save(broken))
 	e.serve(1)
-	deployment := &appsv1.Deployment{}
-	require.NoError(t, e.get(cluster.Namespace, "podtailor", deployment))
-	deployment.Status.Replicas, deployment.Status.ReadyReplicas = 2, 2
-	require.NoError(t, e.Objects.Status().Update(t.Context(), deployment))
+	require.NoError(t, e.ReportReady(t.Context(), 2))
 	assert.Contains(t, e.problems(1), `max_cpu: "plenty" is not a quantity`)
 	e.remove(broken)
 	assert.Empty(t, e.problems(0))
 	assert.Contains(t, e.mustCLI("doctor"), `ok       dry run: a pod with profile "default" in namespace "default" was shaped by default@`)
+	assert.Contains(t, e.mustCLI("doctor"), "every webhook trusts podtailor's CA, which is valid until "+time.Now().Add(365*24*time.Hour).UTC().Format("2006-"))
 
 	e.inNamed("ci-far", nil, labels.Set{profiles.DefaultProfileAnnotation: "default", profiles.PruneAfterAnnotation: "1h"})
 	e.inNamed("odd", ciLabel, labels.Set{profiles.DefaultProfileAnnotation: "gone", profiles.TagsAnnotation: "a b", profiles.PruneAfterAnnotation: "0s"})
@@ -85,6 +84,47 @@ func TestDoctor(t *testing.T) {
 	} {
 		assert.Contains(t, found, want)
 	}
+}
+
+func TestDoctorWaitsForAServiceThatLags(t *testing.T) {
+	t.Parallel()
+	e := onOwn(t, cluster.Options{APIServerOnly: true})
+	lagging, err := cluster.NewBalancer()
+	require.NoError(t, err)
+	defer lagging.Close()
+	require.NoError(t, e.Install(t.Context(), lagging.Port()))
+	require.NoError(t, e.ApplyFile(t.Context(), "manifests/examples/default.yaml"))
+	e.serve(1)
+	require.NoError(t, e.ReportReady(t.Context(), 2))
+
+	calls := lagging.Accepted()
+	go func() {
+		assert.Eventually(t, func() bool { return lagging.Accepted() > calls+1 }, patience, 10*time.Millisecond)
+		lagging.Set(e.replicas[0].WebhookAddress, true)
+	}()
+	assert.Contains(t, e.mustCLI("doctor", "--pod-namespace", e.ns), "was shaped by default@")
+}
+
+func TestExplainOnALivePodListsNothingThatAppliedAsNotApplied(t *testing.T) {
+	e := onShared(t)
+	const fields = "default_image: golang:1.26\nmax_duration: 1h\ntermination_grace_seconds: 90\nnode_selector: {pool: big}\ntolerations: [{key: big, operator: Exists}]"
+	profile := e.profile(fields)
+	// Admission replaces each of these values or adds to it, which managedFields do not show.
+	pod := e.pod(profile, "{activeDeadlineSeconds: 9000, nodeSelector: {pool: any}, tolerations: [{key: own, operator: Exists}]}")
+	pod.Spec.Containers[0].Image = profiles.PlaceholderImage + ":1"
+	pod = e.create(pod)
+	explained := e.mustCLI("explain", e.ns+"/"+pod.Name)
+	assert.Regexp(t, `job +image +golang:1.26 +default_image`, explained)
+	assert.Regexp(t, `Already in effect\n  tolerations\[0\] .*\n  node_selector\[pool\] .*\n  max_duration .*\n  termination_grace_seconds `, explained)
+	assert.NotContains(t, explained, "Not applied")
+
+	e.putProfile(profile, strings.Replace(fields, "1.26", "1.27", 1))
+	assert.Regexp(t, `job +image +golang:1.27 +default_image`, e.mustCLI("explain", e.ns+"/"+pod.Name))
+
+	// A pod that was copied from this one really does have an image of its own.
+	copied := e.pod(profile, "")
+	copied.Annotations, copied.Spec.Containers = pod.Annotations, []corev1.Container{{Name: "job", Image: "node"}}
+	assert.Regexp(t, `Not applied\n  default_image +job +the container has its own`, e.mustCLI("explain", e.ns+"/"+e.create(copied).Name))
 }
 
 func TestExplainAndDiffWithLivePods(t *testing.T) {

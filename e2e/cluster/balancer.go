@@ -25,6 +25,11 @@ func NewBalancer() (*Balancer, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Balance(listener), nil
+}
+
+// Balance serves the connections of a TCP listener.
+func Balance(listener net.Listener) *Balancer {
 	b := &Balancer{listener: listener, open: map[*net.TCPConn]chan struct{}{}}
 	go func() {
 		for {
@@ -35,7 +40,7 @@ func NewBalancer() (*Balancer, error) {
 			go b.forward(conn.(*net.TCPConn))
 		}
 	}()
-	return b, nil
+	return b
 }
 
 // Port is where the API server must connect.

@@ -15,9 +15,6 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -34,14 +31,7 @@ type Options struct {
 
 // Cluster is a running control plane.
 type Cluster struct {
-	Config *rest.Config
-	Client kubernetes.Interface
-	// Objects is a client for any kind.
-	Objects client.Client
-	// Kubeconfig is an admin's.
-	Kubeconfig string
-	// Dir is a scratch folder that Stop removes.
-	Dir string
+	API
 	// HasControllers is set if the controller manager and the scheduler run.
 	HasControllers bool
 	// Service stands in for podtailor's Service.
@@ -80,11 +70,7 @@ func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 		return nil, fmt.Errorf("starting etcd and kube-apiserver: %w", err)
 	}
 	c.binaries, c.Kubeconfig = filepath.Dir(c.env.ControlPlane.APIServer.Path), filepath.Join(c.Dir, "kubeconfig")
-	c.Config.WarningHandler = rest.NoWarnings{}
-	if c.Client, err = kubernetes.NewForConfig(c.Config); err != nil {
-		return nil, err
-	}
-	if c.Objects, err = client.New(c.Config, client.Options{}); err != nil {
+	if err = c.Connect(c.Config); err != nil {
 		return nil, err
 	}
 	if c.Service, err = NewBalancer(); err != nil {

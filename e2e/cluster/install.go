@@ -1,13 +1,10 @@
 package cluster
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -15,9 +12,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/podtailor/podtailor/e2e/tools"
 	"github.com/podtailor/podtailor/internal/kube"
@@ -58,35 +52,6 @@ func (c *Cluster) guardServices(ctx context.Context) error {
 	})
 }
 
-// Apply applies YAML documents, in order, on the server side.
-func (c *Cluster) Apply(ctx context.Context, manifests string) error {
-	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(manifests), 4096)
-	for {
-		object := &unstructured.Unstructured{}
-		if err := decoder.Decode(&object.Object); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if len(object.Object) == 0 {
-			continue
-		}
-		err := c.Objects.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("e2e"), client.ForceOwnership)
-		if err != nil {
-			return fmt.Errorf("applying %s %s: %w", object.GetKind(), object.GetName(), err)
-		}
-	}
-}
-
-// ApplyFile applies a file under the repository's root.
-func (c *Cluster) ApplyFile(ctx context.Context, path string) error {
-	text, err := os.ReadFile(tools.Path(path))
-	if err != nil {
-		return err
-	}
-	return c.Apply(ctx, string(text))
-}
-
 // loopbackEdits are the only two changes made to the shipped manifests: the Service's type, and the port.
 func loopbackEdits(port int) []string {
 	return []string{"type: ClusterIP", "type: ExternalName\n  externalName: localhost", "port: 443", "port: " + strconv.Itoa(port)}
@@ -99,21 +64,6 @@ func (c *Cluster) Install(ctx context.Context, port int) error {
 		return err
 	}
 	return c.Apply(ctx, strings.NewReplacer(loopbackEdits(port)...).Replace(string(text)))
-}
-
-// Helm runs a Helm command on podtailor's namespace, and returns its output.
-func (c *Cluster) Helm(ctx context.Context, args ...string) (string, error) {
-	helm, err := tools.Find("helm")
-	if err != nil {
-		return "", err
-	}
-	command := exec.CommandContext(ctx, helm, append(args, "--kubeconfig", c.Kubeconfig, "--namespace", Namespace)...)
-	command.Env = append(os.Environ(), "HELM_PLUGINS="+filepath.Join(c.Dir, "plugins"), "HELM_CACHE_HOME="+c.Dir, "KUBECACHEDIR="+c.Dir)
-	output, err := command.CombinedOutput()
-	if err != nil {
-		err = fmt.Errorf("helm %s: %w\n%s", args[0], err, bytes.TrimSpace(output))
-	}
-	return string(output), err
 }
 
 // HelmRelease runs `helm install` or `helm upgrade` of the chart with these values.

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -13,8 +14,7 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podtailor/podtailor/internal/kube"
 )
@@ -85,6 +85,30 @@ func (c *Cluster) AwaitReady(ctx context.Context, r *Replica) error {
 	return nil
 }
 
+// ReportReady does the kubelet's other part: it has the Deployment count this many replicas as ready.
+func (c *Cluster) ReportReady(ctx context.Context, count int32) error {
+	deployments := c.Client.AppsV1().Deployments(Namespace)
+	if !c.HasControllers {
+		status := fmt.Appendf(nil, `{"status": {"replicas": %d, "readyReplicas": %[1]d}}`, count)
+		_, err := deployments.Patch(ctx, kube.AppName, types.MergePatchType, status, metav1.PatchOptions{}, "status")
+		return err
+	}
+	// The controller manager would overwrite that, since it counts the pods that are ready.
+	const running = `{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`
+	pods := c.Client.CoreV1().Pods(Namespace)
+	return Await(ctx, time.Minute, func() error {
+		list, err := pods.List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName!="})
+		for i := 0; err == nil && i < min(int(count), len(list.Items)); i++ {
+			_, err = pods.Patch(ctx, list.Items[i].Name, types.StrategicMergePatchType, []byte(running), metav1.PatchOptions{}, "status")
+		}
+		deployment, unread := deployments.Get(ctx, kube.AppName, metav1.GetOptions{})
+		if err = errors.Join(err, unread); err == nil && deployment.Status.ReadyReplicas != count {
+			err = fmt.Errorf("%d replicas count as ready", deployment.Status.ReadyReplicas)
+		}
+		return err
+	})
+}
+
 // ServiceAccountKubeconfig writes a kubeconfig for a ServiceAccount of podtailor's namespace, and returns its path.
 func (c *Cluster) ServiceAccountKubeconfig(ctx context.Context, name, host string) (string, error) {
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))}}
@@ -97,12 +121,7 @@ func (c *Cluster) ServiceAccountKubeconfig(ctx context.Context, name, host strin
 		return "", err
 	}
 	path := filepath.Join(dir, "kubeconfig")
-	return path, clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"c": {Server: host, CertificateAuthorityData: c.Config.CAData}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"u": {Token: token.Status.Token}},
-		Contexts:       map[string]*clientcmdapi.Context{"x": {Cluster: "c", AuthInfo: "u"}},
-		CurrentContext: "x",
-	}, path)
+	return path, WriteKubeconfig(path, host, c.Config.CAData, token.Status.Token)
 }
 
 // Probe returns nil if /healthz or /readyz passes.

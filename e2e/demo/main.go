@@ -1,4 +1,5 @@
-// Command demo shows podtailor at work on a real control plane. Run it with `make demo`.
+// Command demo shows podtailor at work: on a real node where the machine
+// allows, and otherwise on a real control plane. Run it with `make demo`.
 package main
 
 import (
@@ -11,18 +12,22 @@ import (
 	"syscall"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
+	"github.com/podtailor/podtailor/e2e/node"
 	"github.com/podtailor/podtailor/e2e/tools"
 )
 
+var (
+	keep   = flag.Bool("keep", false, "keep the cluster running until Ctrl-C, and print a kubeconfig")
+	noNode = flag.Bool("no-node", false, "run only a control plane, even where a real node could run")
+)
+
 func main() {
-	keep := flag.Bool("keep", false, "keep the cluster running until Ctrl-C, and print a kubeconfig")
 	flag.Parse()
 	// A closed pipe, as in `make demo | head`, must not end us before the clean-up.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	err := run(ctx, *keep)
+	err := choose()(ctx)
 	interrupted := ctx.Err() != nil
 	stop()
 	if err != nil && !interrupted {
@@ -31,69 +36,55 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, keep bool) (err error) {
-	step("Starting etcd, kube-apiserver, the controller manager and the scheduler on loopback")
-	c, err := cluster.Start(ctx, cluster.Options{})
-	if err != nil {
-		return err
+func choose() func(context.Context) error {
+	if *noNode {
+		return onControlPlane
 	}
-	defer func() {
-		step("Cleaning up")
-		err = errors.Join(err, c.Stop())
-	}()
-	if !c.HasControllers {
-		fmt.Println("This control plane has no scheduler or controller manager, so scheduling and volume claims are left out.\nInstall micromamba to see them.")
+	if why := node.Unavailable(); why != nil {
+		fmt.Printf("The real node, and so the running job, is left out: %v.\n", why)
+		return onControlPlane
 	}
-	for _, act := range []func(context.Context, *cluster.Cluster) error{install, addNodes, applyProfiles, shapePod, refusePod} {
-		if err := act(ctx, c); err != nil {
-			return err
-		}
-	}
-	if keep {
-		step("The cluster is yours until Ctrl-C. In another terminal:")
-		fmt.Printf(`export KUBECONFIG=%s PATH=%s:%s:$PATH
-kubectl create -f testdata/pods/gitlab-plain.json
-kubectl -n ci get pods,pvc -o wide
-podtailor explain ci/%s
-podtailor list
-`, c.Kubeconfig, tools.Path("bin"), c.Binary(""), podName)
-		<-ctx.Done()
-	}
-	return nil
+	return onNode
 }
 
 func step(title string) { fmt.Printf("\n== %s\n", title) }
 
-func install(ctx context.Context, c *cluster.Cluster) error {
-	step("Applying manifests/install.yaml, and starting bin/webhook as its ServiceAccount")
-	if err := c.Install(ctx, c.Service.Port()); err != nil {
-		return err
+// act is one part of the demo.
+type act func(context.Context, *cluster.API) error
+
+// perform runs the acts on a cluster that has been started, and then stops it.
+func perform(ctx context.Context, api *cluster.API, stop func() error, acts ...act) (err error) {
+	for i := 0; err == nil && i < len(acts); i++ {
+		err = acts[i](ctx, api)
 	}
-	replica, err := c.StartReplica(ctx, tools.Path("bin", "webhook"))
-	if err != nil {
-		return err
-	}
-	return errors.Join(c.AwaitReady(ctx, replica), c.AddNamespace(ctx, metav1.ObjectMeta{Name: namespace}))
+	step("Cleaning up")
+	return errors.Join(err, stop())
 }
 
-func addNodes(ctx context.Context, c *cluster.Cluster) error {
-	step("Adding nodes ci-spot, ci-on-demand and builds-1 (tainted, with two disks). No kubelet runs, so no container starts")
-	return errors.Join(
-		c.AddNode(ctx, "ci-spot", 8, labels.Set{"pool": "ci", "cloud.google.com/gke-spot": "true"}, "cloud.google.com/gke-spot"),
-		c.AddNode(ctx, "ci-on-demand", 8, labels.Set{"pool": "ci"}),
-		c.AddNode(ctx, "builds-1", 16, labels.Set{"pool": "builds"}, "builds-only"),
-		c.AddVolumes(ctx, "premium-rwo", "builds-1", "100Gi", "300Gi"),
-	)
+// handOver suggests the commands, and waits for Ctrl-C, if the cluster is to be kept.
+func handOver(kubectlDir, commands string) act {
+	return func(ctx context.Context, api *cluster.API) error {
+		if *keep {
+			step("The cluster is yours until Ctrl-C. In another terminal:")
+			fmt.Printf("export KUBECONFIG=%s PATH=%s:%s:$PATH\n%s\npodtailor list\npodtailor doctor\n", api.Kubeconfig, tools.Path("bin"), kubectlDir, commands)
+			<-ctx.Done()
+		}
+		return nil
+	}
 }
 
-func applyProfiles(ctx context.Context, c *cluster.Cluster) error {
+func applyProfiles(ctx context.Context, api *cluster.API) error {
 	step("Applying the profiles default, spot-first and " + profile + " from manifests/examples")
 	for _, name := range []string{"default", "spot-first", profile} {
-		if err := c.ApplyFile(ctx, "manifests/examples/"+name+".yaml"); err != nil {
+		if err := api.ApplyFile(ctx, "manifests/examples/"+name+".yaml"); err != nil {
 			return err
 		}
 	}
-	stored, err := c.Client.CoreV1().ConfigMaps(cluster.Namespace).Get(ctx, profile, metav1.GetOptions{})
+	return errors.Join(printProfile(ctx, api, profile), api.AddNamespace(ctx, metav1.ObjectMeta{Name: namespace}))
+}
+
+func printProfile(ctx context.Context, api *cluster.API, name string) error {
+	stored, err := api.Client.CoreV1().ConfigMaps(cluster.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err == nil {
 		fmt.Print(stored.Data["profiles.yaml"])
 	}

@@ -8,7 +8,6 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -24,52 +23,36 @@ const (
 	namespace = "ci"
 	profile   = "image-builds"
 	podName   = "gitlab-job"
+	// storageClass is the one that the profile names.
+	storageClass = "premium-rwo"
 )
 
-func shapePod(ctx context.Context, c *cluster.Cluster) error {
-	pod, err := cluster.Fixture("gitlab-services-dind")
-	if err != nil {
-		return err
-	}
-	pod.Name, pod.Labels[profiles.ProfileLabel] = podName, profile
-	step("Before: a pod captured from GitLab Runner, labelled " + profiles.ProfileLabel + "=" + profile)
-	show(pod)
+func shapePod(dryRun ...string) act {
+	return func(ctx context.Context, api *cluster.API) error {
+		pod, err := cluster.Fixture("gitlab-services-dind")
+		if err != nil {
+			return err
+		}
+		pod.Name, pod.Labels[profiles.ProfileLabel] = podName, profile
+		step("Before: a pod captured from GitLab Runner, labelled " + profiles.ProfileLabel + "=" + profile)
+		show(pod)
 
-	pods := c.Client.CoreV1().Pods(namespace)
-	if pod, err = pods.Create(ctx, pod, metav1.CreateOptions{}); err != nil {
-		return err
-	}
-	step("After: as the API server stored it, shaped by " + pod.Annotations[profiles.AppliedAnnotation])
-	show(pod)
-	if !c.HasControllers {
+		if pod, err = api.Client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: dryRun}); err != nil {
+			return err
+		}
+		step("After: as the API server admitted it, shaped by " + pod.Annotations[profiles.AppliedAnnotation])
+		show(pod)
 		return nil
 	}
-
-	step("Waiting for the scheduler and the controller manager")
-	err = cluster.Await(ctx, 2*time.Minute, func() error {
-		if pod, err = pods.Get(ctx, podName, metav1.GetOptions{}); err == nil && pod.Spec.NodeName == "" {
-			err = errors.New("the pod is not scheduled")
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	fmt.Println("scheduled to node", pod.Spec.NodeName)
-	claims, err := c.Client.CoreV1().PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
-	for _, claim := range claims.Items {
-		fmt.Printf("claim %s (%s) is %s to %s\n", claim.Name, claim.Spec.Resources.Requests.Storage(), claim.Status.Phase, claim.Spec.VolumeName)
-	}
-	return err
 }
 
-func refusePod(ctx context.Context, c *cluster.Cluster) error {
+func refusePod(ctx context.Context, api *cluster.API) error {
 	step("A job that sets KUBERNETES_MEMORY_LIMIT: 16Gi, under a cap of 8Gi")
 	pod, err := cluster.Fixture("gitlab-overrides")
 	if err != nil {
 		return err
 	}
-	_, err = c.Client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{})
+	_, err = api.Client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{})
 	if err == nil || !strings.Contains(err.Error(), "exceeds profile max_mem") {
 		return errors.Join(errors.New("the pod was not refused for its memory"), err)
 	}

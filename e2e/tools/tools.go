@@ -1,8 +1,9 @@
 // Package tools finds the programs that the tests, the demo and the Makefile
-// need, and fetches them from conda-forge into a cache.
+// need, and fetches them from conda-forge or Debian into a cache.
 package tools
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -53,40 +54,57 @@ func Find(program string) (string, error) {
 	return exec.LookPath(program)
 }
 
+// fetch returns the folder with the programs of conda-forge's packages.
+func fetch(name string, specs ...string) (string, error) {
+	conda, noConda := exec.LookPath("micromamba")
+	if noConda != nil {
+		conda, noConda = exec.LookPath("conda")
+	}
+	if _, absent := os.Stat(filepath.Join(CacheDir(), name)); absent != nil && noConda != nil {
+		return "", ErrNoConda
+	}
+	dir, err := cached(name, strings.Join(specs, ", ")+" from conda-forge", func(prefix, _ string) error {
+		return Run(exec.Command(conda, append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, specs...)...))
+	})
+	return filepath.Join(dir, "bin"), err
+}
+
 var fetching sync.Mutex
 
-func fetch(name string, specs ...string) (string, error) {
+// cached returns a folder of the cache, which fill creates on first use.
+func cached(name, what string, fill func(dir, scratch string) error) (string, error) {
 	fetching.Lock()
 	defer fetching.Unlock()
 	dir := filepath.Join(CacheDir(), name)
 	if _, err := os.Stat(dir); err == nil {
-		return filepath.Join(dir, "bin"), nil
-	}
-	conda, err := exec.LookPath("micromamba")
-	if err != nil {
-		if conda, err = exec.LookPath("conda"); err != nil {
-			return "", ErrNoConda
-		}
+		return dir, nil
 	}
 	if err := os.MkdirAll(CacheDir(), 0o755); err != nil {
 		return "", err
 	}
 	// The folder gets its name only when whole, so an interrupted fetch leaves nothing half done.
-	staging, err := os.MkdirTemp(CacheDir(), "fetching-")
+	scratch, err := os.MkdirTemp(CacheDir(), "fetching-")
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(staging)
-	fmt.Fprintf(os.Stderr, "Fetching %s from conda-forge into %s\n", strings.Join(specs, ", "), dir)
-	prefix := filepath.Join(staging, "env")
-	args := append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, specs...)
-	if output, err := exec.Command(conda, args...).CombinedOutput(); err != nil {
-		return "", fmt.Errorf("fetching %s: %w\n%s", name, err, output)
+	defer os.RemoveAll(scratch)
+	fmt.Fprintf(os.Stderr, "Fetching %s into %s\n", what, dir)
+	staged := filepath.Join(scratch, "env")
+	if err := fill(staged, scratch); err != nil {
+		return "", fmt.Errorf("fetching %s: %w", what, err)
 	}
-	if err := os.Rename(prefix, dir); err != nil && !errors.Is(err, os.ErrExist) {
+	if err := os.Rename(staged, dir); err != nil && !errors.Is(err, os.ErrExist) {
 		return "", err
 	}
-	return filepath.Join(dir, "bin"), nil
+	return dir, nil
+}
+
+// Run runs a command, and puts its output in the error if it fails.
+func Run(command *exec.Cmd) error {
+	if output, err := command.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", command, err, bytes.TrimSpace(output))
+	}
+	return nil
 }
 
 // Path returns a path under the repository's root, found from the working directory.

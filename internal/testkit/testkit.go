@@ -2,6 +2,7 @@
 package testkit
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -48,11 +49,18 @@ func Tool(t testing.TB, program string) string {
 // LeaveOut skips a test, and says so even without -v.
 func LeaveOut(t testing.TB, why string) {
 	t.Helper()
+	NoteLeftOut(t.Name(), why)
+	t.SkipNow()
+}
+
+// NoteLeftOut adds a line to what the Makefile prints after the tests.
+func NoteLeftOut(what, why string) {
+	line := "left out: " + what + ": " + why + "\n"
+	fmt.Print(line)
 	if notes, err := os.OpenFile(os.Getenv("LEFT_OUT_FILE"), os.O_WRONLY|os.O_APPEND, 0); err == nil {
 		defer notes.Close()
-		_, _ = notes.WriteString("left out: " + t.Name() + ": " + why + "\n") // The skip below says it too.
+		_, _ = notes.WriteString(line) // It has been printed too.
 	}
-	t.Skip("left out: " + why)
 }
 
 // Object parses YAML or JSON, strictly.

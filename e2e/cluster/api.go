@@ -1,0 +1,102 @@
+package cluster
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/podtailor/podtailor/e2e/tools"
+)
+
+// API is an admin's access to a cluster, with or without a kubelet.
+type API struct {
+	Config *rest.Config
+	Client kubernetes.Interface
+	// Objects is a client for any kind.
+	Objects    client.Client
+	Kubeconfig string
+	// Dir is a scratch folder that goes when the cluster stops.
+	Dir string
+}
+
+// Connect makes the clients.
+func (c *API) Connect(config *rest.Config) (err error) {
+	c.Config, config.WarningHandler = config, rest.NoWarnings{}
+	if c.Client, err = kubernetes.NewForConfig(config); err == nil {
+		c.Objects, err = client.New(config, client.Options{})
+	}
+	return err
+}
+
+// WriteKubeconfig writes one for the holder of a token.
+func WriteKubeconfig(path, server string, ca []byte, token string) error {
+	return clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"c": {Server: server, CertificateAuthorityData: ca}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"u": {Token: token}},
+		Contexts:       map[string]*clientcmdapi.Context{"x": {Cluster: "c", AuthInfo: "u"}},
+		CurrentContext: "x",
+	}, path)
+}
+
+// Environment points kubectl, Helm and podtailor at the cluster, and keeps their caches in Dir.
+func (c *API) Environment() []string {
+	return append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+c.Dir, "HELM_CACHE_HOME="+c.Dir, "HELM_PLUGINS="+filepath.Join(c.Dir, "plugins"))
+}
+
+// Apply applies YAML documents, in order, on the server side.
+func (c *API) Apply(ctx context.Context, manifests string) error {
+	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(manifests), 4096)
+	for {
+		object := &unstructured.Unstructured{}
+		if err := decoder.Decode(&object.Object); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if len(object.Object) == 0 {
+			continue
+		}
+		err := c.Objects.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("e2e"), client.ForceOwnership)
+		if err != nil {
+			return fmt.Errorf("applying %s %s: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+}
+
+// ApplyFile applies a file under the repository's root.
+func (c *API) ApplyFile(ctx context.Context, path string) error {
+	text, err := os.ReadFile(tools.Path(path))
+	if err != nil {
+		return err
+	}
+	return c.Apply(ctx, string(text))
+}
+
+// Helm runs a Helm command on podtailor's namespace, and returns its output.
+func (c *API) Helm(ctx context.Context, args ...string) (string, error) {
+	helm, err := tools.Find("helm")
+	if err != nil {
+		return "", err
+	}
+	command := exec.CommandContext(ctx, helm, append(args, "--namespace", Namespace)...)
+	command.Env = c.Environment()
+	output, err := command.CombinedOutput()
+	if err != nil {
+		err = fmt.Errorf("helm %s: %w\n%s", args[0], err, bytes.TrimSpace(output))
+	}
+	return string(output), err
+}

@@ -1,0 +1,135 @@
+package node
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/podtailor/podtailor/e2e/tools"
+)
+
+// A sandbox is two more copies of the running program, which tell their job by their name.
+//
+// The keeper stays in the host's namespaces. It makes the cgroups, starts init,
+// and afterwards removes the cgroups and the folder. Init is process 1 of the new
+// namespaces, and starts each program that it reads from its standard input.
+//
+// That input is a pipe from the test. However the test ends, the pipe closes and
+// init exits. The kernel then ends every process of the node, and drops its mounts and links.
+const (
+	keeperName = "podtailor-node-keeper"
+	initName   = "podtailor-node-init"
+)
+
+// These folders of the sandbox's own stand in for the host's at the same paths.
+const (
+	runDir = "run"
+	libDir = "var/lib"
+	logDir = "var/log"
+)
+
+// Addresses inside the sandbox.
+const (
+	nodeIP           = "10.200.0.1"
+	apiServerAddress = "127.0.0.1:6443"
+)
+
+type sandbox struct {
+	dir string
+	// apiServer is the host's loopback address that leads to apiServerAddress.
+	apiServer   string
+	environment []string
+	// initPID is init's process id, as the host sees it.
+	initPID string
+	// alive ends when init does.
+	alive context.Context
+
+	keeper *exec.Cmd
+	orders io.WriteCloser
+}
+
+func startSandbox(environment []string) (*sandbox, error) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		return nil, err
+	}
+	defer listener.Close()
+	socket, err := listener.File()
+	if err != nil {
+		return nil, err
+	}
+	defer socket.Close()
+
+	s := &sandbox{apiServer: listener.Addr().String(), environment: environment}
+	s.keeper = &exec.Cmd{
+		Path: "/proc/self/exe", Args: []string{keeperName, os.TempDir()}, Env: environment, Stderr: os.Stderr, ExtraFiles: []*os.File{socket},
+		// In a group of its own it misses the terminal's Ctrl-C, and lives to clean up.
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
+	}
+	if s.orders, err = s.keeper.StdinPipe(); err != nil {
+		return nil, err
+	}
+	reports, err := s.keeper.StdoutPipe()
+	if err == nil {
+		err = s.keeper.Start()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := s.follow(bufio.NewScanner(reports)); err != nil {
+		return nil, errors.Join(err, s.stop())
+	}
+	return s, nil
+}
+
+// follow reads the keeper's reports: the folder, init's process id once it is set up, and then nothing until init ends.
+func (s *sandbox) follow(reports *bufio.Scanner) error {
+	for _, into := range []*string{&s.dir, &s.initPID} {
+		if !reports.Scan() {
+			cause, _ := os.ReadFile(filepath.Join(s.dir, logDir, "init.log")) // If there is none, the keeper has printed why.
+			return fmt.Errorf("could not set up the node's namespaces: %s", cause)
+		}
+		*into = reports.Text()
+	}
+	var ended context.CancelFunc
+	s.alive, ended = context.WithCancel(context.Background())
+	go func() {
+		defer ended()
+		reports.Scan()
+	}()
+	return nil
+}
+
+// start has init run a program for as long as the sandbox lives. If the program ends, so does the sandbox.
+func (s *sandbox) start(command ...string) error { return json.NewEncoder(s.orders).Encode(command) }
+
+// enter returns the words that run a command inside the sandbox, in the repository's root.
+func (s *sandbox) enter() []string {
+	return append([]string{"nsenter", "--target=" + s.initPID, "--mount", "--net", "--pid", "env", "-i", "--chdir=" + tools.Path()}, s.environment...)
+}
+
+// command prepares a command that runs inside the sandbox.
+func (s *sandbox) command(ctx context.Context, command ...string) *exec.Cmd {
+	words := append(s.enter(), command...)
+	return exec.CommandContext(ctx, words[0], words[1:]...)
+}
+
+// shellPrefix is enter, quoted for a shell.
+func (s *sandbox) shellPrefix() string { return "'" + strings.Join(s.enter(), "' '") + "'" }
+
+func (s *sandbox) stop() error {
+	s.orders.Close()
+	if err := s.keeper.Wait(); err != nil {
+		return fmt.Errorf("cleaning up after the node: %w", err)
+	}
+	return nil
+}
