@@ -48,11 +48,11 @@ lint: ## Run golangci-lint and go vet
 	"$$(go run ./e2e/tool golangci-lint)" run ./...
 	go vet ./...
 
-generate: ## Rewrite install.yaml, the chart's schema and the field reference
-	UPDATE=1 go test -count=1 ./manifests ./docs -run Generated
+generate: ## Rewrite install.yaml, the chart's schema, the field reference and the golden pods
+	UPDATE=1 go test -count=1 ./manifests ./docs ./internal/cli -run Generated
 
 verify: ## Fail if a generated file or go.mod has drifted
-	CI=true go test -count=1 ./manifests ./docs -run Generated
+	CI=true go test -count=1 ./manifests ./docs ./internal/cli -run Generated
 	go mod tidy -diff
 	go -C e2e/tekton mod tidy -diff
 
@@ -68,7 +68,7 @@ bench: build ## Measure against the floor, a textbook webhook and native policy
 fuzz: ## Run each fuzz target for FUZZTIME
 	go test ./pkg/profiles -run '^$$' -fuzz FuzzReadFile $(FUZZ)
 	go test ./pkg/profiles -run '^$$' -fuzz FuzzSecretTemplate $(FUZZ)
-	go test ./internal/review -run '^$$' -fuzz FuzzDecode $(FUZZ)
+	go test ./internal/webhook/review -run '^$$' -fuzz FuzzDecode $(FUZZ)
 
 clean: ## Remove what was built
 	rm -rf bin

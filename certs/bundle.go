@@ -54,10 +54,9 @@ func (a *authority) configurations(ctx context.Context) ([]*configuration, error
 	return found, nil
 }
 
-// inject makes every bundle trust the CAs. With keepOthers it also keeps
-// whatever else is there and unexpired, which another replica may be serving under.
-func (a *authority) inject(ctx context.Context, c *configuration, trusted []*x509.Certificate, keepOthers bool) error {
-	changed := false
+// trust makes every bundle trust the CAs, and reports whether that changed any. With keepOthers it also
+// keeps whatever else is there and unexpired, since another replica's certificate may be signed by that.
+func (c *configuration) trust(trusted []*x509.Certificate, keepOthers bool) (changed bool) {
 	for i := range c.Webhooks {
 		bundle := &c.Webhooks[i].ClientConfig.CABundle
 		wanted := trusted
@@ -69,9 +68,11 @@ func (a *authority) inject(ctx context.Context, c *configuration, trusted []*x50
 			*bundle, changed = encoded, true
 		}
 	}
-	if !changed {
-		return nil
-	}
+	return changed
+}
+
+// inject stores the configuration's bundles.
+func (a *authority) inject(ctx context.Context, c *configuration) error {
 	patch, err := json.Marshal(c)
 	if err != nil {
 		return err

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/podtailor/podtailor/internal/kube"
+	"github.com/podtailor/podtailor/internal/cluster/kube"
 )
 
 // Options configure self-managed certificates.
@@ -118,7 +118,10 @@ func (a *authority) reconcile(ctx context.Context) (time.Duration, error) {
 	}
 	overlapping := a.published.IsZero() || time.Since(a.published) < a.overlap()
 	for _, c := range configurations {
-		if err := a.inject(ctx, c, trusted, overlapping); err != nil {
+		if !c.trust(trusted, overlapping) {
+			continue
+		}
+		if err := a.inject(ctx, c); err != nil {
 			return 0, err
 		}
 	}

@@ -21,8 +21,8 @@ import (
 
 	"github.com/podtailor/podtailor/e2e/tools"
 	"github.com/podtailor/podtailor/internal/cli"
+	"github.com/podtailor/podtailor/internal/cli/schema"
 	"github.com/podtailor/podtailor/internal/decide"
-	"github.com/podtailor/podtailor/internal/schema"
 	"github.com/podtailor/podtailor/internal/server"
 	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/pkg/profiles"

@@ -2,16 +2,20 @@ package e2e_test
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
+	"github.com/podtailor/podtailor/internal/cli/preview"
 	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
@@ -81,7 +85,7 @@ containers: [{name: job, resources: {requests: {cpu: 1}, limits: {cpu: 2}}}]`))
 	e.isRefusal(e.resize(pod, `{"limits": {"cpu": "3500m"}}`), "exceeds profile max_cpu 1")
 
 	e.remove(configMap(profile, ""))
-	e.sync()
+	e.awaitCached(configMap(profile, ""))
 	require.NoError(t, e.resize(pod, `{"limits": {"cpu": "2"}}`), "a pod may shrink with its profile gone")
 	e.isRefusal(e.resize(pod, `{"limits": {"cpu": "3"}}`), "may shrink but not grow")
 }
@@ -194,13 +198,14 @@ func TestAValidPodStaysValid(t *testing.T) {
 		names = append(names, name)
 	}
 	sites := []*env{shared}
+	var last *corev1.LimitRange
 	for len(sites) < 60 {
 		e, limitRange := shared.inNew(nil, nil), random.LimitRange()
 		limitRange.Namespace = e.ns
 		require.NoError(t, e.Objects.Create(t.Context(), limitRange))
-		sites = append(sites, e)
+		sites, last = append(sites, e), limitRange
 	}
-	shared.sync()
+	shared.awaitCached(last)
 
 	admitted := 0
 	for i := range 900 {
@@ -225,6 +230,36 @@ func TestAValidPodStaysValid(t *testing.T) {
 		}
 	}
 	assert.Greater(t, admitted, 100)
+}
+
+func TestExplainAgreesWithTheAPIServerOnRandomPodsAndLimitRanges(t *testing.T) {
+	shared := onShared(t)
+	random := testkit.NewRandom(t, 3)
+	outcomes := map[string]int{}
+	for range 30 {
+		e, limitRange, name := shared.inNew(nil, nil), random.LimitRange(), unique("p")
+		limitRange.Namespace = e.ns
+		text := random.ProfileText(name)
+		require.NoError(t, errors.Join(e.Objects.Create(t.Context(), limitRange), e.save(configMap(name, text))))
+		e.awaitCached(limitRange)
+		world, err := preview.NewWorld(preview.Surroundings{Profiles: testkit.Catalogue(t, text), Client: e.Client}, nil)
+		require.NoError(t, err)
+		for range 10 {
+			pod := withProfile(random.Pod(), name)
+			if pod.Namespace = e.ns; pod.Spec.Resources != nil && !e.hasVersion(34) {
+				continue
+			}
+			about := fmt.Sprintf("%v %s\n%s\n%s", testkit.AllSlots(pod), toJSON(t, pod.Spec.Resources), toJSON(t, limitRange.Spec), text)
+			explained, err := world.Admit(t.Context(), &preview.Pod{Namespace: e.ns, JSON: []byte(toJSON(t, pod))})
+			require.NoError(t, err)
+			stored, err := e.try(pod)
+			outcomes[string(apierrors.ReasonForError(err))]++
+			if assert.Equal(t, err == nil, explained.Refusal == nil, "the API server: %v\nexplain: %v\n%s", err, explained.Refusal, about) && err == nil {
+				assert.Equal(t, testkit.AllSlots(stored), testkit.AllSlots(testkit.Object[corev1.Pod](t, string(explained.JSON))), about)
+			}
+		}
+	}
+	assert.Greater(t, outcomes[string(metav1.StatusReasonForbidden)], 20, "a LimitRange refused some")
 }
 
 func toJSON[T any](t *testing.T, value T) string {

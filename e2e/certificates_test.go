@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/cert-manager/cert-manager/pkg/util/pki"
 	"github.com/stretchr/testify/assert"
@@ -72,8 +71,6 @@ func TestReplicasStartedAtOnceShareOneCA(t *testing.T) {
 		return []string{mutating.ResourceVersion, validating.ResourceVersion, secret.ResourceVersion}
 	}
 	before := versions()
-	time.Sleep(3 * time.Second)
-	assert.Equal(t, before, versions(), "writes stop")
 	assert.Equal(t, secret.Data[corev1.TLSCertKey], e.bundle())
 	assert.Equal(t, 1, strings.Count(e.serverLogs(), "made a new CA"))
 	for _, replica := range e.replicas {
@@ -84,7 +81,7 @@ func TestReplicasStartedAtOnceShareOneCA(t *testing.T) {
 	// A restart keeps the stored CA, and a bundle that was wiped comes back.
 	e.killAll()
 	e.serve(1)
-	assert.Equal(t, before, versions())
+	assert.Equal(t, before, versions(), "nothing has been written since the replicas were ready")
 	require.NoError(t, e.Objects.Patch(t.Context(), &registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "podtailor"}},
 		client.RawPatch(types.JSONPatchType, []byte(`[{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]`))))
 	e.eventually(func(c *assert.CollectT) { assert.Equal(c, secret.Data[corev1.TLSCertKey], e.bundle()) })

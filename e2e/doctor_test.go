@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
-	"github.com/podtailor/podtailor/internal/doctor"
+	"github.com/podtailor/podtailor/internal/cli/doctor"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 

@@ -125,13 +125,14 @@ func TestMovingAProfileLeavesNoGap(t *testing.T) {
 	e := onShared(t)
 	old := configMap("zz-old-home", "name: moving\nenv: {HOME_IS: old}")
 	require.NoError(t, e.save(old))
-	time.Sleep(1100 * time.Millisecond) // Creation times count whole seconds.
+	// Creation times count whole seconds.
+	e.eventually(func(c *assert.CollectT) { assert.Greater(c, time.Now().Unix(), old.CreationTimestamp.Unix()) })
 
 	var heard warnings
 	require.NoError(t, e.Client.CoreV1().RESTClient().Post().Namespace(cluster.Namespace).Resource("configmaps").
 		Body(configMap("aa-new-home", "name: moving\nenv: {HOME_IS: new}")).WarningHandler(&heard).Do(t.Context()).Error())
 	assert.Equal(t, warnings{`profile "moving" is also defined in ConfigMap/zz-old-home; the oldest object, ConfigMap/zz-old-home, wins until one is removed`}, heard)
-	e.sync()
+	e.awaitCached(configMap("aa-new-home", ""))
 	home := func() string { return e.admitted(e.pod("moving", "")).Spec.Containers[0].Env[0].Value }
 	assert.Equal(t, "old", home())
 	e.remove(old)

@@ -31,6 +31,7 @@ import (
 
 	"github.com/podtailor/podtailor/e2e/cluster"
 	"github.com/podtailor/podtailor/internal/testkit"
+	"github.com/podtailor/podtailor/pkg/mutate"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -120,7 +121,7 @@ func (e *env) save(object client.Object) error {
 func (e *env) putProfile(name, fields string) string {
 	e.t.Helper()
 	require.NoError(e.t, e.save(configMap(name, "name: "+name+"\n"+fields)))
-	e.sync()
+	e.awaitCached(configMap(name, ""))
 	return name
 }
 
@@ -131,9 +132,6 @@ func (e *env) profile(fields string) string {
 	require.NoError(e.t, e.save(configMap(name, "name: "+name+"\n"+fields)))
 	return name
 }
-
-// sync gives the watches time to deliver an edit. The product's promise is one second.
-func (e *env) sync() { time.Sleep(time.Second) }
 
 // pod returns a pod of the profile with this spec, whose containers get an image.
 func (e *env) pod(profile, spec string) *corev1.Pod {
@@ -354,5 +352,10 @@ func (e *env) otherMutator(order, patch string) {
 func (e *env) limitRange(limits string) {
 	e.t.Helper()
 	e.apply("apiVersion: v1\nkind: LimitRange\nmetadata: {name: limits, namespace: NS}\nspec: {limits: " + limits + "}")
-	e.sync()
+	e.awaitCached(&corev1.LimitRange{ObjectMeta: metav1.ObjectMeta{Namespace: e.ns, Name: "limits"}})
+	// The API server has a cache of its own. Once that is current, a pod that asks for nothing is filled in or refused.
+	e.eventually(func(c *assert.CollectT) {
+		pod, err := e.try(e.unlabelled(""))
+		assert.True(c, apierrors.IsForbidden(err) || pod.Annotations[mutate.LimitRangerAnnotation] != "", err)
+	})
 }

@@ -33,7 +33,7 @@ func TestADefaultProfileAppliesInFull(t *testing.T) {
 	e := onShared(t).inNew(ciLabel, nil)
 	older := e.create(e.unlabelled(""))
 	require.NoError(t, e.patch(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.ns}}, `{"metadata": {"annotations": {"gocdnext.io/default-profile": "gradle-heavy"}}}`))
-	e.sync()
+	e.awaitCached(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.ns}})
 
 	bare, empty := e.create(e.unlabelled("")), e.create(e.pod("", ""))
 	assert.Equal(t, map[string]string{profiles.ProfileLabel: "gradle-heavy"}, bare.Labels)

@@ -22,31 +22,28 @@ import (
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
-	"github.com/podtailor/podtailor/internal/history"
+	"github.com/podtailor/podtailor/internal/cluster/records"
+	"github.com/podtailor/podtailor/internal/controller/history"
 	"github.com/podtailor/podtailor/internal/testkit"
 )
 
-// settled is long enough for every replica to have acted on a change.
-const settled = 4 * time.Second
-
-func (e *env) records(profile string) []*history.Record {
-	records, err := history.Read(e.t.Context(), e.Client, cluster.Namespace, profile)
+func (e *env) records(profile string) []*records.Record {
+	stored, err := records.Read(e.t.Context(), e.Client, cluster.Namespace, profile)
 	assert.NoError(e.t, err)
-	return records
+	return stored
 }
 
-// awaitRecords returns the records once there are this many, and checks that no more follow.
-func (e *env) awaitRecords(profile string, count int) []*history.Record {
+// awaitRecords returns the records, which must be this many once every replica has caught up.
+func (e *env) awaitRecords(profile string, count int) []*records.Record {
 	e.t.Helper()
-	e.eventually(func(c *assert.CollectT) { assert.GreaterOrEqual(c, len(e.records(profile)), count) })
-	time.Sleep(settled)
-	records := e.records(profile)
-	require.Len(e.t, records, count, story(records))
-	return records
+	e.awaitHistory()
+	stored := e.records(profile)
+	require.Len(e.t, stored, count, story(stored))
+	return stored
 }
 
-func story(records []*history.Record) (lines []string) {
-	for _, record := range records {
+func story(stored []*records.Record) (lines []string) {
+	for _, record := range stored {
 		lines = append(lines, strings.TrimPrefix(record.Action, "runner_profile.")+" by "+record.User+": "+record.Summary())
 	}
 	return lines
@@ -80,28 +77,30 @@ func TestEachChangeIsRecordedOnceWithItsUser(t *testing.T) {
 	e.awaitRecords("audited", 2)
 	require.NoError(t, e.editor("remover").Delete(ctx, "audited", metav1.DeleteOptions{}))
 
-	records := e.awaitRecords("audited", 3)
+	stored := e.awaitRecords("audited", 3)
 	assert.Equal(t, []string{
 		"create by author: max_mem: (unset) -> 1Gi, name: (unset) -> audited",
 		"update by raiser: max_mem: 1Gi -> 2Gi",
 		"delete by remover: max_mem: 2Gi -> (unset), name: audited -> (unset)",
-	}, story(records))
+	}, story(stored))
 	assert.Len(t, e.records("bystander"), 2)
 
 	const event = "runner_profile.update audited by raiser: max_mem: 1Gi -> 2Gi"
-	assert.Equal(t, 1, strings.Count(strings.Join(e.events(cluster.Namespace, "ProfileUpdated"), "\n"), event))
+	e.eventually(func(c *assert.CollectT) {
+		assert.Equal(c, 1, strings.Count(strings.Join(e.events(cluster.Namespace, "ProfileUpdated"), "\n"), event))
+	})
 	assert.Equal(t, 1, strings.Count(e.serverLogs(), `"action":"runner_profile.update","profile":"audited","number":2,"user":"raiser"`))
 
 	assert.Regexp(t, `#2 .* runner_profile.update  by raiser  in ConfigMap/audited\n    max_mem: 1Gi -> 2Gi`, e.mustCLI("history", "audited"))
-	var printed []*history.Record
+	var printed []*records.Record
 	require.NoError(t, json.Unmarshal([]byte(e.mustCLI("history", "audited", "-o", "json")), &printed))
-	assert.Equal(t, story(records), story(printed))
-	at := func(record *history.Record, offset time.Duration) string {
+	assert.Equal(t, story(stored), story(printed))
+	at := func(record *records.Record, offset time.Duration) string {
 		return record.Time.Add(offset).Format(time.RFC3339Nano)
 	}
-	assert.Equal(t, "name: audited\nmax_mem: 1Gi\n", e.mustCLI("history", "audited", "--at", at(records[1], -time.Second)))
-	assert.JSONEq(t, `{"name": "audited", "max_mem": "2Gi"}`, e.mustCLI("history", "audited", "--at", at(records[1], 0), "-o", "json"))
-	for when, want := range map[string]string{at(records[0], -time.Second): "no record as early", at(records[2], 0): "did not exist"} {
+	assert.Equal(t, "name: audited\nmax_mem: 1Gi\n", e.mustCLI("history", "audited", "--at", at(stored[1], -2*time.Millisecond)))
+	assert.JSONEq(t, `{"name": "audited", "max_mem": "2Gi"}`, e.mustCLI("history", "audited", "--at", at(stored[1], 0), "-o", "json"))
+	for when, want := range map[string]string{at(stored[0], -time.Second): "no record as early", at(stored[2], 0): "did not exist"} {
 		_, stderr, code := e.cli("history", "audited", "--at", when)
 		assert.Equal(t, 1, code)
 		assert.Contains(t, stderr, want)
@@ -147,7 +146,7 @@ func TestAWriteThatFailedOrWasForgedNamesNobody(t *testing.T) {
 	for _, record := range e.awaitRecords("contested", 3) {
 		users = append(users, record.User)
 	}
-	assert.Equal(t, []string{"author", "raiser", history.UnknownUser}, users)
+	assert.Equal(t, []string{"author", "raiser", records.UnknownUser}, users)
 	assert.NotContains(t, e.serverLogs(), "framed")
 }
 
@@ -176,13 +175,9 @@ func TestHistoryIsBounded(t *testing.T) {
 	for i := 1; i <= edits; i++ {
 		require.NoError(t, e.save(configMap("busy", fmt.Sprintf("name: busy\nmax_cpu: %dm", i))))
 	}
-	e.eventually(func(c *assert.CollectT) {
-		time.Sleep(time.Second)
-		records := e.records("busy")
-		require.Len(c, records, history.KeepRecords)
-		assert.Equal(c, "max_cpu: 104m -> 105m", records[len(records)-1].Summary())
-		assert.EqualValues(c, edits, records[len(records)-1].Number)
-	})
+	stored := e.awaitRecords("busy", history.KeepRecords)
+	assert.Equal(t, "max_cpu: 104m -> 105m", stored[len(stored)-1].Summary())
+	assert.EqualValues(t, edits, stored[len(stored)-1].Number)
 }
 
 func TestHistorySurvivesRestartsAndCatchesUp(t *testing.T) {
@@ -197,6 +192,7 @@ func TestHistorySurvivesRestartsAndCatchesUp(t *testing.T) {
 	for _, name := range []string{"edited", "deleted", "untouched"} {
 		require.NoError(t, e.save(configMap(name, "name: "+name+"\nmax_mem: 1Gi\nworkspace_size: 1.5Gi\nmax_duration: 90m")))
 	}
+	e.awaitCached(literal(""))
 	e.awaitRecords("untouched", 1)
 
 	e.killAll()
@@ -205,7 +201,7 @@ func TestHistorySurvivesRestartsAndCatchesUp(t *testing.T) {
 	require.NoError(t, e.save(configMap("created", "name: created")))
 	e.remove(configMap("deleted", ""))
 	// This stands for a record that the first release wrote, of a profile deleted long ago.
-	ancient := testkit.Object[appsv1.ControllerRevision](t, string(testkit.Read(t, "internal/history/testdata/v1-delete.yaml")))
+	ancient := testkit.Object[appsv1.ControllerRevision](t, string(testkit.Read(t, "internal/cluster/records/testdata/v1-delete.yaml")))
 	require.NoError(t, e.Objects.Create(t.Context(), ancient))
 	e.serve(2)
 

@@ -9,12 +9,15 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"golang.org/x/time/rate"
 
 	"github.com/podtailor/podtailor/internal/testkit"
 )
 
 // steadyValues is the chart with the profile that steady load uses.
 const steadyValues = "runnerProfiles: [{name: steady, default_mem_limit: 1Gi, max_mem: 2Gi}]\n"
+
+const roundsPerSecond = 15
 
 // load is steady pod creation: each round is two pods that fit and one over its cap.
 type load struct {
@@ -33,7 +36,7 @@ func (e *env) startLoad() *load {
 	l := &load{e: e, stop: stop}
 	e.t.Cleanup(l.done.Wait)
 	l.done.Go(func() {
-		for ; ctx.Err() == nil; time.Sleep(25 * time.Millisecond) {
+		for pace := rate.NewLimiter(roundsPerSecond, 1); pace.Wait(ctx) == nil; {
 			var round sync.WaitGroup
 			round.Go(l.fitting)
 			round.Go(l.fitting)
@@ -70,10 +73,14 @@ func (l *load) fail(err error) {
 	l.failures = append(l.failures, err)
 }
 
-// awaitProgress waits for ten more pods.
 func (l *load) awaitProgress() {
 	l.e.t.Helper()
-	goal := l.admitted.Load() + 10
+	l.awaitMore(10)
+}
+
+func (l *load) awaitMore(pods int64) {
+	l.e.t.Helper()
+	goal := l.admitted.Load() + pods
 	l.e.eventually(func(c *assert.CollectT) { assert.GreaterOrEqual(c, l.admitted.Load(), goal) })
 }
 

@@ -71,7 +71,7 @@ type site struct {
 func (s *site) start(ctx context.Context, count int, args ...string) error {
 	var started []*cluster.Replica
 	for range count {
-		replica, err := s.StartReplica(ctx, filepath.Join(binaries, "webhook"), args...)
+		replica, err := s.StartReplica(ctx, filepath.Join(binaries, "webhook"), append([]string{"--log-level=debug"}, args...)...)
 		if err != nil {
 			return err
 		}

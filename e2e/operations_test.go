@@ -29,8 +29,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
-	"github.com/podtailor/podtailor/internal/admission"
 	"github.com/podtailor/podtailor/internal/testkit"
+	"github.com/podtailor/podtailor/internal/webhook"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -74,7 +74,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 		bundle := e.bundle()
 		e.helm("upgrade", "{runnerProfiles: [{name: default, default_mem_limit: 3Gi}], webhook: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ci}}}}")
 		assert.Equal(t, bundle, e.bundle())
-		e.sync()
+		e.awaitCached(configMap("podtailor-profiles", ""))
 		assert.Equal(t, "-/- 3Gi/3Gi", testkit.AllSlots(e.admitted(e.pod("default", "")))["job"])
 		e.refused(e.pod("dropped", ""), "unknown profile")
 		assert.Empty(t, ci.admitted(ci.pod("default", "")).Annotations)
@@ -93,7 +93,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 		reviews := e.metric(`podtailor_admissions_total\{hook="(mutate|validate)"`)
 		for i, upset := range []func(){
 			func() { e.putProfile(profile, "max_mem: 1Gi\nenv: {B: two}") },
-			func() { e.remove(configMap(profile, "")); e.sync() },
+			func() { e.remove(configMap(profile, "")); e.awaitCached(configMap(profile, "")) },
 			func() {
 				assert.Equal(t, reviews, e.metric(`podtailor_admissions_total\{hook="(mutate|validate)"`), "we were not even called")
 				e.killAll()
@@ -156,7 +156,7 @@ func TestDisruptionsUnderLoad(t *testing.T) {
 		load := e.startLoad()
 		for i := range 60 {
 			require.NoError(t, e.patch(configMap("podtailor-profiles", ""), fmt.Sprintf(`{"data": {"profiles.yaml": "{name: steady, default_mem_limit: 1Gi, max_mem: %dGi}"}}`, 9-i%8)))
-			time.Sleep(40 * time.Millisecond)
+			load.awaitMore(1)
 		}
 		require.NoError(t, load.finish())
 	})
@@ -203,7 +203,9 @@ func TestDisruptionsUnderLoad(t *testing.T) {
 	e.run("an API server that is away for longer than the lease", func(t *testing.T, e *env) {
 		load := e.startLoad()
 		e.eventually(func(c *assert.CollectT) { assert.Contains(c, e.replicas[3].Log(), `"msg":"leading"`) })
-		require.NoError(t, e.RestartAPIServer(func() { time.Sleep(16 * time.Second) }))
+		require.NoError(t, e.RestartAPIServer(func() {
+			e.eventually(func(c *assert.CollectT) { assert.Contains(c, e.replicas[3].Log(), `"msg":"no longer leading"`) })
+		}))
 		load.awaitProgress()
 		assert.Error(t, load.finish())
 		assert.False(t, isClosed(e.replicas[3].Done()), "losing the lease must not end the server")
@@ -240,7 +242,7 @@ func TestBadInputGetsAClearRefusalAndTheServerStaysUp(t *testing.T) {
 	const head = `{"kind": "AdmissionReview", "request": {"uid": "abc", "operation": "CREATE", "object": `
 	for _, path := range []string{"/mutate-pods", "/validate-pods", "/validate-profiles"} {
 		for want, body := range map[string]string{
-			"larger than the limit of 16 MiB": head + `"` + strings.Repeat("x", admission.MaxReviewSize) + `"}}`,
+			"larger than the limit of 16 MiB": head + `"` + strings.Repeat("x", webhook.MaxReviewSize) + `"}}`,
 			"nested deeper than the limit":    head + `{"x": ` + strings.Repeat("[", 20000) + strings.Repeat("]", 20000) + "}}}",
 			"malformed JSON":                  head + `{"spec": `,
 			"cannot read the review":          head + `7}}`,

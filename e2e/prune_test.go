@@ -56,12 +56,14 @@ func TestPruning(t *testing.T) {
 	for _, elsewhere := range []*env{other, malformed, negative} {
 		spared = append(spared, e.enter(e.create(elsewhere.pod("plain", "")), corev1.PodSucceeded))
 	}
-	time.Sleep(2 * time.Second)
+	var listing string
+	e.eventually(func(c *assert.CollectT) {
+		listing, _, _ = e.cli("prune", "--dry-run", "--after", "1s", e.ns)
+		assert.Contains(c, listing, "3 pods would be deleted, freeing 100Gi")
+	})
 
 	assert.Contains(t, e.mustCLI("prune", "--dry-run", e.ns), "0 pods would be deleted")
 	assert.Contains(t, e.mustCLI("prune", "--dry-run", "--after", "7d", e.ns), "0 pods would be deleted")
-	listing := e.mustCLI("prune", "--dry-run", "--after", "1s", e.ns)
-	assert.Contains(t, listing, "3 pods would be deleted, freeing 100Gi")
 	assert.Regexp(t, unscheduled.Name+" +unscheduled", listing)
 	_, stderr, code := e.cli("prune", "--dry-run")
 	assert.Equal(t, 1, code)
@@ -76,15 +78,16 @@ func TestPruning(t *testing.T) {
 	assert.Contains(t, e.warned(e.pod("plain", "")), "will be deleted once it has been finished, or unscheduled, for 6s")
 	assert.Contains(t, e.warned(negative.pod("plain", "")), "must be above zero")
 
-	time.Sleep(8 * time.Second)
+	// Once a younger pod has been pruned, the others have had their turn.
+	e.awaitGone(e.create(e.pod("plain", nowhere)))
+	e.eventually(func(c *assert.CollectT) { assert.Len(c, e.events(e.ns, "Pruned"), 4) })
 	for _, pod := range spared {
 		require.NoError(t, e.get(pod.Namespace, pod.Name, pod))
 		assert.Nil(t, pod.DeletionTimestamp, pod.Name)
 	}
-	assert.Len(t, e.events(e.ns, "Pruned"), 3)
 	assert.Len(t, e.events(malformed.ns, "InvalidPruneAge"), 1)
-	assert.EqualValues(t, 3, e.metric(`podtailor_pruned_pods_total\{namespace="pruned"`))
-	assert.Equal(t, 3, strings.Count(e.serverLogs(), `"msg":"pod pruned","namespace":"pruned"`))
+	assert.EqualValues(t, 4, e.metric(`podtailor_pruned_pods_total\{namespace="pruned"`))
+	assert.Equal(t, 4, strings.Count(e.serverLogs(), `"msg":"pod pruned","namespace":"pruned"`))
 	assert.Equal(t, 1, strings.Count(e.serverLogs(), "pruning has started"), "only the leader prunes")
 
 	// These two are older than the age, but their clocks start only now.
@@ -106,9 +109,7 @@ func TestListShowsLastUseAcrossRestarts(t *testing.T) {
 	require.NoError(t, e.Install(t.Context(), e.Service.Port()))
 	require.NoError(t, e.save(configMap("team", "[{name: used, default_mem_limit: 1Gi, max_mem: 2Gi}, {name: dry-run}, {name: idle}, {name: bad, max_cpu: x}]")))
 	e.serve(1, "--drain-delay=0s")
-	e.sync()
 	e.admitted(e.pod("dry-run", ""))
-	time.Sleep(5 * time.Second)
 	e.create(e.pod("used", ""))
 	e.replicas[0].End(syscall.SIGTERM)
 	e.serve(1)
@@ -136,25 +137,38 @@ func TestListShowsLastUseAcrossRestarts(t *testing.T) {
 	assert.Equal(t, []string{"bad", "dry-run", "idle", "used"}, unused(time.Millisecond))
 }
 
-func TestPruningIsPacedAndNamesEachPodsUID(t *testing.T) {
+// The rate itself is tested on a fake clock, in the prune package. Here pacing shows in the order, which no machine's speed affects.
+func TestPruningTakesTenPodsOfANamespaceAtATimeAndNamesEachUID(t *testing.T) {
 	t.Parallel()
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	e.helm("install", "{prune: {enabled: true}, runnerProfiles: [{name: plain}]}")
-	const backlog = 35
-	deletions := make(chan time.Time, 2*backlog)
+	const backlog, batch = 25, 10
+	deletedIn := make(chan string, 10*backlog)
 	e.otherWebhook("Validating", "z", `rules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}]`,
 		func(request *admissionv1.AdmissionRequest, _ *admissionv1.AdmissionResponse) {
 			options := testkit.Object[metav1.DeleteOptions](t, string(request.Options.Raw))
 			assert.Contains(t, string(request.OldObject.Raw), `"uid":"`+string(*options.Preconditions.UID))
-			deletions <- time.Now()
+			deletedIn <- request.Namespace
 		})
-	e.serve(1)
+
+	// The whole backlog is due before any replica prunes.
+	e.serve(1, "--prune=false", "--leader-elect=false")
+	one, other := e.inNew(nil, labels.Set{profiles.PruneAfterAnnotation: "1s"}), e.inNew(nil, labels.Set{profiles.PruneAfterAnnotation: "1s"})
 	for range backlog {
-		e.create(e.pod("plain", ""))
+		e.create(one.pod("plain", ""))
+		e.create(other.pod("plain", ""))
 	}
-	e.sync()
-	require.NoError(t, e.patch(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.ns}}, `{"metadata": {"annotations": {"gocdnext.io/prune-after": "1s"}}}`))
-	e.eventually(func(c *assert.CollectT) { assert.Len(c, e.events(e.ns, "Pruned"), backlog) })
-	// A slow machine only widens this.
-	assert.Greater(t, time.Since(<-deletions), 2*time.Second, "at most ten a second")
+	e.eventually(func(c *assert.CollectT) {
+		listing, _, _ := e.cli("prune", "--dry-run")
+		assert.Contains(c, listing, fmt.Sprint(2*backlog, " pods would be deleted"))
+	})
+	e.killAll()
+	e.serve(1)
+
+	e.eventually(func(c *assert.CollectT) { assert.Len(c, deletedIn, 2*backlog) })
+	firstScan := map[string]int{}
+	for range 2 * batch {
+		firstScan[<-deletedIn]++
+	}
+	assert.Equal(t, map[string]int{one.ns: batch, other.ns: batch}, firstScan)
 }

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
-	"github.com/podtailor/podtailor/e2e/tools"
 	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/runners"
@@ -57,10 +56,8 @@ agent:
 	}
 	for _, name := range testkit.Fixtures(t) {
 		e.run(name, func(t *testing.T, e *env) {
-			explained := e.mustCLI("explain", "--profiles", tools.Path("manifests/examples/all-fields.yaml"), "-f", tools.Path("testdata/pods", name+".json"),
-				"--profile", "all-fields", "--job-node-selector", "fleet=runners,pool=any", "--job-tolerations", "fleet", "-o", "yaml")
-			testkit.Golden(t, "testdata/golden/"+name+".yaml", explained)
-
+			// The tests of the CLI hold this file to what explain prints.
+			explained := string(testkit.Read(t, "testdata/golden/"+name+".yaml"))
 			stored := e.create(withProfile(e.fixture(name), "all-fields"))
 			assert.Equal(t, toJSON(t, withoutUs(testkit.Object[corev1.Pod](t, explained))), toJSON(t, comparablePod(stored)))
 

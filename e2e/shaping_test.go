@@ -50,7 +50,7 @@ func TestPodsFillTheSpotNodeFirst(t *testing.T) {
 	require.NoError(t, e.AddNode(t.Context(), "spot", 8, labels.Set{"pool": "ci", spot: "true"}, spot))
 	require.NoError(t, e.AddNode(t.Context(), "on-demand", 64, labels.Set{"pool": "ci"}))
 	require.NoError(t, e.ApplyFile(t.Context(), "manifests/examples/spot-first.yaml"))
-	e.sync()
+	e.awaitCached(configMap("spot-first", ""))
 	// Other tests' pods have no selector, so the spot node's taint alone keeps them off it.
 	var nodes []string
 	for range 6 {

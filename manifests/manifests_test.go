@@ -20,9 +20,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/podtailor/podtailor/internal/install"
-	"github.com/podtailor/podtailor/internal/schema"
+	"github.com/podtailor/podtailor/internal/cli/schema"
+	"github.com/podtailor/podtailor/internal/cluster"
+	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/internal/server"
 	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/pkg/profiles"
@@ -114,7 +117,7 @@ agent:
 	for i := range want {
 		assert.Empty(t, profiles.Diff(want[i].Profile, got[i].Profile))
 	}
-	settings, err := install.SettingsOf(all[appsv1.Deployment](t, rendered, "Deployment")[0])
+	settings, err := cluster.SettingsOf(all[appsv1.Deployment](t, rendered, "Deployment")[0])
 	require.NoError(t, err)
 	assert.Equal(t, map[string]string{"pool": "ci", "spot": "true"}, settings.Baseline.NodeSelector)
 	assert.Equal(t, []corev1.Toleration{
@@ -206,6 +209,28 @@ webhook: {failurePolicy: Ignore, timeoutSeconds: 9, namespaceSelector: {matchLab
 }
 
 // The end-to-end tests replace the Service, so its ports and selector are checked here.
+func TestTheChartExemptsTheNamespacesThatTheCodeDoes(t *testing.T) {
+	rendered := render(t, "")
+	selectors := map[string]*metav1.LabelSelector{}
+	for _, hook := range all[admissionv1.MutatingWebhookConfiguration](t, rendered, "MutatingWebhookConfiguration")[0].Webhooks {
+		selectors[hook.Name] = hook.NamespaceSelector
+	}
+	for _, hook := range all[admissionv1.ValidatingWebhookConfiguration](t, rendered, "ValidatingWebhookConfiguration")[0].Webhooks {
+		if *hook.ClientConfig.Service.Path == "/validate-pods" {
+			selectors["validating "+hook.Name] = hook.NamespaceSelector
+		}
+	}
+	require.NotEmpty(t, selectors)
+	for hook, given := range selectors {
+		selector, err := metav1.LabelSelectorAsSelector(given)
+		require.NoError(t, err)
+		for _, name := range []string{"podtailor-system", "kube-system", "kube-public", "kube-node-lease", "default", "ci"} {
+			seen := selector.Matches(labels.Set{corev1.LabelMetadataName: name, profiles.CILabel: "true"})
+			assert.Equal(t, decide.IsExempt(name, "podtailor-system"), !seen, "%s in %s", hook, name)
+		}
+	}
+}
+
 func TestTheServiceReachesTheServer(t *testing.T) {
 	rendered := render(t, "")
 	service, template := all[corev1.Service](t, rendered, "Service")[0], all[appsv1.Deployment](t, rendered, "Deployment")[0].Spec.Template

@@ -39,8 +39,7 @@ func run() int {
 		return 0
 	}
 
-	tune()
-	defer logTo(os.Stderr, options.LogLevel)()
+	logTo(os.Stderr, options.LogLevel)
 
 	stop, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer release()

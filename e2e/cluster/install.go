@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podtailor/podtailor/e2e/tools"
-	"github.com/podtailor/podtailor/internal/kube"
+	"github.com/podtailor/podtailor/internal/cluster/kube"
 )
 
 // Namespace is where podtailor is installed.

@@ -16,7 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/podtailor/podtailor/internal/kube"
+	"github.com/podtailor/podtailor/internal/cluster/kube"
 )
 
 // Replica is one running bin/webhook.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/podtailor/podtailor/internal/schema"
+	"github.com/podtailor/podtailor/internal/cli/schema"
 	"github.com/podtailor/podtailor/internal/version"
 )
 

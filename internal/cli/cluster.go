@@ -10,9 +10,8 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/podtailor/podtailor/internal/install"
-	"github.com/podtailor/podtailor/internal/kube"
-	"github.com/podtailor/podtailor/internal/store"
+	"github.com/podtailor/podtailor/internal/cluster"
+	"github.com/podtailor/podtailor/internal/cluster/kube"
 )
 
 // clusterFlags say which cluster a command reads.
@@ -25,26 +24,26 @@ func (c *clusterFlags) add(command *cobra.Command) {
 	flags.StringVarP(&c.namespace, "namespace", "n", kube.DefaultNamespace, "the `namespace` where profiles live")
 }
 
-func (c *clusterFlags) connect() (install.Install, error) {
+func (c *clusterFlags) connect() (cluster.Install, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = c.kubeconfig
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context}).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return install.Install{}, usagef("this needs a cluster, and no kubeconfig was found; give --kubeconfig or set KUBECONFIG")
+		return cluster.Install{}, usagef("this needs a cluster, and no kubeconfig was found; give --kubeconfig or set KUBECONFIG")
 	}
 	if err != nil {
-		return install.Install{}, usageError{fmt.Errorf("reading the kubeconfig: %w", err)}
+		return cluster.Install{}, usageError{fmt.Errorf("reading the kubeconfig: %w", err)}
 	}
 	config.QPS, config.Burst, config.Timeout, config.WarningHandler = 100, 200, 30*time.Second, rest.NoWarnings{}
 	client, err := kubernetes.NewForConfig(config)
-	return install.Install{Client: client, Namespace: c.namespace}, err
+	return cluster.Install{Client: client, Namespace: c.namespace}, err
 }
 
 // snapshot reads the cluster's profiles. Globals is nil if they could not be read.
-func (a *app) snapshot(ctx context.Context, cluster install.Install) (*store.Snapshot, error) {
-	snapshot, sawSecrets, err := cluster.Snapshot(ctx)
+func (a *app) snapshot(ctx context.Context, install cluster.Install) (*cluster.Snapshot, error) {
+	snapshot, sawSecrets, err := install.Snapshot(ctx)
 	if err == nil && !sawSecrets {
-		a.stderr.problem(isWarning, "you may not list Secrets in "+cluster.Namespace+", so profiles stored in them are left out")
+		a.stderr.problem(isWarning, "you may not list Secrets in "+install.Namespace+", so profiles stored in them are left out")
 		snapshot.Globals = nil
 	}
 	return snapshot, err

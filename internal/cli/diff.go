@@ -11,10 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/podtailor/podtailor/internal/files"
-	"github.com/podtailor/podtailor/internal/install"
-	"github.com/podtailor/podtailor/internal/preview"
-	"github.com/podtailor/podtailor/internal/prune"
+	"github.com/podtailor/podtailor/internal/cli/files"
+	"github.com/podtailor/podtailor/internal/cli/preview"
+	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -138,15 +137,15 @@ func (a *app) diffPods(ctx context.Context, f *diffFlags, sets [2]*files.Set) ([
 	if err != nil {
 		return nil, err
 	}
-	var cluster *install.Install
+	var install *cluster.Install
 	if f.clusterPods {
 		connected, err := f.connect()
 		if err != nil {
 			return nil, err
 		}
-		cluster = &connected
+		install = &connected
 		var unreadable error
-		_, err = prune.EachJobPod(ctx, cluster.Client, metav1.NamespaceAll, func(live *corev1.Pod) {
+		_, err = cluster.EachJobPod(ctx, install.Client, metav1.NamespaceAll, func(live *corev1.Pod) {
 			pod, err := preview.AsSubmitted(live)
 			pods, unreadable = append(pods, pod), errors.Join(unreadable, err)
 		})
@@ -156,7 +155,7 @@ func (a *app) diffPods(ctx context.Context, f *diffFlags, sets [2]*files.Set) ([
 	}
 	var worlds [2]*preview.World
 	for i, set := range sets {
-		if worlds[i], err = a.world(ctx, &f.previewFlags, set, cluster, beside); err != nil {
+		if worlds[i], err = a.world(ctx, &f.previewFlags, set, install, beside); err != nil {
 			return nil, err
 		}
 	}

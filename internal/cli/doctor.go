@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/podtailor/podtailor/internal/doctor"
+	"github.com/podtailor/podtailor/internal/cli/doctor"
 )
 
 func (a *app) doctor() *cobra.Command {
@@ -20,11 +20,11 @@ func (a *app) doctor() *cobra.Command {
 		Example: "  podtailor doctor\n  podtailor doctor --pod-namespace ci -o json",
 		Args:    cobra.NoArgs,
 		RunE: a.running(func(ctx context.Context, _ []string) error {
-			cluster, err := flags.connect()
+			install, err := flags.connect()
 			if err != nil {
 				return err
 			}
-			findings := doctor.Examine(ctx, cluster, podNamespace)
+			findings := doctor.Examine(ctx, install, podNamespace)
 			if output == asJSON {
 				err = printJSON(a.stdout, findings)
 			} else {

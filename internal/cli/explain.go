@@ -10,9 +10,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/podtailor/podtailor/internal/files"
-	"github.com/podtailor/podtailor/internal/install"
-	"github.com/podtailor/podtailor/internal/preview"
+	"github.com/podtailor/podtailor/internal/cli/files"
+	"github.com/podtailor/podtailor/internal/cli/preview"
+	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -65,22 +65,22 @@ func (a *app) runExplain(ctx context.Context, f *explainFlags, args []string) er
 		faults = faultsOf(set, f.profilePaths).Errors()
 		a.stderr.faults(faults)
 	}
-	var cluster *install.Install
+	var install *cluster.Install
 	if set == nil || len(args) == 1 {
 		connected, err := f.connect()
 		if err != nil {
 			return err
 		}
-		cluster = &connected
+		install = &connected
 	}
 	if len(args) == 1 {
-		pod, err := livePod(ctx, cluster, args[0], f.podNamespace)
+		pod, err := livePod(ctx, install, args[0], f.podNamespace)
 		if err != nil {
 			return err
 		}
 		pods = append(pods, pod)
 	}
-	world, err := a.world(ctx, &f.previewFlags, set, cluster, beside)
+	world, err := a.world(ctx, &f.previewFlags, set, install, beside)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (a *app) runExplain(ctx context.Context, f *explainFlags, args []string) er
 	return nil
 }
 
-func livePod(ctx context.Context, cluster *install.Install, reference, namespace string) (*preview.Pod, error) {
+func livePod(ctx context.Context, install *cluster.Install, reference, namespace string) (*preview.Pod, error) {
 	name := reference
 	if before, after, found := strings.Cut(reference, "/"); found {
 		namespace, name = before, after
@@ -107,7 +107,7 @@ func livePod(ctx context.Context, cluster *install.Install, reference, namespace
 	if namespace == "" || name == "" {
 		return nil, usagef("write the pod as NAMESPACE/POD, or give a file with -f; --namespace is where profiles live")
 	}
-	live, err := cluster.Client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
+	live, err := install.Client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("reading the pod in namespace %s: %w", namespace, err)
 	}

@@ -7,11 +7,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/podtailor/podtailor/internal/cli/preview"
 	"github.com/podtailor/podtailor/internal/decide"
-	"github.com/podtailor/podtailor/internal/preview"
 	"github.com/podtailor/podtailor/pkg/mutate"
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/runners"
+	"github.com/podtailor/podtailor/pkg/validate"
 )
 
 // explanation prints the outcome of a pod that is admitted.
@@ -131,10 +132,8 @@ func checkRows(o *preview.Outcome, world *preview.World) [][]string {
 	for _, field := range slices.Sorted(maps.Keys(values)) {
 		isCap := strings.HasPrefix(field, "max_") && field != "max_duration" || strings.HasPrefix(field, "extended_resources")
 		switch {
-		case isCap && slices.ContainsFunc(o.Warnings, func(w string) bool { return strings.Contains(w, "exceeds profile "+field+" ") }):
-			rows = append(rows, []string{field, "over " + values[field] + ", but admitted"})
 		case isCap:
-			rows = append(rows, []string{field, "within " + values[field]})
+			rows = append(rows, []string{field, describeCap(field, values[field], o.Lifted)})
 		case field == "enforcement":
 			rows = append(rows, []string{field, values[field]})
 		case field == "allowed_namespaces":
@@ -152,4 +151,22 @@ func checkRows(o *preview.Outcome, world *preview.World) [][]string {
 		rows = append(rows, []string{"secrets", "not fully checked: that needs --secret-namespaces and the global Secrets, or a cluster"})
 	}
 	return rows
+}
+
+// describeCap says how an admitted pod stands to one cap.
+func describeCap(field, most string, lifted []validate.Fault) string {
+	var unlimited []string
+	for _, fault := range lifted {
+		switch {
+		case fault.Field != field:
+		case !fault.Missing:
+			return "over " + most + ", but admitted"
+		case fault.Container != nil:
+			unlimited = append(unlimited, fault.Container.Name)
+		}
+	}
+	if len(unlimited) > 0 {
+		return "no limit on " + strings.Join(unlimited, ", ") + ", but admitted; once enforced, the cap of " + most + " becomes the limit"
+	}
+	return "within " + most
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/podtailor/podtailor/internal/history"
+	"github.com/podtailor/podtailor/internal/cluster/records"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -31,18 +31,18 @@ func (a *app) history() *cobra.Command {
 			if err := profiles.CheckName(name); err != nil {
 				return usagef("%q %w", name, err)
 			}
-			cluster, err := flags.connect()
+			install, err := flags.connect()
 			if err != nil {
 				return err
 			}
-			records, err := history.Read(ctx, cluster.Client, cluster.Namespace, name)
+			stored, err := records.Read(ctx, install.Client, install.Namespace, name)
 			switch {
-			case len(records) == 0:
-				return cmp.Or(err, fmt.Errorf("profile %q has no history in namespace %s; `podtailor list` shows the profiles", name, cluster.Namespace))
+			case len(stored) == 0:
+				return cmp.Or(err, fmt.Errorf("profile %q has no history in namespace %s; `podtailor list` shows the profiles", name, install.Namespace))
 			case !at.IsZero():
-				return errors.Join(err, a.printState(records, at, output))
+				return errors.Join(err, a.printState(stored, at, output))
 			}
-			return errors.Join(err, a.printRecords(records, output))
+			return errors.Join(err, a.printRecords(stored, output))
 		}),
 	}
 	flags.add(command)
@@ -69,14 +69,14 @@ func parseTime(text string) (time.Time, error) {
 // Times print with milliseconds and are compared so, so that --at with a printed time gives that record.
 const timeLayout = "2006-01-02T15:04:05.000Z07:00"
 
-func (a *app) printRecords(records []*history.Record, output string) error {
+func (a *app) printRecords(stored []*records.Record, output string) error {
 	if output == asJSON {
-		for _, record := range records {
-			record.Seals = history.Seals{}
+		for _, record := range stored {
+			record.Seals = records.Seals{}
 		}
-		return printJSON(a.stdout, records)
+		return printJSON(a.stdout, stored)
 	}
-	for _, record := range records {
+	for _, record := range stored {
 		line := "#" + strconv.FormatInt(record.Number, 10) + "  " + record.Time.Format(timeLayout) + "  " + record.Action + "  by " + record.User
 		if record.Cause.Name != "" {
 			line += "  in " + record.Cause.Kind + "/" + record.Cause.Name
@@ -95,16 +95,16 @@ func (a *app) printRecords(records []*history.Record, output string) error {
 	return nil
 }
 
-func (a *app) printState(records []*history.Record, at time.Time, output string) error {
-	after := slices.IndexFunc(records, func(r *history.Record) bool { return r.Time.Truncate(time.Millisecond).After(at) })
+func (a *app) printState(stored []*records.Record, at time.Time, output string) error {
+	after := slices.IndexFunc(stored, func(r *records.Record) bool { return r.Time.Truncate(time.Millisecond).After(at) })
 	if after < 0 {
-		after = len(records)
+		after = len(stored)
 	}
 	when := at.UTC().Format(timeLayout)
 	if after == 0 {
-		return fmt.Errorf("profile %q has no record as early as %s; the oldest kept is #%d, at %s", records[0].Profile, when, records[0].Number, records[0].Time.Format(timeLayout))
+		return fmt.Errorf("profile %q has no record as early as %s; the oldest kept is #%d, at %s", stored[0].Profile, when, stored[0].Number, stored[0].Time.Format(timeLayout))
 	}
-	record := records[after-1]
+	record := stored[after-1]
 	switch {
 	case record.Invalid:
 		return fmt.Errorf("profile %q was invalid at %s (record #%d)", record.Profile, when, record.Number)

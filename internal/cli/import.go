@@ -11,8 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
-	"github.com/podtailor/podtailor/internal/gitlab"
-	"github.com/podtailor/podtailor/internal/kube"
+	"github.com/podtailor/podtailor/internal/cli/gitlab"
+	"github.com/podtailor/podtailor/internal/cluster/kube"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/podtailor/podtailor/internal/cli/files"
 	"github.com/podtailor/podtailor/internal/decide"
-	"github.com/podtailor/podtailor/internal/files"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -74,8 +74,7 @@ func namespaceFaults(set *files.Set) profiles.Faults {
 	namespaces, faults := files.OfKind[corev1.Namespace](set.Manifests, "Namespace")
 	for _, found := range namespaces {
 		for _, fault := range decide.CheckNamespace(found.Object, set.Profiles) {
-			fault.Position = found.Position
-			faults = append(faults, fault)
+			faults = append(faults, profiles.Fault{Position: found.Position, Message: fault.Error(), Warning: fault.Warning})
 		}
 	}
 	return faults

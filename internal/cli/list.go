@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/duration"
 
-	"github.com/podtailor/podtailor/internal/lastuse"
+	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -39,7 +39,7 @@ func ageFlag(command *cobra.Command, into *time.Duration, name, usage string) {
 }
 
 func (a *app) list() *cobra.Command {
-	var cluster clusterFlags
+	var flags clusterFlags
 	var unused time.Duration
 	var output string
 	command := &cobra.Command{
@@ -48,7 +48,7 @@ func (a *app) list() *cobra.Command {
 		Example: "  podtailor list\n  podtailor list --unused 90d",
 		Args:    cobra.NoArgs,
 		RunE: a.running(func(ctx context.Context, _ []string) error {
-			rows, err := a.listProfiles(ctx, &cluster)
+			rows, err := a.listProfiles(ctx, &flags)
 			if err != nil {
 				return err
 			}
@@ -62,22 +62,22 @@ func (a *app) list() *cobra.Command {
 			return nil
 		}),
 	}
-	cluster.add(command)
+	flags.add(command)
 	ageFlag(command, &unused, "unused", "list only the profiles that have had no use for this `age`, such as 90d")
 	outputFlag(command, &output, jsonUsage, asJSON)
 	return command
 }
 
 func (a *app) listProfiles(ctx context.Context, flags *clusterFlags) ([]listed, error) {
-	cluster, err := flags.connect()
+	install, err := flags.connect()
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := a.snapshot(ctx, cluster)
+	snapshot, err := a.snapshot(ctx, install)
 	if err != nil {
 		return nil, err
 	}
-	uses, err := lastuse.Read(ctx, cluster.State())
+	uses, err := cluster.ReadLastUse(ctx, install.State())
 	if err != nil {
 		return nil, err
 	}

@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/podtailor/podtailor/internal/cli/files"
+	"github.com/podtailor/podtailor/internal/cli/preview"
+	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/decide"
-	"github.com/podtailor/podtailor/internal/files"
-	"github.com/podtailor/podtailor/internal/install"
-	"github.com/podtailor/podtailor/internal/preview"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -58,46 +58,46 @@ func (a *app) readPods(p *previewFlags) ([]*preview.Pod, []profiles.Manifest, er
 	return pods, set.Manifests, err
 }
 
-// world puts a preview's surroundings together. Either of set and cluster may be nil.
-func (a *app) world(ctx context.Context, p *previewFlags, set *files.Set, cluster *install.Install, beside []profiles.Manifest) (*preview.World, error) {
-	world := &preview.World{Settings: p.settings, KnowsSettings: p.flags.Changed("secret-namespaces"), OwnNamespace: p.namespace}
-	if cluster != nil {
-		world.Client = cluster.Client
-		a.adoptSettings(ctx, p, world, *cluster)
+// world puts a preview's surroundings together. Either of set and install may be nil.
+func (a *app) world(ctx context.Context, p *previewFlags, set *files.Set, install *cluster.Install, beside []profiles.Manifest) (*preview.World, error) {
+	known := preview.Surroundings{Settings: p.settings, KnowsSettings: p.flags.Changed("secret-namespaces"), OwnNamespace: p.namespace}
+	if install != nil {
+		known.Client = install.Client
+		a.adoptSettings(ctx, p, &known, *install)
 	}
 	if set != nil {
-		world.Profiles, world.Globals = set.Profiles, set.Globals()
-		return world, world.Learn(slices.Concat(beside, set.Manifests))
+		known.Profiles, known.Globals = set.Profiles, set.Globals()
+		return preview.NewWorld(known, slices.Concat(beside, set.Manifests))
 	}
-	snapshot, err := a.snapshot(ctx, *cluster)
+	snapshot, err := a.snapshot(ctx, *install)
 	if err != nil {
 		return nil, err
 	}
-	world.Profiles, world.Globals = snapshot.Profiles, snapshot.Globals
-	return world, world.Learn(beside)
+	known.Profiles, known.Globals = snapshot.Profiles, snapshot.Globals
+	return preview.NewWorld(known, beside)
 }
 
 // adoptSettings takes the server's value of each flag that the user did not give.
-func (a *app) adoptSettings(ctx context.Context, p *previewFlags, world *preview.World, cluster install.Install) {
-	deployment, err := cluster.Deployment(ctx)
+func (a *app) adoptSettings(ctx context.Context, p *previewFlags, known *preview.Surroundings, install cluster.Install) {
+	deployment, err := install.Deployment(ctx)
 	var server decide.Settings
 	if err == nil {
-		server, err = install.SettingsOf(deployment)
+		server, err = cluster.SettingsOf(deployment)
 	}
 	if err != nil {
 		a.stderr.problem(isWarning, "the server's flags, such as the fleet baseline, are not known: "+err.Error())
 		return
 	}
 	if !p.flags.Changed("job-node-selector") {
-		world.Baseline.NodeSelector = server.Baseline.NodeSelector
+		known.Baseline.NodeSelector = server.Baseline.NodeSelector
 	}
 	if !p.flags.Changed("job-tolerations") {
-		world.Baseline.Tolerations = server.Baseline.Tolerations
+		known.Baseline.Tolerations = server.Baseline.Tolerations
 	}
 	if !p.flags.Changed("prune") {
-		world.Prune = server.Prune
+		known.Prune = server.Prune
 	}
-	if !world.KnowsSettings {
-		world.SecretNamespaces, world.KnowsSettings = server.SecretNamespaces, true
+	if !known.KnowsSettings {
+		known.SecretNamespaces, known.KnowsSettings = server.SecretNamespaces, true
 	}
 }

@@ -15,8 +15,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/decide"
-	"github.com/podtailor/podtailor/internal/prune"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -26,11 +26,11 @@ type pruneReport struct {
 }
 
 type stalePod struct {
-	Namespace string            `json:"namespace"`
-	Name      string            `json:"name"`
-	Reason    prune.Reason      `json:"reason"`
-	Since     time.Time         `json:"since"`
-	Storage   resource.Quantity `json:"storage"`
+	Namespace string             `json:"namespace"`
+	Name      string             `json:"name"`
+	Reason    decide.PruneReason `json:"reason"`
+	Since     time.Time          `json:"since"`
+	Storage   resource.Quantity  `json:"storage"`
 }
 
 func (a *app) prune() *cobra.Command {
@@ -49,15 +49,15 @@ func (a *app) prune() *cobra.Command {
 			if !dryRun {
 				return usagef("give --dry-run: this command only lists; the chart's prune.enabled has the server delete")
 			}
-			cluster, err := flags.connect()
+			install, err := flags.connect()
 			if err != nil {
 				return err
 			}
-			ages, malformed, err := a.pruneAges(ctx, cluster.Client, names, age)
+			ages, malformed, err := a.pruneAges(ctx, install.Client, names, age)
 			if err != nil {
 				return err
 			}
-			report, err := findStale(ctx, cluster.Client, names, ages)
+			report, err := findStale(ctx, install.Client, names, ages)
 			if err == nil {
 				err = a.printStale(report, output)
 			}
@@ -109,8 +109,8 @@ func findStale(ctx context.Context, client kubernetes.Interface, names []string,
 		names = []string{metav1.NamespaceAll}
 	}
 	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(names))) {
-		_, err := prune.EachJobPod(ctx, client, namespace, func(pod *corev1.Pod) {
-			if stale := prune.Assess(pod); stale.IsDue(ages[pod.Namespace], now) {
+		_, err := cluster.EachJobPod(ctx, client, namespace, func(pod *corev1.Pod) {
+			if stale := decide.StalenessOf(pod); stale.IsDue(ages[pod.Namespace], now) {
 				report.Pods = append(report.Pods, stalePod{pod.Namespace, pod.Name, stale.Reason, stale.Since, stale.Storage})
 				report.Storage.Add(stale.Storage)
 			}

@@ -40,11 +40,17 @@ type Verdict struct {
 	// Refusal is nil if the pod is admitted.
 	Refusal  error
 	Warnings []string
-	// OverCap is set if only enforcement: warn let the pod in.
-	OverCap bool
-	Tags    validate.TagCheck
+	// Lifted holds the faults that enforcement: warn let pass.
+	Lifted []validate.Fault
+	Tags   validate.TagCheck
 	// Shaped is set by Mutate, unless the pod is left alone.
 	Shaped *mutate.Result
+}
+
+// IsOverCap reports whether only enforcement: warn let the pod in. A missing
+// limit does not count: once the cap is enforced, it will fill that limit.
+func (v *Verdict) IsOverCap() bool {
+	return slices.ContainsFunc(v.Lifted, func(f validate.Fault) bool { return !f.Missing })
 }
 
 // Mutate shapes a new pod in place.
@@ -66,29 +72,32 @@ func Mutate(pod *corev1.Pod, facts *Facts) Verdict {
 	if v.Shaped.UsesCopy && facts.CheckCopy != nil {
 		copyFault = facts.CheckCopy(v.Profile)
 	}
-	v.Refusal = errors.Join(overCaps(jobsOwnFaults(pod, v)), v.checkTags(pod, facts), copyFault)
+	faults := v.check(validate.Input{Pod: pod, Namespace: facts.Namespace})
+	if v.liftsCaps() || !asksOverCap(faults, v.Shaped.Owners) {
+		faults = slices.DeleteFunc(faults, func(f validate.Fault) bool { return f.IsCap })
+	}
+	faults = slices.DeleteFunc(faults, func(f validate.Fault) bool { return f.IsCap && mayBeOurFill(f, v.Shaped.Owners) })
+	v.Refusal = errors.Join(refusal(faults), copyFault)
 	return v
 }
 
-// jobsOwnFaults refuses early what the job itself asked for, since the API
-// server's own checks would come next and hide our message. Other values wait
-// for Validate: an earlier round may have filled them from an earlier revision.
-func jobsOwnFaults(pod *corev1.Pod, v Verdict) []validate.Fault {
-	if v.Profile == nil || v.Profile.Enforcement == profiles.Warn {
-		return nil
-	}
-	isOurs := func(f validate.Fault) bool { return f.Container != nil && !v.Shaped.Owners.Wrote(*f.Container, f.Slot) }
-	faults := slices.DeleteFunc(validate.Caps(pod, v.Profile), func(f validate.Fault) bool {
-		return isOurs(f) && !v.Shaped.Owners.Injected(*f.Container)
+// asksOverCap reports whether the job itself wrote a value that is over a cap. Mutate then refuses at once,
+// because the API server's own checks come next, and could refuse the pod with a less helpful message.
+// Every other fault against a cap waits for Validate.
+func asksOverCap(faults []validate.Fault, owners runners.Owners) bool {
+	return slices.ContainsFunc(faults, func(f validate.Fault) bool {
+		return f.IsCap && f.Slot.Resource != "" && (f.Container == nil || owners.Wrote(*f.Container, f.Slot))
 	})
-	if !slices.ContainsFunc(faults, func(f validate.Fault) bool { return f.Slot.Resource != "" && !isOurs(f) }) {
-		return nil
-	}
-	return faults
 }
 
-// Validate judges a new pod as it will be stored. It admits one that passes
-// any recent revision, because the mutation may have seen that one.
+// mayBeOurFill reports whether the value came from admission, in a container that the runner sent.
+// The API server may call Mutate twice, and the first call may have seen a revision with a higher cap.
+func mayBeOurFill(f validate.Fault, owners runners.Owners) bool {
+	return f.Container != nil && !owners.Wrote(*f.Container, f.Slot) && !owners.Injected(*f.Container)
+}
+
+// Validate judges a new pod as it will be stored. If the profile was edited a moment ago,
+// the pod may have been shaped by the revision before, so passing that one is enough.
 func Validate(pod *corev1.Pod, facts *Facts) Verdict {
 	v := validateWith(pod, facts, facts.Profiles.Lookup)
 	if v.Refusal == nil || facts.Earlier == nil {
@@ -107,24 +116,22 @@ func validateWith(pod *corev1.Pod, facts *Facts, lookup func(string) *profiles.E
 	if v.Refusal != nil || v.Kind == LeftAlone {
 		return v
 	}
-	var capFault error
-	if v.Profile != nil {
-		capFault = v.enforce(validate.Caps(pod, v.Profile))
-	}
-	v.Refusal = errors.Join(capFault, v.checkTags(pod, facts))
+	v.enforce(v.check(validate.Input{Pod: pod, Namespace: facts.Namespace}))
 	return v
 }
 
 // Admit runs both reviews of a new pod, as the API server does. Between them
-// it calls applyDefaults, which stands for the API server's own steps.
-func Admit(pod *corev1.Pod, facts *Facts, applyDefaults func(*corev1.Pod)) Verdict {
+// it calls between, which stands for the API server's own steps and may refuse the pod.
+func Admit(pod *corev1.Pod, facts *Facts, between func(*corev1.Pod) error) Verdict {
 	v := Mutate(pod, facts)
 	if v.Refusal != nil {
 		return v
 	}
-	applyDefaults(pod)
+	if v.Refusal = between(pod); v.Refusal != nil {
+		return v
+	}
 	final := Validate(pod, facts)
-	v.Refusal, v.OverCap = final.Refusal, final.OverCap
+	v.Refusal, v.Lifted = final.Refusal, final.Lifted
 	for _, warning := range final.Warnings {
 		if !slices.Contains(v.Warnings, warning) {
 			v.Warnings = append(v.Warnings, warning)
@@ -133,7 +140,8 @@ func Admit(pod *corev1.Pod, facts *Facts, applyDefaults func(*corev1.Pod)) Verdi
 	return v
 }
 
-// NeedsProfile reports whether Update will read its facts. A pod may shrink even while they cannot be had.
+// NeedsProfile reports whether Update will read its facts. It does not for a pod that only
+// shrinks, so that is allowed even while the profiles cannot be read.
 func NeedsProfile(before, after *corev1.Pod) bool {
 	return labelChange(before, after) == nil && validate.Grows(before, after)
 }
@@ -148,7 +156,7 @@ func Update(before, after *corev1.Pod, facts *Facts) Verdict {
 	case v.Refusal != nil:
 		v.Refusal = fmt.Errorf("the pod may shrink but not grow: %w", v.Refusal)
 	case v.Profile != nil:
-		v.Refusal = v.enforce(validate.Resize(before, after, v.Profile))
+		v.enforce(v.check(validate.Input{Pod: after, Before: before, Namespace: facts.Namespace}))
 	}
 	return v
 }
@@ -163,42 +171,40 @@ func labelChange(before, after *corev1.Pod) error {
 	return fmt.Errorf("the label %s cannot be added, changed or removed once a pod exists, since its caps rest on it; create a new pod", profiles.ProfileLabel)
 }
 
-// enforce turns faults into a refusal or, in warn mode, into warnings.
-func (v *Verdict) enforce(faults []validate.Fault) error {
-	if v.Profile.Enforcement != profiles.Warn {
-		return overCaps(faults)
-	}
+// check runs the checks under the chosen profile, and returns the faults.
+func (v *Verdict) check(input validate.Input) []validate.Fault {
+	input.Profile = v.Profile
+	result := validate.Check(input)
+	v.Tags, v.Warnings = result.Tags, append(v.Warnings, result.Warnings...)
+	return result.Faults
+}
+
+func (v *Verdict) liftsCaps() bool { return v.Profile != nil && v.Profile.Enforcement == profiles.Warn }
+
+// enforce turns faults into a refusal, or into warnings where enforcement: warn lifts them.
+func (v *Verdict) enforce(faults []validate.Fault) {
+	var binding []validate.Fault
 	for _, fault := range faults {
-		// Once the cap is enforced it will fill a missing limit, so that needs no mending.
+		if !fault.IsCap || !v.liftsCaps() {
+			binding = append(binding, fault)
+			continue
+		}
+		v.Lifted = append(v.Lifted, fault)
 		if !fault.Missing {
-			v.OverCap = true
 			v.Warnings = append(v.Warnings, fault.Message+"; admitted, as enforcement is warn")
 		}
 	}
-	return nil
+	v.Refusal = refusal(binding)
 }
 
-func overCaps(faults []validate.Fault) error {
-	if len(faults) == 0 {
-		return nil
-	}
-	messages := make([]string, len(faults))
+// refusal gives each run of faults that share a remedy one line, which ends with that remedy.
+func refusal(faults []validate.Fault) error {
+	var lines []error
+	var causes []string
 	for i, fault := range faults {
-		messages[i] = fault.Message
+		if causes = append(causes, fault.Message); i+1 == len(faults) || faults[i+1].Remedy != fault.Remedy {
+			lines, causes = append(lines, profiles.Problem{Cause: strings.Join(causes, "; "), Remedy: fault.Remedy}), nil
+		}
 	}
-	return errors.New(strings.Join(messages, "; ") + "; ask for no more than the cap, or choose a larger profile")
-}
-
-func (v *Verdict) checkTags(pod *corev1.Pod, facts *Facts) (err error) {
-	v.Tags, err = validate.Tags(pod, facts.Namespace, v.Profile)
-	switch {
-	case err != nil && v.Tags.DeclaredBy != "" && len(v.Tags.Needed) == 0:
-		// The namespace's list is malformed, but this pod does not depend on it.
-		v.Warnings = append(v.Warnings, err.Error())
-		return nil
-	case len(v.Tags.Missing) > 0:
-		return fmt.Errorf("the runner lacks the tags %s: it declares %s, by %s; send the job to a runner that has them",
-			strings.Join(v.Tags.Missing, ", "), strings.Join(v.Tags.Declared, ", "), v.Tags.DeclaredBy)
-	}
-	return err
+	return errors.Join(lines...)
 }

@@ -6,10 +6,17 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/validate"
 )
+
+// IsExempt reports whether the webhook configurations keep the namespace's pods from us:
+// ours must start while we are down, and so must the cluster's own.
+func IsExempt(namespace, ownNamespace string) bool {
+	return namespace == ownNamespace || namespace == metav1.NamespaceSystem
+}
 
 // PruneAge returns the age that the namespace opts in with, or 0 if it does not.
 func PruneAge(namespace *corev1.Namespace) (time.Duration, error) {
@@ -19,7 +26,7 @@ func PruneAge(namespace *corev1.Namespace) (time.Duration, error) {
 	}
 	age, err := profiles.ParseDuration(text)
 	if err != nil {
-		return 0, fmt.Errorf("nothing is pruned in namespace %q: annotation %s: %.40q %w", namespace.Name, profiles.PruneAfterAnnotation, text, err)
+		return 0, profiles.Within(fmt.Sprintf("nothing is pruned in namespace %q: annotation %s: %.40q ", namespace.Name, profiles.PruneAfterAnnotation, text), err)
 	}
 	return time.Duration(age), nil
 }
@@ -39,32 +46,41 @@ func pruneNotice(pod *corev1.Pod, facts *Facts) []string {
 		profiles.PruneAfterAnnotation, profiles.Duration(age))}
 }
 
+// NamespaceFault is a mistake in a namespace's labels or annotations.
+type NamespaceFault struct {
+	profiles.Problem
+	// Warning is set if it only leaves a setting without effect.
+	Warning bool
+}
+
 // CheckNamespace finds the mistakes in a namespace's own settings, for lint and doctor.
-func CheckNamespace(namespace *corev1.Namespace, catalogue *profiles.Catalogue) profiles.Faults {
-	var faults profiles.Faults
-	report := func(key string, warning bool, message string) {
-		faults = append(faults, profiles.Fault{Message: fmt.Sprintf("%s of namespace %q: %s", key, namespace.Name, message), Warning: warning})
+func CheckNamespace(namespace *corev1.Namespace, catalogue *profiles.Catalogue) []NamespaceFault {
+	const warning, failure = true, false
+	var faults []NamespaceFault
+	place := func(key string) string { return fmt.Sprintf("%s of namespace %q: ", key, namespace.Name) }
+	report := func(key string, isWarning bool, cause, remedy string) {
+		faults = append(faults, NamespaceFault{profiles.Problem{Cause: place(key) + cause, Remedy: remedy}, isWarning})
 	}
 	if value, labelled := namespace.Labels[profiles.CILabel]; labelled && value != "true" && value != "false" {
-		report("label "+profiles.CILabel, true, fmt.Sprintf(`%q has no effect; write "true"`, value))
+		report("label "+profiles.CILabel, warning, fmt.Sprintf("%q has no effect", value), `write "true"`)
 	}
 	if name, annotated := namespace.Annotations[profiles.DefaultProfileAnnotation]; annotated {
 		key := "annotation " + profiles.DefaultProfileAnnotation
 		name = strings.TrimSpace(name)
 		switch entry := catalogue.Lookup(name); {
 		case !IsCI(namespace):
-			report(key, true, fmt.Sprintf(`has no effect outside a CI namespace; add the label %s: "true"`, profiles.CILabel))
+			report(key, warning, "has no effect outside a CI namespace", fmt.Sprintf(`add the label %s: "true"`, profiles.CILabel))
 		case entry == nil:
-			report(key, false, fmt.Sprintf("there is no profile %.80q, so pods that name none are refused; create it, or name another", name))
+			report(key, failure, fmt.Sprintf("there is no profile %.80q, so pods that name none are refused", name), "create it, or name another")
 		case entry.Profile != nil && !entry.Profile.Allows(namespace.Name):
-			report(key, false, fmt.Sprintf("profile %q does not allow this namespace; add it to allowed_namespaces", name))
+			report(key, failure, fmt.Sprintf("profile %q does not allow this namespace", name), "add it to allowed_namespaces")
 		}
 	}
 	if _, err := validate.ParseTags(namespace.Annotations[profiles.TagsAnnotation]); err != nil {
-		report("annotation "+profiles.TagsAnnotation, false, err.Error())
+		faults = append(faults, NamespaceFault{Problem: profiles.Within(place("annotation "+profiles.TagsAnnotation), err)})
 	}
 	if _, err := PruneAge(namespace); err != nil {
-		faults = append(faults, profiles.Fault{Message: err.Error()})
+		faults = append(faults, NamespaceFault{Problem: profiles.Within("", err)})
 	}
 	return faults
 }

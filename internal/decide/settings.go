@@ -1,8 +1,6 @@
 package decide
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -33,29 +31,32 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 }
 
 func (s *Settings) setSelector(text string) error {
-	if !strings.HasPrefix(strings.TrimSpace(text), "{") {
-		pairs, err := labels.ConvertSelectorToLabelsMap(text)
-		if err != nil {
-			return fmt.Errorf("%w; write key=value,key=value", err)
-		}
-		text = encode(pairs)
+	profile, faults := &profiles.Profile{}, profiles.Faults(nil)
+	if strings.HasPrefix(strings.TrimSpace(text), "{") {
+		profile, faults = profiles.ParseField("node_selector", []byte(text))
+	} else if pairs, err := labels.ConvertSelectorToLabelsMap(text); err == nil {
+		profile.NodeSelector = pairs
+	} else {
+		return fmt.Errorf("%w; write key=value,key=value", err)
 	}
-	profile, err := asProfile("node_selector", text)
-	if err == nil {
-		s.Baseline.NodeSelector = labels.Merge(s.Baseline.NodeSelector, profile.NodeSelector)
+	if err := checkBaseline(profile, faults); err != nil {
+		return err
 	}
-	return err
+	s.Baseline.NodeSelector = labels.Merge(s.Baseline.NodeSelector, profile.NodeSelector)
+	return nil
 }
 
 // kubernetesSpelling lets the list be pasted from a pod, or from gocdnext's agent.jobTolerations.
 var kubernetesSpelling = regexp.MustCompile(`tolerationSeconds("?\s*:)`)
 
 func (s *Settings) setTolerations(text string) error {
-	if !strings.HasPrefix(strings.TrimSpace(text), "[") {
-		text = encode(parseTaints(text))
+	profile, faults := &profiles.Profile{}, profiles.Faults(nil)
+	if strings.HasPrefix(strings.TrimSpace(text), "[") {
+		profile, faults = profiles.ParseField("tolerations", kubernetesSpelling.ReplaceAll([]byte(text), []byte("toleration_seconds$1")))
+	} else {
+		profile.Tolerations = parseTaints(text)
 	}
-	profile, err := asProfile("tolerations", kubernetesSpelling.ReplaceAllString(text, "toleration_seconds$1"))
-	if err != nil {
+	if err := checkBaseline(profile, faults); err != nil {
 		return err
 	}
 	for _, toleration := range profile.Tolerations {
@@ -82,27 +83,19 @@ func parseTaints(text string) []profiles.Toleration {
 	return list
 }
 
-func encode[T labels.Set | []profiles.Toleration](value T) string {
-	encoded, _ := json.Marshal(value) // These types always encode.
-	return string(encoded)
-}
-
-// asProfile checks a flag exactly as the profile field of the same meaning is checked.
-func asProfile(field, value string) (*profiles.Profile, error) {
-	file := profiles.ReadFile("", fmt.Appendf(nil, `{"name": "baseline", %q: %s}`, field, value), profiles.FileOptions{})
-	faults := file.Faults
-	for _, source := range file.Sources {
-		faults = append(faults, source.AllFaults().Errors()...)
+// checkBaseline holds a flag to the rules of the profile field with the same meaning. faults are those of parsing it.
+func checkBaseline(profile *profiles.Profile, faults profiles.Faults) error {
+	if len(faults) == 0 {
+		profile.Name = "baseline"
+		faults = profile.Check(profiles.CheckOptions{}).Errors()
 	}
-	var errs []error
-	for _, fault := range faults {
-		fault.Profile = ""
-		errs = append(errs, errors.New(fault.Text()))
+	if len(faults) == 0 {
+		return nil
 	}
-	if len(errs) > 0 || len(file.Sources) == 0 || len(file.Sources[0].Entries) == 0 {
-		return nil, errors.Join(append(errs, errors.New("see --help for the form"))...)
+	for i := range faults {
+		faults[i].Profile = ""
 	}
-	return file.Sources[0].Entries[0].Profile, nil
+	return fmt.Errorf("%s\nsee --help for the form", faults)
 }
 
 // Namespaces is a list of names, in which * stands for all.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 
-	"github.com/podtailor/podtailor/internal/kube"
+	"github.com/podtailor/podtailor/internal/cluster/kube"
 )
 
 // asLeader runs the tasks whenever this replica holds the lease. The manager's
@@ -37,6 +37,7 @@ func (s *server) asLeader(tasks []task) task {
 				defer term.Unlock()
 				slog.Info("leading")
 				runAll(ctx, tasks...)
+				slog.Info("no longer leading")
 			},
 			OnStoppedLeading: func() {},
 		},

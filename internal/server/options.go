@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/podtailor/podtailor/internal/cluster/kube"
 	"github.com/podtailor/podtailor/internal/decide"
-	"github.com/podtailor/podtailor/internal/kube"
 )
 
 // Options are the server's flags.

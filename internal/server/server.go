@@ -21,18 +21,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
-	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	ctrlwebhook "sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/podtailor/podtailor/certs"
-	"github.com/podtailor/podtailor/internal/admission"
-	"github.com/podtailor/podtailor/internal/history"
-	"github.com/podtailor/podtailor/internal/kube"
-	"github.com/podtailor/podtailor/internal/lastuse"
+	"github.com/podtailor/podtailor/internal/cluster"
+	"github.com/podtailor/podtailor/internal/cluster/kube"
+	"github.com/podtailor/podtailor/internal/controller/history"
+	"github.com/podtailor/podtailor/internal/controller/lastuse"
+	"github.com/podtailor/podtailor/internal/controller/prune"
+	"github.com/podtailor/podtailor/internal/controller/secrets"
 	"github.com/podtailor/podtailor/internal/metrics"
-	"github.com/podtailor/podtailor/internal/prune"
-	"github.com/podtailor/podtailor/internal/secrets"
-	"github.com/podtailor/podtailor/internal/store"
 	"github.com/podtailor/podtailor/internal/version"
+	"github.com/podtailor/podtailor/internal/webhook"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -40,8 +40,8 @@ type server struct {
 	*Options
 	client      kubernetes.Interface
 	certificate certs.Source
-	profiles    *store.Store
-	namespaces  *store.Namespaces
+	profiles    *cluster.Store
+	namespaces  *cluster.Namespaces
 	draining    atomic.Bool
 }
 
@@ -93,8 +93,8 @@ func newServer(config *rest.Config, options *Options) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &server{Options: options, client: client, namespaces: store.NewNamespaces(client)}
-	if s.profiles, err = store.New(client, meta, s.Namespace); err != nil {
+	s := &server{Options: options, client: client, namespaces: cluster.NewNamespaces(client)}
+	if s.profiles, err = cluster.NewStore(client, meta, s.Namespace, metrics.SourcesParsed.Inc); err != nil {
 		return nil, err
 	}
 	if s.CertPath != "" {
@@ -116,7 +116,7 @@ func (s *server) newManager(config *rest.Config) (manager.Manager, error) {
 		Metrics:                metricsserver.Options{BindAddress: s.MetricsAddress},
 		HealthProbeBindAddress: s.ProbeAddress,
 		PprofBindAddress:       s.PprofAddress,
-		WebhookServer: webhook.NewServer(webhook.Options{
+		WebhookServer: ctrlwebhook.NewServer(ctrlwebhook.Options{
 			Host: host, Port: port, WebhookMux: routes,
 			TLSOpts: []func(*tls.Config){func(c *tls.Config) { c.GetCertificate = s.certificate.GetCertificate }},
 		}),
@@ -140,14 +140,14 @@ func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 	state := kube.State{Client: s.client, Namespace: s.Namespace}
 	witnesses := &history.Witnesses{}
 	recorder := history.NewRecorder(s.client, s.Namespace, s.profiles, witnesses)
-	copies := secrets.NewCopies(s.client, s.SecretNamespaces)
-	copier := secrets.NewController(copies, s.profiles, s.namespaces, state)
-	usage := &lastuse.Tracker{State: state, Exists: func(name string) bool { return s.profiles.Snapshot().Profiles.Lookup(name) != nil }}
+	copies := cluster.NewCopies(s.client, s.SecretNamespaces)
+	copier := secrets.NewController(state, s.SecretNamespaces, copies, s.profiles, s.namespaces)
+	usage := lastuse.NewTracker(state, func(name string) bool { return s.profiles.Snapshot().Profiles.Lookup(name) != nil })
 
-	pods := &admission.Pods{Settings: s.Settings, Profiles: s.profiles, Namespaces: s.namespaces, Copies: copies, Usage: usage}
+	pods := webhook.NewPods(webhook.PodOptions{Settings: s.Settings, Profiles: s.profiles, Namespaces: s.namespaces, CheckCopy: copies.Check, OnUse: usage.Used})
 	routes.Handle("/mutate-pods", s.closingWhenDraining(pods.Mutator()))
 	routes.Handle("/validate-pods", s.closingWhenDraining(pods.Validator()))
-	routes.Handle("/validate-profiles", s.closingWhenDraining((&admission.Profiles{Store: s.profiles, Witnesses: witnesses}).Validator()))
+	routes.Handle("/validate-profiles", s.closingWhenDraining(webhook.NewProfiles(s.profiles, witnesses.Saw).Validator()))
 
 	leaderTasks := []task{copier.Run}
 	if s.Prune {

@@ -89,6 +89,18 @@ func Fixture(t testing.TB, name string) *corev1.Pod {
 	return Object[corev1.Pod](t, string(Read(t, "testdata/pods/"+name+".json")))
 }
 
+// Pod returns a pod with this metadata and one container, named job, with these resources.
+func Pod(t testing.TB, metadata, resources string) *corev1.Pod {
+	t.Helper()
+	return Object[corev1.Pod](t, "{metadata: "+metadata+", spec: {containers: [{name: job, resources: "+resources+"}]}}")
+}
+
+// Namespace returns one with this metadata.
+func Namespace(t testing.TB, metadata string) *corev1.Namespace {
+	t.Helper()
+	return Object[corev1.Namespace](t, "metadata: "+metadata)
+}
+
 // Catalogue reads profiles that must be valid.
 func Catalogue(t testing.TB, text string) *profiles.Catalogue {
 	t.Helper()

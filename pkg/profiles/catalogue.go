@@ -24,10 +24,20 @@ func (c *Catalogue) Put(source *Source) {
 	for _, entry := range source.Entries {
 		if entry.Name != "" {
 			entries := append(slices.Clone(c.byName[entry.Name]), entry)
-			slices.SortFunc(entries, func(a, b *Entry) int { return CompareAge(a.Source, b.Source) })
+			slices.SortFunc(entries, comparePrecedence)
 			c.byName[entry.Name] = entries
 		}
 	}
+}
+
+func comparePrecedence(a, b *Entry) int {
+	switch {
+	case a.Guessed == b.Guessed:
+		return CompareAge(a.Source, b.Source)
+	case a.Guessed:
+		return 1
+	}
+	return -1
 }
 
 // CompareAge orders sources oldest first. Creation times count whole seconds,
@@ -66,8 +76,10 @@ func (c *Catalogue) Lookup(name string) *Entry {
 	return nil
 }
 
-// Definitions returns every entry of the name, winner first.
-func (c *Catalogue) Definitions(name string) []*Entry { return slices.Clone(c.byName[name]) }
+// Definitions returns every entry of the name, winner first. A guessed entry is listed only if it wins.
+func (c *Catalogue) Definitions(name string) []*Entry {
+	return slices.DeleteFunc(slices.Clone(c.byName[name]), func(e *Entry) bool { return e.Guessed && e != c.Lookup(name) })
+}
 
 // Entries returns the winning entries, by name.
 func (c *Catalogue) Entries() []*Entry {

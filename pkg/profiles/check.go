@@ -11,14 +11,36 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// check finds every fault that is not one of syntax.
-func (r *report) check(p *Profile) {
-	r.checkIdentity(p)
-	r.checkResources(p)
-	r.checkPlacement(p)
-	r.checkEnv(p)
-	r.checkStorage(p)
-	r.checkPodFields(p)
+// CheckOptions say where a profile is stored.
+type CheckOptions struct {
+	// InSecret allows literal values under secrets.
+	InSecret bool
+}
+
+// Check returns every fault of the profile's values, by the rules that a profile read from a file must pass.
+// The faults have no position, and quote no value.
+func (p *Profile) Check(options CheckOptions) Faults {
+	var faults Faults
+	for _, f := range findingsOf(p, options, map[string]bool{}) {
+		fault := Fault{Field: f.field, Message: f.text(unquotedValue), Warning: f.warning}
+		if CheckName(p.Name) == nil {
+			fault.Profile = p.Name
+		}
+		faults = append(faults, fault)
+	}
+	return faults
+}
+
+// findingsOf runs the checks. It passes over the fields in failed, and adds to them.
+func findingsOf(p *Profile, options CheckOptions, failed map[string]bool) []finding {
+	c := &checker{CheckOptions: options, failed: failed}
+	c.checkIdentity(p)
+	c.checkResources(p)
+	c.checkPlacement(p)
+	c.checkEnv(p)
+	c.checkStorage(p)
+	c.checkPodFields(p)
+	return c.findings
 }
 
 const labelValueRule = "at most 63 letters, digits, '-', '_' or '.', starting and ending with a letter or digit"
@@ -41,41 +63,38 @@ func CheckTag(tag string) error {
 
 var namespaceGlob = regexp.MustCompile(`^[a-z0-9*?\[\]^-]{1,63}$`)
 
-func (r *report) checkIdentity(p *Profile) {
+func (c *checker) checkIdentity(p *Profile) {
 	if p.Name == "" {
-		r.fail("name", "is required")
+		c.fail("name", "is required")
 	} else if err := CheckName(p.Name); err != nil {
-		r.failValue("name", err.Error())
+		c.failValue("name", err.Error())
 	}
 	if p.Engine != "" {
-		r.checkOneOf("engine", p.Engine, "kubernetes")
+		c.checkOneOf("engine", p.Engine, "kubernetes")
 	}
 	if p.Config {
-		r.warn("config", "has no effect")
+		c.warn("config", "has no effect")
 	}
 	for i, tag := range p.Tags {
 		if err := CheckTag(tag); err != nil {
-			r.failValue(indexed("tags", i), err.Error())
+			c.failValue(indexed("tags", i), err.Error())
 		}
 	}
 	if p.AllowedNamespaces != nil && len(p.AllowedNamespaces) == 0 {
-		r.fail("allowed_namespaces", "is empty, which could mean all or none; name a namespace, or leave the field out to allow all")
-	}
-	if p.AllowedNamespaces == nil && r.keys["allowed_namespaces"] != nil {
-		r.warn("allowed_namespaces", "has no value, so every namespace may use the profile; name one, or leave the field out")
+		c.fail("allowed_namespaces", "is empty, which could mean all or none; name a namespace, or leave the field out to allow all")
 	}
 	for i, glob := range p.AllowedNamespaces {
 		if _, err := path.Match(glob, ""); err != nil || !namespaceGlob.MatchString(glob) {
-			r.failValue(indexed("allowed_namespaces", i), "is not a namespace name or a glob such as ci-*")
+			c.failValue(indexed("allowed_namespaces", i), "is not a namespace name or a glob such as ci-*")
 		}
 	}
 }
 
-func (r *report) checkOneOf(path, value string, allowed ...string) bool {
+func (c *checker) checkOneOf(path, value string, allowed ...string) bool {
 	if slices.Contains(allowed, value) {
 		return true
 	}
-	r.failValue(path, "must be "+oneOf(allowed))
+	c.failValue(path, "must be "+oneOf(allowed))
 	return false
 }
 
@@ -87,15 +106,15 @@ func oneOf(words []string) string {
 	return strings.Join(words[:last], ", ") + " or " + words[last]
 }
 
-func (r *report) checkObjectName(path, name string) {
+func (c *checker) checkObjectName(path, name string) {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		r.failValue(path, "is not a Kubernetes name: lower-case letters, digits, '-' and '.', starting and ending with a letter or digit")
+		c.failValue(path, "is not a Kubernetes name: lower-case letters, digits, '-' and '.', starting and ending with a letter or digit")
 	}
 }
 
-func (r *report) checkOptionalName(path, name string) {
+func (c *checker) checkOptionalName(path, name string) {
 	if name != "" {
-		r.checkObjectName(path, name)
+		c.checkObjectName(path, name)
 	}
 }
 
@@ -103,18 +122,18 @@ const notALabelKey = "is not a label key: an optional lower-case DNS prefix and 
 
 func isLabelKey(key string) bool { return len(validation.IsQualifiedName(key)) == 0 }
 
-func (r *report) checkLabelValue(path, value string) {
+func (c *checker) checkLabelValue(path, value string) {
 	if len(validation.IsValidLabelValue(value)) > 0 {
-		r.failValue(path, "is not a label value: "+labelValueRule)
+		c.failValue(path, "is not a label value: "+labelValueRule)
 	}
 }
 
-func (r *report) checkLabels(path string, labels map[string]string) {
+func (c *checker) checkLabels(path string, labels map[string]string) {
 	for _, key := range sortedKeys(labels) {
 		if !isLabelKey(key) {
-			r.failKey(keyed(path, key), "the key "+notALabelKey)
+			c.failKey(keyed(path, key), "the key "+notALabelKey)
 		}
-		r.checkLabelValue(keyed(path, key), labels[key])
+		c.checkLabelValue(keyed(path, key), labels[key])
 	}
 }
 

@@ -6,53 +6,53 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-func (r *report) checkEnv(p *Profile) {
-	r.checkVariables("env", p.Env)
+func (c *checker) checkEnv(p *Profile) {
+	c.checkVariables("env", p.Env)
 	for _, role := range Roles() {
-		r.checkVariables("containers."+role+".env", p.Containers.For(role).Env)
+		c.checkVariables("containers."+role+".env", p.Containers.For(role).Env)
 	}
 	for _, name := range sortedKeys(p.Secrets) {
-		r.checkSecret(name, p)
+		c.checkSecret(name, p)
 		if _, both := p.Containers.Job.Env[name]; both {
-			r.warn(keyed("containers.job.env", name), "never applies, since the secret of the same name wins")
+			c.warn(keyed("containers.job.env", name), "never applies, since the secret of the same name wins")
 		}
 	}
 }
 
-func (r *report) checkVariables(path string, env map[string]string) {
+func (c *checker) checkVariables(path string, env map[string]string) {
 	for _, name := range sortedKeys(env) {
 		at := keyed(path, name)
-		r.checkVariableName(at, name)
+		c.checkVariableName(at, name)
 		if globalReference.MatchString(env[name]) {
-			r.warn(at, "{{secret:NAME}} stays plain text here; move the variable under secrets")
+			c.warn(at, "{{secret:NAME}} stays plain text here; move the variable under secrets")
 		}
 		if strings.ContainsRune(env[name], 0) {
-			r.fail(at, "holds a NUL character, with which no container can start")
+			c.fail(at, "holds a NUL character, with which no container can start")
 		}
 	}
 }
 
-func (r *report) checkVariableName(at, name string) {
+func (c *checker) checkVariableName(at, name string) {
 	if len(validation.IsEnvVarName(name)) > 0 {
-		r.failKey(at, "is not a variable name: letters, digits, '_', '-' or '.', not starting with a digit")
+		c.failKey(at, "is not a variable name: letters, digits, '_', '-' or '.', not starting with a digit")
 	}
 }
 
-func (r *report) checkSecret(name string, p *Profile) {
+func (c *checker) checkSecret(name string, p *Profile) {
 	at, secret := keyed("secrets", name), p.Secrets[name]
-	r.checkVariableName(at, name)
+	c.checkVariableName(at, name)
 	switch {
-	case r.failed[at]:
+	case c.failed[at]:
 	case !secret.IsCopied():
-		r.checkObjectName(at+".secret", secret.Name)
+		c.checkObjectName(at+".secret", secret.Name)
 		if len(validation.IsConfigMapKey(secret.Key)) > 0 {
-			r.fail(at+".key", "must be a key of the Secret: letters, digits, '-', '_' or '.'")
+			c.fail(at+".key", "must be a key of the Secret: letters, digits, '-', '_' or '.'")
 		}
 	case len(validation.IsConfigMapKey(name)) > 0:
-		r.failKey(at, "is too long to be a key of a Secret")
-	case len(secret.Globals()) == 0 && !r.source.secret:
-		r.fail(at, `is a literal, which only a profile stored in a Secret may hold; move the profile into a Secret, or write "{{secret:NAME}}" or {secret: NAME, key: KEY}`)
+		c.failKey(at, "is too long to be a key of a Secret")
+	case len(secret.Globals()) == 0 && !c.InSecret:
+		c.fail(at, `is a literal, which only a profile stored in a Secret may hold; move the profile into a Secret, or write "{{secret:NAME}}" or {secret: NAME, key: KEY}`)
 	case len(p.AllowedNamespaces) == 0:
-		r.fail("allowed_namespaces", "is required, since "+at+" is copied into jobs' namespaces; list the namespaces that may have it")
+		c.fail("allowed_namespaces", "is required, since "+at+" is copied into jobs' namespaces; list the namespaces that may have it")
 	}
 }

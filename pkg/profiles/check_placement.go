@@ -15,91 +15,91 @@ const (
 	maxValues      = 100
 )
 
-func (r *report) checkPlacement(p *Profile) {
-	r.checkLabels("node_selector", p.NodeSelector)
+func (c *checker) checkPlacement(p *Profile) {
+	c.checkLabels("node_selector", p.NodeSelector)
 	for i, toleration := range p.Tolerations {
-		r.checkToleration(indexed("tolerations", i), toleration)
+		c.checkToleration(indexed("tolerations", i), toleration)
 	}
-	r.checkAffinity("preferred_node_affinity", p)
-	r.checkOptionalName("priority_class", p.PriorityClass)
-	r.checkOptionalName("runtime_class", p.RuntimeClass)
+	c.checkAffinity("preferred_node_affinity", p)
+	c.checkOptionalName("priority_class", p.PriorityClass)
+	c.checkOptionalName("runtime_class", p.RuntimeClass)
 }
 
-func (r *report) checkToleration(at string, t Toleration) {
-	if r.failed[at] {
+func (c *checker) checkToleration(at string, t Toleration) {
+	if c.failed[at] {
 		return
 	}
-	known := t.Operator == "" || r.checkOneOf(at+".operator", t.Operator, "Equal", "Exists")
+	known := t.Operator == "" || c.checkOneOf(at+".operator", t.Operator, "Equal", "Exists")
 	exists := t.Operator == string(corev1.TolerationOpExists)
 	switch {
 	case t.Key == "" && known && !exists:
-		r.fail(at+".key", "is required, unless the operator is Exists")
+		c.fail(at+".key", "is required, unless the operator is Exists")
 	case t.Key != "" && !isLabelKey(t.Key):
-		r.failValue(at+".key", notALabelKey)
+		c.failValue(at+".key", notALabelKey)
 	}
 	if exists && t.Value != "" {
-		r.fail(at+".value", "must be left out with the operator Exists")
+		c.fail(at+".value", "must be left out with the operator Exists")
 	}
-	r.checkLabelValue(at+".value", t.Value)
+	c.checkLabelValue(at+".value", t.Value)
 	if t.Effect != "" {
-		r.checkOneOf(at+".effect", t.Effect, "NoSchedule", "PreferNoSchedule", "NoExecute")
+		c.checkOneOf(at+".effect", t.Effect, "NoSchedule", "PreferNoSchedule", "NoExecute")
 	}
 	switch {
 	case t.TolerationSeconds == nil:
 	case *t.TolerationSeconds < 0:
-		r.failValue(at+".toleration_seconds", "must not be negative")
+		c.failValue(at+".toleration_seconds", "must not be negative")
 	case t.Effect != string(corev1.TaintEffectNoExecute):
-		r.fail(at+".toleration_seconds", "needs effect: NoExecute")
+		c.fail(at+".toleration_seconds", "needs effect: NoExecute")
 	}
 }
 
-func (r *report) checkAffinity(path string, p *Profile) {
+func (c *checker) checkAffinity(path string, p *Profile) {
 	var expressions, values int
 	for i, term := range p.PreferredNodeAffinity {
 		at := indexed(path, i)
 		if term.Weight < 1 || term.Weight > 100 {
-			r.fail(at+".weight", "must be from 1 to 100")
+			c.fail(at+".weight", "must be from 1 to 100")
 		}
 		if len(term.MatchExpressions) == 0 {
-			r.fail(at+".match_expressions", "needs at least one expression")
+			c.fail(at+".match_expressions", "needs at least one expression")
 		}
 		for j, expression := range term.MatchExpressions {
-			r.checkExpression(indexed(at+".match_expressions", j), expression, p.NodeSelector)
+			c.checkExpression(indexed(at+".match_expressions", j), expression, p.NodeSelector)
 			expressions++
 			values += len(expression.Values)
 		}
 	}
 	if terms := len(p.PreferredNodeAffinity); terms > maxTerms || expressions > maxExpressions || values > maxValues {
-		r.fail(path, fmt.Sprintf("has %d terms, %d expressions and %d values; the most are %d, %d and %d",
+		c.fail(path, fmt.Sprintf("has %d terms, %d expressions and %d values; the most are %d, %d and %d",
 			terms, expressions, values, maxTerms, maxExpressions, maxValues))
 	}
 }
 
-func (r *report) checkExpression(at string, e Expression, selector map[string]string) {
+func (c *checker) checkExpression(at string, e Expression, selector map[string]string) {
 	if !isLabelKey(e.Key) {
-		r.failValue(at+".key", notALabelKey)
+		c.failValue(at+".key", notALabelKey)
 	}
-	r.checkOneOf(at+".operator", e.Operator, "In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
+	c.checkOneOf(at+".operator", e.Operator, "In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
 	switch corev1.NodeSelectorOperator(e.Operator) {
 	case corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn:
 		if len(e.Values) == 0 {
-			r.fail(at+".values", "needs at least one value with "+e.Operator)
+			c.fail(at+".values", "needs at least one value with "+e.Operator)
 		}
 	case corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist:
 		if len(e.Values) > 0 {
-			r.fail(at+".values", "must be left out with "+e.Operator)
+			c.fail(at+".values", "must be left out with "+e.Operator)
 		}
 	case corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt:
 		// The API server accepts a fraction, and the scheduler then never places the pod.
 		if len(e.Values) != 1 || !isInteger(e.Values[0]) {
-			r.fail(at+".values", "needs exactly one whole number with "+e.Operator)
+			c.fail(at+".values", "needs exactly one whole number with "+e.Operator)
 		}
 	}
 	for i, value := range e.Values {
-		r.checkLabelValue(indexed(at+".values", i), value)
+		c.checkLabelValue(indexed(at+".values", i), value)
 	}
 	if required, fixed := selector[e.Key]; fixed && e.Operator == "In" && !slices.Contains(e.Values, required) {
-		r.warn(at, "never holds, since node_selector requires another value of this label")
+		c.warn(at, "never holds, since node_selector requires another value of this label")
 	}
 }
 

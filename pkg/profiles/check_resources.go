@@ -8,12 +8,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-func (r *report) checkResources(p *Profile) {
+func (c *checker) checkResources(p *Profile) {
 	capped := p.MaxVolumeSize.IsSet() || len(p.ExtendedResources) > 0
 	for _, res := range resources {
-		checkUnit := r.checkBytes
+		checkUnit := c.checkBytes
 		if res.Name == corev1.ResourceCPU {
-			checkUnit = r.checkCPU
+			checkUnit = c.checkCPU
 		}
 		most, podMost := res.Caps(p)
 		capped = capped || most.IsSet() || podMost.IsSet()
@@ -31,71 +31,71 @@ func (r *report) checkResources(p *Profile) {
 				}
 				checkUnit(setting)
 				if role == "job" && top[i].IsSet() {
-					r.warn(top[i].Field, "never applies, since "+setting.Field+" replaces it")
+					c.warn(top[i].Field, "never applies, since "+setting.Field+" replaces it")
 				}
 			}
-			r.checkAtMost(request, limit)
-			r.checkAtMost(limit, most)
-			r.checkAtMost(request, most)
+			c.checkAtMost(request, limit)
+			c.checkAtMost(limit, most)
+			c.checkAtMost(request, most)
 			if !request.IsSet() {
 				request = limit // The limit is then what the container reserves.
 			}
-			r.checkAtMost(request, podMost)
-			if (role == "job" || role == "helper") && !r.failed[request.Field] {
+			c.checkAtMost(request, podMost)
+			if (role == "job" || role == "helper") && !c.failed[request.Field] {
 				reserved.Add(request.Value())
 			}
 		}
 		if podMost.IsSet() && reserved.Cmp(podMost.Value()) > 0 {
-			r.warn(podMost.Field, "is below the default requests of a job and its helper together, so a pod that asks for nothing would be over it")
+			c.warn(podMost.Field, "is below the default requests of a job and its helper together, so a pod that asks for nothing would be over it")
 		}
 	}
-	r.checkExtended(p)
-	if p.Enforcement != "" && r.checkOneOf("enforcement", string(p.Enforcement), string(Deny), string(Warn)) && !capped {
-		r.warn("enforcement", "has no effect, since the profile has no cap")
+	c.checkExtended(p)
+	if p.Enforcement != "" && c.checkOneOf("enforcement", string(p.Enforcement), string(Deny), string(Warn)) && !capped {
+		c.warn("enforcement", "has no effect, since the profile has no cap")
 	}
 }
 
-func (r *report) checkAtMost(low, high Setting) {
-	if low.exceeds(high.Quantity) && !r.failed[high.Field] {
-		r.fail(low.Field, fmt.Sprintf("%s is above %s %s; lower it or raise %[2]s", low.Quantity, high.Field, high.Quantity))
+func (c *checker) checkAtMost(low, high Setting) {
+	if low.exceeds(high.Quantity) && !c.failed[high.Field] {
+		c.fail(low.Field, fmt.Sprintf("%s is above %s %s; lower it or raise %[2]s", low.Quantity, high.Field, high.Quantity))
 	}
 }
 
-func (r *report) checkCPU(s Setting) {
+func (c *checker) checkCPU(s Setting) {
 	const manyCores = 200
 	switch value := s.Value(); {
 	case !s.IsSet():
 	case strings.ContainsAny(s.typed, "kKMGTPi"):
-		r.failValue(s.Field, "has a unit of size; write CPU in cores or thousandths, like 2 or 500m")
+		c.failValue(s.Field, "has a unit of size; write CPU in cores or thousandths, like 2 or 500m")
 	case !s.isWhole(resource.Milli):
-		r.failValue(s.Field, "is finer than 1m, the smallest amount of CPU")
+		c.failValue(s.Field, "is finer than 1m, the smallest amount of CPU")
 	case value.CmpInt64(manyCores) >= 0:
-		r.warn(s.Field, fmt.Sprintf("means %s whole cores; for thousandths write %dm", s.Quantity, value.Value()))
+		c.warn(s.Field, fmt.Sprintf("means %s whole cores; for thousandths write %dm", s.Quantity, value.Value()))
 	}
 }
 
-func (r *report) checkBytes(s Setting) {
+func (c *checker) checkBytes(s Setting) {
 	const mebibyte = 1 << 20
 	switch value := s.Value(); {
 	case !s.IsSet():
 	case strings.HasSuffix(s.typed, "m"):
-		r.failValue(s.Field, "means thousandths of a byte; write "+strings.TrimSuffix(s.typed, "m")+"Mi")
+		c.failValue(s.Field, "means thousandths of a byte; write "+strings.TrimSuffix(s.typed, "m")+"Mi")
 	case !s.isWhole(0):
-		r.failValue(s.Field, "is not a whole number of bytes; add a unit, like Mi or Gi")
+		c.failValue(s.Field, "is not a whole number of bytes; add a unit, like Mi or Gi")
 	case value.CmpInt64(mebibyte) < 0:
-		r.warn(s.Field, fmt.Sprintf("means only %d bytes; add a unit, like Mi or Gi", value.Value()))
+		c.warn(s.Field, fmt.Sprintf("means only %d bytes; add a unit, like Mi or Gi", value.Value()))
 	}
 }
 
-func (r *report) checkExtended(p *Profile) {
+func (c *checker) checkExtended(p *Profile) {
 	for _, name := range sortedKeys(p.ExtendedResources) {
 		at, amount := keyed("extended_resources", name), p.ExtendedResources[name]
 		switch {
 		case !strings.Contains(name, "/") || strings.Contains(name, corev1.ResourceDefaultNamespacePrefix) ||
 			strings.HasPrefix(name, corev1.DefaultResourceRequestsPrefix) || !isLabelKey(corev1.DefaultResourceRequestsPrefix+name):
-			r.failKey(at, "is not an extended resource; write a vendor's name, like nvidia.com/gpu")
+			c.failKey(at, "is not an extended resource; write a vendor's name, like nvidia.com/gpu")
 		case !amount.IsSet() || !amount.isWhole(0):
-			r.failValue(at, "must be a whole number")
+			c.failValue(at, "must be a whole number")
 		}
 	}
 }

@@ -6,30 +6,30 @@ import (
 	"strings"
 )
 
-func (r *report) checkStorage(p *Profile) {
+func (c *checker) checkStorage(p *Profile) {
 	most := Setting{"max_volume_size", p.MaxVolumeSize}
-	r.checkBytes(most)
+	c.checkBytes(most)
 	for _, size := range []Setting{{"workspace_size", p.WorkspaceSize}, {"dind_storage_size", p.DindStorageSize}} {
-		r.checkBytes(size)
-		r.checkAtMost(size, most)
+		c.checkBytes(size)
+		c.checkAtMost(size, most)
 	}
-	r.checkOptionalName("workspace_storage_class", p.WorkspaceStorageClass)
-	r.checkOptionalName("dind_storage_class", p.DindStorageClass)
-	if p.DindStorageClass != "" && !p.DindStorageSize.IsSet() && !r.failed["dind_storage_size"] {
-		r.warn("dind_storage_class", "never applies without dind_storage_size")
+	c.checkOptionalName("workspace_storage_class", p.WorkspaceStorageClass)
+	c.checkOptionalName("dind_storage_class", p.DindStorageClass)
+	if p.DindStorageClass != "" && !p.DindStorageSize.IsSet() && !c.failed["dind_storage_size"] {
+		c.warn("dind_storage_class", "never applies without dind_storage_size")
 	}
 
 	taken := map[[2]string]int{}
 	for i, mount := range p.Mounts {
 		at := indexed("mounts", i)
-		r.checkMount(at, mount)
+		c.checkMount(at, mount)
 		for _, role := range Roles() {
 			if !mount.Reaches(role) {
 				continue
 			}
 			place := [2]string{role, path.Clean(mount.Path)}
 			if earlier, found := taken[place]; found {
-				r.fail(at+".path", "is already the path of "+indexed("mounts", earlier)+" for the same containers")
+				c.fail(at+".path", "is already the path of "+indexed("mounts", earlier)+" for the same containers")
 			}
 			taken[place] = i
 		}
@@ -39,24 +39,24 @@ func (r *report) checkStorage(p *Profile) {
 // Reaches reports whether containers of the role get the mount.
 func (m Mount) Reaches(role string) bool { return len(m.Roles) == 0 || slices.Contains(m.Roles, role) }
 
-func (r *report) checkMount(at string, m Mount) {
+func (c *checker) checkMount(at string, m Mount) {
 	if !path.IsAbs(m.Path) || path.Clean(m.Path) == "/" || strings.Contains(m.Path, ":") {
-		r.failValue(at+".path", "must be an absolute path below /, with no ':'")
+		c.failValue(at+".path", "must be an absolute path below /, with no ':'")
 	}
 	if path.IsAbs(m.SubPath) || slices.Contains(strings.Split(m.SubPath, "/"), "..") {
-		r.failValue(at+".sub_path", "must be a relative path with no '..'")
+		c.failValue(at+".sub_path", "must be a relative path with no '..'")
 	}
 	for i, role := range m.Roles {
-		r.checkOneOf(indexed(at+".roles", i), role, Roles()...)
+		c.checkOneOf(indexed(at+".roles", i), role, Roles()...)
 	}
 	sources := 0
 	for _, source := range [][2]string{{"config_map", m.ConfigMap}, {"secret", m.Secret}, {"claim", m.Claim}} {
 		if source[1] != "" {
 			sources++
-			r.checkObjectName(at+"."+source[0], source[1])
+			c.checkObjectName(at+"."+source[0], source[1])
 		}
 	}
 	if sources != 1 {
-		r.fail(at, "needs exactly one of config_map, secret and claim")
+		c.fail(at, "needs exactly one of config_map, secret and claim")
 	}
 }

@@ -14,32 +14,38 @@ import (
 // decoder fills one Profile from YAML nodes. The YAML library's own decoding
 // gives no field paths, and quotes values in its errors.
 type decoder struct {
-	*report
+	*written
 }
 
-// decodeProfile reads and checks one profile.
-func decodeProfile(t *text, node *yaml.Node) *Entry {
-	node = resolve(node)
-	profile := &Profile{}
-	r := newReport(t, node)
-	decoder{r}.fields("", node, reflect.ValueOf(profile).Elem())
-	if node.Kind == yaml.MappingNode {
-		r.check(profile)
+// parseProfile reads what one profile says. It finds the faults of form, and checks no value against another.
+func parseProfile(t *text, node *yaml.Node) *written {
+	w := newWritten(t, resolve(node))
+	decoder{w}.fields("", w.nodes[""], reflect.ValueOf(w.profile).Elem())
+	// A Profile value cannot tell this from a field that was left out.
+	if field := "allowed_namespaces"; w.profile.AllowedNamespaces == nil && w.keys[field] != nil {
+		w.place(finding{field: field, warning: true, message: "has no value, so every namespace may use the profile; name one, or leave the field out"})
 	}
+	return w
+}
 
-	entry := &Entry{Position: t.at(node), Faults: r.faults}
-	if !r.failed["name"] {
-		entry.Name = profile.Name
+// ParseField returns a profile with one field set from YAML or JSON, such as a list of tolerations.
+// The faults are those of form. Profile.Check finds the rest.
+func ParseField(field string, data []byte) (*Profile, Faults) {
+	known, found := profileFields().byName[field]
+	if !found {
+		return nil, Faults{{Field: field, Message: "unknown field"}}
 	}
-	for i := range entry.Faults {
-		entry.Faults[i].Profile = entry.Name
+	t := newText("", data, false)
+	documents, fault := t.documents()
+	switch {
+	case fault != nil:
+		return nil, Faults{*fault}
+	case len(documents) != 1:
+		return nil, Faults{{Field: field, Message: "needs exactly one value"}}
 	}
-	entry.Faults.Sort()
-	if len(r.failed) == 0 {
-		profile.revision = profile.Revision()
-		entry.Profile = profile
-	}
-	return entry
+	w := newWritten(t, documents[0].root)
+	decoder{w}.value(field, documents[0].root, reflect.ValueOf(w.profile).Elem().FieldByIndex(known.Index))
+	return w.profile, w.faults
 }
 
 func (d decoder) value(path string, node *yaml.Node, into reflect.Value) {

@@ -38,7 +38,8 @@ func Diff(before, after *Profile) []Difference {
 
 // DiffValues compares two maps of the kind that Values returns.
 func DiffValues(before, after map[string]string) []Difference {
-	either := maps.Clone(before)
+	either := map[string]string{}
+	maps.Copy(either, before)
 	maps.Copy(either, after)
 	var differences []Difference
 	for _, field := range sortedKeys(either) {

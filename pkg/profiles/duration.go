@@ -1,7 +1,6 @@
 package profiles
 
 import (
-	"errors"
 	"regexp"
 	"strconv"
 	"strings"
@@ -15,7 +14,7 @@ type Duration time.Duration
 
 var leadingDays = regexp.MustCompile(`^(\d{1,4})d(\d.*)?$`)
 
-// ParseDuration reads Go's duration syntax, with d for days as well.
+// ParseDuration reads Go's duration syntax, with d for days as well. Its error is a Problem.
 func ParseDuration(text string) (Duration, error) {
 	var days time.Duration
 	text = strings.TrimSpace(text)
@@ -25,10 +24,10 @@ func ParseDuration(text string) (Duration, error) {
 	}
 	rest, err := time.ParseDuration(text)
 	if err != nil {
-		return 0, errors.New("is not a duration; write it with a unit, like 90m, 24h or 7d")
+		return 0, Problem{"is not a duration", "write it with a unit, like 90m, 24h or 7d"}
 	}
 	if days+rest <= 0 {
-		return 0, errors.New("must be above zero; write one like 90m, 24h or 7d")
+		return 0, Problem{"must be above zero", "write one like 90m, 24h or 7d"}
 	}
 	return Duration(days + rest), nil
 }

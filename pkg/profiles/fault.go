@@ -2,6 +2,7 @@ package profiles
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -79,4 +80,22 @@ func (fs Faults) Sort() {
 	slices.SortStableFunc(fs, func(a, b Fault) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
+}
+
+// Problem is an error that keeps its cause and its remedy apart, for callers that show them apart.
+type Problem struct{ Cause, Remedy string }
+
+// Error returns "cause; remedy".
+func (p Problem) Error() string {
+	if p.Remedy == "" {
+		return p.Cause
+	}
+	return p.Cause + "; " + p.Remedy
+}
+
+// Within returns the error as a Problem whose cause begins with the place, such as "annotation a: ".
+func Within(place string, err error) Problem {
+	problem := Problem{Cause: err.Error()}
+	errors.As(err, &problem)
+	return Problem{place + problem.Cause, problem.Remedy}
 }

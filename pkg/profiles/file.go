@@ -21,7 +21,8 @@ type File struct {
 
 // Manifest is a Kubernetes object as JSON.
 type Manifest struct {
-	Kind     string
+	Kind string
+	// JSON is what kubectl would send. It is nil if kubectl cannot read the document.
 	JSON     []byte
 	Position Position
 }
@@ -39,13 +40,14 @@ func ReadFile(name string, data []byte, options FileOptions) File {
 	t := newText(name, data, options.Secret)
 	var file File
 	bare := &Source{SourceID: SourceID{KindFile, name}}
-	roots, fault := t.documents()
-	for _, root := range roots {
+	documents, fault := t.documents()
+	converter := newConverter(t.data)
+	for _, d := range documents {
 		switch {
-		case isManifest(root):
-			file.readManifest(t, root, "")
-		case holdsProfiles(root) || !options.MayBeUnrelated:
-			bare.readDocument(t, root)
+		case isManifest(d.root):
+			file.readManifest(t, d.root, converter.toJSON(d), "")
+		case holdsProfiles(d.root) || !options.MayBeUnrelated:
+			bare.readDocument(t, d.root)
 		}
 	}
 	switch {
@@ -67,18 +69,18 @@ func isManifest(node *yaml.Node) bool {
 }
 
 // readManifest reads one object. An item of a typed list, such as a PodList, has only the list's kind.
-func (f *File) readManifest(t *text, node *yaml.Node, listKind string) {
+func (f *File) readManifest(t *text, node *yaml.Node, encoded []byte, listKind string) {
 	kind := childText(node, "kind")
 	if kind == "" {
 		kind = strings.TrimSuffix(listKind, "List")
 	}
 	if items := child(node, "items"); items != nil && strings.HasSuffix(kind, "List") {
-		for _, item := range items.Content {
-			f.readManifest(t, item, kind)
+		for i, itemJSON := range itemsOf(encoded, len(items.Content)) {
+			f.readManifest(t, items.Content[i], itemJSON, kind)
 		}
 		return
 	}
-	f.Manifests = append(f.Manifests, Manifest{kind, appendJSON(nil, node), t.at(node)})
+	f.Manifests = append(f.Manifests, Manifest{kind, encoded, t.at(node)})
 	if kind == KindConfigMap || kind == KindSecret {
 		f.readObject(t, node, kind)
 	}
@@ -124,8 +126,8 @@ func (k dataKey) holdsProfiles() bool {
 	if !HasProfileExtension(k.name) {
 		return false
 	}
-	roots, _ := k.content.documents()
-	return slices.ContainsFunc(roots, holdsProfiles)
+	documents, _ := k.content.documents()
+	return slices.ContainsFunc(documents, func(d document) bool { return holdsProfiles(d.root) })
 }
 
 // dataKeys returns an object's keys. As on the API server, stringData replaces data.

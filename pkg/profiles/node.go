@@ -1,10 +1,6 @@
 package profiles
 
-import (
-	"encoding/json"
-
-	"go.yaml.in/yaml/v4"
-)
+import "go.yaml.in/yaml/v4"
 
 func resolve(node *yaml.Node) *yaml.Node {
 	for node != nil && node.Kind == yaml.AliasNode {
@@ -93,48 +89,4 @@ func childText(node *yaml.Node, keys ...string) string {
 		return ""
 	}
 	return node.Value
-}
-
-// appendJSON writes a node as the JSON that kubectl would send for it.
-func appendJSON(out []byte, node *yaml.Node) []byte {
-	node = resolve(node)
-	switch {
-	case isNull(node):
-		return append(out, "null"...)
-	case node.Kind == yaml.MappingNode:
-		out = append(out, '{')
-		for i, m := range members(node) {
-			out = appendJSON(append(appendEncoded(comma(out, i), m.key.Value), ':'), m.value)
-		}
-		return append(out, '}')
-	case node.Kind == yaml.SequenceNode:
-		out = append(out, '[')
-		for i, item := range node.Content {
-			out = appendJSON(comma(out, i), item)
-		}
-		return append(out, ']')
-	}
-	var whole int64
-	var truth bool
-	switch tag := node.ShortTag(); {
-	case tag == "!!int" && node.Decode(&whole) == nil:
-		return appendEncoded(out, whole)
-	case tag == "!!bool" && node.Decode(&truth) == nil:
-		return appendEncoded(out, truth)
-	case tag == "!!float" && json.Valid([]byte(node.Value)):
-		return append(out, node.Value...)
-	}
-	return appendEncoded(out, node.Value)
-}
-
-func comma(out []byte, index int) []byte {
-	if index > 0 {
-		return append(out, ',')
-	}
-	return out
-}
-
-func appendEncoded[T string | int64 | bool](out []byte, value T) []byte {
-	encoded, _ := json.Marshal(value) // These types always encode.
-	return append(out, encoded...)
 }

@@ -61,8 +61,12 @@ type Profile struct {
 	MaxDuration             Duration          `json:"max_duration,omitzero" jsonschema:"The pod's activeDeadlineSeconds, such as 90m. Only ever lowers the pod's own. The grace period comes on top."`
 	TerminationGraceSeconds *int64            `json:"termination_grace_seconds,omitempty" jsonschema:"The pod's grace period. Only ever raises the pod's own."`
 
-	revision string
+	// part is set by DefaultsOnly.
+	part partOf
 }
+
+// partOf lets a part of a profile show the revision of the whole, for as long as the part's own content is unchanged.
+type partOf struct{ ownHash, wholeRevision string }
 
 // Defaults fill the resource slots that a container leaves empty.
 type Defaults struct {
@@ -171,20 +175,27 @@ func (p *Profile) Allows(namespace string) bool {
 }
 
 // DefaultsOnly returns the part of the profile that reaches a pod which names none.
+// It has the revision of the whole.
 func (p *Profile) DefaultsOnly() *Profile {
-	only := &Profile{Name: p.Name, Defaults: p.Defaults, revision: p.Revision()}
+	only := &Profile{Name: p.Name, Defaults: p.Defaults}
 	for _, role := range Roles() {
 		only.Containers.For(role).Defaults = p.Containers.For(role).Defaults
 	}
+	only.part = partOf{only.hash(), p.Revision()}
 	return only
 }
 
 // Revision is a short hash of the profile's content. Pods show it, so it
 // leaves out the text of secrets, which could otherwise be guessed from it.
 func (p *Profile) Revision() string {
-	if p.revision != "" {
-		return p.revision
+	hash := p.hash()
+	if hash == p.part.ownHash {
+		return p.part.wholeRevision
 	}
+	return hash
+}
+
+func (p *Profile) hash() string {
 	content, _ := json.Marshal(p) // A Profile holds nothing that can fail to encode.
 	for _, key := range slices.Sorted(maps.Keys(p.Secrets)) {
 		secret := p.Secrets[key]

@@ -56,6 +56,9 @@ type Entry struct {
 	Faults   Faults
 	Position Position
 	Source   *Source
+	// Guessed is set if the name was only found in text that cannot be read, where it may be no profile's at all.
+	// Such an entry gives way to any other of its name.
+	Guessed bool
 }
 
 // AllFaults returns the faults of the source and of its profiles, in the order of the text.
@@ -125,9 +128,9 @@ func (s *Source) readKey(key string, t *text, holdsGlobals bool) {
 		}
 		return
 	}
-	roots, fault := t.documents()
-	for _, root := range roots {
-		s.readDocument(t, root)
+	documents, fault := t.documents()
+	for _, d := range documents {
+		s.readDocument(t, d.root)
 	}
 	if fault != nil {
 		s.unreadable(t, *fault)
@@ -179,7 +182,7 @@ func (s *Source) refuseStrayFields(t *text, root *yaml.Node) {
 func (s *Source) readProfiles(t *text, nodes ...*yaml.Node) {
 	for _, node := range nodes {
 		if !isNull(node) {
-			s.add(decodeProfile(t, node))
+			s.add(parseProfile(t, node).check())
 		}
 	}
 }
@@ -206,15 +209,22 @@ func (s *Source) unreadable(t *text, fault Fault) {
 	for _, match := range nameLine.FindAllSubmatch(t.data, -1) {
 		if name := string(match[1]); !known[name] && CheckName(name) == nil {
 			known[name] = true
-			s.add(&Entry{Name: name, Faults: Faults{fault}, Position: fault.Position})
+			s.add(&Entry{Name: name, Faults: Faults{fault}, Position: fault.Position, Guessed: true})
 		}
 	}
 }
 
 // refuseRepeats makes a name that the source gives twice unusable: neither is more likely meant.
 func (s *Source) refuseRepeats() {
+	defined := map[string]bool{}
+	for _, entry := range s.Entries {
+		defined[entry.Name] = defined[entry.Name] || !entry.Guessed
+	}
 	first := map[string]*Entry{}
 	s.Entries = slices.DeleteFunc(s.Entries, func(entry *Entry) bool {
+		if entry.Guessed {
+			return defined[entry.Name]
+		}
 		earlier := first[entry.Name]
 		if earlier == nil || entry.Name == "" {
 			first[entry.Name] = entry

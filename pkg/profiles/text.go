@@ -32,17 +32,23 @@ type text struct {
 	locate func(line, column int) Position
 	// secret is set where any part of data may be a secret's value, so none may be quoted.
 	secret bool
+	// unusable says why data is not the whole of what was given, if it is not.
+	unusable string
 }
 
-func newText(file string, data []byte, secret bool) *text {
-	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
-		data = decoded
+func newText(file string, given []byte, secret bool) *text {
+	t := &text{locate: func(line, column int) Position { return Position{file, line, column} }, secret: secret}
+	// Decoding never fails: it puts the replacement character in the place of malformed UTF-16.
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), given)
+	switch replacement := []byte("\ufffd"); {
+	case len(given) > MaxFileSize:
+		t.unusable = fmt.Sprintf("is larger than the limit of %d MiB; split it", MaxFileSize>>20)
+	case bytes.Count(decoded, replacement) > bytes.Count(given, replacement):
+		t.unusable = "is UTF-16 with a damaged character; save the file as UTF-8"
 	}
 	// Files joined with cat keep a byte-order mark at the start of each.
-	if mark := []byte("\n\ufeff"); bytes.Contains(data, mark) {
-		data = bytes.ReplaceAll(data, mark, []byte("\n"))
-	}
-	return &text{data, func(line, column int) Position { return Position{file, line, column} }, secret}
+	t.data = bytes.ReplaceAll(decoded, []byte("\n\ufeff"), []byte("\n"))
+	return t
 }
 
 func (t *text) at(node *yaml.Node) Position { return t.locate(node.Line, node.Column) }
@@ -56,29 +62,36 @@ func (t *text) line(number int) string {
 	return ""
 }
 
-// documents returns the root of each document that is not empty, up to the first fault.
-func (t *text) documents() ([]*yaml.Node, *Fault) {
-	if len(t.data) > MaxFileSize {
-		return nil, &Fault{Position: t.locate(0, 0), Message: fmt.Sprintf("is larger than the limit of %d MiB; split it", MaxFileSize>>20)}
+// document is one YAML document that is not empty.
+type document struct {
+	root *yaml.Node
+	// line is where it begins, with its --- if it has one.
+	line int
+}
+
+// documents returns the documents up to the first fault.
+func (t *text) documents() ([]document, *Fault) {
+	if t.unusable != "" {
+		return nil, &Fault{Position: t.locate(0, 0), Message: t.unusable}
 	}
-	var roots []*yaml.Node
+	var found []document
 	size := sizer{left: maxExpansion + nodeWeight*len(t.data)}
 	decoder := yaml.NewDecoder(bytes.NewReader(asYAML(t.data)))
 	for {
-		var document yaml.Node
-		err := decoder.Decode(&document)
+		var node yaml.Node
+		err := decoder.Decode(&node)
 		if errors.Is(err, io.EOF) {
-			return roots, nil
+			return found, nil
 		}
 		if err != nil {
-			return roots, t.syntaxFault(err)
+			return found, t.syntaxFault(err)
 		}
-		for _, root := range document.Content {
+		for _, root := range node.Content {
 			if err := size.walk(root, 0); err != nil {
-				return roots, &Fault{Position: t.at(root), Message: err.Error()}
+				return found, &Fault{Position: t.at(root), Message: err.Error()}
 			}
 			if !isNull(root) {
-				roots = append(roots, root)
+				found = append(found, document{root, node.Line})
 			}
 		}
 	}

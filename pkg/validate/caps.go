@@ -1,5 +1,3 @@
-// Package validate judges a pod against a profile's caps and tags. It does not
-// assume that the pod was mutated: a later webhook may have added the label.
 package validate
 
 import (
@@ -15,48 +13,17 @@ import (
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
-// Fault is one value over a cap.
-type Fault struct {
-	// Message names the value, the cap and the profile.
-	Message string
-	// Container and Slot say where the value is, if it is one container's.
-	Container *runners.Container
-	Slot      runners.Slot
-	// Missing is set if the fault is a limit that is absent.
-	Missing bool
-}
-
-// Caps returns every fault, in the order of the pod. Equal to a cap passes.
-func Caps(pod *corev1.Pod, profile *profiles.Profile) []Fault {
-	return judge(nil, pod, profile)
-}
-
-// Resize is Caps for the values that grew, so a pod may shrink under a tightened cap.
-func Resize(before, after *corev1.Pod, profile *profiles.Profile) []Fault {
-	return judge(before, after, profile)
-}
-
-type judging struct {
-	profile *profiles.Profile
-	faults  []Fault
-}
-
-func judge(before, pod *corev1.Pod, profile *profiles.Profile) []Fault {
-	j := &judging{profile: profile}
-	for _, holder := range holders(before, pod) {
+// containerCaps judges each request and limit, of every container and of the pod itself.
+func (j *judging) containerCaps() {
+	for _, holder := range holders(j.Before, j.Pod) {
 		for _, res := range profiles.Resources() {
-			if most, _ := res.Caps(profile); most.IsSet() {
-				for _, slot := range slotsToJudge(pod, holder, res.Name) {
+			if most, _ := res.Caps(j.Profile); most.IsSet() {
+				for _, slot := range slotsToJudge(j.Pod, holder, res.Name) {
 					j.slot(holder, slot, most)
 				}
 			}
 		}
 	}
-	j.totals(before, pod)
-	if before == nil {
-		j.volumes(pod)
-	}
-	return j.faults
 }
 
 // slotsToJudge leaves out a slot that may only be a copy of the other, so that a job hears of no value that it never wrote.
@@ -82,8 +49,9 @@ func requestEqualsLimit(resources *corev1.ResourceRequirements, name corev1.Reso
 }
 
 func (j *judging) over(fault Fault, subject string, most profiles.Setting) {
-	fault.Message = fmt.Sprintf("%s exceeds profile %s %s (profile %q)", subject, most.Field, most.Quantity, j.profile.Name)
-	j.faults = append(j.faults, fault)
+	fault.Message = fmt.Sprintf("%s exceeds profile %s %s (profile %q)", subject, most.Field, most.Quantity, j.Profile.Name)
+	fault.Field, fault.IsCap, fault.Remedy = most.Field, true, "ask for no more than the cap, or choose a larger profile"
+	j.Faults = append(j.Faults, fault)
 }
 
 func (j *judging) slot(h holder, slot runners.Slot, most profiles.Setting) {
@@ -102,15 +70,16 @@ func (j *judging) slot(h holder, slot runners.Slot, most profiles.Setting) {
 	}
 }
 
-// totals judges what the scheduler will reserve for the pod as a whole.
-func (j *judging) totals(before, pod *corev1.Pod) {
+// podCaps judges what the scheduler will reserve for the pod as a whole.
+func (j *judging) podCaps() {
+	before, pod := j.Before, j.Pod
 	caps := map[corev1.ResourceName]profiles.Setting{}
 	for _, res := range profiles.Resources() {
-		if _, most := res.Caps(j.profile); most.IsSet() {
+		if _, most := res.Caps(j.Profile); most.IsSet() {
 			caps[res.Name] = most
 		}
 	}
-	for name, most := range j.profile.ExtendedResources {
+	for name, most := range j.Profile.ExtendedResources {
 		caps[corev1.ResourceName(name)] = profiles.Setting{Field: "extended_resources[" + name + "]", Quantity: most}
 	}
 	if len(caps) == 0 {
@@ -132,13 +101,13 @@ func (j *judging) totals(before, pod *corev1.Pod) {
 	}
 }
 
-func (j *judging) volumes(pod *corev1.Pod) {
-	most := profiles.Setting{Field: "max_volume_size", Quantity: j.profile.MaxVolumeSize}
+func (j *judging) volumeCap() {
+	most := profiles.Setting{Field: "max_volume_size", Quantity: j.Profile.MaxVolumeSize}
 	if !most.IsSet() {
 		return
 	}
-	for i := range pod.Spec.Volumes {
-		volume := &pod.Spec.Volumes[i]
+	for i := range j.Pod.Spec.Volumes {
+		volume := &j.Pod.Spec.Volumes[i]
 		if size := ClaimSize(volume); size.Cmp(most.Value()) > 0 {
 			j.over(Fault{}, fmt.Sprintf("volume %q: claim of %s", volume.Name, size.String()), most)
 		}

@@ -1,6 +1,7 @@
 package validate
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,39 +24,58 @@ type TagCheck struct {
 
 // Tags checks the pod's tags. The namespace's annotation, when present,
 // overrides the pod's labels, which a job's author may be able to write.
-// The profile may be nil. An error names a malformed annotation.
+// The profile may be nil. An error is a profiles.Problem, and names a malformed annotation.
 func Tags(pod *corev1.Pod, namespace *corev1.Namespace, profile *profiles.Profile) (TagCheck, error) {
 	needed, err := ParseTags(pod.Annotations[profiles.RequireTagsAnnotation])
 	if err != nil {
-		return TagCheck{}, fmt.Errorf("annotation %s: %w", profiles.RequireTagsAnnotation, err)
+		return TagCheck{}, profiles.Within("annotation "+profiles.RequireTagsAnnotation+": ", err)
 	}
 	if profile != nil {
 		needed = sorted(append(needed, profile.Tags...))
 	}
-	check := TagCheck{Needed: needed}
+	result := TagCheck{Needed: needed}
 	if list, annotated := namespace.Annotations[profiles.TagsAnnotation]; annotated {
-		check.DeclaredBy = fmt.Sprintf("annotation %s of namespace %q", profiles.TagsAnnotation, namespace.Name)
-		if check.Declared, err = ParseTags(list); err != nil {
-			return check, fmt.Errorf("%s: %w", check.DeclaredBy, err)
+		result.DeclaredBy = fmt.Sprintf("annotation %s of namespace %q", profiles.TagsAnnotation, namespace.Name)
+		if result.Declared, err = ParseTags(list); err != nil {
+			return result, profiles.Within(result.DeclaredBy+": ", err)
 		}
 	} else {
-		check.DeclaredBy = "the pod's " + profiles.TagLabelPrefix + "<tag> labels"
+		result.DeclaredBy = "the pod's " + profiles.TagLabelPrefix + "<tag> labels"
 		for key, value := range pod.Labels {
 			if tag, found := strings.CutPrefix(key, profiles.TagLabelPrefix); found && value == "true" {
-				check.Declared = append(check.Declared, tag)
+				result.Declared = append(result.Declared, tag)
 			}
 		}
-		slices.Sort(check.Declared)
+		slices.Sort(result.Declared)
 	}
 	for _, tag := range needed {
-		if len(check.Declared) > 0 && !slices.Contains(check.Declared, tag) {
-			check.Missing = append(check.Missing, tag)
+		if len(result.Declared) > 0 && !slices.Contains(result.Declared, tag) {
+			result.Missing = append(result.Missing, tag)
 		}
 	}
-	return check, nil
+	return result, nil
 }
 
-// ParseTags reads a comma-separated list of tags.
+func (j *judging) tags() {
+	var err error
+	j.Tags, err = Tags(j.Pod, j.Namespace, j.Profile)
+	var malformed profiles.Problem
+	switch {
+	case err != nil && j.Tags.DeclaredBy != "" && len(j.Tags.Needed) == 0:
+		// The namespace's list is malformed, but this pod needs no tag from it.
+		j.Warnings = append(j.Warnings, err.Error())
+	case errors.As(err, &malformed):
+		j.Faults = append(j.Faults, Fault{Field: "tags", Message: malformed.Cause, Remedy: malformed.Remedy})
+	case len(j.Tags.Missing) > 0:
+		j.Faults = append(j.Faults, Fault{
+			Field: "tags", Remedy: "send the job to a runner that has them",
+			Message: fmt.Sprintf("the runner lacks the tags %s: it declares %s, by %s",
+				strings.Join(j.Tags.Missing, ", "), strings.Join(j.Tags.Declared, ", "), j.Tags.DeclaredBy),
+		})
+	}
+}
+
+// ParseTags reads a comma-separated list of tags. Its error is a profiles.Problem.
 func ParseTags(list string) ([]string, error) {
 	var tags []string
 	for tag := range strings.SplitSeq(list, ",") {
@@ -63,7 +83,7 @@ func ParseTags(list string) ([]string, error) {
 			continue
 		}
 		if profiles.CheckTag(tag) != nil {
-			return nil, fmt.Errorf("%.80q is not a tag; separate tags with commas, as in linux,docker", tag)
+			return nil, profiles.Problem{Cause: fmt.Sprintf("%.80q is not a tag", tag), Remedy: "separate tags with commas, as in linux,docker"}
 		}
 		tags = append(tags, tag)
 	}

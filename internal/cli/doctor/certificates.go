@@ -1,0 +1,102 @@
+package doctor
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"time"
+
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/podtailor/podtailor/internal/cluster/kube"
+)
+
+func (e *exam) clientConfigs(ctx context.Context) ([]admissionv1.WebhookClientConfig, error) {
+	var configs []admissionv1.WebhookClientConfig
+	mutating, err := e.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(ctx, kube.AppName, metav1.GetOptions{})
+	if found, err := e.exists(err, "MutatingWebhookConfiguration "+kube.AppName); err != nil {
+		return nil, err
+	} else if found {
+		for i := range mutating.Webhooks {
+			configs = append(configs, mutating.Webhooks[i].ClientConfig)
+		}
+	}
+	validating, err := e.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(ctx, kube.AppName, metav1.GetOptions{})
+	found, err := e.exists(err, "ValidatingWebhookConfiguration "+kube.AppName)
+	for i := 0; found && i < len(validating.Webhooks); i++ {
+		configs = append(configs, validating.Webhooks[i].ClientConfig)
+	}
+	return configs, err
+}
+
+// namedCertificate is one that doctor can see. A self-managed serving certificate is not: it never leaves its replica's memory.
+type namedCertificate struct {
+	*x509.Certificate
+	name string
+}
+
+func (e *exam) checkCertificates(ctx context.Context) (string, error) {
+	configs, err := e.clientConfigs(ctx)
+	if err != nil || len(configs) == 0 {
+		return "", err
+	}
+	stored, err := e.storedCertificates(ctx)
+	if err != nil {
+		return "", err
+	}
+	const remedy = "a running server renews and injects its own CA, so read its log; with cert-manager, see `kubectl describe certificate` and its cainjector"
+	var trusted namedCertificate
+	for _, config := range configs {
+		bundle, _ := certutil.ParseCertsPEM(config.CABundle) // A damaged bundle is as good as none.
+		if len(bundle) == 0 {
+			e.report(Error, "a webhook has no usable caBundle, so the API server cannot call it", remedy)
+			return "", nil
+		}
+		if trusted = firstTrusted(stored, bundle); trusted.Certificate == nil {
+			e.report(Error, "the server's certificate or its CA has expired, or a webhook's caBundle does not trust it", remedy)
+			return "", nil
+		}
+	}
+	if left := time.Until(trusted.NotAfter); left < 7*24*time.Hour {
+		e.report(Warning, fmt.Sprintf("%s expires in %s", trusted.name, left.Round(time.Minute)), remedy)
+	}
+	return fmt.Sprintf("every webhook trusts %s, which is valid until %s", trusted.name, trusted.NotAfter.UTC().Format(time.DateOnly)), nil
+}
+
+// firstTrusted judges the bundle by itself where nothing is stored, since the server's certificate is then mounted from elsewhere.
+func firstTrusted(stored []namedCertificate, bundle []*x509.Certificate) namedCertificate {
+	roots, candidates := x509.NewCertPool(), slices.Clone(stored)
+	for _, ca := range bundle {
+		if roots.AddCert(ca); len(stored) == 0 {
+			candidates = append(candidates, namedCertificate{ca, "a CA"})
+		}
+	}
+	for _, candidate := range candidates {
+		if _, err := candidate.Verify(x509.VerifyOptions{Roots: roots}); err == nil {
+			return candidate
+		}
+	}
+	return namedCertificate{}
+}
+
+// storedCertificates returns cert-manager's certificate and the self-managed CA, whichever exist.
+func (e *exam) storedCertificates(ctx context.Context) ([]namedCertificate, error) {
+	var stored []namedCertificate
+	for _, place := range []struct{ secret, holds string }{
+		{kube.AppName + "-tls", "the serving certificate"},
+		{kube.AppName + "-ca", "podtailor's CA"},
+	} {
+		secret, err := e.Client.CoreV1().Secrets(e.Namespace).Get(ctx, place.secret, metav1.GetOptions{})
+		if kube.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+		if chain, err := certutil.ParseCertsPEM(secret.Data[corev1.TLSCertKey]); err == nil {
+			stored = append(stored, namedCertificate{chain[0], place.holds})
+		}
+	}
+	return stored, nil
+}

@@ -1,0 +1,99 @@
+package doctor
+
+import (
+	"crypto/x509"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	storagev1 "k8s.io/api/storage/v1"
+	certutil "k8s.io/client-go/util/cert"
+
+	"github.com/podtailor/podtailor/internal/cluster"
+	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/testkit"
+)
+
+const ci = `labels: {gocdnext.io/ci: "true"}`
+
+func examOf(t *testing.T, namespaces ...string) *exam {
+	e := &exam{Install: cluster.Install{Namespace: "own"}, snapshot: &cluster.Snapshot{Profiles: testkit.Catalogue(t, "name: p")}, settings: &decide.Settings{}}
+	for _, metadata := range namespaces {
+		e.namespaces = append(e.namespaces, *testkit.Namespace(t, "{"+metadata+"}"))
+	}
+	return e
+}
+
+func TestWhereAProfileIsExpectedToWork(t *testing.T) {
+	e := examOf(t, "name: own, "+ci, "name: kube-system, "+ci, "name: going, deletionTimestamp: '2026-01-01T00:00:00Z', "+ci, "name: idle", "name: ci, "+ci, "name: using")
+	e.inUse = map[string]map[string]bool{"using": {"p": true}}
+	for fields, want := range map[string][]string{
+		"description: any":                {"ci", "using"},
+		"allowed_namespaces: ['*']":       {"ci", "using"},
+		"allowed_namespaces: [idle, own]": {"idle"},
+	} {
+		t.Run(fields, func(t *testing.T) { assert.Equal(t, want, e.usersOf(testkit.Profile(t, fields))) })
+	}
+	assert.Equal(t, "ci", e.jobNamespace())
+}
+
+func TestFindingsOnNamespaces(t *testing.T) {
+	for name, c := range map[string]struct {
+		annotations string
+		want        Finding
+	}{
+		"a value with a semicolon stays in the cause": {"gocdnext.io/default-profile: 'a; b'", Finding{
+			Status: Error, Remedy: "create it, or name another",
+			Message: `annotation gocdnext.io/default-profile of namespace "ci": there is no profile "a; b", so pods that name none are refused`,
+		}},
+		"pruning that the server does not do": {"gocdnext.io/prune-after: 1h", Finding{
+			Status: Warning, Remedy: "set the chart's prune.enabled", Message: `namespace "ci" is annotated gocdnext.io/prune-after, but the server does not prune`,
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := examOf(t, "name: ci, "+ci+", annotations: {"+c.annotations+"}")
+			_, err := e.checkNamespaces(t.Context())
+			require.NoError(t, err)
+			assert.Equal(t, []Finding{c.want}, e.findings)
+		})
+	}
+}
+
+func TestFindingsOnStorageClasses(t *testing.T) {
+	const isDefault = `annotations: {storageclass.kubernetes.io/is-default-class: "true"}`
+	for name, c := range map[string]struct {
+		class, fields string
+		want          []Status
+	}{
+		"the named one exists": {"name: fast", "workspace_storage_class: fast", nil},
+		"it does not":          {"name: slow, " + isDefault, "workspace_storage_class: fast", []Status{Error}},
+		"there is a default":   {isDefault, "workspace_size: 1Gi", nil},
+		"there is none":        {"name: slow", "workspace_size: 1Gi", []Status{Warning}},
+		"none is needed":       {"name: slow", "max_cpu: 1", nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e, p := examOf(t), testkit.Profile(t, c.fields)
+			e.checkStorageClass(*testkit.Object[[]storagev1.StorageClass](t, "[{metadata: {"+c.class+"}}]"), p.Name, "field", p.WorkspaceStorageClass, p.WorkspaceSize)
+			var got []Status
+			for _, finding := range e.findings {
+				got = append(got, finding.Status)
+			}
+			assert.Equal(t, c.want, got)
+		})
+	}
+}
+
+func TestWhichCertificateIsReported(t *testing.T) {
+	chain := func() (leaf namedCertificate, bundle []*x509.Certificate) {
+		encoded, _, err := certutil.GenerateSelfSignedCertKey("podtailor", nil, nil)
+		require.NoError(t, err)
+		parsed, err := certutil.ParseCertsPEM(encoded)
+		require.NoError(t, err)
+		return namedCertificate{parsed[0], "the serving certificate"}, parsed[1:]
+	}
+	leaf, bundle := chain()
+	foreign, _ := chain()
+	t.Run("the stored one that the bundle trusts", func(t *testing.T) { assert.Equal(t, leaf, firstTrusted([]namedCertificate{foreign, leaf}, bundle)) })
+	t.Run("none, if it trusts none", func(t *testing.T) { assert.Nil(t, firstTrusted([]namedCertificate{foreign}, bundle).Certificate) })
+	t.Run("the bundle's own, if none is stored", func(t *testing.T) { assert.Equal(t, "a CA", firstTrusted(nil, bundle).name) })
+}

@@ -1,0 +1,46 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podtailor/podtailor/internal/cluster"
+	"github.com/podtailor/podtailor/internal/cluster/kube"
+)
+
+const reinstall = "install it with `helm upgrade --install`, or `kubectl apply -f install.yaml`; if it is in another namespace, give --namespace"
+
+// exists reports a missing object, and passes any other error on.
+func (e *exam) exists(err error, what string) (bool, error) {
+	if apierrors.IsNotFound(err) {
+		e.report(Error, what+" does not exist", reinstall)
+	}
+	return err == nil, kube.IgnoreNotFound(err)
+}
+
+func (e *exam) checkInstall(ctx context.Context) (string, error) {
+	_, err := e.Client.CoreV1().Services(e.Namespace).Get(ctx, kube.AppName, metav1.GetOptions{})
+	if _, err = e.exists(err, "Service "+e.Namespace+"/"+kube.AppName); err != nil {
+		return "", err
+	}
+	deployment, err := e.Deployment(ctx)
+	if found, err := e.exists(err, "Deployment "+e.Namespace+"/"+kube.AppName); !found {
+		return "", err
+	}
+	if settings, err := cluster.SettingsOf(deployment); err != nil {
+		e.report(Error, err.Error(), "mend the chart value behind that flag; the server cannot start with it")
+	} else {
+		e.settings = &settings
+	}
+	look := fmt.Sprintf("see `kubectl -n %s describe pods` and `kubectl -n %[1]s logs deploy/%s`", e.Namespace, kube.AppName)
+	switch e.readyReplicas = deployment.Status.ReadyReplicas; e.readyReplicas {
+	case 0:
+		e.report(Error, "no replica is ready", look)
+	case 1:
+		e.report(Warning, "only one replica is ready, so losing it stops CI", "set replicas to 2 or more, or "+look)
+	}
+	return fmt.Sprintf("%d replicas are ready", e.readyReplicas), nil
+}

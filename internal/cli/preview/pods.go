@@ -1,0 +1,164 @@
+package preview
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	applier "github.com/evanphx/json-patch/v5"
+	"gomodules.xyz/jsonpatch/v2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podtailor/podtailor/internal/cli/files"
+	"github.com/podtailor/podtailor/internal/webhook/review"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// Pod is a pod to preview.
+type Pod struct {
+	// Kind and Name are those of the pod, or of the object whose template it is.
+	Kind, Name string
+	// Namespace is empty if the manifest gives none.
+	Namespace string
+	JSON      []byte
+	// IsManager is set for the pod of a Deployment, ReplicaSet, StatefulSet or DaemonSet.
+	IsManager bool
+	// Applied is the revision that shaped a live pod.
+	Applied string
+}
+
+// String returns, for example, "Pod ci/build-1".
+func (p *Pod) String() string {
+	if p.Namespace == "" {
+		return p.Kind + " " + p.Name
+	}
+	return p.Kind + " " + p.Namespace + "/" + p.Name
+}
+
+var managerKinds = []string{"Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"}
+
+// template is a pod, or a pod template, with its fields left as they were written.
+type template struct {
+	Metadata json.RawMessage `json:"metadata"`
+	Spec     json.RawMessage `json:"spec"`
+}
+
+// hasContainers tells a pod template from other things that objects call a template.
+func (t *template) hasContainers() bool {
+	var spec struct{ Containers []json.RawMessage }
+	return t != nil && json.Unmarshal(t.Spec, &spec) == nil && len(spec.Containers) > 0
+}
+
+type templateHolder struct {
+	Template *template `json:"template"`
+}
+
+// PodsIn returns the pods among the manifests, and one for each object that has a pod template.
+func PodsIn(manifests []profiles.Manifest) ([]*Pod, error) {
+	var pods []*Pod
+	for _, manifest := range manifests {
+		pod, err := podOf(manifest)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", manifest.Position, err)
+		}
+		if pod != nil {
+			pods = append(pods, pod)
+		}
+	}
+	return pods, nil
+}
+
+func podOf(manifest profiles.Manifest) (*Pod, error) {
+	if manifest.JSON == nil {
+		return nil, files.ErrUnconvertible
+	}
+	var object struct {
+		Metadata struct {
+			Name, GenerateName, Namespace string
+			OwnerReferences               []metav1.OwnerReference
+		}
+		templateHolder
+		Spec struct {
+			templateHolder
+			JobTemplate struct{ Spec templateHolder }
+		}
+	}
+	_ = json.Unmarshal(manifest.JSON, &object) // Another kind may have any shape. A pod's faults are found below.
+	meta := object.Metadata
+	pod := &Pod{Kind: manifest.Kind, Name: cmp.Or(meta.Name, meta.GenerateName), Namespace: meta.Namespace, JSON: manifest.JSON}
+	if manifest.Kind == "Pod" {
+		pod.IsManager = hasManager(meta.OwnerReferences)
+		return pod, pod.check()
+	}
+
+	found := cmp.Or(object.Template, object.Spec.Template, object.Spec.JobTemplate.Spec.Template)
+	if !found.hasContainers() {
+		return nil, nil
+	}
+	pod.IsManager = slices.Contains(managerKinds, manifest.Kind)
+	if len(found.Metadata) == 0 || string(found.Metadata) == "null" {
+		found.Metadata = json.RawMessage("{}")
+	}
+	pod.JSON = fmt.Appendf(nil, `{"apiVersion":"v1","kind":"Pod","metadata":%s,"spec":%s}`, found.Metadata, found.Spec)
+	added := metav1.ObjectMeta{GenerateName: pod.Name + "-", Namespace: pod.Namespace}
+	// These labels, which the controllers add, are how their pods are recognised.
+	switch manifest.Kind {
+	case "Job", "CronJob":
+		added.Labels = map[string]string{"job-name": pod.Name}
+	case "AutoscalingRunnerSet":
+		added.Labels = map[string]string{"actions-ephemeral-runner": "True"}
+	}
+	return pod, cmp.Or(pod.check(), pod.Merge(added))
+}
+
+func hasManager(owners []metav1.OwnerReference) bool {
+	return slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return slices.Contains(managerKinds, owner.Kind) })
+}
+
+func (p *Pod) check() error {
+	typed, err := review.Unmarshal[corev1.Pod](p.JSON)
+	if err != nil {
+		return fmt.Errorf("%s is not a valid pod: %w", p, err)
+	}
+	if len(typed.Spec.Containers) == 0 {
+		return fmt.Errorf("%s has no containers", p)
+	}
+	// A volume with no source is an emptyDir.
+	var defaults []jsonpatch.Operation
+	for i, volume := range typed.Spec.Volumes {
+		if volume.VolumeSource == (corev1.VolumeSource{}) && isBare(p.JSON, i) {
+			defaults = append(defaults, jsonpatch.NewOperation("add", fmt.Sprintf("/spec/volumes/%d/emptyDir", i), struct{}{}))
+		}
+	}
+	if len(defaults) > 0 {
+		p.JSON, err = apply(p.JSON, defaults)
+	}
+	return err
+}
+
+// isBare tells a volume with no source from one of a kind that is newer than our types.
+func isBare(pod []byte, index int) bool {
+	var raw struct {
+		Spec struct {
+			Volumes []map[string]*json.RawMessage
+		}
+	}
+	_ = json.Unmarshal(pod, &raw) // It has already been decoded as a pod.
+	for key, value := range raw.Spec.Volumes[index] {
+		if key != "name" && value != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// Merge adds metadata to the pod.
+func (p *Pod) Merge(meta metav1.ObjectMeta) error {
+	patch, err := json.Marshal(map[string]metav1.ObjectMeta{"metadata": meta})
+	if err == nil {
+		p.JSON, err = applier.MergePatch(p.JSON, patch)
+	}
+	return err
+}

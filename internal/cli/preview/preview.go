@@ -1,0 +1,97 @@
+// Package preview admits a pod without a cluster: it stands in for the API
+// server's own steps, and leaves the verdict to the code that the webhook runs.
+package preview
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	applier "github.com/evanphx/json-patch/v5"
+	"gomodules.xyz/jsonpatch/v2"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/webhook/review"
+	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+// Outcome is what would become of a pod.
+type Outcome struct {
+	decide.Verdict
+	// Exempt says why the webhook configuration would not send us the pod, if so.
+	Exempt string
+	// JSON is the pod as admitted, or nil if it is refused.
+	JSON []byte
+}
+
+// admit returns an error only for a pod that cannot be read.
+func admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*Outcome, error) {
+	typed, err := review.Unmarshal[corev1.Pod](pod.JSON)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", pod, err)
+	}
+	if why := exemption(pod, typed, facts.Namespace, ownNamespace); why != "" {
+		return &Outcome{Verdict: decide.Verdict{Runner: runners.Name(typed)}, Exempt: why, JSON: pod.JSON}, nil
+	}
+
+	var after []jsonpatch.Operation
+	before := changesOf(typed, applyDefaults)
+	if len(typed.ManagedFields) == 0 {
+		claimOwnership(typed)
+	}
+	before = append(before, changesOf(typed, func(p *corev1.Pod) { applyLimitRanges(p, facts.LimitRanges) })...)
+	outcome := &Outcome{Verdict: decide.Admit(typed, facts, func(p *corev1.Pod) error {
+		after = changesOf(p, applyDefaults)
+		return checkResources(p, facts.LimitRanges)
+	})}
+	if outcome.Refusal != nil {
+		return outcome, nil //nolint:nilerr // A refusal is an outcome.
+	}
+	if outcome.Shaped != nil {
+		before = append(before, outcome.Shaped.Patch()...)
+	}
+	outcome.JSON, err = apply(pod.JSON, review.WithParents(typed, append(before, after...)))
+	return outcome, err
+}
+
+// exemption repeats what the webhook configuration leaves out.
+func exemption(pod *Pod, typed *corev1.Pod, namespace *corev1.Namespace, ownNamespace string) string {
+	_, labelled := typed.Labels[profiles.ProfileLabel]
+	switch {
+	case decide.IsExempt(namespace.Name, ownNamespace):
+		return "namespace " + namespace.Name + " is exempt"
+	case !labelled && pod.IsManager && !runners.IsAffinityAssistant(typed):
+		return "it has no profile label, and pods that the control plane creates for a ReplicaSet, StatefulSet or DaemonSet are taken for runner managers"
+	}
+	return ""
+}
+
+// changesOf runs a step that only adds to maps, for which a diff is a safe patch.
+func changesOf(pod *corev1.Pod, step func(*corev1.Pod)) []jsonpatch.Operation {
+	// A pod that was just decoded encodes, and two encoded pods can be compared.
+	before, _ := json.Marshal(pod)
+	step(pod)
+	after, _ := json.Marshal(pod)
+	changes, _ := jsonpatch.CreatePatch(before, after)
+	slices.SortFunc(changes, func(a, b jsonpatch.Operation) int { return strings.Compare(a.Path, b.Path) })
+	return changes
+}
+
+// apply keeps the fields that our types lack.
+func apply(document []byte, operations []jsonpatch.Operation) ([]byte, error) {
+	var encoded bytes.Buffer
+	if err := review.EncodePatch(&encoded, operations); err != nil {
+		return nil, err
+	}
+	patch, err := applier.DecodePatch(encoded.Bytes())
+	if err != nil {
+		return nil, err
+	}
+	options := applier.NewApplyOptions()
+	options.EnsurePathExistsOnAdd, options.EscapeHTML = true, false
+	return patch.ApplyWithOptions(document, options)
+}

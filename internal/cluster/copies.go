@@ -1,0 +1,119 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/podtailor/podtailor/internal/cluster/kube"
+	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// CopyType marks a Secret as ours. A type, unlike a label, cannot be edited away or added later.
+const CopyType corev1.SecretType = profiles.KeyPrefix + "profile-secrets"
+
+const ofCopyType = "type=" + string(CopyType)
+
+var copyName = regexp.MustCompile(`^podtailor-.+-[0-9a-f]{10}$`)
+
+// IsCopy reports whether podtailor made the Secret. It checks the name too, since someone may have duplicated a copy for their own use.
+func IsCopy(secret *corev1.Secret) bool {
+	return secret.Type == CopyType && copyName.MatchString(secret.Name)
+}
+
+// Copies watches our copies, on every replica.
+type Copies struct {
+	client kubernetes.Interface
+	scope  decide.Namespaces
+	// informers has one for each namespace, since a Role allows no cluster-wide list, or one for all under "".
+	informers map[string]cache.SharedIndexInformer
+}
+
+// NewCopies returns a cache that is empty until Start.
+func NewCopies(client kubernetes.Interface, scope decide.Namespaces) *Copies {
+	c := &Copies{client, scope, map[string]cache.SharedIndexInformer{}}
+	for _, namespace := range listable(scope) {
+		c.informers[namespace] = kube.Watch[*corev1.Secret]{
+			Client: client.CoreV1().RESTClient(), Resource: "secrets", Namespace: namespace, FieldSelector: ofCopyType,
+		}.Informer(&corev1.Secret{}, nil)
+	}
+	return c
+}
+
+func listable(scope decide.Namespaces) []string {
+	if scope.All() {
+		return []string{metav1.NamespaceAll}
+	}
+	return scope
+}
+
+// Start watches until ctx ends. Readiness does not wait for it: missing rights in one namespace must not stop CI.
+func (c *Copies) Start(ctx context.Context) {
+	for _, informer := range c.informers {
+		go informer.RunWithContext(ctx)
+	}
+	<-ctx.Done()
+}
+
+// OnChange calls listen with the namespace of each copy that is added, changed or deleted.
+func (c *Copies) OnChange(listen func(namespace string)) {
+	for _, informer := range c.informers {
+		kube.OnEvent(informer, func(secret cache.ObjectName) { listen(secret.Namespace) })
+	}
+}
+
+// In returns the cached copies of a namespace in the scope. listed is false until they are known.
+func (c *Copies) In(namespace string) (copies []*corev1.Secret, listed bool) {
+	informer := c.informerOf(namespace)
+	listed = informer.HasSynced()
+	cached, _ := informer.GetIndexer().ByIndex(cache.NamespaceIndex, namespace) // The index exists.
+	return kube.Typed[*corev1.Secret](cached), listed
+}
+
+func (c *Copies) informerOf(namespace string) cache.SharedIndexInformer {
+	if c.scope.All() {
+		namespace = metav1.NamespaceAll
+	}
+	return c.informers[namespace]
+}
+
+func (c *Copies) cached(namespace, name string) *corev1.Secret {
+	cached, _, _ := c.informerOf(namespace).GetStore().GetByKey(namespace + "/" + name) // An informer's store cannot fail.
+	secret, _ := cached.(*corev1.Secret)
+	return secret
+}
+
+// Check says why the profile's copy cannot exist in the namespace. One that
+// is merely not there yet passes: the kubelet waits for it.
+func (c *Copies) Check(ctx context.Context, profile *profiles.Profile, namespace string) error {
+	if err := decide.CheckScope(profile, namespace, c.scope); err != nil || c.cached(namespace, profile.CopyName()) != nil {
+		return err
+	}
+	secret, err := c.client.CoreV1().Secrets(namespace).Get(ctx, profile.CopyName(), metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err), err == nil && IsCopy(secret):
+		return nil
+	case err == nil:
+		return fmt.Errorf("the secrets of profile %q cannot be copied: Secret %s/%s exists and is not podtailor's; delete or rename it", profile.Name, namespace, secret.Name)
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf("the secrets of profile %q cannot be copied: podtailor has no rights to Secrets in namespace %q; the chart's secretNamespaces grants them", profile.Name, namespace)
+	}
+	return fmt.Errorf("%w: %w", decide.ErrUndecided, err)
+}
+
+// Strays lists the copies in a namespace, or with "*" in all, that are outside the scope.
+func Strays(ctx context.Context, client kubernetes.Interface, where string, scope decide.Namespaces) ([]corev1.Secret, error) {
+	list, err := client.CoreV1().Secrets(listable(decide.Namespaces{where})[0]).List(ctx, metav1.ListOptions{FieldSelector: ofCopyType})
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(list.Items, func(secret corev1.Secret) bool { return !IsCopy(&secret) || scope.Has(secret.Namespace) }), nil
+}

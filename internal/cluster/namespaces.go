@@ -1,0 +1,102 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/podtailor/podtailor/internal/cluster/kube"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// Namespaces caches every namespace and its LimitRanges. What it returns is shared, and must not be changed.
+type Namespaces struct {
+	client                  kubernetes.Interface
+	namespaces, limitRanges cache.SharedIndexInformer
+}
+
+// NewNamespaces returns a cache that is empty until Start.
+func NewNamespaces(client kubernetes.Interface) *Namespaces {
+	core := client.CoreV1().RESTClient()
+	n := &Namespaces{
+		client:      client,
+		namespaces:  kube.Watch[*corev1.Namespace]{Client: core, Resource: "namespaces"}.Informer(&corev1.Namespace{}, onlyOurKeys),
+		limitRanges: kube.Watch[*corev1.LimitRange]{Client: core, Resource: "limitranges"}.Informer(&corev1.LimitRange{}, nil),
+	}
+	logEvents("Namespace", n.namespaces)
+	logEvents("LimitRange", n.limitRanges)
+	return n
+}
+
+func logEvents(kind string, informer cache.SharedIndexInformer) {
+	kube.OnEvent(informer, func(name cache.ObjectName) {
+		version := deleted
+		if cached, exists, _ := informer.GetStore().GetByKey(name.String()); exists {
+			version = cached.(metav1.Object).GetResourceVersion()
+		}
+		logCached(kind, name.Namespace, name.Name, version)
+	})
+}
+
+func onlyOurKeys(namespace *corev1.Namespace) metav1.Object {
+	foreign := func(key, _ string) bool { return !strings.HasPrefix(key, profiles.KeyPrefix) }
+	maps.DeleteFunc(namespace.Labels, foreign)
+	maps.DeleteFunc(namespace.Annotations, foreign)
+	namespace.ManagedFields = nil
+	return namespace
+}
+
+// Start watches until ctx ends.
+func (n *Namespaces) Start(ctx context.Context) {
+	go n.limitRanges.RunWithContext(ctx)
+	n.namespaces.RunWithContext(ctx)
+}
+
+// Synced reports whether the first listings are loaded.
+func (n *Namespaces) Synced() bool { return n.namespaces.HasSynced() && n.limitRanges.HasSynced() }
+
+// OnChange calls listen with the name of each namespace that is added, changed or deleted.
+func (n *Namespaces) OnChange(listen func(name string)) {
+	kube.OnEvent(n.namespaces, func(namespace cache.ObjectName) { listen(namespace.Name) })
+}
+
+// All returns the cached namespaces.
+func (n *Namespaces) All() []*corev1.Namespace {
+	return kube.Typed[*corev1.Namespace](n.namespaces.GetStore().List())
+}
+
+// Cached returns a nil namespace on a miss.
+func (n *Namespaces) Cached(name string) (*corev1.Namespace, []*corev1.LimitRange) {
+	// An informer's own store and its namespace index cannot fail.
+	cached, _, _ := n.namespaces.GetStore().GetByKey(name)
+	limitRanges, _ := n.limitRanges.GetIndexer().ByIndex(cache.NamespaceIndex, name)
+	namespace, _ := cached.(*corev1.Namespace)
+	return namespace, kube.Typed[*corev1.LimitRange](limitRanges)
+}
+
+// Live asks the API server.
+func (n *Namespaces) Live(ctx context.Context, name string) (*corev1.Namespace, []*corev1.LimitRange, error) {
+	return ReadNamespace(ctx, n.client, name)
+}
+
+// ReadNamespace reads a namespace and its LimitRanges from the API server.
+func ReadNamespace(ctx context.Context, client kubernetes.Interface, name string) (*corev1.Namespace, []*corev1.LimitRange, error) {
+	namespace, err := client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, nil, err
+	}
+	list, err := client.CoreV1().LimitRanges(name).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, nil, err
+	}
+	limitRanges := make([]*corev1.LimitRange, len(list.Items))
+	for i := range list.Items {
+		limitRanges[i] = &list.Items[i]
+	}
+	return namespace, limitRanges, nil
+}

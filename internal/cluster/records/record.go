@@ -1,0 +1,155 @@
+// Package records is the stored form of a profile's history: one ControllerRevision for each change.
+package records
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/podtailor/podtailor/internal/cluster/kube"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// Version is the format of the records that this release writes.
+const Version = 1
+
+// The actions, named as in gocdnext's audit log.
+const (
+	Create = "runner_profile.create"
+	Update = "runner_profile.update"
+	Delete = "runner_profile.delete"
+)
+
+// UnknownUser stands where no one user is certain.
+const UnknownUser = "unknown"
+
+const (
+	profileLabel = profiles.KeyPrefix + "history-of"
+	// witnessPrefix begins an annotation that names a user whom a replica saw make the write.
+	witnessPrefix = profiles.KeyPrefix + "user-"
+)
+
+// Record is one change to a profile.
+type Record struct {
+	Version int       `json:"version"`
+	Profile string    `json:"profile"`
+	Number  int64     `json:"number"`
+	Action  string    `json:"action"`
+	Time    time.Time `json:"time"`
+	// User is worked out on reading, from the annotations.
+	User string `json:"user,omitempty"`
+	// Late is set if the change was found at start-up. Time is then when it was found.
+	Late    bool                  `json:"late,omitempty"`
+	Cause   Cause                 `json:"cause,omitzero"`
+	Changes []profiles.Difference `json:"changes"`
+	// State is the profile after the change, with each secret's value hidden. It is nil if that is deleted or invalid.
+	State *profiles.Profile `json:"state,omitempty"`
+	// Invalid is set for a profile that slipped in with faults.
+	Invalid bool `json:"invalid,omitempty"`
+	// Seals tell whether a secret's value changed, without revealing it.
+	Seals Seals `json:"seals,omitzero"`
+}
+
+// Cause is the write behind a record.
+type Cause struct {
+	Kind            string    `json:"kind"`
+	Name            string    `json:"name"`
+	UID             types.UID `json:"uid"`
+	ResourceVersion string    `json:"resourceVersion"`
+	Deleted         bool      `json:"deleted,omitempty"`
+}
+
+// Seals are keyed digests of a profile's secrets.
+type Seals struct {
+	// Key identifies the key. Seals made with different keys say nothing of each other.
+	Key    string            `json:"key"`
+	Values map[string]string `json:"values"`
+}
+
+// Summary names the changed fields and their values on one line.
+func (r *Record) Summary() string {
+	parts := make([]string, len(r.Changes))
+	for i, change := range r.Changes {
+		parts[i] = change.String()
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Name is the name of a record's object.
+func Name(profile string, number int64) string {
+	return fmt.Sprintf("%s-%s-%d", kube.AppName, profiles.Slug(profile), number)
+}
+
+// Object returns the record as it is stored. witnesses holds an annotation from Witness for each user.
+func (r *Record) Object(witnesses map[string]string) (*appsv1.ControllerRevision, error) {
+	data, err := json.Marshal(r)
+	return &appsv1.ControllerRevision{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: Name(r.Profile, r.Number), Annotations: witnesses,
+			Labels: map[string]string{kube.ManagedByLabel: kube.AppName, profileLabel: r.Profile},
+		},
+		Revision: r.Number, Data: runtime.RawExtension{Raw: data},
+	}, err
+}
+
+// Witness returns the annotation which says that a replica saw the user make a record's write.
+func Witness(user string) (key, value string) {
+	sum := sha256.Sum256([]byte(user))
+	return witnessPrefix + hex.EncodeToString(sum[:8]), cmp.Or(user, UnknownUser)
+}
+
+// Decode reads a stored record.
+func Decode(object *appsv1.ControllerRevision) (*Record, error) {
+	record := &Record{}
+	if err := json.Unmarshal(object.Data.Raw, record); err != nil || record.Version != Version {
+		return nil, fmt.Errorf("ControllerRevision %s is not a history record of version %d; upgrade podtailor, or delete it", object.Name, Version)
+	}
+	var users []string
+	for key, user := range object.Annotations {
+		if strings.HasPrefix(key, witnessPrefix) {
+			users = append(users, user)
+		}
+	}
+	// Two users means that one's attempt failed, or was forged, and we cannot tell whose.
+	if record.User = UnknownUser; len(users) == 1 {
+		record.User = users[0]
+	}
+	return record, nil
+}
+
+// Read returns a profile's records, oldest first. An unreadable one is an error beside the rest.
+func Read(ctx context.Context, client kubernetes.Interface, namespace, profile string) ([]*Record, error) {
+	var records []*Record
+	var unreadable error
+	err := Each(ctx, client, namespace, profile, func(object *appsv1.ControllerRevision) {
+		if record, err := Decode(object); err == nil {
+			records = append(records, record)
+		} else {
+			unreadable = err
+		}
+	})
+	slices.SortFunc(records, func(a, b *Record) int { return cmp.Compare(a.Number, b.Number) })
+	return records, cmp.Or(err, unreadable)
+}
+
+// Each visits the stored records of one profile or, given "", of all.
+func Each(ctx context.Context, client kubernetes.Interface, namespace, profile string, visit func(*appsv1.ControllerRevision)) error {
+	options := metav1.ListOptions{LabelSelector: profileLabel, Limit: 250}
+	if profile != "" {
+		options.LabelSelector += "=" + profile
+	}
+	_, err := kube.Each(ctx, client.AppsV1().ControllerRevisions(namespace).List, options, visit)
+	return err
+}

@@ -1,0 +1,53 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// Snapshot is the profiles and global secrets at one moment. It never changes.
+type Snapshot struct {
+	Profiles *profiles.Catalogue
+	Globals  decide.Globals
+}
+
+// globalsOf lets the oldest Secret win a name, as with profiles.
+func globalsOf(objects map[profiles.SourceID]*object) decide.Globals {
+	var holders []*object
+	for _, o := range objects {
+		if o.globals != nil {
+			holders = append(holders, o)
+		}
+	}
+	age := func(o *object) *profiles.Source {
+		return &profiles.Source{SourceID: o.id, Created: o.CreationTimestamp.Time}
+	}
+	slices.SortFunc(holders, func(a, b *object) int { return profiles.CompareAge(age(b), age(a)) })
+	globals := decide.Globals{}
+	for _, o := range holders {
+		maps.Copy(globals, o.globals)
+	}
+	return globals
+}
+
+// SnapshotOf builds a snapshot from listed objects.
+func SnapshotOf(configMaps []corev1.ConfigMap, secrets []corev1.Secret) *Snapshot {
+	objects := map[profiles.SourceID]*object{}
+	catalogue := &profiles.Catalogue{}
+	add := func(o *object) {
+		objects[o.id] = o
+		o.applyTo(catalogue)
+	}
+	for i := range configMaps {
+		add(fromConfigMap(&configMaps[i]))
+	}
+	for i := range secrets {
+		add(fromSecret(&secrets[i]))
+	}
+	return &Snapshot{catalogue, globalsOf(objects)}
+}

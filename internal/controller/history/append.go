@@ -1,0 +1,169 @@
+package history
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podtailor/podtailor/internal/cluster"
+	"github.com/podtailor/podtailor/internal/cluster/kube"
+	"github.com/podtailor/podtailor/internal/cluster/records"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// Retention.
+const (
+	// KeepRecords is how many of a profile's newest records are kept.
+	KeepRecords = 100
+	// KeepDeleted is how long a deleted profile's records are kept.
+	KeepDeleted = 365 * 24 * time.Hour
+)
+
+// record stores one change, unless another replica has.
+func (r *Recorder) record(ctx context.Context, change pending) error {
+	// Losing a race for a number means that there is a new record to look at.
+	const attempts = 10
+	for attempt := 1; ; attempt++ {
+		var objects []appsv1.ControllerRevision
+		if !change.unrecorded || attempt > 1 {
+			err := records.Each(ctx, r.client, r.namespace, change.Name, func(o *appsv1.ControllerRevision) { objects = append(objects, *o) })
+			if err != nil {
+				return err
+			}
+		}
+		err := r.append(ctx, change, objects)
+		if apierrors.IsRequestEntityTooLargeError(err) || apierrors.IsInvalid(err) || err != nil && strings.Contains(err.Error(), "too large") {
+			// Retrying would hold up every other profile's history.
+			slog.Error("a profile change cannot be recorded", "profile", change.Name, "error", err)
+			return nil
+		}
+		if !apierrors.IsAlreadyExists(err) || attempt == attempts {
+			return err
+		}
+	}
+}
+
+func causeOf(write cluster.Write) records.Cause {
+	return records.Cause{Kind: write.Object.Kind, Name: write.Object.Name, UID: write.UID, ResourceVersion: write.ResourceVersion, Deleted: write.Deleted}
+}
+
+// isAfter reports whether c is a later write than other, to the same object.
+func isAfter(c, other records.Cause) bool {
+	return c.UID != "" && c.UID == other.UID && !other.Deleted && (c.Deleted || cluster.IsOlder(other.ResourceVersion, c.ResourceVersion))
+}
+
+func (r *Recorder) append(ctx context.Context, change pending, objects []appsv1.ControllerRevision) error {
+	cause, last, number, overtaken := causeOf(change.Cause), &records.Record{Action: records.Delete}, int64(0), false
+	for i := range objects {
+		number = max(number, objects[i].Revision)
+		earlier, err := records.Decode(&objects[i])
+		switch {
+		case err != nil:
+			continue
+		case earlier.Cause == cause && !change.Initial:
+			return r.addWitnesses(ctx, objects[i].Name, change.witnesses)
+		case earlier.Number > last.Number:
+			last = earlier
+		}
+		overtaken = overtaken || isAfter(earlier.Cause, cause)
+	}
+	// Another replica has already recorded a later state, and this one must not follow it.
+	if overtaken || change.Initial && last.Time.After(change.at) {
+		return nil
+	}
+
+	seals, err := r.seal(ctx, change.profile())
+	if err != nil {
+		return err
+	}
+	record, err := describe(change, seals, last)
+	if err != nil || record == nil {
+		return err
+	}
+	record.Number, record.Cause = number+1, cause
+	object, err := record.Object(change.witnesses)
+	if err != nil {
+		return err
+	}
+	if _, err := r.client.AppsV1().ControllerRevisions(r.namespace).Create(ctx, object, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	if record.Late {
+		r.announce(ctx, record)
+	} else {
+		r.announcing.Go(func() { r.announce(ctx, record) })
+	}
+	for i := range objects {
+		if objects[i].Revision <= record.Number-KeepRecords {
+			r.expire(ctx, objects[i].Name)
+		}
+	}
+	return nil
+}
+
+// describe returns the record that leads from last to the change, or nil if nothing differs.
+func describe(change pending, seals records.Seals, last *records.Record) (*records.Record, error) {
+	record := &records.Record{Version: records.Version, Profile: change.Name, Action: records.Update, Time: change.at.UTC(), Late: change.Initial, Seals: seals, Changes: []profiles.Difference{}}
+	if record.Time.Before(last.Time) {
+		record.Time = last.Time // Replicas' clocks differ, and --at needs the order.
+	}
+	switch {
+	case change.Entry == nil:
+		record.Action = records.Delete
+	case last.Action == records.Delete:
+		record.Action = records.Create
+	}
+	record.Invalid = change.Entry != nil && change.Entry.Profile == nil
+	var err error
+	if record.State, err = asStored(change.profile()); err != nil {
+		return nil, err
+	}
+
+	record.Changes = append(record.Changes, profiles.Diff(last.State, record.State)...)
+	for name := range record.Seals.Values {
+		if sealChanged(last.Seals, record.Seals, name) {
+			hidden := profiles.Secret{}.String()
+			record.Changes = append(record.Changes, profiles.Difference{Field: "secrets[" + name + "]", Old: &hidden, New: &hidden})
+		}
+	}
+	slices.SortFunc(record.Changes, func(a, b profiles.Difference) int { return strings.Compare(a.Field, b.Field) })
+	if len(record.Changes) == 0 && record.Invalid == last.Invalid {
+		return nil, nil
+	}
+	return record, nil
+}
+
+// asStored returns the profile as a record gives it back, with no secret's text.
+func asStored(profile *profiles.Profile) (stored *profiles.Profile, err error) {
+	encoded, err := json.Marshal(profile)
+	if err == nil {
+		err = json.Unmarshal(encoded, &stored)
+	}
+	return stored, err
+}
+
+func (r *Recorder) addWitnesses(ctx context.Context, name string, witnesses map[string]string) error {
+	if len(witnesses) == 0 {
+		return nil
+	}
+	patch, err := json.Marshal(map[string]map[string]map[string]string{"metadata": {"annotations": witnesses}})
+	if err == nil {
+		_, err = r.client.AppsV1().ControllerRevisions(r.namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	return kube.IgnoreNotFound(err)
+}
+
+// expire gives up on failure: the next record, or the daily pass, tries again.
+func (r *Recorder) expire(ctx context.Context, name string) {
+	if err := r.client.AppsV1().ControllerRevisions(r.namespace).Delete(ctx, name, metav1.DeleteOptions{}); kube.IgnoreNotFound(err) != nil {
+		slog.Error("could not delete an old history record", "record", name, "error", err)
+	}
+}

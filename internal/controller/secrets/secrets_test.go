@@ -1,0 +1,125 @@
+package secrets
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podtailor/podtailor/internal/cluster"
+	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/testkit"
+)
+
+func originalsWith(t *testing.T, globals decide.Globals) []original {
+	return originalsOf(&cluster.Snapshot{Globals: globals, Profiles: testkit.Catalogue(t, `
+- {name: copied, allowed_namespaces: [ci], secrets: {A: "a-{{secret:A}}", B: "{{secret:B}}", C: {secret: s, key: k}}}
+- {name: plain}`)})
+}
+
+func TestWhatACopyHolds(t *testing.T) {
+	t.Run("only the values whose global secrets exist", func(t *testing.T) {
+		originals := originalsWith(t, decide.Globals{"A": []byte("1")})
+		require.Len(t, originals, 1)
+		assert.Equal(t, map[string][]byte{"A": []byte("a-1")}, originals[0].data)
+	})
+	t.Run("with none of them there is no copy", func(t *testing.T) { assert.Empty(t, originalsWith(t, nil)) })
+}
+
+func TestThePlanForANamespace(t *testing.T) {
+	originals := originalsWith(t, decide.Globals{"A": []byte("1")})
+	for name, c := range map[string]struct {
+		namespace string
+		// tamper changes the copy that is there. If it is nil, none is.
+		tamper                 func(*corev1.Secret)
+		create, update, remove int
+	}{
+		"missing":                   {"ci", nil, 1, 0, 0},
+		"current":                   {"ci", func(s *corev1.Secret) { s.Labels["theirs"] = "kept" }, 0, 0, 0},
+		"edited":                    {"ci", func(s *corev1.Secret) { s.Data = nil }, 0, 1, 0},
+		"unlabelled":                {"ci", func(s *corev1.Secret) { s.Labels = nil }, 0, 1, 0},
+		"edited and made immutable": {"ci", func(s *corev1.Secret) { s.Data, s.Immutable = nil, new(true) }, 0, 0, 1},
+		"no longer allowed":         {"other", func(*corev1.Secret) {}, 0, 0, 1},
+		"someone's own duplicate":   {"other", func(s *corev1.Secret) { s.Name = "mine" }, 0, 0, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var have []*corev1.Secret
+			if c.tamper != nil {
+				have = append(have, originals[0].copyIn(c.namespace))
+				c.tamper(have[0])
+			}
+			todo := planFor(c.namespace, originals, have)
+			assert.Equal(t, []int{c.create, c.update, c.remove}, []int{len(todo.create), len(todo.update), len(todo.remove)})
+			for _, written := range append(todo.create, todo.update...) {
+				assert.Equal(t, originals[0].copyIn("ci"), written)
+			}
+		})
+	}
+}
+
+// onQueue runs a test on a fake clock. lead starts a term of work on namespaces ok and broken, and passes counts their visits.
+func onQueue(t *testing.T, test func(t *testing.T, q queue, lead func(context.Context), passes func() map[string]int)) {
+	synctest.Test(t, func(t *testing.T) {
+		var mu sync.Mutex
+		q, passes := newQueue(), map[string]int{}
+		t.Cleanup(q.keys.ShutDown)
+		reconcile := func(_ context.Context, namespace string) error {
+			mu.Lock()
+			defer mu.Unlock()
+			passes[namespace]++
+			return map[string]error{"broken": errors.New("forbidden")}[namespace]
+		}
+		lead := func(ctx context.Context) {
+			go q.work(ctx, func() []string { return []string{"ok", "broken"} }, reconcile)
+		}
+		test(t, q, lead, func() map[string]int {
+			synctest.Wait()
+			mu.Lock()
+			defer mu.Unlock()
+			return maps.Clone(passes)
+		})
+	})
+}
+
+func TestTheQueue(t *testing.T) {
+	t.Run("retries only the namespace that fails, ever more slowly", func(t *testing.T) {
+		onQueue(t, func(t *testing.T, _ queue, lead func(context.Context), passes func() map[string]int) {
+			lead(t.Context())
+			time.Sleep(time.Minute)
+			// At 0, 0.1, 0.3, 0.7, 1.5, 3.1, 6.3 and 12.7 s, and then every 10 s.
+			assert.Equal(t, map[string]int{"ok": 1, "broken": 12}, passes())
+			time.Sleep(resync)
+			assert.Equal(t, 2, passes()["ok"])
+		})
+	})
+	t.Run("gathers a burst of events", func(t *testing.T) {
+		onQueue(t, func(t *testing.T, q queue, lead func(context.Context), passes func() map[string]int) {
+			lead(t.Context())
+			for range 100 {
+				q.add("busy")
+			}
+			time.Sleep(time.Second)
+			assert.Equal(t, 1, passes()["busy"])
+		})
+	})
+	t.Run("rests between terms as leader, and then visits all", func(t *testing.T) {
+		onQueue(t, func(t *testing.T, q queue, lead func(context.Context), passes func() map[string]int) {
+			first, end := context.WithCancel(t.Context())
+			lead(first)
+			before := passes()
+			end()
+			q.add("ok")
+			time.Sleep(time.Minute)
+			assert.Equal(t, before, passes())
+			lead(t.Context())
+			assert.Greater(t, passes()["ok"], before["ok"])
+		})
+	})
+}

@@ -1,0 +1,33 @@
+package internal_test
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/podtailor/podtailor/"
+
+func TestImportsRunOneWay(t *testing.T) {
+	for packages, forbidden := range map[string][]string{
+		"cmd/podtailor":        {module + "internal/controller", module + "internal/metrics", module + "internal/server", "github.com/prometheus/"},
+		"cmd/webhook":          {module + "internal/cli"},
+		"internal/webhook/...": {module + "internal/controller"},
+		"internal/decide":      {module + "internal/cluster", "k8s.io/client-go/"},
+		"pkg/...":              {module + "internal/", "k8s.io/client-go/"},
+		"pkg/profiles":         {module + "pkg/mutate", module + "pkg/validate", module + "pkg/runners"},
+	} {
+		t.Run(packages, func(t *testing.T) {
+			linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+packages).Output()
+			require.NoError(t, err)
+			for name := range strings.FieldsSeq(string(linked)) {
+				for _, prefix := range forbidden {
+					assert.False(t, strings.HasPrefix(name, prefix), "it links %s", name)
+				}
+			}
+		})
+	}
+}

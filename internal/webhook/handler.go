@@ -1,0 +1,159 @@
+// Package webhook answers the API server's reviews.
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"runtime/debug"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/podtailor/podtailor/internal/metrics"
+	"github.com/podtailor/podtailor/internal/webhook/review"
+)
+
+// MaxReviewSize is above the largest review of a legal object: JSON escaping
+// can make an update of a 1 MiB ConfigMap 12 MiB.
+const MaxReviewSize = 16 << 20
+
+const (
+	// To bound memory, only largeAtOnce reviews above largeReview are read at a time, and their buffers are not reused.
+	largeReview    = 1 << 20
+	largeAtOnce    = 2
+	bodyDeadline   = 10 * time.Second
+	longestMessage = 32 << 10
+
+	retryAfterSeconds = 2
+)
+
+// outcome is an answer, with what the metrics say of it.
+type outcome struct {
+	review.Answer
+	profile, runner string
+	overCap         bool
+}
+
+// refuse answers 400, because ARC gives up a runner's slot for good on 403 or 422.
+func (o *outcome) refuse(reason error) { o.Code, o.Message = http.StatusBadRequest, reason.Error() }
+
+// giveUp answers 503 with a time to wait. Most runners do not retry, but their client-go then does, ten times.
+func (o *outcome) giveUp(reason error) {
+	o.Code, o.Message = http.StatusServiceUnavailable, "podtailor "+reason.Error()+"; try again"
+	o.RetryAfterSeconds = retryAfterSeconds
+}
+
+func (o *outcome) label() string {
+	switch {
+	case o.Code == http.StatusServiceUnavailable:
+		return metrics.Undecided
+	case o.Code != 0:
+		return metrics.Denied
+	case o.overCap:
+		return metrics.Warned
+	}
+	return metrics.Allowed
+}
+
+// handler serves one route. It is a plain http.Handler, since controller-runtime's
+// admission wrapper alone costs more than the whole of a review here.
+type handler[T any] struct {
+	hook   string
+	decide func(context.Context, *review.Request[T], *outcome)
+}
+
+var (
+	errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", MaxReviewSize>>20)
+
+	buffers    = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+	largeTurns = make(chan struct{}, largeAtOnce)
+)
+
+func (h handler[T]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method != http.MethodPost {
+		http.Error(w, "send an AdmissionReview with POST", http.StatusMethodNotAllowed)
+		return
+	}
+	start := time.Now()
+	// Only a test's recorder lacks deadlines.
+	_ = http.NewResponseController(w).SetReadDeadline(start.Add(bodyDeadline))
+	// One buffer holds the review and then the answer. Decoding copies what it keeps.
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer func() {
+		if buffer.Reset(); buffer.Cap() <= largeReview {
+			buffers.Put(buffer)
+		}
+	}()
+	result := h.answer(w, r, buffer)
+	if len(result.Message) > longestMessage {
+		result.Message = result.Message[:longestMessage] + "… (cut short)"
+	}
+	body, err := result.Encode(buffer)
+	if err != nil {
+		slog.Error("could not encode an answer", "hook", h.hook, "error", err)
+		http.Error(w, "could not encode the answer", http.StatusInternalServerError)
+		return
+	}
+	metrics.Admissions.WithLabelValues(h.hook, result.profile, result.runner, result.label()).Inc()
+	metrics.Latency.WithLabelValues(h.hook).Observe(time.Since(start).Seconds())
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	_, _ = w.Write(body) // A caller that has gone needs no answer.
+}
+
+func (h handler[T]) answer(w http.ResponseWriter, r *http.Request, buffer *bytes.Buffer) (result outcome) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			slog.Error("panic in a review", "hook", h.hook, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
+			result.giveUp(errors.New("could not decide: an internal error, which is in its log"))
+		}
+	}()
+
+	release, err := read(w, r, buffer)
+	defer release()
+	var request *review.Request[T]
+	if err == nil {
+		request, err = review.Decode[T](buffer.Bytes())
+	}
+	if err != nil {
+		result.UID = review.UIDOf(buffer.Bytes())
+		result.refuse(fmt.Errorf("podtailor cannot read the review: %w", err))
+		slog.Warn("unreadable review", "hook", h.hook, "error", err)
+		return result
+	}
+	result.UID = request.UID
+	h.decide(r.Context(), request, &result)
+	return result
+}
+
+// read fills the buffer. The caller calls release when it is done with the review.
+func read(w http.ResponseWriter, r *http.Request, buffer *bytes.Buffer) (release func(), err error) {
+	release = func() {}
+	body := http.MaxBytesReader(w, r.Body, MaxReviewSize)
+	buffer.Grow(int(min(max(r.ContentLength, 0), largeReview)) + bytes.MinRead)
+	size, err := buffer.ReadFrom(io.LimitReader(body, largeReview))
+	if err != nil || size < largeReview {
+		return release, err
+	}
+	if r.ContentLength > MaxReviewSize {
+		// A client that is still sending would see a reset in place of the answer.
+		_, _ = io.CopyN(io.Discard, r.Body, 4*MaxReviewSize)
+		return release, errTooLarge
+	}
+	select {
+	case largeTurns <- struct{}{}:
+		release = func() { <-largeTurns }
+	case <-r.Context().Done():
+		return release, r.Context().Err()
+	}
+	buffer.Grow(int(max(r.ContentLength-size, 0)) + bytes.MinRead)
+	if _, err = buffer.ReadFrom(body); errors.As(err, new(*http.MaxBytesError)) {
+		err = errTooLarge
+	}
+	return release, err
+}

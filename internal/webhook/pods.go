@@ -1,0 +1,234 @@
+package webhook
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podtailor/podtailor/internal/cluster"
+	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/metrics"
+	"github.com/podtailor/podtailor/internal/webhook/review"
+	"github.com/podtailor/podtailor/pkg/mutate"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// liveDeadline ends a read of the API server before the webhook's own timeout does.
+const liveDeadline = 4 * time.Second
+
+var errLoading = fmt.Errorf("%w: it is still loading profiles", decide.ErrUndecided)
+
+// ProfileCache is what the hooks need of a cluster.Store.
+type ProfileCache interface {
+	Synced() bool
+	Snapshot() *cluster.Snapshot
+	Fresh(ctx context.Context, only *profiles.Source) (*cluster.Snapshot, error)
+	Earlier(name string) []*profiles.Entry
+}
+
+// NamespaceCache is what the hooks need of cluster.Namespaces.
+type NamespaceCache interface {
+	Synced() bool
+	Cached(name string) (*corev1.Namespace, []*corev1.LimitRange)
+	Live(ctx context.Context, name string) (*corev1.Namespace, []*corev1.LimitRange, error)
+}
+
+// PodOptions are what reviews of pods depend on.
+type PodOptions struct {
+	Settings   decide.Settings
+	Profiles   ProfileCache
+	Namespaces NamespaceCache
+	// CheckCopy says why the profile's secrets cannot be copied to the namespace.
+	CheckCopy func(ctx context.Context, profile *profiles.Profile, namespace string) error
+	// OnUse is called with the profile of each pod that is really created.
+	OnUse func(profile string)
+}
+
+// Pods answers reviews of pods.
+type Pods struct {
+	PodOptions
+	// missChecks limits how often we ask the API server whether a profile that is not in the cache exists after
+	// all, for a pod that is admitted without it. A cluster with no profile default misses on every such pod.
+	missChecks *rate.Limiter
+}
+
+// NewPods returns both pod hooks.
+func NewPods(options PodOptions) *Pods {
+	const burst = 5
+	return &Pods{options, rate.NewLimiter(rate.Every(time.Second), burst)}
+}
+
+// subject is the pod under review.
+type subject struct {
+	hook, namespace string
+	meta            *metav1.ObjectMeta
+	dryRun          bool
+}
+
+func (s subject) name() string { return cmp.Or(s.meta.Name, s.meta.GenerateName) }
+
+// The values of the hook label.
+const (
+	mutateHook   = "mutate"
+	validateHook = "validate"
+)
+
+// Mutator serves /mutate-pods.
+func (p *Pods) Mutator() http.Handler { return handler[corev1.Pod]{mutateHook, p.mutate} }
+
+// Validator serves /validate-pods.
+func (p *Pods) Validator() http.Handler { return handler[corev1.Pod]{validateHook, p.validate} }
+
+// mutate acts on CREATE only. Most of a pod's spec is immutable, so a patch to an update would make it fail.
+func (p *Pods) mutate(ctx context.Context, request *review.Request[corev1.Pod], result *outcome) {
+	if request.Operation != admissionv1.Create || request.SubResource != "" || !hasPod(request, result) {
+		return
+	}
+	about := subject{mutateHook, request.Namespace, &request.Object.ObjectMeta, request.IsDryRun()}
+	var pod *corev1.Pod
+	verdict := p.judge(ctx, about, func(facts *decide.Facts) decide.Verdict {
+		if pod == nil {
+			pod = request.Object
+		} else {
+			pod = request.Again() // The first verdict has changed the pod.
+		}
+		return decide.Mutate(pod, facts)
+	})
+	if conclude(ctx, about, &verdict, result); verdict.Refusal != nil || verdict.Shaped == nil {
+		return
+	}
+	result.Patch = review.WithParents(pod, verdict.Shaped.Patch())
+	applied := ""
+	if verdict.Profile != nil {
+		applied = pod.Annotations[profiles.AppliedAnnotation]
+		result.Audit = map[string]string{"profile": applied}
+	}
+	if len(result.Patch) > 0 {
+		slog.InfoContext(ctx, "pod shaped", "namespace", about.namespace, "pod", about.name(), "profile", applied, "runner", verdict.Runner, "dryRun", about.dryRun)
+	}
+}
+
+func (p *Pods) validate(ctx context.Context, request *review.Request[corev1.Pod], result *outcome) {
+	pod, before := request.Object, request.OldObject
+	isCreate := request.Operation == admissionv1.Create && request.SubResource == ""
+	isUpdate := request.Operation == admissionv1.Update && before != nil
+	if !isCreate && !isUpdate || !hasPod(request, result) {
+		return
+	}
+	about := subject{validateHook, request.Namespace, &pod.ObjectMeta, request.IsDryRun()}
+	var verdict decide.Verdict
+	switch {
+	case isCreate:
+		verdict = p.judge(ctx, about, func(facts *decide.Facts) decide.Verdict { return decide.Validate(pod, facts) })
+	case decide.NeedsProfile(before, pod):
+		verdict = p.judge(ctx, about, func(facts *decide.Facts) decide.Verdict { return decide.Update(before, pod, facts) })
+	default:
+		verdict = decide.Update(before, pod, nil)
+	}
+	conclude(ctx, about, &verdict, result)
+	if isCreate && !about.dryRun && verdict.Refusal == nil && verdict.Profile != nil {
+		p.OnUse(verdict.Profile.Name)
+	}
+}
+
+func hasPod(request *review.Request[corev1.Pod], result *outcome) bool {
+	if request.Object == nil || cmp.Or(request.Kind.Kind, "Pod") != "Pod" {
+		result.refuse(errors.New("podtailor cannot read the review: it holds no pod"))
+		return false
+	}
+	return true
+}
+
+// judge answers from the caches. It asks the API server only when they miss or the pod is about to be refused.
+func (p *Pods) judge(ctx context.Context, about subject, verdictOn func(*decide.Facts) decide.Verdict) decide.Verdict {
+	if !p.Profiles.Synced() || !p.Namespaces.Synced() {
+		return decide.Verdict{Refusal: errLoading}
+	}
+	namespace, limitRanges := p.Namespaces.Cached(about.namespace)
+	var cached decide.Verdict
+	usable := !seemsStale(about.meta, namespace, limitRanges)
+	if usable {
+		cached = verdictOn(p.facts(ctx, p.Profiles.Snapshot(), namespace, limitRanges))
+		missed := about.hook == mutateHook && cached.Entry == nil && cached.Name != ""
+		if cached.Refusal == nil && (!missed || !p.missChecks.Allow()) {
+			return cached
+		}
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, liveDeadline)
+	defer cancel()
+	namespace, limitRanges, err := p.Namespaces.Live(ctx, about.namespace)
+	snapshot := p.Profiles.Snapshot()
+	if err == nil {
+		snapshot, err = p.Profiles.Fresh(ctx, soleSource(&cached))
+	}
+	switch {
+	case err == nil:
+		return verdictOn(p.facts(ctx, snapshot, namespace, limitRanges))
+	case !usable || cached.Refusal != nil:
+		cached.Refusal = fmt.Errorf("%w: %w", decide.ErrUndecided, err)
+	}
+	return cached
+}
+
+// seemsStale reports whether the review itself shows that our cache is behind: the namespace is
+// missing, it lacks the label without which we would not be called, or it lacks a LimitRange that has acted.
+func seemsStale(pod *metav1.ObjectMeta, namespace *corev1.Namespace, limitRanges []*corev1.LimitRange) bool {
+	_, labelled := pod.Labels[profiles.ProfileLabel]
+	_, ranged := pod.Annotations[mutate.LimitRangerAnnotation]
+	return namespace == nil || !labelled && !decide.IsCI(namespace) || ranged && len(limitRanges) == 0
+}
+
+// soleSource returns the one object that a verdict rested on, or nil if others may matter.
+func soleSource(verdict *decide.Verdict) *profiles.Source {
+	if verdict.Kind != decide.Named || verdict.Profile == nil || verdict.Profile.NeedsCopy() {
+		return nil
+	}
+	return verdict.Entry.Source
+}
+
+func (p *Pods) facts(ctx context.Context, snapshot *cluster.Snapshot, namespace *corev1.Namespace, limitRanges []*corev1.LimitRange) *decide.Facts {
+	return &decide.Facts{
+		Settings: p.Settings, Profiles: snapshot.Profiles, Namespace: namespace, LimitRanges: limitRanges,
+		Earlier: p.Profiles.Earlier,
+		CheckCopy: func(profile *profiles.Profile) error {
+			return errors.Join(snapshot.Globals.Check(profile), p.CheckCopy(ctx, profile, namespace.Name))
+		},
+	}
+}
+
+func conclude(ctx context.Context, about subject, verdict *decide.Verdict, result *outcome) {
+	result.runner, result.overCap, result.Warnings = verdict.Runner, verdict.IsOverCap(), verdict.Warnings
+	switch {
+	case verdict.Entry != nil:
+		result.profile = verdict.Entry.Name
+	case verdict.Name != "" && verdict.Kind != decide.Fallback:
+		result.profile = metrics.UnknownProfile
+	}
+	message, reason := "pod refused", ""
+	switch {
+	case errors.Is(verdict.Refusal, decide.ErrUndecided):
+		result.giveUp(verdict.Refusal)
+		message = "pod undecided"
+	case verdict.Refusal != nil:
+		result.refuse(verdict.Refusal)
+	case verdict.IsOverCap():
+		message, reason = "pod over a cap admitted", strings.Join(verdict.Warnings, "; ")
+	default:
+		return
+	}
+	// Runners show one line of an error.
+	result.Message = strings.ReplaceAll(result.Message, "\n", "; ")
+	slog.WarnContext(ctx, message, "hook", about.hook, "namespace", about.namespace, "pod", about.name(),
+		"profile", result.profile, "runner", result.runner, "reason", cmp.Or(reason, result.Message), "dryRun", about.dryRun)
+}

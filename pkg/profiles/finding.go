@@ -1,0 +1,78 @@
+package profiles
+
+import (
+	"fmt"
+	"strconv"
+)
+
+// finding is what a check says of a field. It knows nothing of the text that the field was read from.
+type finding struct {
+	field, message string
+	about          subject
+	warning        bool
+}
+
+type subject int
+
+const (
+	aboutField subject = iota
+	// aboutValue has a message that continues a sentence which begins with the value.
+	aboutValue
+	// aboutKey is a fault in the key of a map entry.
+	aboutKey
+)
+
+const unquotedValue = "the value"
+
+// text completes the message, given how the field's value may be named.
+func (f finding) text(value string) string {
+	if f.about == aboutValue {
+		return value + " " + f.message
+	}
+	return f.message
+}
+
+// checker gathers the findings on one profile. A field that has failed gets no more.
+type checker struct {
+	CheckOptions
+	failed   map[string]bool
+	findings []finding
+}
+
+func (c *checker) add(f finding) {
+	if !c.failed[f.field] {
+		c.failed[f.field] = !f.warning
+		c.findings = append(c.findings, f)
+	}
+}
+
+func (c *checker) fail(field, message string) { c.add(finding{field: field, message: message}) }
+
+func (c *checker) failValue(field, message string) {
+	c.add(finding{field: field, message: message, about: aboutValue})
+}
+
+func (c *checker) failKey(field, message string) {
+	c.add(finding{field: field, message: message, about: aboutKey})
+}
+
+func (c *checker) warn(field, message string) {
+	c.add(finding{field: field, message: message, warning: true})
+}
+
+func dotted(path, name string) string {
+	if path == "" {
+		return name
+	}
+	return path + "." + name
+}
+
+func indexed(path string, index int) string { return fmt.Sprintf("%s[%d]", path, index) }
+
+func keyed(path, key string) string { return path + "[" + printable(key) + "]" }
+
+// printable escapes what would break a line of output.
+func printable(text string) string {
+	quoted := strconv.Quote(text)
+	return quoted[1 : len(quoted)-1]
+}

@@ -1,0 +1,108 @@
+package profiles
+
+import (
+	"cmp"
+	"maps"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// written is a profile as it was parsed: its values, where each stands, and what could not be read.
+// It alone decides whether a fault may quote a value.
+type written struct {
+	profile *Profile
+	source  *text
+	// nodes and keys hold each field's value and key, by field path.
+	nodes, keys map[string]*yaml.Node
+	failed      map[string]bool
+	faults      Faults
+}
+
+func newWritten(source *text, root *yaml.Node) *written {
+	return &written{
+		profile: &Profile{}, source: source,
+		nodes: map[string]*yaml.Node{"": root}, keys: map[string]*yaml.Node{}, failed: map[string]bool{},
+	}
+}
+
+// check runs the checks on the parsed values, and places each finding in the text.
+func (w *written) check() *Entry {
+	if w.nodes[""].Kind == yaml.MappingNode {
+		for _, f := range findingsOf(w.profile, CheckOptions{InSecret: w.source.secret}, maps.Clone(w.failed)) {
+			w.place(f)
+		}
+	}
+	entry := &Entry{Position: w.source.at(w.nodes[""]), Faults: w.faults}
+	if !w.failed["name"] {
+		entry.Name = w.profile.Name
+	}
+	for i := range entry.Faults {
+		entry.Faults[i].Profile = entry.Name
+	}
+	entry.Faults.Sort()
+	if len(w.failed) == 0 {
+		entry.Profile = w.profile
+	}
+	return entry
+}
+
+// place turns a finding into a fault at the field's key or value.
+func (w *written) place(f finding) {
+	switch {
+	case w.failed[f.field]:
+	case f.warning:
+		at := cmp.Or(w.keys[f.field], w.nodeOf(f.field))
+		w.faults = append(w.faults, Fault{Position: w.source.at(at), Field: f.field, Message: f.message, Warning: true})
+	case f.about == aboutKey:
+		w.failAt(w.keys[f.field], f.field, f.message)
+	case !w.followsFromParent(f.field):
+		w.failAt(w.nodeOf(f.field), f.field, f.text(w.nameValue(f.field)))
+	}
+}
+
+func (w *written) fail(path, message string) { w.place(finding{field: path, message: message}) }
+
+func (w *written) failValue(path, message string) {
+	w.place(finding{field: path, message: message, about: aboutValue})
+}
+
+func (w *written) failAt(node *yaml.Node, path, message string) {
+	w.failed[path] = true
+	w.faults = append(w.faults, Fault{Position: w.source.at(node), Field: path, Message: message})
+}
+
+// nodeOf returns the field's node or, for a field left out, its nearest parent's.
+func (w *written) nodeOf(path string) *yaml.Node {
+	for w.nodes[path] == nil {
+		path = parentOf(path)
+	}
+	return w.nodes[path]
+}
+
+func parentOf(path string) string { return path[:max(0, strings.LastIndexAny(path, ".["))] }
+
+// followsFromParent reports whether the field is missing only because what holds it has a fault.
+func (w *written) followsFromParent(path string) bool {
+	for ; path != "" && w.nodes[path] == nil; path = parentOf(path) {
+		if w.failed[parentOf(path)] && parentOf(path) != "" {
+			return true
+		}
+	}
+	return false
+}
+
+func (w *written) isPrivate(path string) bool {
+	return w.source.secret || strings.HasPrefix(path, "secrets")
+}
+
+// nameValue quotes the field's value, unless it is long or may be a secret.
+func (w *written) nameValue(path string) string {
+	const longest = 80
+	node := w.nodes[path]
+	if node == nil || node.Kind != yaml.ScalarNode || w.isPrivate(path) || len(node.Value) > longest {
+		return unquotedValue
+	}
+	return strconv.Quote(node.Value)
+}

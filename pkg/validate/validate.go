@@ -1,0 +1,96 @@
+// Package validate judges a pod against a profile, by one ordered list of checks. It does
+// not assume that the pod was mutated: a later webhook may have added the label.
+package validate
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+// Input is what is judged.
+type Input struct {
+	Pod *corev1.Pod
+	// Before is set on an update, to the pod as it was. Only what the update makes worse is then a fault.
+	Before *corev1.Pod
+	// Profile and Namespace may be nil.
+	Profile   *profiles.Profile
+	Namespace *corev1.Namespace
+}
+
+// Result is what the checks found.
+type Result struct {
+	// Faults are in the order of the checks, and within a check in the order of the pod.
+	Faults []Fault
+	// Warnings are about mistakes that this pod does not depend on.
+	Warnings []string
+	Tags     TagCheck
+}
+
+// Fault is one reason to refuse a pod.
+type Fault struct {
+	// Message says what is wrong. For a cap it names the value, the cap and the profile.
+	Message string
+	// Field is the profile field that the pod fails, such as max_mem.
+	Field string
+	// Remedy is what the job's author can do about it.
+	Remedy string
+	// IsCap is set for a fault that enforcement: warn lifts.
+	IsCap bool
+
+	// Container and Slot say where the value is, if it is one container's.
+	Container *runners.Container
+	Slot      runners.Slot
+	// Missing is set if the fault is a limit that is absent.
+	Missing bool
+}
+
+// check reads the input, and records each fault that it finds.
+type check struct {
+	judge func(*judging)
+	// onUpdate is set if an update can make a pod fail it.
+	onUpdate bool
+}
+
+var checks = []check{
+	{judge: (*judging).containerCaps, onUpdate: true},
+	{judge: (*judging).podCaps, onUpdate: true},
+	{judge: (*judging).volumeCap},
+	{judge: (*judging).tags},
+}
+
+// judging is the state of one Check. Its Profile and Namespace are never nil.
+type judging struct {
+	Input
+	Result
+}
+
+// Check runs every check.
+func Check(input Input) Result {
+	j := &judging{Input: input}
+	j.Profile, j.Namespace = cmp.Or(j.Profile, &profiles.Profile{}), cmp.Or(j.Namespace, &corev1.Namespace{})
+	for _, c := range checks {
+		if j.Before == nil || c.onUpdate {
+			c.judge(j)
+		}
+	}
+	return j.Result
+}
+
+// Caps returns every value that is over a cap, in the order of the pod. Equal to a cap passes.
+func Caps(pod *corev1.Pod, profile *profiles.Profile) []Fault {
+	return onlyCaps(Check(Input{Pod: pod, Profile: profile}))
+}
+
+// Resize is Caps for the values that grew, so a pod may shrink under a tightened cap.
+func Resize(before, after *corev1.Pod, profile *profiles.Profile) []Fault {
+	return onlyCaps(Check(Input{Pod: after, Before: before, Profile: profile}))
+}
+
+func onlyCaps(result Result) []Fault {
+	return slices.DeleteFunc(result.Faults, func(f Fault) bool { return !f.IsCap })
+}
