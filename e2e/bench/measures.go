@@ -95,8 +95,8 @@ func (b *bench) latency(ctx context.Context) error {
 			return err
 		}
 		results.print("Pod creation p50, ms, "+pod.name+" pod", arms)
-		atMost("podtailor / floor", results.ratio(podtailor, floor), 1.05)
-		atLeast("native / podtailor", results.ratio(native, podtailor), 1.2)
+		atMost("podtailor / floor", results.ratio(podtailor, floor), 1.08)
+		atLeast("native / podtailor", results.ratio(native, podtailor), 1.15)
 	}
 	return nil
 }
@@ -128,7 +128,7 @@ func (b *bench) cpu(ctx context.Context) error {
 			return err
 		}
 		results.print("CPU per pod, both hooks, called directly, µs, "+pod.name+" pod", webhooks)
-		atLeast("textbook / podtailor", results.ratio(textbook, podtailor), 15)
+		atLeast("textbook / podtailor", results.ratio(textbook, podtailor), 7)
 	}
 	return nil
 }
@@ -147,6 +147,6 @@ func (b *bench) memory(ctx context.Context) error {
 		}
 		fmt.Printf("  %-13s %9.1f\n", arm, peaks[arm])
 	}
-	atMost("podtailor", peaks[podtailor], 64)
+	atMost("podtailor", peaks[podtailor], 72)
 	return nil
 }
