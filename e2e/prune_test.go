@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -143,12 +144,16 @@ func TestPruningTakesTenPodsOfANamespaceAtATimeAndNamesEachUID(t *testing.T) {
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	e.helm("install", "{prune: {enabled: true}, runnerProfiles: [{name: plain}]}")
 	const backlog, batch = 25, 10
-	deletedIn := make(chan string, 10*backlog)
+	deletedIn := make(chan string, 2*backlog)
+	var reviewed sync.Map
 	e.otherWebhook("Validating", "z", `rules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}]`,
 		func(request *admissionv1.AdmissionRequest, _ *admissionv1.AdmissionResponse) {
 			options := testkit.Object[metav1.DeleteOptions](t, string(request.Options.Raw))
 			assert.Contains(t, string(request.OldObject.Raw), `"uid":"`+string(*options.Preconditions.UID))
-			deletedIn <- request.Namespace
+			// The API server may review one deletion twice.
+			if _, again := reviewed.LoadOrStore(request.Name, true); !again {
+				deletedIn <- request.Namespace
+			}
 		})
 
 	// The whole backlog is due before any replica prunes.

@@ -1,12 +1,15 @@
 package internal_test
 
 import (
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/podtailor/podtailor/e2e/tools"
 )
 
 const module = "github.com/podtailor/podtailor/"
@@ -24,6 +27,9 @@ func TestImportsRunOneWay(t *testing.T) {
 			linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+packages).Output()
 			require.NoError(t, err)
 			for name := range strings.FieldsSeq(string(linked)) {
+				if dir, ours := strings.CutPrefix(name, module); ours {
+					_, _ = os.ReadDir(tools.Path(dir)) // Otherwise go test would reuse its result after the package has changed.
+				}
 				for _, prefix := range forbidden {
 					assert.False(t, strings.HasPrefix(name, prefix), "it links %s", name)
 				}

@@ -152,7 +152,7 @@ metadata:
     app.kubernetes.io/name: podtailor
 spec:
   replicas: 2
-  # The Service leads to a replica a moment after it is ready. Rollouts and `helm --wait` allow for that.
+  # The Service leads to a replica a moment after it is ready. This makes a rollout wait that long before it ends an old one.
   minReadySeconds: 3
   strategy:
     rollingUpdate:

@@ -68,12 +68,13 @@ func TestExplainReadsYAMLAsKubectlDoes(t *testing.T) {
 
 func TestExplainRefusesWhatTheAPIServerWould(t *testing.T) {
 	for name, c := range map[string]struct{ limits, resources, want string }{
-		"over a maximum":        {"{type: Container, max: {memory: 1Gi}}", "{limits: {memory: 4Gi}}", `container "job": memory limit 4Gi is above the maximum of 1Gi (LimitRange "l")`},
-		"under a minimum":       {"{type: Container, min: {cpu: 1}}", "{requests: {cpu: 500m}}", "cpu request 500m is below the minimum of 1"},
-		"over a ratio":          {"{type: Container, maxLimitRequestRatio: {cpu: 2}}", "{requests: {cpu: 1}, limits: {cpu: 2001m}}", "is over 2 times its request"},
-		"unlimited in a pod":    {"{type: Pod, max: {cpu: 2}}", "{}", "the pod's total: there is no cpu limit"},
-		"above a default limit": {"{type: Container, default: {cpu: 1}}", "{requests: {cpu: 2}}", "cpu request 2 is above its limit of 1"},
-		"at every bound":        {"{type: Container, min: {cpu: 1}, max: {cpu: 2}, maxLimitRequestRatio: {cpu: 2}}", "{requests: {cpu: 1}, limits: {cpu: 2}}", ""},
+		"over a maximum":          {"{type: Container, max: {memory: 1Gi}}", "{limits: {memory: 4Gi}}", `container "job": memory limit 4Gi is above the maximum of 1Gi (LimitRange "l")`},
+		"under a minimum":         {"{type: Container, min: {cpu: 1}}", "{requests: {cpu: 500m}}", "cpu request 500m is below the minimum of 1"},
+		"over a ratio":            {"{type: Container, maxLimitRequestRatio: {cpu: 2}}", "{requests: {cpu: 1}, limits: {cpu: 2001m}}", "is over 2 times its request"},
+		"unlimited in a pod":      {"{type: Pod, max: {cpu: 2}}", "{}", "the pod's total: there is no cpu limit"},
+		"above a default limit":   {"{type: Container, default: {cpu: 1}}", "{requests: {cpu: 2}}", "cpu request 2 is above its limit of 1"},
+		"rounded up to a minimum": {"{type: Container, min: {cpu: 1m}}", "{requests: {cpu: 100u}}", ""},
+		"at every bound":          {"{type: Container, min: {cpu: 1}, max: {cpu: 2}, maxLimitRequestRatio: {cpu: 2}}", "{requests: {cpu: 1}, limits: {cpu: 2}}", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := explain(t, "", podWith("{containers: [{name: job, resources: "+c.resources+"}]}")+
@@ -118,5 +119,12 @@ func TestTextThatCannotBeReadWholeIsAnError(t *testing.T) {
 		})
 	}
 	assert.Contains(t, run(t, utf16("[[runners]]\nname = '")+loneSurrogate+"'\x00", "import", "gitlab", "-").stderr, "UTF-16 with a damaged character")
-	assert.Zero(t, run(t, "name: a\nenv: {A: \ufffd}", "lint", "-").code, "in UTF-8 it is a character like any other")
+	const typed = "name: a\nenv: {A: \ufffd}"
+	assert.Zero(t, run(t, typed, "lint", "-").code+run(t, utf16(typed), "lint", "-").code, "where it was typed, it is a character like any other")
+}
+
+func TestLintFindsALabelThatKubectlReadsAsABoolean(t *testing.T) {
+	got := run(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: c, labels: {gocdnext.io/runner-profiles: "true", team: yes}}, data: {p.yaml: "name: a"}}`, "lint", "-")
+	assert.Equal(t, 1, got.code)
+	assert.Contains(t, got.stderr, "metadata.labels[team]: kubectl does not read the value as text; put it in quotes")
 }

@@ -166,7 +166,7 @@ func describeCap(field, most string, lifted []validate.Fault) string {
 		}
 	}
 	if len(unlimited) > 0 {
-		return "no limit on " + strings.Join(unlimited, ", ") + ", but admitted; once enforced, the cap of " + most + " becomes the limit"
+		return "no limit on " + strings.Join(unlimited, ", ") + ", but admitted; enforcing the cap of " + most + " would add one"
 	}
 	return "within " + most
 }

@@ -65,6 +65,8 @@ func Mutate(pod *corev1.Pod, facts *Facts) Verdict {
 	if v.Refusal != nil {
 		return v
 	}
+	// The profile's labels or variables may tell more of the runner, and Validate will see them.
+	v.Runner = runners.Name(pod)
 	v.Warnings = append(v.Warnings, v.Shaped.Warnings...)
 	v.Warnings = append(v.Warnings, pruneNotice(pod, facts)...)
 

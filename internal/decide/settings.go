@@ -85,9 +85,9 @@ func parseTaints(text string) []profiles.Toleration {
 
 // checkBaseline holds a flag to the rules of the profile field with the same meaning. faults are those of parsing it.
 func checkBaseline(profile *profiles.Profile, faults profiles.Faults) error {
-	if len(faults) == 0 {
+	if profile != nil {
 		profile.Name = "baseline"
-		faults = profile.Check(profiles.CheckOptions{}).Errors()
+		faults = append(faults, profile.Check(profiles.CheckOptions{}).Errors()...)
 	}
 	if len(faults) == 0 {
 		return nil

@@ -22,7 +22,6 @@ import (
 	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/internal/webhook"
 	"github.com/podtailor/podtailor/pkg/profiles"
-	"github.com/podtailor/podtailor/pkg/runners"
 )
 
 // caches stands for both caches, and for what the API server would say in their place.
@@ -130,8 +129,11 @@ func TestPodHooks(t *testing.T) {
 }
 
 func TestBothHooksNameTheSameRunner(t *testing.T) {
-	// Only a variable tells that this is Gitea's.
-	pods := map[string]*corev1.Pod{"gitea by its env": testkit.Object[corev1.Pod](t, "spec: {containers: [{name: runner, image: own, env: [{name: GITEA_INSTANCE_URL}]}]}")}
+	// Only a variable tells that these are Gitea's, and the second gets it from its profile.
+	pods := map[string]*corev1.Pod{
+		"gitea-by-its-profile": testkit.Object[corev1.Pod](t, "spec: {containers: [{name: runner, image: own}]}"),
+		"gitea-by-its-env":     testkit.Object[corev1.Pod](t, "spec: {containers: [{name: runner, image: own, env: [{name: GITEA_INSTANCE_URL}]}]}"),
+	}
 	for _, name := range testkit.Fixtures(t) {
 		pods[name] = testkit.Fixture(t, name)
 	}
@@ -140,11 +142,14 @@ func TestBothHooksNameTheSameRunner(t *testing.T) {
 			metav1.SetMetaDataLabel(&pod.ObjectMeta, profiles.ProfileLabel, "p")
 			encoded, err := json.Marshal(pod)
 			require.NoError(t, err)
-			hooks := cachesOf(t, "name: p").pods()
-			for label, hook := range map[string]http.Handler{"mutate": hooks.Mutator(), "validate": hooks.Validator()} {
-				metrics.Admissions.Reset()
-				post(t, hook, creating(string(encoded)))
-				assert.True(t, metrics.Admissions.DeleteLabelValues(label, "p", runners.Name(pod), metrics.Allowed), label)
+			runner, _, _ := strings.Cut(name, "-")
+			hooks := cachesOf(t, "{name: p, env: {GITEA_INSTANCE_URL: u}}").pods()
+			metrics.Admissions.Reset()
+			shaped, err := json.Marshal(patched(t, string(encoded), post(t, hooks.Mutator(), creating(string(encoded)))))
+			require.NoError(t, err)
+			post(t, hooks.Validator(), creating(string(shaped)))
+			for _, hook := range []string{"mutate", "validate"} {
+				assert.True(t, metrics.Admissions.DeleteLabelValues(hook, "p", runner, metrics.Allowed), hook)
 			}
 		})
 	}

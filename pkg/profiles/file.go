@@ -82,7 +82,7 @@ func (f *File) readManifest(t *text, node *yaml.Node, encoded []byte, listKind s
 	}
 	f.Manifests = append(f.Manifests, Manifest{kind, encoded, t.at(node)})
 	if kind == KindConfigMap || kind == KindSecret {
-		f.readObject(t, node, kind)
+		f.readObject(t, node, encoded, kind)
 	}
 }
 
@@ -92,7 +92,7 @@ type dataKey struct {
 	content *text
 }
 
-func (f *File) readObject(t *text, node *yaml.Node, kind string) {
+func (f *File) readObject(t *text, node *yaml.Node, encoded []byte, kind string) {
 	source := &Source{SourceID: SourceID{kind, childText(node, "metadata", "name")}}
 	label := child(node, "metadata", "labels", SourceLabel)
 	labelled := label != nil && label.Value == "true"
@@ -115,6 +115,7 @@ func (f *File) readObject(t *text, node *yaml.Node, kind string) {
 	default:
 		return
 	}
+	source.Faults = append(source.Faults, unquotedMetadata(t, node, encoded)...)
 	for _, key := range keys {
 		source.readKey(key.name, key.content, childText(node, "metadata", "labels", GlobalSecretsLabel) == "true")
 	}

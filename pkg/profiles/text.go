@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -40,15 +41,23 @@ func newText(file string, given []byte, secret bool) *text {
 	t := &text{locate: func(line, column int) Position { return Position{file, line, column} }, secret: secret}
 	// Decoding never fails: it puts the replacement character in the place of malformed UTF-16.
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), given)
-	switch replacement := []byte("\ufffd"); {
+	switch {
 	case len(given) > MaxFileSize:
 		t.unusable = fmt.Sprintf("is larger than the limit of %d MiB; split it", MaxFileSize>>20)
-	case bytes.Count(decoded, replacement) > bytes.Count(given, replacement):
+	case !isWhole(given, decoded):
 		t.unusable = "is UTF-16 with a damaged character; save the file as UTF-8"
 	}
 	// Files joined with cat keep a byte-order mark at the start of each.
 	t.data = bytes.ReplaceAll(decoded, []byte("\n\ufeff"), []byte("\n"))
 	return t
+}
+
+// isWhole reports whether decoding lost nothing: UTF-8 passes through, and sound UTF-16 encodes to the same bytes again.
+func isWhole(given, decoded []byte) bool {
+	return bytes.HasSuffix(given, decoded) || slices.ContainsFunc([]unicode.Endianness{unicode.LittleEndian, unicode.BigEndian}, func(order unicode.Endianness) bool {
+		again, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes(decoded) // Any UTF-8 encodes.
+		return bytes.Equal(again, given)
+	})
 }
 
 func (t *text) at(node *yaml.Node) Position { return t.locate(node.Line, node.Column) }

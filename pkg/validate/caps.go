@@ -94,7 +94,7 @@ func (j *judging) podCaps() {
 		if total := totals[name]; total.Cmp(caps[name].Value()) > 0 && total.Cmp(earlier[name]) > 0 {
 			subject := "pod, with its defaults"
 			if slices.ContainsFunc(runners.Containers(pod), func(c runners.Container) bool { return requestEqualsLimit(&c.Resources, name) }) {
-				subject += ", and counting a limit with no request as the request"
+				subject += " (where a container sets only a limit, that is its request too)"
 			}
 			j.over(Fault{}, fmt.Sprintf("%s: total %s request %s", subject, name, total.String()), caps[name])
 		}

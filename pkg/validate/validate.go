@@ -82,6 +82,7 @@ func Check(input Input) Result {
 }
 
 // Caps returns every value that is over a cap, in the order of the pod. Equal to a cap passes.
+// A request that equals its limit is one fault with it, since the API server copies a lone limit into the request.
 func Caps(pod *corev1.Pod, profile *profiles.Profile) []Fault {
 	return onlyCaps(Check(Input{Pod: pod, Profile: profile}))
 }

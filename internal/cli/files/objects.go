@@ -19,7 +19,7 @@ type Located[T any] struct {
 }
 
 // ErrUnconvertible is the fault of a manifest that has no JSON.
-var ErrUnconvertible = errors.New("kubectl cannot turn this document into JSON; look for a key that is not text, or an alias to another document's anchor")
+var ErrUnconvertible = errors.New("kubectl cannot turn this document into JSON; `kubectl create --dry-run=client` says why")
 
 // OfKind decodes the manifests of one kind.
 func OfKind[T any](manifests []profiles.Manifest, kind string) ([]Located[T], profiles.Faults) {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/BurntSushi/toml"
 	"golang.org/x/text/encoding/unicode"
@@ -34,7 +35,7 @@ type table map[string]toml.Primitive
 func Import(given []byte) ([]Runner, error) {
 	// Decoding never fails: it puts the replacement character in the place of malformed UTF-16.
 	data, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), given)
-	if replacement := []byte("\ufffd"); bytes.Count(data, replacement) > bytes.Count(given, replacement) {
+	if !bytes.HasSuffix(given, data) && bytes.ContainsRune(data, utf8.RuneError) {
 		return nil, errors.New("is UTF-16 with a damaged character; save the file as UTF-8")
 	}
 	var config struct {

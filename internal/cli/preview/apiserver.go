@@ -31,9 +31,16 @@ func fillAbsent(list *corev1.ResourceList, from corev1.ResourceList) []string {
 	return filled
 }
 
-// applyDefaults is the API server's defaulting of resources: a lone limit is also the request.
+// applyDefaults is the API server's defaulting of resources: values are rounded up to thousandths, and a lone limit is also the request.
 func applyDefaults(pod *corev1.Pod) {
 	for _, c := range runners.Containers(pod) {
+		for _, list := range []corev1.ResourceList{c.Resources.Requests, c.Resources.Limits} {
+			for name, value := range list {
+				if exact := value.RoundUp(resource.Milli); !exact {
+					list[name] = value
+				}
+			}
+		}
 		fillAbsent(&c.Resources.Requests, c.Resources.Limits)
 	}
 	if own := pod.Spec.Resources; own != nil && len(own.Limits) > 0 {

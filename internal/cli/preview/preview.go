@@ -70,7 +70,7 @@ func exemption(pod *Pod, typed *corev1.Pod, namespace *corev1.Namespace, ownName
 	return ""
 }
 
-// changesOf runs a step that only adds to maps, for which a diff is a safe patch.
+// changesOf runs a step that only sets keys of maps, for which a diff is a safe patch.
 func changesOf(pod *corev1.Pod, step func(*corev1.Pod)) []jsonpatch.Operation {
 	// A pod that was just decoded encodes, and two encoded pods can be compared.
 	before, _ := json.Marshal(pod)

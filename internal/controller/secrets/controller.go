@@ -83,9 +83,8 @@ func (c *Controller) reconcile(ctx context.Context, namespace string) error {
 	return errors.Join(failures...)
 }
 
-// originalsFor returns none for a namespace that has no pods for us to shape.
 func (c *Controller) originalsFor(name string) []original {
-	if namespace, _ := c.namespaces.Cached(name); namespace == nil || namespace.DeletionTimestamp != nil || decide.IsExempt(name, c.state.Namespace) {
+	if namespace, _ := c.namespaces.Cached(name); !runsJobs(namespace, c.state.Namespace) {
 		return nil
 	}
 	if snapshot := c.profiles.Snapshot(); snapshot != c.snapshot {

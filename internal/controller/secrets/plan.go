@@ -12,6 +12,7 @@ import (
 
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/cluster/kube"
+	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -52,6 +53,11 @@ func (o original) copyIn(namespace string) *corev1.Secret {
 		},
 		Type: cluster.CopyType, Data: o.data,
 	}
+}
+
+// runsJobs is false for a namespace that is gone, going, or exempt. Those get no copies.
+func runsJobs(namespace *corev1.Namespace, ownNamespace string) bool {
+	return namespace != nil && namespace.DeletionTimestamp == nil && !decide.IsExempt(namespace.Name, ownNamespace)
 }
 
 // plan is the writes that bring one namespace up to date.

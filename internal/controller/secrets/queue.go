@@ -14,7 +14,7 @@ const (
 	settle = 50 * time.Millisecond
 	// A namespace that fails is retried at doubling intervals between these two.
 	firstRetry, slowestRetry = 100 * time.Millisecond, 10 * time.Second
-	// All namespaces together are retried at this rate, beyond a first burst.
+	// All namespaces together are retried at this rate, beyond a first burst. Still none waits longer than slowestRetry.
 	retriesPerSecond, retryBurst = 10, 100
 	resync                       = 10 * time.Minute
 
@@ -28,10 +28,10 @@ type queue struct {
 }
 
 func newQueue() queue {
-	return queue{workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedMaxOfRateLimiter(
+	return queue{workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedWithMaxWaitRateLimiter(workqueue.NewTypedMaxOfRateLimiter(
 		workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, slowestRetry),
 		&workqueue.TypedBucketRateLimiter[string]{Limiter: rate.NewLimiter(retriesPerSecond, retryBurst)},
-	))}
+	), slowestRetry))}
 }
 
 func (q queue) add(namespace string) { q.keys.AddAfter(namespace, settle) }

@@ -64,6 +64,12 @@ func TestThePlanForANamespace(t *testing.T) {
 	}
 }
 
+func TestWhichNamespacesGetCopies(t *testing.T) {
+	for metadata, want := range map[string]bool{"name: ci": true, "name: own": false, "name: kube-system": false, "name: ci, deletionTimestamp: '2026-01-01T00:00:00Z'": false} {
+		t.Run(metadata, func(t *testing.T) { assert.Equal(t, want, runsJobs(testkit.Namespace(t, "{"+metadata+"}"), "own")) })
+	}
+}
+
 // onQueue runs a test on a fake clock. lead starts a term of work on namespaces ok and broken, and passes counts their visits.
 func onQueue(t *testing.T, test func(t *testing.T, q queue, lead func(context.Context), passes func() map[string]int)) {
 	synctest.Test(t, func(t *testing.T) {

@@ -5,7 +5,7 @@ metadata:
   {{- include "podtailor.metadata" (dict "root" $) | nindent 2 }}
 spec:
   replicas: {{ .Values.replicas }}
-  # The Service leads to a replica a moment after it is ready. Rollouts and `helm --wait` allow for that.
+  # The Service leads to a replica a moment after it is ready. This makes a rollout wait that long before it ends an old one.
   minReadySeconds: 3
   strategy:
     rollingUpdate:
