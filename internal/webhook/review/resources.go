@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-json/jsontext"
 	json "github.com/goccy/go-json/v2"
 	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -16,11 +15,9 @@ import (
 // A file may leave them out. corev1.Container cannot show the difference, so decoding leaves a mark that
 // changes no meaning: resources that were there have a list of claims that may be empty, but is not nil.
 
-func decodeResources(decoder *jsontext.Decoder, into *corev1.ResourceRequirements) error {
-	type withoutThisHook corev1.ResourceRequirements
-	present := decoder.PeekKind() == '{'
-	err := json.UnmarshalDecode(decoder, (*withoutThisHook)(into))
-	if present && into.Claims == nil {
+func decodeResources(data []byte, into *corev1.ResourceRequirements) error {
+	err := json.Unmarshal(data, into, forResources)
+	if string(data) != "null" && into.Claims == nil {
 		into.Claims = []corev1.ResourceClaim{}
 	}
 	return err

@@ -11,16 +11,19 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// As in Kubernetes' decoder, names are case-sensitive, and invalid UTF-8 is replaced.
-var options = json.JoinOptions(
-	jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true),
-	json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFunc(decodeQuantity), json.UnmarshalFromFunc(decodeResources))),
+var (
+	// As in Kubernetes' decoder, names are case-sensitive, and invalid UTF-8 is replaced.
+	lenient    = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	quantities = json.UnmarshalFunc(decodeQuantity)
+
+	forResources = json.JoinOptions(lenient, json.WithUnmarshalers(quantities))
+	forObjects   = json.JoinOptions(lenient, json.WithUnmarshalers(json.JoinUnmarshalers(quantities, json.UnmarshalFunc(decodeResources))))
 )
 
 // Unmarshal decodes a Kubernetes object. Its errors give a place but never the text there, which may be a Secret's.
 func Unmarshal[T any](data []byte) (*T, error) {
 	object := new(T)
-	if err := json.Unmarshal(data, object, options); err != nil {
+	if err := json.Unmarshal(data, object, forObjects); err != nil {
 		return nil, describe(err)
 	}
 	return object, nil
