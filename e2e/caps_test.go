@@ -4,12 +4,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -188,6 +191,52 @@ func TestLimitRangesAndQuota(t *testing.T) {
 }
 
 // The API server is the judge: a pod that it takes without a profile, it must take with one, unless a cap refuses it.
+// explainAgrees holds explain, which reads the namespace from the cluster, to what the API server stores.
+func (e *env) explainAgrees(pod *corev1.Pod) *corev1.Pod {
+	e.t.Helper()
+	pod.APIVersion, pod.Kind = "v1", "Pod"
+	path := filepath.Join(e.t.TempDir(), "pod.json")
+	require.NoError(e.t, os.WriteFile(path, []byte(toJSON(e.t, pod)), 0o600))
+	explained, stored := testkit.Object[corev1.Pod](e.t, e.mustCLI("explain", "-f", path, "-o", "json")), e.admitted(pod)
+	assert.Equal(e.t, testkit.AllSlots(stored), testkit.AllSlots(explained))
+	assert.Equal(e.t, toJSON(e.t, stored.Spec.Resources), toJSON(e.t, explained.Spec.Resources))
+	return stored
+}
+
+const heavy = "default_cpu_request: 2\ndefault_mem_request: 4Gi\ndefault_mem_limit: 8Gi\nmax_mem: 12Gi"
+
+func TestTheProfilesDefaultsBeatSeveralLimitRangesEveryTime(t *testing.T) {
+	e := onShared(t)
+	e.apply(`
+{apiVersion: v1, kind: LimitRange, metadata: {name: cpu, namespace: NS}, spec: {limits: [{type: Container, defaultRequest: {cpu: 100m}}]}}
+---
+{apiVersion: v1, kind: LimitRange, metadata: {name: disk, namespace: NS}, spec: {limits: [{type: Container, defaultRequest: {ephemeral-storage: 1Gi}}]}}`)
+	e.limitRange("[{type: Container, defaultRequest: {memory: 128Mi}, default: {memory: 256Mi}}]")
+	profile := e.profile(heavy)
+	for range 30 {
+		assert.Equal(t, "2/- 4Gi/8Gi", testkit.AllSlots(e.admitted(e.pod(profile, "")))["job"])
+	}
+	assert.Equal(t, "100m/- 4Gi/8Gi", testkit.AllSlots(e.explainAgrees(e.asking(profile, "{requests: {cpu: 100m}}")))["job"], "the job's own, though it equals a default")
+
+	steps := e.pod(profile, "containers: [{name: step-a, resources: {requests: {cpu: 50m, memory: 64Mi}}}, {name: step-b, resources: {requests: {cpu: 70m, memory: 64Mi}}}]")
+	steps.Labels["tekton.dev/taskRun"] = "run"
+	assert.Equal(t, map[string]string{"step-a": "1/- 2Gi/8Gi", "step-b": "70m/- 2Gi/8Gi"}, testkit.AllSlots(e.explainAgrees(steps)))
+}
+
+func TestPodLevelValuesThatTheAPIServerSumsAreNoFault(t *testing.T) {
+	e := onShared(t)
+	e.needsVersion(34)
+	const spec = "{resources: {limits: {cpu: 4}}, containers: [{name: job}, {name: db, resources: {requests: {memory: 10Gi}}}]}"
+	profile := e.profile(heavy)
+	assert.Equal(t, "14Gi", e.explainAgrees(e.pod(profile, spec)).Spec.Resources.Requests.Memory().String())
+	if !e.hasVersion(37) {
+		// A later webhook stands in for 1.37's own step.
+		e.otherMutator("z", `[{"op": "add", "path": "/spec/resources", "value": {"limits": {"cpu": "4", "memory": "20Gi"}}}]`)
+	}
+	assert.Equal(t, "20Gi", e.admitted(e.pod(profile, spec)).Spec.Resources.Limits.Memory().String())
+	e.refused(e.pod(profile, "resources: {limits: {memory: 20Gi}}"), "pod-level resources: memory limit 20Gi exceeds")
+}
+
 func TestAValidPodStaysValid(t *testing.T) {
 	shared := onShared(t)
 	random := testkit.NewRandom(t, 1)
@@ -242,7 +291,7 @@ func TestExplainAgreesWithTheAPIServerOnRandomPodsAndLimitRanges(t *testing.T) {
 		text := random.ProfileText(name)
 		require.NoError(t, errors.Join(e.Objects.Create(t.Context(), limitRange), e.save(configMap(name, text))))
 		e.awaitCached(limitRange)
-		world, err := preview.NewWorld(preview.Surroundings{Profiles: testkit.Catalogue(t, text), Client: e.Client}, nil)
+		world, err := preview.NewWorld(preview.Surroundings{Profiles: testkit.Catalogue(t, text), Client: e.Client, KubernetesMinor: e.minor()}, nil)
 		require.NoError(t, err)
 		for range 10 {
 			pod := withProfile(random.Pod(), name)
@@ -256,6 +305,7 @@ func TestExplainAgreesWithTheAPIServerOnRandomPodsAndLimitRanges(t *testing.T) {
 			outcomes[string(apierrors.ReasonForError(err))]++
 			if assert.Equal(t, err == nil, explained.Refusal == nil, "the API server: %v\nexplain: %v\n%s", err, explained.Refusal, about) && err == nil {
 				assert.Equal(t, testkit.AllSlots(stored), testkit.AllSlots(testkit.Object[corev1.Pod](t, string(explained.JSON))), about)
+				assert.True(t, equality.Semantic.DeepEqual(stored.Spec.Resources, testkit.Object[corev1.Pod](t, string(explained.JSON)).Spec.Resources), "%v\n%s", stored.Spec.Resources, about)
 			}
 		}
 	}

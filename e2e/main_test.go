@@ -177,8 +177,10 @@ func (e *env) needsVersion(minor int) {
 	}
 }
 
-func (e *env) hasVersion(minor int) bool {
+func (e *env) hasVersion(minor int) bool { return e.minor() >= minor }
+
+func (e *env) minor() int {
 	info, err := e.Client.Discovery().ServerVersion()
 	require.NoError(e.t, err)
-	return int(version.MustParse(info.GitVersion).Minor()) >= minor
+	return int(version.MustParse(info.GitVersion).Minor())
 }

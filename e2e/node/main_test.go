@@ -79,7 +79,7 @@ var startShared = sync.OnceValue(func() (err error) {
 	if err = shared.BuildImage(ctx); err != nil {
 		return err
 	}
-	return errors.Join(shared.HelmRelease(ctx, "install", values), shared.AddDisks(ctx, "disk", slices.Repeat([]string{"1Gi"}, 20)...))
+	return errors.Join(shared.HelmRelease(ctx, "install", values), shared.AddDisks(ctx, "disk", slices.Repeat([]string{"1Gi"}, 30)...))
 })
 
 // env is one test's view of the node, from a namespace of its own.

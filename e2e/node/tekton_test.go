@@ -28,6 +28,7 @@ import (
 	"github.com/podtailor/podtailor/e2e/node"
 	"github.com/podtailor/podtailor/e2e/tools"
 	"github.com/podtailor/podtailor/internal/testkit"
+	"github.com/podtailor/podtailor/pkg/runners"
 )
 
 // installTekton builds the programs of e2e/tekton/go.mod, and applies Tekton's own manifests with only their images changed.
@@ -163,6 +164,26 @@ workspace_storage_class: disk`)
 	}
 	_, dir := e.diskOf("run-pod-tekton-internal-workspace")
 	assert.FileExists(t, filepath.Join(dir, "note"))
+}
+
+func TestTektonUnderALimitRangeGetsTheProfilesRequestsAndDisk(t *testing.T) {
+	e := inParallel(t)
+	e.apply("{apiVersion: v1, kind: LimitRange, metadata: {name: l, namespace: $NS}, spec: {limits: [{type: Container, defaultRequest: {cpu: 10m, memory: 16Mi}}]}}")
+	e.profile("default_cpu_request: 90m\ndefault_mem_request: 96Mi\nworkspace_size: 500Mi\nworkspace_storage_class: disk")
+	e.startRun("TaskRun", `
+  workspaces: [{name: source, emptyDir: {}}]
+  taskSpec:
+    workspaces: [{name: source}]
+    steps:
+      - {name: a, image: $NON_ROOT_IMAGE, workingDir: $(workspaces.source.path), command: [touch, note]}
+      - {name: b, image: $IMAGE, command: ['true']}
+      - {name: own, image: $IMAGE, command: ['true'], computeResources: {requests: {cpu: 10m}}}`)
+	e.runSucceeds("TaskRun")
+
+	pod := e.podNamed("run-pod")
+	assert.Subset(t, testkit.AllSlots(pod), map[string]string{"step-a": "30m/- 32Mi/-", "step-b": "30m/- 32Mi/-", "step-own": "10m/- 32Mi/-"})
+	assert.True(t, runners.OwnersOf(pod).Wrote(runners.Container{Container: &pod.Spec.Containers[0]}, runners.Slot{Resource: "cpu"}), "Tekton itself sent a request")
+	assert.FileExists(t, filepath.Join(e.onlyDisk(pod), "note"))
 }
 
 func TestTektonSharesAWorkspaceBetweenTasks(t *testing.T) {

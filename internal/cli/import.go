@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -20,12 +21,13 @@ func (a *app) importer() *cobra.Command {
 	var namespace, output string
 	fromGitLab := &cobra.Command{
 		Use:   "gitlab CONFIG",
-		Short: "Turn each [runners.kubernetes] section of a config.toml into a profile ConfigMap",
-		Long: `Turn each [runners.kubernetes] section of GitLab Runner's config.toml into a profile ConfigMap.
+		Short: "Turn each [runners.kubernetes] section of GitLab Runner's configuration into a profile ConfigMap",
+		Long: `Turn each [runners.kubernetes] section of GitLab Runner's configuration into a profile ConfigMap.
 
-The ConfigMaps go to standard output, and what could not be carried over to standard error.
+CONFIG is a config.toml, the runner chart's values, a Flux HelmRelease, or the output of helm template.
+The ConfigMaps go to standard output. Standard error lists what to remove from the configuration, and what to keep.
 Tokens, and variables that look like credentials, are never copied.`,
-		Example: "  podtailor import gitlab config.toml > profiles.yaml",
+		Example: "  podtailor import gitlab config.toml > profiles.yaml\n  podtailor import gitlab values.yaml > profiles.yaml",
 		Args:    cobra.ExactArgs(1),
 		RunE: a.running(func(_ context.Context, args []string) error {
 			data, err := a.readAll(args[0])
@@ -66,6 +68,12 @@ func (a *app) printImported(imported []gitlab.Runner, namespace, output string) 
 		if runner.Profile == nil {
 			continue
 		}
+		for _, note := range runner.Notes {
+			a.stderr.printf("%s: note: %s\n", runner.Name, note)
+		}
+		if len(runner.Moved) > 0 {
+			a.stderr.printf("%s: carried over: %s\n", runner.Name, plain(strings.Join(runner.Moved, ", ")))
+		}
 		text, err := runner.Profile.YAML()
 		if err != nil {
 			return err
@@ -78,7 +86,7 @@ func (a *app) printImported(imported []gitlab.Runner, namespace, output string) 
 	}
 	a.stderr.printf("Read the env before you commit it: a credential can look like anything.\n"+
 		"Then set %q to the profile's name under each [runners.kubernetes.pod_labels].\n"+
-		"Remove the imported requests and limits from the config, since a pod's own values beat a profile's defaults; keep *_overwrite_max_allowed.\n", profiles.ProfileLabel)
+		"Once pods carry that label, remove what was carried over from the config, since a pod's own values beat a profile's defaults.\n", profiles.ProfileLabel)
 	if output == asJSON {
 		return printJSON(a.stdout, list)
 	}

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/podtailor/podtailor/internal/cli/files"
 	"github.com/podtailor/podtailor/internal/cli/preview"
@@ -24,6 +26,7 @@ type previewFlags struct {
 	podPaths     []string
 	podNamespace string
 	secret       bool
+	minor        int
 	flags        *pflag.FlagSet
 }
 
@@ -34,6 +37,18 @@ func (p *previewFlags) add(command *cobra.Command) {
 	p.flags.StringArrayVarP(&p.podPaths, "filename", "f", nil, "a `PATH` with pods, or with Jobs or other objects that have a pod template")
 	p.flags.StringVar(&p.podNamespace, "pod-namespace", "", "put the pods from files in this `namespace`")
 	p.flags.BoolVar(&p.secret, "secret", false, secretHelp)
+	p.flags.Func("kube-version", "default pod-level resources as this Kubernetes `version` does (default: the cluster's, or else 1.34)", func(text string) (err error) {
+		p.minor, err = minorOf(text)
+		return err
+	})
+}
+
+func minorOf(text string) (int, error) {
+	parsed, err := version.ParseGeneric(text)
+	if err != nil {
+		return 0, errors.New("write a version like 1.37")
+	}
+	return int(parsed.Minor()), nil
 }
 
 // readPods returns the pods of -f, and the manifests beside them.
@@ -60,10 +75,19 @@ func (a *app) readPods(p *previewFlags) ([]*preview.Pod, []profiles.Manifest, er
 
 // world puts a preview's surroundings together. Either of set and install may be nil.
 func (a *app) world(ctx context.Context, p *previewFlags, set *files.Set, install *cluster.Install, beside []profiles.Manifest) (*preview.World, error) {
-	known := preview.Surroundings{Settings: p.settings, KnowsSettings: p.flags.Changed("secret-namespaces"), OwnNamespace: p.namespace}
+	known := preview.Surroundings{Settings: p.settings, KnowsSettings: p.flags.Changed("secret-namespaces"), OwnNamespace: p.namespace, KubernetesMinor: p.minor}
 	if install != nil {
 		known.Client = install.Client
 		a.adoptSettings(ctx, p, &known, *install)
+		if known.KubernetesMinor == 0 {
+			info, err := install.Client.Discovery().ServerVersion()
+			if err == nil {
+				known.KubernetesMinor, err = minorOf(info.GitVersion)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("reading the cluster's version, which --kube-version can give: %w", err)
+			}
+		}
 	}
 	if set != nil {
 		known.Profiles, known.Globals = set.Profiles, set.Globals()

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
 	"github.com/podtailor/podtailor/e2e/tools"
@@ -150,4 +152,25 @@ func AllSlots(pod *corev1.Pod) map[string]string {
 		slots[c.Name] = Slots(c.Container)
 	}
 	return slots
+}
+
+// Claims lists each ephemeral volume as name=size/class@path, with the path in the last container that mounts it, and then any fsGroup.
+func Claims(pod *corev1.Pod) string {
+	var list []string
+	for _, volume := range pod.Spec.Volumes {
+		if volume.Ephemeral == nil {
+			continue
+		}
+		spec, path := volume.Ephemeral.VolumeClaimTemplate.Spec, ""
+		for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+			if i := slices.IndexFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name }); i >= 0 {
+				path = c.VolumeMounts[i].MountPath
+			}
+		}
+		list = append(list, fmt.Sprintf("%s=%s/%s@%s", volume.Name, spec.Resources.Requests.Storage(), ptr.Deref(spec.StorageClassName, "-"), path))
+	}
+	if context := pod.Spec.SecurityContext; context != nil && context.FSGroup != nil {
+		list = append(list, fmt.Sprint("fsGroup=", *context.FSGroup))
+	}
+	return strings.Join(list, " ")
 }

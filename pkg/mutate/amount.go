@@ -13,7 +13,8 @@ type amount int64
 
 const (
 	unbounded amount = 1 << 61
-	mebibyte  amount = 1000 << 20
+	oneByte   amount = 1000
+	mebibyte         = oneByte << 20
 )
 
 func amountOf(q resource.Quantity) amount {

@@ -30,13 +30,17 @@ func (s *shaping) skipClaim(wanted claim, why string) {
 	}
 }
 
+func (s *shaping) skipClaimAndWarn(wanted claim, why string) {
+	s.skipClaim(wanted, why)
+	s.Warnings = append(s.Warnings, fmt.Sprintf("%s was not applied: %s", wanted.size.Field, why))
+}
+
 func volumePointer(index int) string { return "/spec/volumes/" + strconv.Itoa(index) }
 
 // provide makes the named volume an ephemeral claim, converting the emptyDir of that name if there is one.
 func (s *shaping) provide(name string, wanted claim) bool {
 	if why := s.whyNoClaim(name); why != "" {
-		s.skipClaim(wanted, why)
-		s.Warnings = append(s.Warnings, fmt.Sprintf("%s was not applied: %s", wanted.size.Field, why))
+		s.skipClaimAndWarn(wanted, why)
 		return false
 	}
 	size, why := s.claimSize(name, wanted)
@@ -130,11 +134,14 @@ func (s *shaping) setClass(index int, wanted claim) {
 // makeWritable sets fsGroup, because a fresh claim, unlike an emptyDir, is
 // writable by root alone. The image's user is unknown here, but the kubelet
 // adds fsGroup to the groups of any user.
-func (s *shaping) makeWritable(field string, writers []runners.Container) {
+func (s *shaping) makeWritable(field, volume string) {
 	spec := &s.pod.Spec
 	context := ptr.Deref(spec.SecurityContext, corev1.PodSecurityContext{})
-	mayNotBeRoot := slices.ContainsFunc(writers, func(c runners.Container) bool { return s.runAsUser(c) != 0 })
-	if context.FSGroup != nil || !mayNotBeRoot || spec.OS != nil && spec.OS.Name == corev1.Windows {
+	// Jobs come first, since the first writer's group is the one used.
+	writers := slices.DeleteFunc(slices.Concat(s.Layout.With(runners.Job), s.Layout.Containers), func(c runners.Container) bool {
+		return !slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume && !m.ReadOnly }) || s.isRoot(c)
+	})
+	if context.FSGroup != nil || len(writers) == 0 || spec.OS != nil && spec.OS.Name == corev1.Windows {
 		return
 	}
 	own := ptr.Deref(writers[0].SecurityContext, corev1.SecurityContext{})
@@ -149,13 +156,7 @@ func (s *shaping) makeWritable(field string, writers []runners.Container) {
 	s.record(Change{Field: field, What: "fsGroup", Value: strconv.FormatInt(group, 10), Why: "so that a non-root user can write to the new volume"}, operations...)
 }
 
-// runAsUser returns -1 where the image decides.
-func (s *shaping) runAsUser(c runners.Container) int64 {
-	if c.SecurityContext != nil && c.SecurityContext.RunAsUser != nil {
-		return *c.SecurityContext.RunAsUser
-	}
-	if context := s.pod.Spec.SecurityContext; context != nil {
-		return ptr.Deref(context.RunAsUser, -1)
-	}
-	return -1
+// isRoot is false where the image decides, except for a Docker daemon that is not rootless.
+func (s *shaping) isRoot(c runners.Container) bool {
+	return runners.RunAsUser(s.pod, c.Container) == 0 || c.Role == runners.Dind && !runners.DaemonOf(s.pod, c.Container).Rootless
 }

@@ -54,3 +54,20 @@ func (s *shaping) keepAsJob(field string, job runners.Container) {
 	s.record(Change{Field: field, What: "annotation " + runners.RolesAnnotation, Value: roles, Why: "the image would otherwise be taken for dind"},
 		setKey(annotationsPointer, &s.pod.Annotations, runners.RolesAnnotation, roles))
 }
+
+// followArchitecture changes the image of a helper that the runner picked before we chose the node's architecture.
+func (s *shaping) followArchitecture(field, arch string) {
+	has, needs := s.Layout.HelperImageFor(arch)
+	switch {
+	case has == needs:
+	case needs == "":
+		s.Warnings = append(s.Warnings, fmt.Sprintf("%s puts the pod on %s, but the name of the helper's image, %s, does not tell which image suits that; "+
+			"unless it runs there, set the runner's helper_image to one that does", field, arch, has))
+	default:
+		for _, c := range s.Layout.Containers {
+			if c.Image == has {
+				s.record(Change{Field: field, Container: c.Name, What: "image", Value: needs, Why: "the helper follows the architecture"}, set(c.Pointer+"/image", &c.Image, needs))
+			}
+		}
+	}
+}

@@ -1,9 +1,6 @@
 package mutate
 
 import (
-	"slices"
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -47,11 +44,37 @@ func (r ratio) tighter(other ratio) ratio {
 	return min(r, other)
 }
 
-// filledByLimitRange reports whether the slot's value is only a LimitRange's
-// default. The annotation alone proves nothing: a client can write it, and it
-// outlives our own replacement of the value.
+// filledByLimitRange reports whether the slot's value is only a LimitRange's default. The annotation
+// shows that one has acted, but not on which slots: each of several LimitRanges overwrites it.
 func (s *shaping) filledByLimitRange(c runners.Container, slot runners.Slot, value resource.Quantity) bool {
-	return s.isLimitRangeDefault(slot, value) && !s.Owners.Wrote(c, slot) && limitRangerNames(s.pod.Annotations[LimitRangerAnnotation], c, slot)
+	if len(s.LimitRanges) == 0 {
+		return false
+	}
+	_, acted := s.pod.Annotations[LimitRangerAnnotation]
+	return acted && s.isLimitRangeDefault(slot, value) && !s.Owners.Wrote(c, slot) || s.isTektonsShare(c, slot, value)
+}
+
+// isTektonsShare recognises the request that Tekton itself gives a step which has none:
+// a LimitRange's default request divided by the number of steps, but at least the minimum.
+func (s *shaping) isTektonsShare(c runners.Container, slot runners.Slot, value resource.Quantity) bool {
+	isStep, steps := s.Layout.IsTektonStep(c)
+	if !isStep || slot.IsLimit || value.IsZero() {
+		return false
+	}
+	least := s.bounds(corev1.LimitTypeContainer, slot.Resource).least
+	// Of several LimitRanges, which one's default Tekton takes depends on the order in which it lists them.
+	for _, limitRange := range s.LimitRanges {
+		for _, item := range limitRange.Spec.Limits {
+			share := amountOf(item.DefaultRequest[slot.Resource]) / amount(steps)
+			if slot.Resource != corev1.ResourceCPU {
+				share = share.roundDown(oneByte)
+			}
+			if item.Type == corev1.LimitTypeContainer && amountOf(value) == max(share, least) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (s *shaping) isLimitRangeDefault(slot runners.Slot, value resource.Quantity) bool {
@@ -60,27 +83,6 @@ func (s *shaping) isLimitRangeDefault(slot runners.Slot, value resource.Quantity
 			if given, found := slot.Of(&corev1.ResourceRequirements{Requests: item.DefaultRequest, Limits: item.Default}); found && given.Cmp(value) == 0 {
 				return true
 			}
-		}
-	}
-	return false
-}
-
-// limitRangerNames reads "LimitRanger plugin set: cpu, memory request for container c; cpu limit for init container i".
-func limitRangerNames(annotation string, c runners.Container, slot runners.Slot) bool {
-	entries, recognised := strings.CutPrefix(annotation, "LimitRanger plugin set: ")
-	if !recognised {
-		return false
-	}
-	side, kind := " request", " for container "
-	if slot.IsLimit {
-		side = " limit"
-	}
-	if c.IsInit {
-		kind = " for init container "
-	}
-	for entry := range strings.SplitSeq(entries, "; ") {
-		if names, found := strings.CutSuffix(entry, side+kind+c.Name); found && slices.Contains(strings.Split(names, ", "), string(slot.Resource)) {
-			return true
 		}
 	}
 	return false

@@ -3,6 +3,7 @@ package mutate
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -16,22 +17,12 @@ import (
 // mounts adds each of the profile's mounts to the containers of its roles that have nothing at that path.
 func (s *shaping) mounts() {
 	for i, wanted := range s.profile.Mounts {
-		field, dir, reached := indexed("mounts", i), path.Clean(wanted.Path), false
+		field, reached := indexed("mounts", i), false
 		for _, c := range s.Layout.Containers {
-			if !wanted.Reaches(string(c.Role)) {
-				continue
+			if wanted.Reaches(string(c.Role)) {
+				reached = true
+				s.mountInto(c, field, wanted)
 			}
-			reached = true
-			if _, taken := volumeAt(c, dir); taken {
-				s.skip(field, c.Name, "the container has its own mount at "+dir)
-				continue
-			}
-			volume := s.volumeFor(field, wanted)
-			if slices.ContainsFunc(c.VolumeDevices, func(d corev1.VolumeDevice) bool { return d.Name == volume }) {
-				s.skip(field, c.Name, "the container uses this claim as a block device")
-				continue
-			}
-			s.mount(field, c, corev1.VolumeMount{Name: volume, MountPath: dir, SubPath: wanted.SubPath, ReadOnly: wanted.ReadOnly})
 		}
 		if !reached {
 			s.skip(field, "", "the pod has no container of these roles")
@@ -39,10 +30,38 @@ func (s *shaping) mounts() {
 	}
 }
 
-// volumeFor returns the volume of a mount's source, adding it on first use.
-func (s *shaping) volumeFor(field string, wanted profiles.Mount) string {
-	var volume corev1.Volume
-	var source string
+func (s *shaping) mountInto(c runners.Container, field string, wanted profiles.Mount) {
+	volume, source := s.volumeFor(wanted)
+	mount := corev1.VolumeMount{Name: volume.Name, MountPath: path.Clean(wanted.Path), SubPath: wanted.SubPath, ReadOnly: wanted.ReadOnly}
+	if _, taken := volumeAt(c, mount.MountPath); taken {
+		s.skip(field, c.Name, "the container has its own mount at "+mount.MountPath)
+		return
+	}
+	if slices.ContainsFunc(c.VolumeDevices, func(d corev1.VolumeDevice) bool { return d.Name == volume.Name }) {
+		s.skip(field, c.Name, "the container uses this claim as a block device")
+		return
+	}
+	if !s.mayMount(field, c, spotAt(mount, &volume.VolumeSource)) {
+		return
+	}
+	if s.volumeIndex(volume.Name) < 0 {
+		s.record(Change{Field: field, What: "volume " + volume.Name, Value: source}, push("/spec/volumes", &s.pod.Spec.Volumes, volume))
+	}
+	s.mount(field, c, mount)
+}
+
+// mayMount records why not, if the mount would keep the container from starting.
+func (s *shaping) mayMount(field string, c runners.Container, wanted spot) bool {
+	why := s.whyNoMount(c, wanted)
+	if why != "" {
+		s.skip(field, c.Name, why)
+		s.Warnings = append(s.Warnings, fmt.Sprintf("%s was left out of container %q: %s", field, c.Name, why))
+	}
+	return why == ""
+}
+
+// volumeFor returns the volume of a mount's source, which the pod may have already, and a description of it.
+func (s *shaping) volumeFor(wanted profiles.Mount) (volume corev1.Volume, source string) {
 	switch {
 	case wanted.ConfigMap != "":
 		source = "ConfigMap " + wanted.ConfigMap
@@ -51,20 +70,17 @@ func (s *shaping) volumeFor(field string, wanted profiles.Mount) string {
 		source = "Secret " + wanted.Secret
 		volume.Secret = &corev1.SecretVolumeSource{SecretName: wanted.Secret}
 	default:
+		source = "claim " + wanted.Claim
 		// The kubelet cannot mount one claim as two volumes of a pod.
 		if existing := s.volumeOfClaim(wanted.Claim); existing != "" {
-			return existing
+			return s.pod.Spec.Volumes[s.volumeIndex(existing)], source
 		}
-		source = "claim " + wanted.Claim
 		volume.PersistentVolumeClaim = &corev1.PersistentVolumeClaimVolumeSource{ClaimName: wanted.Claim}
 	}
 	// Naming the volume after its source lets a second pass, or a second mount, find it.
 	sum := sha256.Sum256([]byte(source))
 	volume.Name = "podtailor-" + hex.EncodeToString(sum[:5])
-	if s.volumeIndex(volume.Name) < 0 {
-		s.record(Change{Field: field, What: "volume " + volume.Name, Value: source}, push("/spec/volumes", &s.pod.Spec.Volumes, volume))
-	}
-	return volume.Name
+	return volume, source
 }
 
 func (s *shaping) mount(field string, c runners.Container, mount corev1.VolumeMount) {
@@ -72,9 +88,9 @@ func (s *shaping) mount(field string, c runners.Container, mount corev1.VolumeMo
 		push(c.Pointer+"/volumeMounts", &c.VolumeMounts, mount))
 }
 
-// mountVolume mounts a whole volume, unless the container has something at that folder.
+// mountVolume mounts a whole volume, unless the container has something at that folder or could not start with it.
 func (s *shaping) mountVolume(field string, c runners.Container, volume, dir string) {
-	if _, taken := volumeAt(c, dir); !taken {
+	if _, taken := volumeAt(c, dir); !taken && s.mayMount(field, c, spot{path: dir}) {
 		s.mount(field, c, corev1.VolumeMount{Name: volume, MountPath: dir})
 	}
 }

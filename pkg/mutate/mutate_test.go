@@ -1,7 +1,7 @@
 package mutate_test
 
 import (
-	"fmt"
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/pkg/mutate"
@@ -106,27 +105,6 @@ func TestEnv(t *testing.T) {
 	assert.Equal(t, []corev1.EnvVar{escaped, {Name: "B", Value: "b"}, {Name: "C", Value: "role"}}, pod.Spec.Containers[1].Env)
 }
 
-// claims lists each ephemeral volume as name=size/class@path, with the path in the last container that mounts it.
-func claims(pod *corev1.Pod) string {
-	var list []string
-	for _, volume := range pod.Spec.Volumes {
-		if volume.Ephemeral == nil {
-			continue
-		}
-		spec, path := volume.Ephemeral.VolumeClaimTemplate.Spec, ""
-		for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-			if i := slices.IndexFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name }); i >= 0 {
-				path = c.VolumeMounts[i].MountPath
-			}
-		}
-		list = append(list, fmt.Sprintf("%s=%s/%s@%s", volume.Name, spec.Resources.Requests.Storage(), ptr.Deref(spec.StorageClassName, "-"), path))
-	}
-	if context := pod.Spec.SecurityContext; context != nil && context.FSGroup != nil {
-		list = append(list, fmt.Sprint("fsGroup=", *context.FSGroup))
-	}
-	return strings.Join(list, " ")
-}
-
 func TestStorage(t *testing.T) {
 	const sizes, classOnly = "workspace_size: 10Gi\ndind_storage_size: 20Gi", "workspace_storage_class: fast"
 	dind := func(extra, volumes string) *corev1.Pod {
@@ -155,7 +133,7 @@ func TestStorage(t *testing.T) {
 		"dind's other volume stays":          {dind("image: dind, volumeMounts: [{name: g, mountPath: /var/lib/docker}]", "{name: g, hostPath: {path: /x}}"), sizes, ""},
 	} {
 		shape(t, c.pod, c.profile)
-		assert.Equal(t, c.want, claims(c.pod), name)
+		assert.Equal(t, c.want, testkit.Claims(c.pod), name)
 	}
 }
 
@@ -207,4 +185,50 @@ func TestAFullPodLevelRequestIsNotPassedToMeetAPodRatio(t *testing.T) {
 	})
 	require.NoError(t, err)
 	assert.Equal(t, "0/500m -/-", testkit.AllSlots(pod)["job"])
+}
+
+func TestGitLabsHelperFollowsTheArchitecture(t *testing.T) {
+	const helper = "mirror.example.com:5000/gitlab-runner-helper:"
+	for _, c := range []struct{ image, arch, want, warning string }{
+		{helper + "x86_64-v18.5.0", "arm64", helper + "arm64-v18.5.0", ""},
+		{helper + "ubuntu-arm64-v18.5.0-pwsh", "amd64", helper + "ubuntu-x86_64-v18.5.0-pwsh", ""},
+		{helper + "alpine3.21-x86_64-bda84871", "arm", helper + "alpine3.21-arm-bda84871", ""},
+		{helper + "arm64-v18.5.0@sha256:abc", "arm64", "", ""},
+		{helper + "x86_64-v18.5.0@sha256:abc", "arm64", "", "set the runner's helper_image"},
+		{helper + "x86_64-v18.5.0-servercore21H2", "arm64", "", "set the runner's helper_image"},
+		{"example.com/own-helper:x86_64-1", "arm64", "", "set the runner's helper_image"},
+	} {
+		t.Run(c.image, func(t *testing.T) {
+			pod := testkit.Fixture(t, "gitlab-plain")
+			pod.Spec.Containers[1].Image, pod.Spec.InitContainers[0].Image = c.image, c.image
+			assertWarning(t, shape(t, pod, "node_selector: {kubernetes.io/arch: "+c.arch+"}"), c.warning)
+			want := cmp.Or(c.want, c.image)
+			assert.Equal(t, []string{"alpine:3.20", want, want}, []string{pod.Spec.Containers[0].Image, pod.Spec.Containers[1].Image, pod.Spec.InitContainers[0].Image})
+		})
+	}
+	t.Run("the fleet baseline's too", func(t *testing.T) {
+		pod := testkit.Fixture(t, "gitlab-plain")
+		_, err := mutate.Apply(pod, mutate.Input{Baseline: mutate.Baseline{NodeSelector: map[string]string{corev1.LabelArchStable: "arm64"}}})
+		require.NoError(t, err)
+		assert.Contains(t, pod.Spec.Containers[1].Image, ":arm64-v18.5.0")
+	})
+}
+
+func TestTektonsShareOfALimitRangeCountsAsEmpty(t *testing.T) {
+	for name, c := range map[string]struct{ limits, requests, want string }{
+		"a third, rounded down":   {"defaultRequest: {cpu: 100m, memory: 128Mi}", "{cpu: 33m, memory: 44739242}", "1/- 1Gi/-"},
+		"raised to the minimum":   {"defaultRequest: {cpu: 100m}, min: {cpu: 50m}", "{cpu: 50m}", "1/- 1Gi/-"},
+		"the step's own requests": {"defaultRequest: {cpu: 100m, memory: 128Mi}", "{cpu: 100m, memory: 64Mi}", "100m/- 64Mi/-"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pod := testkit.Fixture(t, "tekton-steps")
+			pod.Spec.Containers[0].Resources.Requests = *testkit.Object[corev1.ResourceList](t, c.requests)
+			_, err := mutate.Apply(pod, mutate.Input{
+				Profile:     testkit.Profile(t, "default_cpu_request: 3\ndefault_mem_request: 3Gi"),
+				LimitRanges: []*corev1.LimitRange{testkit.Object[corev1.LimitRange](t, "spec: {limits: [{type: Container, "+c.limits+"}]}")},
+			})
+			require.NoError(t, err)
+			assert.Equal(t, c.want, testkit.AllSlots(pod)["step-clone"])
+		})
+	}
 }

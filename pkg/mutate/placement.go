@@ -67,6 +67,9 @@ func onlyHost(term corev1.NodeSelectorTerm) string {
 func (s *shaping) selector() {
 	choose := func(field, key, value string) {
 		s.record(Change{Field: field, What: "node selector " + key, Value: value}, setKey("/spec/nodeSelector", &s.pod.Spec.NodeSelector, key, value))
+		if key == corev1.LabelArchStable || key == "beta.kubernetes.io/arch" {
+			s.followArchitecture(field, value)
+		}
 	}
 	for _, key := range sortedKeys(s.profile.NodeSelector) {
 		field, value := keyed("node_selector", key), s.profile.NodeSelector[key]

@@ -91,11 +91,16 @@ func (c *checker) checkExtended(p *Profile) {
 	for _, name := range sortedKeys(p.ExtendedResources) {
 		at, amount := keyed("extended_resources", name), p.ExtendedResources[name]
 		switch {
-		case !strings.Contains(name, "/") || strings.Contains(name, corev1.ResourceDefaultNamespacePrefix) ||
-			strings.HasPrefix(name, corev1.DefaultResourceRequestsPrefix) || !isLabelKey(corev1.DefaultResourceRequestsPrefix+name):
+		case !isExtendedResource(name):
 			c.failKey(at, "is not an extended resource; write a vendor's name, like nvidia.com/gpu")
 		case !amount.IsSet() || !amount.isWhole(0):
 			c.failValue(at, "must be a whole number")
 		}
 	}
+}
+
+func isExtendedResource(name string) bool {
+	// Each DeviceClass has a resource of this form, the only kind under kubernetes.io.
+	isVendors := !strings.Contains(name, corev1.ResourceDefaultNamespacePrefix) || strings.HasPrefix(name, "deviceclass.resource.kubernetes.io/")
+	return isVendors && strings.Contains(name, "/") && !strings.HasPrefix(name, corev1.DefaultResourceRequestsPrefix) && isLabelKey(corev1.DefaultResourceRequestsPrefix+name)
 }

@@ -32,8 +32,8 @@ type Profile struct {
 	Containers        Containers  `json:"containers,omitzero" jsonschema:"The default_* resource keys and env, for the containers of one role."`
 	Enforcement       Enforcement `json:"enforcement,omitempty" jsonschema:"deny (the default) refuses a pod over a cap. warn admits it with a warning, and fills no limit from a cap."`
 
-	MaxCPU            Quantity            `json:"max_cpu,omitzero" jsonschema:"Caps the CPU request and limit of every container, and of the pod itself."`
-	MaxMem            Quantity            `json:"max_mem,omitzero" jsonschema:"Caps the memory request and limit of every container, and of the pod itself."`
+	MaxCPU            Quantity            `json:"max_cpu,omitzero" jsonschema:"Caps the CPU request and limit of every container, and a pod-level one that is above their sum."`
+	MaxMem            Quantity            `json:"max_mem,omitzero" jsonschema:"Caps the memory request and limit of every container, and a pod-level one that is above their sum."`
 	MaxEphemeral      Quantity            `json:"max_ephemeral,omitzero" jsonschema:"Caps the ephemeral-storage request and limit of every container."`
 	MaxPodCPU         Quantity            `json:"max_pod_cpu,omitzero" jsonschema:"Caps the pod's total CPU request, summed as the scheduler sums it."`
 	MaxPodMem         Quantity            `json:"max_pod_mem,omitzero" jsonschema:"Caps the pod's total memory request, summed as the scheduler sums it."`
@@ -49,7 +49,7 @@ type Profile struct {
 	Env     map[string]string `json:"env,omitempty" jsonschema:"Variables for every container, ahead of its own. Its own of the same name wins."`
 	Secrets map[string]Secret `json:"secrets,omitempty" jsonschema:"Variables for job containers, always given by reference to a Secret."`
 
-	WorkspaceSize         Quantity `json:"workspace_size,omitzero" jsonschema:"Puts the runner's workspace on an ephemeral volume claim of this size."`
+	WorkspaceSize         Quantity `json:"workspace_size,omitzero" jsonschema:"Puts the job's workspace on an ephemeral volume claim of this size."`
 	WorkspaceStorageClass string   `json:"workspace_storage_class,omitempty" jsonschema:"The workspace claim's class. Without a size it changes only a claim that is already ephemeral."`
 	DindStorageSize       Quantity `json:"dind_storage_size,omitzero" jsonschema:"Puts a dind container's data folder on an ephemeral volume claim of this size."`
 	DindStorageClass      string   `json:"dind_storage_class,omitempty" jsonschema:"The dind claim's class."`

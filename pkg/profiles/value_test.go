@@ -103,3 +103,8 @@ func TestANameGuessedFromUnreadableTextGivesWay(t *testing.T) {
 		assert.Len(t, source.AllFaults(), 1)
 	})
 }
+
+func TestADeviceClassIsAnExtendedResource(t *testing.T) {
+	assert.Empty(t, faults("{name: p, extended_resources: {deviceclass.resource.kubernetes.io/gpu.example.com: 1}}"))
+	assert.NotEmpty(t, faults("{name: p, extended_resources: {resource.kubernetes.io/gpu: 1}}"))
+}

@@ -17,6 +17,18 @@ var arcRunner = runner{
 	recognises: hasLabel("actions-ephemeral-runner"),
 	role:       byName(map[string]Role{"runner": Job}),
 	workDir:    fixedDir("/home/runner/_work"),
+	choosesDir: true,
+	workVolume: "work",
+	group:      arcGroup,
+}
+
+// The pod of a RunnerDeployment or RunnerSet, which came before scale sets.
+var arcLegacy = runner{
+	name:       "arc",
+	recognises: hasLabel("actions-runner", "runner-deployment-name", "runnerset-name"),
+	role:       arcRunner.role,
+	workDir:    dirFromEnv("RUNNER_WORKDIR", "/runner/_work"),
+	choosesDir: true,
 	workVolume: "work",
 	group:      arcGroup,
 }
@@ -30,6 +42,7 @@ var arcWorkflow = runner{
 	},
 	role:       byName(map[string]Role{"job": Job}),
 	workDir:    fixedDir("/__w"),
+	choosesDir: true,
 	workVolume: "work",
 	group:      arcGroup,
 }

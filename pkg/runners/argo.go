@@ -14,9 +14,11 @@ var argo = runner{
 	role: func(pod *corev1.Pod, own []*corev1.Container, container *corev1.Container) Role {
 		name := container.Name
 		switch {
-		case pod.Labels["workflows.argoproj.io/component"] == "agent",
+		case slices.Contains([]string{"agent", "artifact-gc"}, pod.Labels["workflows.argoproj.io/component"]),
 			name == "wait", name == "supervisor", strings.HasPrefix(name, "artifact-plugin-"):
 			return Helper
+		case name == "main" && slices.ContainsFunc(commandsOf(container), func(c command) bool { return c.program() == "argoexec" && len(c) > 1 && c[1] != "emissary" }):
+			return Helper // Argo itself carries out a resource or data template.
 		case name == "main":
 			return Job
 		}

@@ -9,6 +9,7 @@ import (
 
 // Drone's containers have random names and a placeholder image until their
 // step starts. A service is the step whose name is also a host alias.
+// Drone's own clone step comes first, and is the only one that has no name yet.
 var drone = runner{
 	name:       "drone",
 	recognises: hasLabel("io.drone"),
@@ -22,7 +23,7 @@ var drone = runner{
 			return Dind
 		case isService:
 			return Service
-		case step == "clone" && container == own[0] && len(own) > 1:
+		case step == "" && container == own[0] && len(own) > 1 && envValue(own[1], "DRONE_STEP_NAME") != "":
 			return Helper
 		}
 		return Job

@@ -22,6 +22,16 @@ var gitea = runner{
 	workDir: fixedDir("/data"),
 }
 
+// From version 4.1 the runner can also make a pod for each job.
+var giteaJob = runner{
+	name: "gitea",
+	recognises: func(pod *corev1.Pod) bool {
+		return pod.Labels["app.kubernetes.io/managed-by"] == "gitea-runner" && hasJobContainer(pod)
+	},
+	role:    byName(map[string]Role{"job": Job}),
+	workDir: fixedDir("/workspace"),
+}
+
 func isGiteaRunner(c *corev1.Container) bool {
 	if repository, _ := splitImage(c.Image); repository == "act_runner" || c.Name == "act-runner" || strings.Contains(c.Image, "gitea/runner") {
 		return true

@@ -1,6 +1,11 @@
 package runners
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	"regexp"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
 
 // GitLab's services are named svc-N or after their alias, so only build and helper are fixed.
 var gitlab = runner{
@@ -9,7 +14,27 @@ var gitlab = runner{
 		// Older runners set only the annotation.
 		return pod.Labels["job.runner.gitlab.com/pod"] != "" || pod.Annotations["job.runner.gitlab.com/id"] != ""
 	},
-	role:       byName(map[string]Role{"build": Job, "helper": Helper}),
-	workDir:    dirFromEnv("CI_BUILDS_DIR", "/builds"),
-	workVolume: "repo",
+	role:        byName(map[string]Role{"build": Job, "helper": Helper}),
+	workDir:     dirFromEnv("CI_BUILDS_DIR", "/builds"),
+	choosesDir:  true,
+	workVolume:  "repo",
+	helperImage: gitlabHelperImage,
+}
+
+var (
+	// A helper's tag is [flavour-]architecture-version[-pwsh]. Windows' tags end otherwise.
+	gitlabHelperTag     = regexp.MustCompile(`^((?:[\w.-]+-)?)(x86_64|arm64|arm|s390x|ppc64le|riscv64)(-[\w.]+(?:-rc\d+)?(?:-pwsh)?)$`)
+	gitlabArchitectures = map[string]string{"amd64": "x86_64", "arm64": "arm64", "arm": "arm", "s390x": "s390x", "ppc64le": "ppc64le"}
+)
+
+func gitlabHelperImage(image, arch string) string {
+	repository, tag := splitImage(image)
+	parts, wanted := gitlabHelperTag.FindStringSubmatch(tag), gitlabArchitectures[arch]
+	switch {
+	case parts != nil && parts[2] == wanted:
+		return image
+	case parts == nil || wanted == "" || repository != "gitlab-runner-helper" || strings.Contains(image, "@"):
+		return ""
+	}
+	return strings.TrimSuffix(image, tag) + parts[1] + wanted + parts[3]
 }

@@ -18,24 +18,46 @@ var jenkins = runner{
 			return Job
 		case container != agent:
 			return Dind
-		case slices.ContainsFunc(own, isUsers):
+		case slices.ContainsFunc(own, isUsers) && !hasInjectedAgent(container):
 			return Helper
 		}
 		return Job
 	},
-	workDir:    func(job *corev1.Container) string { return absoluteOr(job.WorkingDir, "/home/jenkins/agent") },
+	workDir: func(job *corev1.Container) string {
+		return absoluteOr(job.WorkingDir, absoluteOr(envValue(job, "JENKINS_AGENT_WORKDIR"), "/home/jenkins/agent"))
+	},
 	workVolume: "workspace-volume",
 }
 
-// jenkinsAgent returns jnlp or, if that was renamed, the container that is given the agent's secret.
+// The plugin has set the controller's label only since May 2024.
+var olderJenkins = runner{
+	name: jenkins.name,
+	recognises: func(pod *corev1.Pod) bool {
+		return hasLabel("jenkins/label", "jenkins/label-digest")(pod) || slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+			return c.Name == "jnlp" && (pod.Labels["jenkins"] != "" || hasJenkinsSecret(&c))
+		})
+	},
+	role:       jenkins.role,
+	workDir:    jenkins.workDir,
+	workVolume: jenkins.workVolume,
+}
+
+// jenkinsAgent returns the container that connects to the controller. The oldest plugins give every container the agent's secret.
 func jenkinsAgent(own []*corev1.Container) *corev1.Container {
-	if i := indexOf(own, "jnlp"); i >= 0 {
-		return own[i]
-	}
-	for _, c := range own {
-		if _, hasSecret := env(c, "JENKINS_SECRET"); hasSecret {
-			return c
+	for _, i := range []int{slices.IndexFunc(own, hasInjectedAgent), indexOf(own, "jnlp"), slices.IndexFunc(own, hasJenkinsSecret)} {
+		if i >= 0 {
+			return own[i]
 		}
 	}
 	return nil
+}
+
+func hasJenkinsSecret(c *corev1.Container) bool {
+	_, found := env(c, "JENKINS_SECRET")
+	return found
+}
+
+// hasInjectedAgent recognises the user's own build container, into which the plugin has copied the agent. Plain steps run in it.
+func hasInjectedAgent(c *corev1.Container) bool {
+	return slices.Contains(c.Command, "/jenkins-agent/jenkins-agent") || envValue(c, "JENKINS_AGENT_FILE") == "/jenkins-agent/agent.jar"
 }

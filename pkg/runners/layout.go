@@ -3,10 +3,8 @@ package runners
 import (
 	"cmp"
 	"fmt"
-	"path"
 	"slices"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -20,6 +18,7 @@ type Layout struct {
 	// Warnings are about entries of the roles annotation that had no effect.
 	Warnings []string
 
+	pod    *corev1.Pod
 	runner *runner
 	byRole map[Role][]Container
 }
@@ -43,12 +42,12 @@ func Detect(pod *corev1.Pod, owners Owners) (*Layout, error) {
 		return nil, err
 	}
 	r := runnerOf(pod)
-	layout := &Layout{Runner: r.name, runner: r, Containers: Containers(pod)}
+	layout := &Layout{Runner: r.name, pod: pod, runner: r, Containers: Containers(pod)}
 
 	var own []*corev1.Container
 	for _, c := range layout.Containers {
 		role, overridden := overrides[c.Name]
-		if !c.IsInit && !owners.Injected(c) && (!overridden || role == Job) {
+		if !c.IsInit && !owners.Injected(c) && (role == Job || !overridden && !isMeshProxy(c.Container)) {
 			own = append(own, c.Container)
 		}
 	}
@@ -75,6 +74,12 @@ func Detect(pod *corev1.Pod, owners Owners) (*Layout, error) {
 		layout.byRole[c.Role] = append(layout.byRole[c.Role], c)
 	}
 	return layout, nil
+}
+
+// isMeshProxy recognises a mesh's sidecar that the runner itself sent. People tune Istio's with an entry
+// whose image is auto, which Istio's webhook fills in, perhaps before we see the pod.
+func isMeshProxy(c *corev1.Container) bool {
+	return c.Image == "auto" || slices.Contains([]string{"istio-proxy", "linkerd-proxy", "kuma-sidecar", "consul-dataplane"}, c.Name)
 }
 
 // Containers lists the pod's init containers and then its regular ones, without roles.
@@ -117,43 +122,12 @@ func (l *Layout) IsServicePod() bool {
 // Group returns a group that suits the runner's non-root user.
 func (l *Layout) Group() int64 { return cmp.Or(l.runner.group, 1000) }
 
-// Workspace is where the job works.
-type Workspace struct {
-	// Dir is the work folder.
-	Dir string
-	// Volume holds it. It is empty if the folder is on the container's own file system.
-	Volume string
-	// UsualName is what the runner would call a workspace volume.
-	UsualName string
-}
-
-// Workspace returns the job's workspace, or false if the pod has no job container.
-func (l *Layout) Workspace() (Workspace, bool) {
-	jobs := l.With(Job)
-	if len(jobs) == 0 {
-		return Workspace{}, false
+// HelperImageFor returns the image that the runner's helper has, and the one that it needs on another
+// architecture. has is empty if the pod has no such helper, and needs is empty if it cannot be told.
+func (l *Layout) HelperImageFor(arch string) (has, needs string) {
+	helpers := l.With(Helper)
+	if l.runner.helperImage == nil || len(helpers) == 0 {
+		return "", ""
 	}
-	workspace := Workspace{Dir: path.Clean(l.runner.workDir(jobs[0].Container)), UsualName: cmp.Or(l.runner.workVolume, "workspace")}
-	// The deepest mount that holds the folder is the one that the job writes to.
-	deepest := 0
-	for _, job := range jobs {
-		for _, mount := range job.VolumeMounts {
-			at := path.Clean(mount.MountPath)
-			if len(at) > deepest && strings.HasPrefix(workspace.Dir+"/", at+"/") {
-				deepest, workspace.Volume = len(at), mount.Name
-			}
-		}
-	}
-	if workspace.Volume != "" {
-		return workspace, true
-	}
-	for _, job := range jobs {
-		for _, mount := range job.VolumeMounts {
-			if mount.Name == workspace.UsualName {
-				workspace.Dir, workspace.Volume = path.Clean(mount.MountPath), mount.Name
-				return workspace, true
-			}
-		}
-	}
-	return workspace, true
+	return helpers[0].Image, l.runner.helperImage(helpers[0].Image, arch)
 }

@@ -7,6 +7,7 @@ package runners
 
 import (
 	"path"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -33,17 +34,23 @@ type runner struct {
 	// role is asked about each container in own: the regular containers that
 	// the runner itself put in the pod. A Service that is a Docker daemon becomes Dind.
 	role func(pod *corev1.Pod, own []*corev1.Container, container *corev1.Container) Role
-	// workDir returns the folder where a job container works.
+	// workDir returns the runner's usual work folder. A volume that holds a job's workingDir comes first.
 	workDir func(job *corev1.Container) string
+	// choosesDir is set if the runner works in workDir whatever a container's workingDir is.
+	choosesDir bool
 	// workVolume is the workspace volume's usual name.
 	workVolume string
 	// group is the group of the runner's non-root user, if it is not 1000.
 	group int64
+	// helperImage is set if the runner picks its helper for one architecture.
+	// It returns the same image for another, or "" if that cannot be told.
+	helperImage func(image, arch string) string
 }
 
 // known is searched in order. Runners with a label of their own come before those told by their shape.
 var known = []*runner{
-	&gitlab, &arcRunner, &tekton, &jenkins, &woodpecker, &buildkite, &argo, &drone, &gocdnext, &arcWorkflow, &gitea, &tektonAssistant,
+	&gitlab, &arcRunner, &tekton, &jenkins, &woodpecker, &buildkite, &argo, &drone, &gocdnext, &arcLegacy, &prow, &giteaJob,
+	&arcWorkflow, &olderJenkins, &gitea, &tektonAssistant,
 }
 
 func runnerOf(pod *corev1.Pod) *runner {
@@ -58,10 +65,13 @@ func runnerOf(pod *corev1.Pod) *runner {
 // Name returns the name of the runner that made the pod, or Unknown.
 func Name(pod *corev1.Pod) string { return runnerOf(pod).name }
 
-func hasLabel(key string) func(*corev1.Pod) bool {
+// hasLabel recognises a pod that has any of the keys.
+func hasLabel(keys ...string) func(*corev1.Pod) bool {
 	return func(pod *corev1.Pod) bool {
-		_, found := pod.Labels[key]
-		return found
+		return slices.ContainsFunc(keys, func(key string) bool {
+			_, found := pod.Labels[key]
+			return found
+		})
 	}
 }
 

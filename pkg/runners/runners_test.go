@@ -138,3 +138,51 @@ func TestTheWorkspace(t *testing.T) {
 		assert.Equal(t, want, workspace.Dir+" "+workspace.Volume)
 	}
 }
+
+func TestADaemonIsToldByWhatItRuns(t *testing.T) {
+	const dind = "image: 'docker:27-dind', "
+	for container, want := range map[string]bool{
+		dind + "args: [--mtu=1400]":                                       true,
+		dind + "command: [dockerd-entrypoint.sh]":                         true,
+		dind + "command: [/scripts/start.sh]":                             true,
+		dind + "command: [sh, -c, 'dockerd & sleep 99d']":                 true,
+		dind + "command: [sh, -c, 'echo $SCRIPT | base64 -d | sh']":       true,
+		"image: own, command: [sh, -c, 'mount -a && exec dockerd']":       true,
+		"image: own, command: [/entrypoint], args: [dockerd]":             true,
+		dind + "command: [cat]":                                           false,
+		dind + "args: [sleep, 99d]":                                       false,
+		dind + "command: [/bin/sh]":                                       false,
+		dind + "command: [sh, -c], args: ['tail -f /dev/null']":           false,
+		dind + "command: [sh, -c, 'while true; do sleep 30; done']":       false,
+		dind + "command: [tini, --, sleep, infinity]":                     false,
+		dind + "command: [docker, build, .]":                              false,
+		"image: golang, command: [sh, -c, 'dockerd & make test']":         false,
+		"image: docker, securityContext: {privileged: true}, args: [cat]": false,
+	} {
+		got := roles(t, testkit.Object[corev1.Pod](t, "spec: {containers: [{name: job}, {name: d, "+container+"}]}"))
+		assert.Equal(t, want, strings.HasSuffix(got, "d=dind"), container)
+	}
+}
+
+func TestRolesInRunnersOtherPods(t *testing.T) {
+	const argo, secret = "workflows.argoproj.io/workflow: w", "env: [{name: JENKINS_SECRET}]"
+	for name, c := range map[string]struct{ labels, containers, want string }{
+		"the oldest Jenkins plugins":   {"jenkins: slave", "{name: maven, " + secret + "}, {name: jnlp, " + secret + "}", "jenkins maven=job,jnlp=helper"},
+		"Jenkins with its own labels":  {"", "{name: jnlp, " + secret + "}, {name: maven}", "jenkins jnlp=helper,maven=job"},
+		"an agent injected into dind":  {"jenkins/label: a", "{name: jnlp, image: dind, command: [/jenkins-agent/jenkins-agent]}, {name: node}", "jenkins jnlp=job,node=job"},
+		"a job that calls Jenkins":     {"", "{name: job, " + secret + "}, {name: db}", "unknown job=job,db=service"},
+		"a proxy that Istio filled":    {"", "{name: istio-proxy, image: istio/proxyv2}, {name: build}", "unknown istio-proxy=service,build=job"},
+		"a RunnerSet":                  {"runnerset-name: a", "{name: docker, args: [dockerd]}, {name: runner}", "arc docker=dind,runner=job"},
+		"a Prow job of several":        {"prow.k8s.io/id: a", "{name: unit}, {name: e2e}, {name: d, image: dind}, {name: sidecar}", "prow unit=job,e2e=job,d=dind,sidecar=helper"},
+		"a Prow job on dind's image":   {"created-by-prow: 'true'", "{name: test, image: dind, command: [/tools/entrypoint]}, {name: sidecar}", "prow test=job,sidecar=helper"},
+		"Drone with the user's clone":  {"io.drone: 'true'", "{name: a, env: [{name: DRONE_STEP_NAME, value: clone}]}, {name: b, env: [{name: DRONE_STEP_NAME, value: b}]}", "drone a=job,b=job"},
+		"an Argo resource template":    {argo, "{name: main, command: [/var/run/argo/argoexec, emissary, --, argoexec, resource, create]}", "argo main=helper"},
+		"an Argo step":                 {argo, "{name: main, command: [/var/run/argo/argoexec, emissary, --], args: [make]}", "argo main=job"},
+		"an Argo step with no command": {argo, "{name: main, command: [/var/run/argo/argoexec, emissary, --]}", "argo main=job"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pod := testkit.Object[corev1.Pod](t, "{metadata: {labels: {"+c.labels+"}}, spec: {containers: ["+c.containers+"]}}")
+			assert.Equal(t, c.want, runners.Name(pod)+" "+roles(t, pod))
+		})
+	}
+}

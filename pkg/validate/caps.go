@@ -30,13 +30,30 @@ func (j *judging) containerCaps() {
 // The API server copies a lone limit into the request, and mutation raises a missing limit to the request.
 func slotsToJudge(pod *corev1.Pod, h holder, name corev1.ResourceName) []runners.Slot {
 	request, limit := runners.Slot{Resource: name}, runners.Slot{Resource: name, IsLimit: true}
+	slots := []runners.Slot{request, limit}
+	if h.container == nil {
+		slots = slices.DeleteFunc(slots, func(slot runners.Slot) bool { return isWithinContainers(pod, slot) })
+	}
 	switch {
-	case h.before != nil || !requestEqualsLimit(h.now, name):
-		return []runners.Slot{request, limit}
+	case len(slots) < 2 || h.before != nil || !requestEqualsLimit(h.now, name):
+		return slots
 	case h.container != nil && wroteOnly(runners.OwnersOf(pod), *h.container, request, limit):
 		return []runners.Slot{request}
 	}
 	return []runners.Slot{limit}
+}
+
+// isWithinContainers reports whether a pod-level value is no larger than the sum over the containers, which are
+// each held to the cap. It then gives the pod nothing more, and the API server itself may have written it as that sum.
+func isWithinContainers(pod *corev1.Pod, slot runners.Slot) bool {
+	value, _ := slot.Of(podLevel(pod))
+	if value.IsZero() {
+		return false
+	}
+	sum, _ := slot.Of(&corev1.ResourceRequirements{
+		Requests: helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{}), Limits: helpers.AggregateContainerLimits(pod, helpers.PodResourcesOptions{}),
+	})
+	return value.Cmp(sum) <= 0
 }
 
 func wroteOnly(owners runners.Owners, c runners.Container, this, other runners.Slot) bool {

@@ -27,9 +27,11 @@ func TestEachCapNamesItsFieldAndValue(t *testing.T) {
 		"a limit of zero":                  {"max_cpu: 1", "containers: [{name: a, resources: {limits: {cpu: 0}}}]", "max_cpu", "0 (unlimited)"},
 		"a missing limit":                  {"max_ephemeral: 1Gi", "initContainers: [{name: i}]", "max_ephemeral", `container "i": a missing`},
 		"the pod's own":                    {"max_cpu: 1", "resources: {limits: {cpu: 2}}", "max_cpu", "pod-level resources"},
-		"the total":                        {"max_pod_cpu: 1", "containers: [{resources: {requests: {cpu: 600m}}}, {resources: {requests: {cpu: 600m}}}]", "max_pod_cpu", "total cpu request 1200m"},
-		"an extended resource":             {"extended_resources: {a.io/gpu: 1}", "containers: [{resources: {requests: {a.io/gpu: 2}}}]", "extended_resources[a.io/gpu]", "request 2 exceeds"},
-		"a claim":                          {"max_volume_size: 1Gi", claim, "max_volume_size", `volume "w": claim of 2Gi`},
+		"the pod's own, within the containers' sum": {"max_cpu: 1", "{resources: {limits: {cpu: 2}}, containers: [{resources: {limits: {cpu: 1}}}, {resources: {limits: {cpu: 1}}}]}", "", ""},
+		"a request that equals such a limit":        {"max_cpu: 1", "{resources: {limits: {cpu: 2}, requests: {cpu: 2}}, containers: [{resources: {limits: {cpu: 1}}}, {resources: {limits: {cpu: 1}}}]}", "max_cpu", "pod-level resources: cpu request 2"},
+		"the total":                                 {"max_pod_cpu: 1", "containers: [{resources: {requests: {cpu: 600m}}}, {resources: {requests: {cpu: 600m}}}]", "max_pod_cpu", "total cpu request 1200m"},
+		"an extended resource":                      {"extended_resources: {a.io/gpu: 1}", "containers: [{resources: {requests: {a.io/gpu: 2}}}]", "extended_resources[a.io/gpu]", "request 2 exceeds"},
+		"a claim":                                   {"max_volume_size: 1Gi", claim, "max_volume_size", `volume "w": claim of 2Gi`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			faults := validate.Caps(&corev1.Pod{Spec: *testkit.Object[corev1.PodSpec](t, c.spec)}, testkit.Profile(t, c.profile))

@@ -37,8 +37,6 @@ spec:
       value: "true"
     - name: DRONE
       value: "true"
-    - name: DRONE_STEP_NAME
-      value: clone
     - name: DRONE_WORKSPACE
       value: /drone/src
     - name: KUBERNETES_NODE

@@ -4,11 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/util/validation"
-
-	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
 var (
@@ -19,6 +14,8 @@ var (
 	secretValue = regexp.MustCompile(`(?i)\S:\S+@|bearer\s|basic\s|authorization|passw|token|secret|(-u|--user)[\s=]\S+:`)
 	// An unbroken run of letters and digits, too long to be a word.
 	randomText = regexp.MustCompile(`[A-Za-z0-9+_=]{20,}`)
+	// A name that says that its value is a place, as DOCKER_TLS_CERTDIR does.
+	placeName = regexp.MustCompile(`(?i)(dir|path|file|sock|bundle|certs|cainfo|_cert)$`)
 )
 
 func (c *converter) holdsSecret(text string) bool {
@@ -34,24 +31,11 @@ func (c *converter) unlessSecret(text string) string {
 
 // isCredential errs towards yes: a variable left out is listed, but one copied ends up in git.
 func (c *converter) isCredential(name, value string) bool {
-	return secretName.MatchString(name) || secretValue.MatchString(value) || c.holdsSecret(value) ||
+	return secretName.MatchString(name) && !isOnlyASetting(name, value) || secretValue.MatchString(value) || c.holdsSecret(value) ||
 		slices.ContainsFunc(randomText.FindAllString(value, -1), func(run string) bool { return strings.ContainsAny(run, "0123456789") })
 }
 
-func (c *converter) environment(entry table) {
-	entries, _ := take[[]string](c, entry, "environment")
-	for _, text := range entries {
-		switch name, value, found := strings.Cut(text, "="); {
-		case !found:
-			c.leave("environment", "an entry is not NAME=value")
-		case len(validation.IsEnvVarName(name)) > 0:
-			c.leave("environment", "an entry's name is not a variable name")
-		case c.isCredential(name, value):
-			c.leave("environment "+name, "it may be a credential; if so give it under secrets, and if not add it to env")
-		case strings.Contains(value, "$") || strings.HasPrefix(name, "FF_"):
-			c.leave("environment "+name, "the runner itself reads or expands it; keep it in config.toml")
-		default:
-			c.try("environment "+name, func(p *profiles.Profile) { p.Env = labels.Merge(p.Env, labels.Set{name: value}) })
-		}
-	}
+// isOnlyASetting reports whether a variable with a name like a credential's just says where one is, or turns something on or off.
+func isOnlyASetting(name, value string) bool {
+	return slices.Contains([]string{"", "0", "1", "true", "false"}, strings.ToLower(value)) || placeName.MatchString(name) && strings.HasPrefix(value, "/")
 }

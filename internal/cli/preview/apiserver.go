@@ -31,7 +31,7 @@ func fillAbsent(list *corev1.ResourceList, from corev1.ResourceList) []string {
 	return filled
 }
 
-// applyDefaults is the API server's defaulting of resources: values are rounded up to thousandths, and a lone limit is also the request.
+// applyDefaults is the API server's defaulting of containers: values are rounded up to thousandths, and a lone limit is also the request.
 func applyDefaults(pod *corev1.Pod) {
 	for _, c := range runners.Containers(pod) {
 		for _, list := range []corev1.ResourceList{c.Resources.Requests, c.Resources.Limits} {
@@ -43,13 +43,52 @@ func applyDefaults(pod *corev1.Pod) {
 		}
 		fillAbsent(&c.Resources.Requests, c.Resources.Limits)
 	}
-	if own := pod.Spec.Resources; own != nil && len(own.Limits) > 0 {
-		sum := helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{})
-		maps.DeleteFunc(sum, func(name corev1.ResourceName, _ resource.Quantity) bool {
-			return !helpers.IsSupportedPodLevelResource(name)
-		})
-		fillAbsent(&own.Requests, sum)
-		fillAbsent(&own.Requests, own.Limits)
+}
+
+// The first Kubernetes that defaults pod-level resources once, after the mutating webhooks, and sums limits too.
+const sumsLimitsFrom = 37
+
+// apiServer stands in for Kubernetes 1.minor.
+type apiServer struct{ minor int }
+
+// beforeMutation is the defaulting that a mutating webhook sees.
+func (a apiServer) beforeMutation(pod *corev1.Pod) {
+	applyDefaults(pod)
+	if own := pod.Spec.Resources; a.minor < sumsLimitsFrom && own != nil && len(own.Limits) > 0 {
+		defaultPodRequests(pod)
+	}
+}
+
+// afterMutation is the defaulting that a validating webhook sees.
+func (a apiServer) afterMutation(pod *corev1.Pod) {
+	a.beforeMutation(pod)
+	if own := pod.Spec.Resources; a.minor >= sumsLimitsFrom && own != nil && len(own.Requests)+len(own.Limits) > 0 {
+		defaultPodRequests(pod)
+		defaultPodLimits(pod)
+	}
+}
+
+func defaultPodRequests(pod *corev1.Pod) {
+	sum := helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{})
+	maps.DeleteFunc(sum, func(name corev1.ResourceName, _ resource.Quantity) bool {
+		return !helpers.IsSupportedPodLevelResource(name)
+	})
+	fillAbsent(&pod.Spec.Resources.Requests, sum)
+	fillAbsent(&pod.Spec.Resources.Requests, pod.Spec.Resources.Limits)
+}
+
+// defaultPodLimits sums the limits of each resource that the pod requests and that every container limits.
+func defaultPodLimits(pod *corev1.Pod) {
+	sum := helpers.AggregateContainerLimits(pod, helpers.PodResourcesOptions{})
+	for name, request := range pod.Spec.Resources.Requests {
+		isUnlimited := func(c runners.Container) bool {
+			_, limited := c.Resources.Limits[name]
+			return !limited
+		}
+		if !slices.ContainsFunc(runners.Containers(pod), isUnlimited) {
+			limit := slices.MaxFunc([]resource.Quantity{sum[name], request}, func(a, b resource.Quantity) int { return a.Cmp(b) })
+			fillAbsent(&pod.Spec.Resources.Limits, corev1.ResourceList{name: limit})
+		}
 	}
 }
 
@@ -65,8 +104,14 @@ func withDefaults(limitRange *corev1.LimitRange) *corev1.LimitRange {
 	return limitRange
 }
 
-// applyLimitRanges is the LimitRanger plugin.
+// applyLimitRanges is the LimitRanger plugin. Each LimitRange that fills a slot replaces the annotation.
 func applyLimitRanges(pod *corev1.Pod, limitRanges []*corev1.LimitRange) {
+	for _, limitRange := range limitRanges {
+		applyLimitRange(pod, limitRange)
+	}
+}
+
+func applyLimitRange(pod *corev1.Pod, limitRange *corev1.LimitRange) {
 	var entries []string
 	fill := func(c runners.Container, side string, list *corev1.ResourceList, from corev1.ResourceList) {
 		kind := "container"
@@ -77,13 +122,11 @@ func applyLimitRanges(pod *corev1.Pod, limitRanges []*corev1.LimitRange) {
 			entries = append(entries, strings.Join(filled, ", ")+" "+side+" for "+kind+" "+c.Name)
 		}
 	}
-	for _, limitRange := range limitRanges {
-		for _, item := range limitRange.Spec.Limits {
-			for _, c := range runners.Containers(pod) {
-				if item.Type == corev1.LimitTypeContainer {
-					fill(c, "request", &c.Resources.Requests, item.DefaultRequest)
-					fill(c, "limit", &c.Resources.Limits, item.Default)
-				}
+	for _, item := range limitRange.Spec.Limits {
+		for _, c := range runners.Containers(pod) {
+			if item.Type == corev1.LimitTypeContainer {
+				fill(c, "request", &c.Resources.Requests, item.DefaultRequest)
+				fill(c, "limit", &c.Resources.Limits, item.Default)
 			}
 		}
 	}

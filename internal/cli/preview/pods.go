@@ -109,6 +109,8 @@ func podOf(manifest profiles.Manifest) (*Pod, error) {
 		added.Labels = map[string]string{"job-name": pod.Name}
 	case "AutoscalingRunnerSet":
 		added.Labels = map[string]string{"actions-ephemeral-runner": "True"}
+	case "RunnerSet":
+		added.Labels = map[string]string{"actions-runner": ""}
 	}
 	return pod, cmp.Or(pod.check(), pod.Merge(added))
 }

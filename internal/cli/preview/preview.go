@@ -29,7 +29,7 @@ type Outcome struct {
 }
 
 // admit returns an error only for a pod that cannot be read.
-func admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*Outcome, error) {
+func (a apiServer) admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*Outcome, error) {
 	typed, err := review.Unmarshal[corev1.Pod](pod.JSON)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", pod, err)
@@ -39,13 +39,13 @@ func admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*Outcome, error)
 	}
 
 	var after []jsonpatch.Operation
-	before := changesOf(typed, applyDefaults)
+	before := changesOf(typed, a.beforeMutation)
 	if len(typed.ManagedFields) == 0 {
 		claimOwnership(typed)
 	}
 	before = append(before, changesOf(typed, func(p *corev1.Pod) { applyLimitRanges(p, facts.LimitRanges) })...)
 	outcome := &Outcome{Verdict: decide.Admit(typed, facts, func(p *corev1.Pod) error {
-		after = changesOf(p, applyDefaults)
+		after = changesOf(p, a.afterMutation)
 		return checkResources(p, facts.LimitRanges)
 	})}
 	if outcome.Refusal != nil {

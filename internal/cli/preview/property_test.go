@@ -40,7 +40,7 @@ func trials(t *testing.T) []trial {
 		if pod.Labels[profiles.ProfileLabel] != "" {
 			pod.Labels[profiles.ProfileLabel] = "default"
 		}
-		applyDefaults(pod)
+		apiServer{}.beforeMutation(pod)
 		claimOwnership(pod)
 		applyLimitRanges(pod, facts.LimitRanges)
 		pod = testkit.Object[corev1.Pod](t, string(encode(t, pod))) // Encoding respells some quantities.
@@ -94,7 +94,7 @@ func TestASecondPassChangesNothing(t *testing.T) {
 func TestNoAdmittedContainerIsOverACap(t *testing.T) {
 	admitted, refused := 0, 0
 	for _, trial := range trials(t) {
-		verdict := decide.Admit(trial.pod, trial.facts, func(pod *corev1.Pod) error { applyDefaults(pod); return nil })
+		verdict := decide.Admit(trial.pod, trial.facts, func(pod *corev1.Pod) error { apiServer{sumsLimitsFrom}.afterMutation(pod); return nil })
 		if verdict.Refusal != nil {
 			refused++
 			continue

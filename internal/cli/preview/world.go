@@ -23,7 +23,9 @@ type Surroundings struct {
 	// KnowsSettings is false if SecretNamespaces is only a default, and so proves nothing.
 	KnowsSettings bool
 	OwnNamespace  string
-	Profiles      *profiles.Catalogue
+	// KubernetesMinor is 34 for Kubernetes 1.34. Zero stands for an old version.
+	KubernetesMinor int
+	Profiles        *profiles.Catalogue
 	// Globals is nil if the global secrets are not known.
 	Globals decide.Globals
 	// Client, if set, supplies the namespaces that the manifests do not.
@@ -78,7 +80,7 @@ func (w *World) Admit(ctx context.Context, pod *Pod) (*Outcome, error) {
 		}
 		w.namespaces[name], w.limitRanges[name] = namespace, append(w.limitRanges[name], limitRanges...)
 	}
-	return admit(pod, &decide.Facts{
+	return apiServer{w.KubernetesMinor}.admit(pod, &decide.Facts{
 		Settings: w.Settings, Profiles: w.Profiles,
 		Namespace: cmp.Or(w.namespaces[name], &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}),
 		// A LimitRange with no namespace goes wherever it is applied.

@@ -1,0 +1,155 @@
+package gitlab
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/BurntSushi/toml"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/util/yaml"
+)
+
+// config is one config.toml.
+type config struct {
+	Runners []table `toml:"runners"`
+
+	meta toml.MetaData
+	text string
+	// name and notes come from the YAML around it.
+	name  string
+	notes []string
+}
+
+var (
+	yamlKey = regexp.MustCompile(`(?m)^[\s{]*"?(runners|gitlabUrl|apiVersion|kind)"?:`)
+	// In YAML this line is indented, as part of a value.
+	tomlTable = regexp.MustCompile(`(?m)^\[\[runners\]\]`)
+)
+
+// readConfigs takes a config.toml, the runner chart's values, Flux HelmReleases, or the chart's rendered ConfigMap.
+func readConfigs(given []byte) ([]config, error) {
+	// Decoding never fails: it puts the replacement character in the place of malformed UTF-16.
+	data, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), given)
+	if !bytes.HasSuffix(given, data) && bytes.ContainsRune(data, utf8.RuneError) {
+		return nil, errors.New("is UTF-16 with a damaged character; save the file as UTF-8")
+	}
+	if yamlKey.Match(data) && !tomlTable.Match(data) {
+		return configsInYAML(data)
+	}
+	parsed, err := parseTOML(string(data))
+	return []config{parsed}, err
+}
+
+func parseTOML(text string) (parsed config, err error) {
+	parsed.text = text
+	parsed.meta, err = toml.Decode(text, &parsed)
+	if syntax := (toml.ParseError{}); errors.As(err, &syntax) {
+		return parsed, fmt.Errorf("is not valid TOML at line %d, column %d", syntax.Position.Line, syntax.Position.Col)
+	} else if err != nil {
+		return parsed, errors.New("runners must be a list of tables, each begun with [[runners]]")
+	}
+	return parsed, nil
+}
+
+// object is any JSON object.
+type object map[string]json.RawMessage
+
+// get returns the zero value for a key that is absent or of another type.
+func get[T any](from object, key string) (value T) {
+	_ = json.Unmarshal(from[key], &value)
+	return value
+}
+
+func configsInYAML(data []byte) ([]config, error) {
+	var configs []config
+	for documents, number := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data)), 1; ; number++ {
+		var document object
+		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, fmt.Errorf("document %d is not a valid YAML mapping; `helm lint` or `kubectl apply --dry-run=client` says where", number)
+		}
+		found, err := configsInDocument(document)
+		if err != nil {
+			return nil, err
+		}
+		configs = append(configs, found...)
+	}
+	if len(configs) == 0 {
+		return nil, errors.New("has no runners.config, in the values or in a HelmRelease's spec.values; give the file that holds it, or the output of `helm template`")
+	}
+	return configs, nil
+}
+
+func configsInDocument(document object) ([]config, error) {
+	name, spec := get[string](get[object](document, "metadata"), "name"), get[object](document, "spec")
+	switch get[string](document, "kind") {
+	case "":
+		return configsInValues(document, "")
+	case "HelmRelease":
+		configs, err := configsInValues(get[object](spec, "values"), name)
+		for i := 0; spec["valuesFrom"] != nil && i < len(configs); i++ {
+			configs[i].notes = append(configs[i].notes, "the HelmRelease's valuesFrom was not read; check that it does not change runners.config")
+		}
+		return configs, err
+	case "ConfigMap":
+		if text := get[string](get[object](document, "data"), "config.template.toml"); text != "" {
+			parsed, err := parseTOML(text)
+			if parsed.name = name; err != nil {
+				return nil, fmt.Errorf("the key config.template.toml %w", err)
+			}
+			return []config{parsed}, nil
+		}
+	}
+	return nil, nil
+}
+
+var (
+	helmAction = regexp.MustCompile(`\{\{.*?\}\}`)
+	// These values are older ways to say what runners.config says.
+	olderValues = []string{"image", "imagePullSecrets", "builds", "services", "helpers", "nodeSelector", "nodeTolerations", "podLabels", "podAnnotations", "env"}
+)
+
+// configsInValues also looks one level down, where a parent chart keeps the runner chart's values.
+func configsInValues(values object, name string) ([]config, error) {
+	charts := []object{values}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		charts = append(charts, get[object](values, key))
+	}
+	var configs []config
+	for _, chart := range charts {
+		runners := get[object](chart, "runners")
+		text := cmp.Or(get[string](runners, "configOverride"), get[string](runners, "config"))
+		if text == "" {
+			continue
+		}
+		// An action may hold quotes of its own. Only the fact that a value has one matters.
+		parsed, err := parseTOML(helmAction.ReplaceAllString(text, "{{}}"))
+		if err != nil && strings.Contains(text, "{{") {
+			return nil, fmt.Errorf("runners.config %w; if a Helm action is the cause, give the output of `helm template`", err)
+		} else if err != nil {
+			return nil, fmt.Errorf("runners.config %w", err)
+		}
+		parsed.name, parsed.notes = cmp.Or(get[string](runners, "name"), name), []string{"here config.toml means the value runners.config"}
+		for _, key := range olderValues {
+			if value := string(runners[key]); value != "" && value != "null" && value != "{}" && value != "[]" {
+				parsed.notes = append(parsed.notes, "the value runners."+key+" was not read; move it into runners.config and import again")
+			}
+		}
+		if bytes.Contains(chart["envVars"], []byte("KUBERNETES_")) || bytes.Contains(chart["extraEnv"], []byte("KUBERNETES_")) {
+			parsed.notes = append(parsed.notes, "the runner's own KUBERNETES_* variables were not read; check that they do not override what was imported")
+		}
+		configs = append(configs, parsed)
+	}
+	return configs, nil
+}

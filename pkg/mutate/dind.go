@@ -1,0 +1,91 @@
+package mutate
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+// dindStorage puts each Docker daemon's data folder on a claim of its own.
+func (s *shaping) dindStorage() {
+	wanted := claim{profiles.Setting{Field: "dind_storage_size", Quantity: s.profile.DindStorageSize}, "dind_storage_class", s.profile.DindStorageClass}
+	daemons := s.Layout.With(runners.Dind)
+	switch {
+	case !wanted.size.IsSet():
+		s.skipClaim(wanted, "a class needs dind_storage_size")
+		return
+	case len(daemons) == 0:
+		s.skipClaim(wanted, noContainer(string(runners.Dind)))
+	}
+	for _, c := range daemons {
+		s.claimForDaemon(wanted, c)
+	}
+}
+
+func (s *shaping) claimForDaemon(wanted claim, c runners.Container) {
+	const showIt = "give the daemon --data-root, or mount an emptyDir at its data folder"
+	daemon := runners.DaemonOf(s.pod, c.Container)
+	name := s.volumeOfData(c, daemon)
+	if daemon.Dir == "" || daemon.Doubt != "" && name == "" && s.hasVolumeOfItsOwn(c) {
+		s.skipClaimAndWarn(wanted, fmt.Sprintf("the data folder of container %q cannot be told, since %s; give the daemon --data-root with a plain path", c.Name, daemon.Doubt))
+		return
+	}
+	isNew := name == ""
+	switch index := s.volumeIndex(name); {
+	case isNew:
+		name = s.freeVolumeName("dind-storage")
+	case index >= 0 && s.pod.Spec.Volumes[index].EmptyDir != nil:
+	case s.profile.WorkspaceSize.IsSet() && s.isScratchWorkspace(name):
+		s.skipClaimAndWarn(wanted, fmt.Sprintf("volume %q holds both the workspace and %s, and has workspace_size; give the daemon an emptyDir of its own", name, daemon.Dir))
+		return
+	default:
+		s.skipClaim(wanted, fmt.Sprintf("volume %q already holds %s, and is not an emptyDir", name, daemon.Dir))
+		return
+	}
+	if !s.provide(name, wanted) {
+		return
+	}
+	if isNew {
+		s.mountVolume(wanted.size.Field, c, name, daemon.Dir)
+	}
+	if isNew && daemon.Doubt != "" {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("the claim of %s is at %s, Docker's default, but for container %q %s; to be sure, %s", wanted.size.Field, daemon.Dir, c.Name, daemon.Doubt, showIt))
+	}
+	s.makeWritable(wanted.size.Field, name)
+}
+
+// volumeOfData returns the volume that stands for the daemon's data, or "" if that needs a new one.
+func (s *shaping) volumeOfData(c runners.Container, daemon runners.Daemon) string {
+	if name, exact := volumeAt(c, daemon.Dir); exact {
+		return name
+	}
+	above := runners.MountHolding(c.Container, daemon.Dir)
+	if above == nil || daemon.InImageVolume || s.isScratchWorkspace(above.Name) {
+		return ""
+	}
+	return above.Name
+}
+
+// isScratchWorkspace reports whether the volume is the job's workspace, and ends with the pod.
+func (s *shaping) isScratchWorkspace(name string) bool {
+	workspace, _ := s.Layout.Workspace()
+	index := s.volumeIndex(name)
+	return name == workspace.Volume && index >= 0 && (s.pod.Spec.Volumes[index].EmptyDir != nil || s.pod.Spec.Volumes[index].Ephemeral != nil)
+}
+
+// hasVolumeOfItsOwn reports whether the daemon can write to a volume that no job uses. People who move its data mount one for that.
+func (s *shaping) hasVolumeOfItsOwn(daemon runners.Container) bool {
+	return slices.ContainsFunc(daemon.VolumeMounts, func(own corev1.VolumeMount) bool {
+		usesIt := func(job runners.Container) bool {
+			return slices.ContainsFunc(job.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == own.Name })
+		}
+		isSystems := slices.ContainsFunc([]string{"/etc", "/certs", "/run", "/var/run", "/dev", "/sys", "/lib/modules", "/tekton"},
+			func(folder string) bool { return runners.Holds(folder, path.Clean(own.MountPath)) })
+		return !isSystems && !s.spotOf(own).readOnly && !slices.ContainsFunc(s.Layout.With(runners.Job), usesIt)
+	})
+}

@@ -1,0 +1,160 @@
+package runners
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+)
+
+// Where Docker's own images keep their data. They declare both as volumes.
+const (
+	rootData     = "/var/lib/docker"
+	rootlessData = "/home/rootless/.local/share/docker"
+	rootlessUser = 1000
+)
+
+// Daemon is what the pod shows of a dind container's data.
+type Daemon struct {
+	// Dir is the data folder. It is empty if that cannot be told.
+	Dir string
+	// Doubt says why Dir is empty or, if it is not, what could have moved the data elsewhere.
+	Doubt    string
+	Rootless bool
+	// InImageVolume is set if the image declares Dir as a volume, which hides any mount above it.
+	InImageVolume bool
+}
+
+// DaemonOf works out where one of the pod's dind containers keeps its images.
+func DaemonOf(pod *corev1.Pod, c *corev1.Container) Daemon {
+	user := RunAsUser(pod, c)
+	commands := commandsOf(c)
+	repository, tag := splitImage(c.Image)
+	d := Daemon{Rootless: user > 0 || user < 0 && (hasWord(repository, "rootless") || hasWord(tag, "rootless") ||
+		slices.ContainsFunc(commands, func(c command) bool { return c.program() == "dockerd-rootless.sh" }))}
+
+	text := strings.Join(slices.Concat(c.Command, c.Args), " ")
+	switch given, found := dataRoot(commands); {
+	case found && isFolder(given):
+		d.Dir = path.Clean(given)
+	case found || strings.Contains(text, "data-root"):
+		d.Doubt = "its command sets data-root to a value that the pod does not show"
+	case d.Rootless && setsHome.MatchString(text):
+		d.Doubt = "its command sets the home under which a rootless daemon keeps its data"
+	case d.Rootless:
+		d.Dir, d.Doubt = rootlessDir(c, user)
+	default:
+		d.Dir = rootData
+	}
+	if _, isGiven := dataRoot(commands); !isGiven && d.Doubt == "" {
+		d.Doubt = unseenSettings(c, commands)
+	}
+	d.InImageVolume = d.Dir == rootData || d.Dir == rootlessData
+	return d
+}
+
+// DockerData returns the folder where a dind container keeps its images, and whether it runs rootless.
+// Where the folder cannot be told, it returns the image's default. DaemonOf says when that is so.
+func DockerData(c *corev1.Container) (dir string, rootless bool) {
+	d := DaemonOf(&corev1.Pod{}, c)
+	if d.Rootless {
+		return cmp.Or(d.Dir, rootlessData), true
+	}
+	return cmp.Or(d.Dir, rootData), false
+}
+
+// RunAsUser returns the container's user, or -1 if the image decides.
+func RunAsUser(pod *corev1.Pod, c *corev1.Container) int64 {
+	if c.SecurityContext != nil && c.SecurityContext.RunAsUser != nil {
+		return *c.SecurityContext.RunAsUser
+	}
+	if context := pod.Spec.SecurityContext; context != nil {
+		return ptr.Deref(context.RunAsUser, -1)
+	}
+	return -1
+}
+
+var (
+	setsHome = regexp.MustCompile(`\b(HOME|XDG_DATA_HOME)=`)
+	quoted   = regexp.MustCompile(`^"([^"]*)"$|^'([^']*)'$`)
+)
+
+// isFolder is false for text that a shell has yet to expand or unquote.
+func isFolder(dir string) bool {
+	return absoluteOr(dir, "") != "" && !strings.ContainsAny(dir, "$`'\"()")
+}
+
+// dataRoot returns the value of the daemon's --data-root, which was once called --graph.
+func dataRoot(commands []command) (dir string, found bool) {
+	for _, c := range commands {
+		for i, word := range c {
+			flag, value, hasValue := strings.Cut(quoted.ReplaceAllString(word, "$1$2"), "=")
+			if flag != "--data-root" && (!c.isDockerd() || flag != "--graph" && flag != "-g") {
+				continue
+			}
+			if !hasValue && i+1 < len(c) {
+				value = c[i+1]
+			}
+			dir, found = quoted.ReplaceAllString(value, "$1$2"), true
+		}
+	}
+	return dir, found
+}
+
+// rootlessDir follows a rootless daemon, which keeps its data under its own user's home.
+func rootlessDir(c *corev1.Container, user int64) (dir, doubt string) {
+	for _, place := range [][2]string{{"XDG_DATA_HOME", "docker"}, {"HOME", ".local/share/docker"}} {
+		if value, set := env(c, place[0]); set && isFolder(value) {
+			return path.Join(value, place[1]), ""
+		} else if set {
+			return "", "the pod does not show its " + place[0]
+		}
+	}
+	if user < 0 || user == rootlessUser {
+		return rootlessData, ""
+	}
+	// The image gives no other user a home, so the pod must mount one.
+	var homes []string
+	for _, mount := range c.VolumeMounts {
+		if below, found := strings.CutPrefix(path.Clean(mount.MountPath), "/home/"); found {
+			if name, rest, _ := strings.Cut(below, "/"); rest == "" || Holds(rest, ".local/share/docker") {
+				homes = append(homes, name)
+			}
+		}
+	}
+	if slices.Sort(homes); len(slices.Compact(homes)) != 1 {
+		return "", fmt.Sprintf("the pod does not show the home of user %d", user)
+	}
+	return path.Join("/home", homes[0], ".local/share/docker"), ""
+}
+
+// unseenSettings names what may give the daemon a data folder that the pod does not show.
+func unseenSettings(c *corev1.Container, commands []command) string {
+	const configFile = "a configuration file may set data-root"
+	for _, mount := range c.VolumeMounts {
+		if at := path.Clean(mount.MountPath); at == "/etc/docker" || strings.HasSuffix(at, "/.config/docker") || path.Base(at) == "daemon.json" {
+			return configFile
+		}
+	}
+	daemon := slices.IndexFunc(commands, command.isDockerd)
+	switch {
+	case len(commands) == 0:
+		return ""
+	case daemon < 0 && len(c.Command) > 0:
+		return "its script may set --data-root"
+	}
+	for _, word := range commands[max(daemon, 0)] {
+		switch word = strings.Trim(word, `"'`); {
+		case strings.HasPrefix(word, "--config-file"):
+			return configFile
+		case strings.HasPrefix(word, "$"):
+			return "a variable in its command may set --data-root"
+		}
+	}
+	return ""
+}
