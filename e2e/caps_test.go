@@ -226,8 +226,8 @@ func TestTheProfilesDefaultsBeatSeveralLimitRangesEveryTime(t *testing.T) {
 func TestPodLevelValuesThatTheAPIServerSumsAreNoFault(t *testing.T) {
 	e := onShared(t)
 	e.needsVersion(34)
-	const spec = "{resources: {limits: {cpu: 4}}, containers: [{name: job}, {name: db, resources: {requests: {memory: 10Gi}}}]}"
-	profile := e.profile(heavy)
+	const spec = "{resources: {limits: {cpu: 4}}, containers: [{name: job}, {name: db}]}"
+	profile := e.profile(heavy + "\ncontainers: {service: {default_mem_request: 10Gi}}")
 	assert.Equal(t, "14Gi", e.explainAgrees(e.pod(profile, spec)).Spec.Resources.Requests.Memory().String())
 	if !e.hasVersion(37) {
 		// A later webhook stands in for 1.37's own step.
