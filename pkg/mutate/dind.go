@@ -14,7 +14,7 @@ import (
 // dindStorage puts each Docker daemon's data folder on a claim of its own.
 func (s *shaping) dindStorage() {
 	wanted := claim{profiles.Setting{Field: "dind_storage_size", Quantity: s.profile.DindStorageSize}, "dind_storage_class", s.profile.DindStorageClass}
-	daemons := s.Layout.With(runners.Dind)
+	daemons := s.Layout.Daemons()
 	switch {
 	case !wanted.size.IsSet():
 		s.skipClaim(wanted, "a class needs dind_storage_size")
@@ -29,7 +29,7 @@ func (s *shaping) dindStorage() {
 
 func (s *shaping) claimForDaemon(wanted claim, c runners.Container) {
 	const showIt = "give the daemon --data-root, or mount an emptyDir at its data folder"
-	daemon := runners.DaemonOf(s.pod, c.Container)
+	daemon := s.daemonOf(c)
 	name := s.volumeOfData(c, daemon)
 	if daemon.Dir == "" || daemon.Doubt != "" && name == "" && s.hasVolumeOfItsOwn(c) {
 		s.skipClaimAndWarn(wanted, fmt.Sprintf("the data folder of container %q cannot be told, since %s; give the daemon --data-root with a plain path", c.Name, daemon.Doubt))
@@ -59,6 +59,23 @@ func (s *shaping) claimForDaemon(wanted claim, c runners.Container) {
 	s.makeWritable(wanted.size.Field, name)
 }
 
+// daemonOf counts the profile's own mounts, which come later and may hold a daemon.json.
+func (s *shaping) daemonOf(c runners.Container) runners.Daemon {
+	final := *c.Container
+	final.VolumeMounts = slices.Clone(c.VolumeMounts)
+	for _, mount := range s.profile.Mounts {
+		if mount.Reaches(string(c.Role)) {
+			final.VolumeMounts = append(final.VolumeMounts, corev1.VolumeMount{MountPath: mount.Path})
+		}
+	}
+	daemon := runners.DaemonOf(s.pod, &final)
+	if c.Role != runners.Dind && (daemon.Doubt != "" || daemon.Rootless && daemon.InImageVolume) {
+		// Docker's defaults say little about an image that does other work too.
+		return runners.Daemon{Doubt: "it starts a daemon beside its own work"}
+	}
+	return daemon
+}
+
 // volumeOfData returns the volume that stands for the daemon's data, or "" if that needs a new one.
 func (s *shaping) volumeOfData(c runners.Container, daemon runners.Daemon) string {
 	if name, exact := volumeAt(c, daemon.Dir); exact {
@@ -84,7 +101,7 @@ func (s *shaping) hasVolumeOfItsOwn(daemon runners.Container) bool {
 		usesIt := func(job runners.Container) bool {
 			return slices.ContainsFunc(job.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == own.Name })
 		}
-		isSystems := slices.ContainsFunc([]string{"/etc", "/certs", "/run", "/var/run", "/dev", "/sys", "/lib/modules", "/tekton"},
+		isSystems := slices.ContainsFunc([]string{"/etc", "/certs", "/run", "/var/run", "/dev", "/sys", "/lib/modules", "/tekton", "/home/runner/externals"},
 			func(folder string) bool { return runners.Holds(folder, path.Clean(own.MountPath)) })
 		return !isSystems && !s.spotOf(own).readOnly && !slices.ContainsFunc(s.Layout.With(runners.Job), usesIt)
 	})

@@ -46,6 +46,27 @@ func TestWhereTheWorkspacesClaimGoes(t *testing.T) {
 			assert.Empty(t, shape(t, pod, "workspace_size: 1Gi").Patch())
 		})
 	}
+	for name, c := range map[string]struct{ label, first, second, want string }{
+		"Tekton's home":            {"tekton.dev/taskRun", "/tekton/home", "/workspace/b", "b=1Gi"},
+		"a declared workspace":     {"tekton.dev/taskRun", "/workspace", "/workspace/b", "b=1Gi"},
+		"/tmp beside a claim":      {"tekton.dev/taskRun", "/tmp", "/kept", ""},
+		"/tmp alone":               {"tekton.dev/taskRun", "/tmp", "/tmp", "a=1Gi"},
+		"/tmp in Jenkins":          {"jenkins/label", "/tmp", "''", "workspace-volume=1Gi"},
+		"Jenkins' own comes first": {"jenkins/label", "/workspace/b", "/home/jenkins/agent", "workspace-volume=1Gi"},
+	} {
+		t.Run("jobs that disagree: "+name, func(t *testing.T) {
+			const mounts = `, volumeMounts: [{name: a, mountPath: /tmp}, {name: a, mountPath: /tekton/home}, {name: b, mountPath: /workspace/b}, {name: kept, mountPath: /kept},
+  {name: tekton-internal-workspace, mountPath: /workspace}, {name: workspace-volume, mountPath: /home/jenkins/agent}]}`
+			pod := withVolumes(t, "containers: [{name: step-1, workingDir: "+c.first+mounts+", {name: step-2, workingDir: "+c.second+mounts+"]")
+			pod.Labels = map[string]string{c.label: "x"}
+			for _, name := range []string{"tekton-internal-workspace", "workspace-volume"} {
+				pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+			}
+			shape(t, pod, "workspace_size: 1Gi")
+			got, _, _ := strings.Cut(testkit.Claims(pod), "/")
+			assert.Equal(t, c.want, got)
+		})
+	}
 	t.Run("GitLab works in its builds folder whatever workingDir says", func(t *testing.T) {
 		pod := testkit.Fixture(t, "gitlab-plain")
 		pod.Spec.Containers[0].WorkingDir = pod.Spec.Containers[0].VolumeMounts[0].MountPath
@@ -70,6 +91,11 @@ func TestWhereTheDaemonsClaimGoes(t *testing.T) {
 		"a script that writes daemon.json":   {root + `command: [sh, -c, 'echo {\"data-root\":\"/d\"} > /etc/docker/daemon.json; dockerd']`, "", untold},
 		"daemon.json and a spare volume":     {root + daemonJSON + ", {name: a, mountPath: /scratch}]", "", untold},
 		"daemon.json and the usual volume":   {root + daemonJSON + ", {name: a, mountPath: /var/lib/docker}]", "a=1Gi/-@/var/lib/docker", ""},
+		"daemon.json and ARC's externals":    {root + daemonJSON + ", {name: a, mountPath: /home/runner/externals}]", at + "/var/lib/docker", "a configuration file"},
+		"a script that copies daemon.json":   {root + "command: [sh, -c, 'cp /c/daemon.json /etc/docker; dockerd'], volumeMounts: [{name: a, mountPath: /d}]", "", untold},
+		"a redirection":                      {root + "command: [sh, -c, --, 'exec /usr/local/bin/dind dockerd --data-root=/d1>/log']", at + "/d1", ""},
+		"a comment":                          {root + "command: [sh, -c, 'dockerd # --data-root /old']", at + "/var/lib/docker", ""},
+		"a variable that the script sets":    {root + "command: [sh, -c, 'D=/d; dockerd --data-root=${D}'], env: [{name: D, value: /old}]", "", untold},
 		"daemon.json alone":                  {root + daemonJSON + "]", at + "/var/lib/docker", "a configuration file may set data-root"},
 		"the emptyDir above the folder":      {root + "args: [--data-root=/s/d], volumeMounts: [{name: a, mountPath: /s}]", "a=1Gi/-@/s", ""},
 		"a claim above the folder stays":     {root + "args: [--data-root=/s/d], volumeMounts: [{name: kept, mountPath: /s}]", "", ""},
@@ -87,6 +113,24 @@ func TestWhereTheDaemonsClaimGoes(t *testing.T) {
 			assert.Empty(t, shape(t, pod, "dind_storage_size: 1Gi").Patch())
 		})
 	}
+	for name, c := range map[string]struct{ job, want, warning string }{
+		"ARC's runner with the daemon inside": {"image: actions-runner-dind", at + "/var/lib/docker fsGroup=1001", ""},
+		"a rootless one":                      {"image: actions-runner-dind-rootless", "", "it starts a daemon beside its own work"},
+		"a script":                            {"command: [sh, -c, 'dockerd --data-root /d & make']", at + "/d fsGroup=1001", ""},
+		"a dind image that only waits":        {root + "command: [cat]", "", ""},
+	} {
+		t.Run("in the job: "+name, func(t *testing.T) {
+			pod := withVolumes(t, "containers: [{name: runner, securityContext: {privileged: true}, "+c.job+"}]")
+			pod.Labels = map[string]string{"runnerset-name": "a"}
+			assertWarning(t, shape(t, pod, "dind_storage_size: 1Gi"), c.warning)
+			assert.Equal(t, c.want, testkit.Claims(pod))
+			assert.Empty(t, shape(t, pod, "dind_storage_size: 1Gi").Patch())
+		})
+	}
+	t.Run("the profile's own daemon.json", func(t *testing.T) {
+		pod := withVolumes(t, "containers: [{name: job}, {name: d, "+root+"}]")
+		assertWarning(t, shape(t, pod, "dind_storage_size: 1Gi\nmounts: [{path: /etc/docker, config_map: c, roles: [dind]}]"), "a configuration file")
+	})
 	t.Run("a folder inside the workspace gets a claim of its own", func(t *testing.T) {
 		const mounts = "volumeMounts: [{name: a, mountPath: /workspace}]"
 		pod := withVolumes(t, "containers: [{name: job, "+mounts+"}, {name: d, "+root+"args: [--data-root=/workspace/d], "+mounts+"}]")
@@ -104,6 +148,8 @@ func TestAMountThatWouldStopAContainerIsLeftOut(t *testing.T) {
 		"a file in a ConfigMap":                  {"{name: config, mountPath: /c}", "/c/f", file, true},
 		"a folder in a ConfigMap":                {"{name: config, mountPath: /c}", "/c/d", folder, false},
 		"a folder in part of a ConfigMap":        {"{name: config, mountPath: /c, subPath: x}", "/c/d", folder, true},
+		"a claim's folder in a ConfigMap":        {"{name: config, mountPath: /c}", "/c/.m2", claim + ", sub_path: d", false},
+		"a claim's file in a ConfigMap":          {"{name: config, mountPath: /c}", "/c/f.xml", claim + ", sub_path: f.xml", true},
 		"in a read-only mount":                   {"{name: a, mountPath: /a/, readOnly: true}", "/a/d", claim, true},
 		"in a read-only claim":                   {"{name: frozen, mountPath: /a}", "/a/d", folder, true},
 		"in a writable volume":                   {"{name: a, mountPath: /a}", "/a/f", file, false},

@@ -194,6 +194,7 @@ func TestGitLabsHelperFollowsTheArchitecture(t *testing.T) {
 		{helper + "ubuntu-arm64-v18.5.0-pwsh", "amd64", helper + "ubuntu-x86_64-v18.5.0-pwsh", ""},
 		{helper + "alpine3.21-x86_64-bda84871", "arm", helper + "alpine3.21-arm-bda84871", ""},
 		{helper + "arm64-v18.5.0@sha256:abc", "arm64", "", ""},
+		{helper + "ubi-fips-x86_64-v18.5.0", "arm64", "", "set the runner's helper_image"},
 		{helper + "x86_64-v18.5.0@sha256:abc", "arm64", "", "set the runner's helper_image"},
 		{helper + "x86_64-v18.5.0-servercore21H2", "arm64", "", "set the runner's helper_image"},
 		{"example.com/own-helper:x86_64-1", "arm64", "", "set the runner's helper_image"},

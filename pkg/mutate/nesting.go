@@ -24,12 +24,14 @@ type spot struct {
 
 func spotAt(mount corev1.VolumeMount, volume *corev1.VolumeSource) spot {
 	isPart, isConfiguration := mount.SubPath != "" || mount.SubPathExpr != "", runners.IsConfiguration(volume)
+	// Part of a claim is nearly always a folder, and the kubelet makes one if it is missing.
+	hasExtension := strings.LastIndex(path.Base(mount.MountPath), ".") > 0
 	return spot{
 		path: path.Clean(mount.MountPath),
 		readOnly: mount.ReadOnly || isConfiguration || volume.Image != nil ||
 			volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ReadOnly ||
 			volume.NFS != nil && volume.NFS.ReadOnly || volume.CSI != nil && volume.CSI.ReadOnly != nil && *volume.CSI.ReadOnly,
-		mayBeFile:    isPart || volume.HostPath != nil && (volume.HostPath.Type == nil || !strings.HasPrefix(string(*volume.HostPath.Type), "Directory")),
+		mayBeFile:    isPart && (volume.PersistentVolumeClaim == nil || hasExtension) || volume.HostPath != nil && (volume.HostPath.Type == nil || !strings.HasPrefix(string(*volume.HostPath.Type), "Directory")),
 		takesFolders: isConfiguration && !isPart,
 	}
 }

@@ -16,41 +16,61 @@ type command []string
 func (c command) program() string { return path.Base(c[0]) }
 
 var (
-	shells       = []string{"sh", "bash", "ash", "dash", "zsh"}
-	shellFlagC   = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
-	variable     = regexp.MustCompile(`\$(?:\((\w+)\)|\{(\w+)\}|(\w+))`)
-	notAWord     = regexp.MustCompile(`\\\n|\d*>&\d|(?m:^\s*#.*)`)
+	shells     = []string{"sh", "bash", "ash", "dash", "zsh"}
+	shellFlagC = regexp.MustCompile(`^-[a-z]*c[a-z]*$`)
+	variable   = regexp.MustCompile(`\$(?:\((\w+)\)|\{(\w+)\}|(\w+))`)
+	assignment = regexp.MustCompile(`(?:^|[\s;&|])(\w+)=`)
+	// notAWord matches a line's continuation, a redirection and a comment.
+	notAWord     = regexp.MustCompile(`\\\n|(\s\d)?[<>]+&?\s*[^\s;&|]+|` + comment.String())
 	commandBreak = regexp.MustCompile(`[;&|\n]+`)
 	// leadIn matches the words that may stand before a program in a script.
-	leadIn = regexp.MustCompile(`^(exec|sudo|nohup|env|dind|do|then|else|[({]|\w+=.*)$`)
+	leadIn = regexp.MustCompile(`^(exec|sudo|nohup|env|(\S*/)?(dind|tini|dumb-init|busybox)|--|do|then|else|[({]|\w+=.*)$`)
 )
 
 // commandsOf returns what the container is told to run: one command, or each of those in a script given to sh -c.
 // It is empty if the image decides. This is no shell parser, and reads only what people usually write.
 func commandsOf(c *corev1.Container) []command {
-	words := slices.Concat(c.Command, c.Args)
-	// Wrappers such as Argo's executor and tini put the real command after --.
+	return commandsIn(c, slices.Concat(c.Command, c.Args))
+}
+
+// hookCommandsOf returns what the container's postStart hook runs.
+func hookCommandsOf(c *corev1.Container) []command {
+	if c.Lifecycle == nil || c.Lifecycle.PostStart == nil || c.Lifecycle.PostStart.Exec == nil {
+		return nil
+	}
+	return commandsIn(c, slices.Clone(c.Lifecycle.PostStart.Exec.Command))
+}
+
+func commandsIn(c *corev1.Container, words []string) (commands []command) {
+	// Wrappers such as Argo's executor put the real command after --.
 	if at := slices.Index(words, "--"); at > 0 && !slices.Contains(shells, path.Base(words[0])) {
 		words = words[at+1:]
-	}
-	if len(words) == 0 {
-		return nil
 	}
 	for i := range words {
 		words[i] = expand(c, words[i])
 	}
-	script := slices.IndexFunc(words, shellFlagC.MatchString) + 1
-	if !slices.Contains(shells, path.Base(words[0])) || script == 0 || script == len(words) {
+	if words = withoutLeadIn(words); len(words) == 0 {
+		return nil
+	}
+	flagC := slices.IndexFunc(words, shellFlagC.MatchString)
+	rest := words[flagC+1:]
+	script := slices.IndexFunc(rest, func(word string) bool { return !strings.HasPrefix(word, "-") && word != "pipefail" })
+	if !slices.Contains(shells, path.Base(words[0])) || flagC < 0 || script < 0 {
 		return []command{words}
 	}
-	var commands []command
-	for _, line := range commandBreak.Split(notAWord.ReplaceAllString(words[script], " "), -1) {
-		fields := strings.Fields(line)
-		if start := slices.IndexFunc(fields, func(word string) bool { return !leadIn.MatchString(word) }); start >= 0 {
-			commands = append(commands, fields[start:])
+	for _, line := range commandBreak.Split(notAWord.ReplaceAllString(rest[script], " "), -1) {
+		if fields := withoutLeadIn(strings.Fields(line)); len(fields) > 0 {
+			commands = append(commands, fields)
 		}
 	}
 	return commands
+}
+
+func withoutLeadIn(words []string) []string {
+	for len(words) > 0 && leadIn.MatchString(words[0]) {
+		words = words[1:]
+	}
+	return words
 }
 
 // expand replaces the variables whose values the pod shows, and leaves the others as they are.
@@ -58,10 +78,16 @@ func expand(c *corev1.Container, word string) string {
 	if !strings.Contains(word, "$") {
 		return word
 	}
+	// Kubernetes expands $(NAME) before the script can give the name another value.
+	reassigned := map[string]bool{}
+	for _, match := range assignment.FindAllStringSubmatch(word, -1) {
+		reassigned[match[1]] = true
+	}
 	return variable.ReplaceAllStringFunc(word, func(reference string) string {
 		// A long value is no path or option, and many references to one would make a huge text.
 		const longest = 1024
-		if value := envValue(c, strings.Trim(reference, "$(){}")); len(value) <= longest {
+		name := strings.Trim(reference, "$(){}")
+		if value := envValue(c, name); len(value) <= longest && (!reassigned[name] || strings.HasPrefix(reference, "$(")) {
 			return cmp.Or(value, reference)
 		}
 		return reference

@@ -33,16 +33,17 @@ type Daemon struct {
 // DaemonOf works out where one of the pod's dind containers keeps its images.
 func DaemonOf(pod *corev1.Pod, c *corev1.Container) Daemon {
 	user := RunAsUser(pod, c)
-	commands := commandsOf(c)
+	commands := slices.Concat(commandsOf(c), hookCommandsOf(c))
 	repository, tag := splitImage(c.Image)
 	d := Daemon{Rootless: user > 0 || user < 0 && (hasWord(repository, "rootless") || hasWord(tag, "rootless") ||
 		slices.ContainsFunc(commands, func(c command) bool { return c.program() == "dockerd-rootless.sh" }))}
 
 	text := strings.Join(slices.Concat(c.Command, c.Args), " ")
-	switch given, found := dataRoot(commands); {
+	given, found := dataRoot(commands)
+	switch {
 	case found && isFolder(given):
 		d.Dir = path.Clean(given)
-	case found || strings.Contains(text, "data-root"):
+	case found || strings.Contains(comment.ReplaceAllString(text, ""), "data-root"):
 		d.Doubt = "its command sets data-root to a value that the pod does not show"
 	case d.Rootless && setsHome.MatchString(text):
 		d.Doubt = "its command sets the home under which a rootless daemon keeps its data"
@@ -51,8 +52,8 @@ func DaemonOf(pod *corev1.Pod, c *corev1.Container) Daemon {
 	default:
 		d.Dir = rootData
 	}
-	if _, isGiven := dataRoot(commands); !isGiven && d.Doubt == "" {
-		d.Doubt = unseenSettings(c, commands)
+	if !found && d.Doubt == "" {
+		d.Doubt = unseenSettings(c, commands, text)
 	}
 	d.InImageVolume = d.Dir == rootData || d.Dir == rootlessData
 	return d
@@ -81,6 +82,7 @@ func RunAsUser(pod *corev1.Pod, c *corev1.Container) int64 {
 
 var (
 	setsHome = regexp.MustCompile(`\b(HOME|XDG_DATA_HOME)=`)
+	comment  = regexp.MustCompile(`(?m)(^|\s)#.*`)
 	quoted   = regexp.MustCompile(`^"([^"]*)"$|^'([^']*)'$`)
 )
 
@@ -134,7 +136,7 @@ func rootlessDir(c *corev1.Container, user int64) (dir, doubt string) {
 }
 
 // unseenSettings names what may give the daemon a data folder that the pod does not show.
-func unseenSettings(c *corev1.Container, commands []command) string {
+func unseenSettings(c *corev1.Container, commands []command, text string) string {
 	const configFile = "a configuration file may set data-root"
 	for _, mount := range c.VolumeMounts {
 		if at := path.Clean(mount.MountPath); at == "/etc/docker" || strings.HasSuffix(at, "/.config/docker") || path.Base(at) == "daemon.json" {
@@ -143,6 +145,8 @@ func unseenSettings(c *corev1.Container, commands []command) string {
 	}
 	daemon := slices.IndexFunc(commands, command.isDockerd)
 	switch {
+	case strings.Contains(text, "daemon.json"):
+		return configFile
 	case len(commands) == 0:
 		return ""
 	case daemon < 0 && len(c.Command) > 0:

@@ -14,39 +14,68 @@ func isDind(c *corev1.Container) bool {
 	repository, tag := splitImage(c.Image)
 	// Docker's image starts the daemon unless its tag says cli, and a digest hides the tag.
 	plainDocker := repository == "docker" && !hasWord(tag, "cli") && !hasWord(tag, "git")
-	namedDind := hasWord(repository, "dind") || hasWord(tag, "dind") || isPrivileged(c) && hasWord(c.Name, "dind")
+	namedDind := hasDindImage(c) || isPrivileged(c) && hasWord(c.Name, "dind")
 	commands := commandsOf(c)
 	switch at := slices.IndexFunc(commands, command.isDockerd); {
 	case at >= 0:
-		// In any other image, a daemon that a script starts on its way is only a part of a job.
-		return namedDind || plainDocker || at == len(commands)-1
+		// A daemon that a script starts on its way to other work is only a part of a job.
+		after := commands[at+1:]
+		return !slices.ContainsFunc(after, command.isDockerWork) && (namedDind || all(after, command.isHarmless))
 	case len(c.Args) > 0 && (command{c.Args[0]}).isDockerd():
 		return true
-	case len(commands) > 0 && startsNoDaemon(commands):
+	case slices.ContainsFunc(hookCommandsOf(c), command.isDockerd):
+		return namedDind
+	case len(c.Command) == 0 && repository != "docker" && isPrivileged(c):
+		// Another maker's entrypoint may start the daemon whatever the arguments are.
+	case startsNoDaemon(commands, isPrivileged(c)):
 		return false
 	}
 	return namedDind || isPrivileged(c) && plainDocker && len(c.Command) == 0
 }
 
+// startsOwnDaemon recognises a job that runs a Docker daemon beside its own work. The variables are ARC's and Prow's switches for that.
+func startsOwnDaemon(c *corev1.Container) bool {
+	return isPrivileged(c) && (hasDindImage(c) && len(c.Command)+len(c.Args) == 0 ||
+		envValue(c, "DOCKERD_IN_RUNNER") == "true" || envValue(c, "DOCKER_IN_DOCKER_ENABLED") == "true" ||
+		slices.ContainsFunc(slices.Concat(commandsOf(c), hookCommandsOf(c)), command.isDockerd))
+}
+
+func hasDindImage(c *corev1.Container) bool {
+	repository, tag := splitImage(c.Image)
+	return hasWord(repository, "dind") || hasWord(tag, "dind")
+}
+
 func (c command) isDockerd() bool { return strings.HasPrefix(c.program(), "dockerd") }
 
-var (
-	// These only keep a container open for steps that are run in it, or use a daemon that is elsewhere.
-	idleOrClient = []string{"cat", "sleep", "tail", "pause", "docker"}
-	// These may come with them in a script. Any other program could be one that starts a daemon.
-	harmless = []string{
-		"while", "until", "if", "done", "fi", "true", ":", "wait", "trap", "set", "export", "echo", "cd", "mkdir", "touch", "chmod", "chown", "cp", "ln", "apk", "git", ")", "}",
-	}
-)
+func (c command) isDockerWork() bool {
+	return c.program() == "docker" && len(c) > 1 && slices.Contains([]string{"build", "push", "run", "compose"}, c[1])
+}
+
+// isIdle is true of what only keeps a container open for steps that are run in it.
+func (c command) isIdle() bool {
+	return slices.Contains([]string{"cat", "sleep", "tail", "pause"}, c.program())
+}
+
+// isHarmless is true of the usual words of a script, none of which starts a daemon.
+func (c command) isHarmless() bool {
+	return slices.Contains([]string{
+		"while", "until", "if", "done", "fi", "true", ":", "[", "test", "exit", "wait", "trap", "set", "export", "echo", "cd", ")", "}",
+		"mkdir", "touch", "chmod", "chown", "cp", "ln", "apk", "git", "docker",
+	}, c.program())
+}
 
 // startsNoDaemon reports whether the container is known to do something other than start a daemon.
-func startsNoDaemon(commands []command) bool {
-	if only := commands[0]; len(commands) == 1 && len(only) == 1 && slices.Contains(shells, only.program()) {
-		return true
+func startsNoDaemon(commands []command, privileged bool) bool {
+	if len(commands) == 0 {
+		return false
 	}
-	return !slices.ContainsFunc(commands, func(c command) bool {
-		return !slices.Contains(idleOrClient, c.program()) && !slices.Contains(harmless, c.program())
-	})
+	last := commands[len(commands)-1]
+	isLoneShell := len(commands) == 1 && len(last) == 1 && slices.Contains(shells, last.program())
+	return isLoneShell || !privileged && last.isIdle() || all(commands, func(c command) bool { return c.isIdle() || c.isHarmless() })
+}
+
+func all(commands []command, holds func(command) bool) bool {
+	return !slices.ContainsFunc(commands, func(c command) bool { return !holds(c) })
 }
 
 // splitImage returns the last part of the image's repository, and its tag.

@@ -24,7 +24,7 @@ var gitlab = runner{
 var (
 	// A helper's tag is [flavour-]architecture-version[-pwsh]. Windows' tags end otherwise.
 	gitlabHelperTag     = regexp.MustCompile(`^((?:[\w.-]+-)?)(x86_64|arm64|arm|s390x|ppc64le|riscv64)(-[\w.]+(?:-rc\d+)?(?:-pwsh)?)$`)
-	gitlabArchitectures = map[string]string{"amd64": "x86_64", "arm64": "arm64", "arm": "arm", "s390x": "s390x", "ppc64le": "ppc64le"}
+	gitlabArchitectures = map[string]string{"amd64": "x86_64", "arm64": "arm64", "arm": "arm", "s390x": "s390x", "ppc64le": "ppc64le", "riscv64": "riscv64"}
 )
 
 func gitlabHelperImage(image, arch string) string {
@@ -35,6 +35,8 @@ func gitlabHelperImage(image, arch string) string {
 		return image
 	case parts == nil || wanted == "" || repository != "gitlab-runner-helper" || strings.Contains(image, "@"):
 		return ""
+	case wanted != "x86_64" && (hasWord(tag, "fips") || hasWord(tag, "pwsh")):
+		return "" // Not every flavour is built for every architecture.
 	}
 	return strings.TrimSuffix(image, tag) + parts[1] + wanted + parts[3]
 }

@@ -21,6 +21,8 @@ type Layout struct {
 	pod    *corev1.Pod
 	runner *runner
 	byRole map[Role][]Container
+	// named are the roles that the annotation gives.
+	named map[string]Role
 }
 
 // Container is one of the pod's containers and its role.
@@ -42,7 +44,7 @@ func Detect(pod *corev1.Pod, owners Owners) (*Layout, error) {
 		return nil, err
 	}
 	r := runnerOf(pod)
-	layout := &Layout{Runner: r.name, pod: pod, runner: r, Containers: Containers(pod)}
+	layout := &Layout{Runner: r.name, pod: pod, runner: r, named: overrides, Containers: Containers(pod)}
 
 	var own []*corev1.Container
 	for _, c := range layout.Containers {
@@ -113,6 +115,14 @@ func (l *Layout) override(roles map[string]Role, owners Owners) {
 
 // With returns the containers of one role. The list must not be changed.
 func (l *Layout) With(role Role) []Container { return l.byRole[role] }
+
+// Daemons returns the dind containers or, if there are none, the others that start a Docker daemon of their own.
+func (l *Layout) Daemons() []Container {
+	if daemons := l.With(Dind); len(daemons) > 0 {
+		return daemons
+	}
+	return slices.DeleteFunc(slices.Concat(l.With(Job), l.With(Service)), func(c Container) bool { return l.named[c.Name] != "" || !startsOwnDaemon(c.Container) })
+}
 
 // IsServicePod reports whether the pod's only work is a service.
 func (l *Layout) IsServicePod() bool {

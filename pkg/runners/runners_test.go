@@ -140,24 +140,33 @@ func TestTheWorkspace(t *testing.T) {
 }
 
 func TestADaemonIsToldByWhatItRuns(t *testing.T) {
-	const dind = "image: 'docker:27-dind', "
+	const dind, privileged = "image: 'docker:27-dind', ", "securityContext: {privileged: true}, "
 	for container, want := range map[string]bool{
-		dind + "args: [--mtu=1400]":                                       true,
-		dind + "command: [dockerd-entrypoint.sh]":                         true,
-		dind + "command: [/scripts/start.sh]":                             true,
-		dind + "command: [sh, -c, 'dockerd & sleep 99d']":                 true,
-		dind + "command: [sh, -c, 'echo $SCRIPT | base64 -d | sh']":       true,
-		"image: own, command: [sh, -c, 'mount -a && exec dockerd']":       true,
-		"image: own, command: [/entrypoint], args: [dockerd]":             true,
-		dind + "command: [cat]":                                           false,
-		dind + "args: [sleep, 99d]":                                       false,
-		dind + "command: [/bin/sh]":                                       false,
-		dind + "command: [sh, -c], args: ['tail -f /dev/null']":           false,
-		dind + "command: [sh, -c, 'while true; do sleep 30; done']":       false,
-		dind + "command: [tini, --, sleep, infinity]":                     false,
-		dind + "command: [docker, build, .]":                              false,
-		"image: golang, command: [sh, -c, 'dockerd & make test']":         false,
-		"image: docker, securityContext: {privileged: true}, args: [cat]": false,
+		dind + "args: [--mtu=1400]":                                                               true,
+		dind + "command: [dockerd-entrypoint.sh]":                                                 true,
+		dind + "command: [/scripts/start.sh]":                                                     true,
+		dind + "command: [sh, -c, 'dockerd & sleep 99d']":                                         true,
+		dind + "command: [sh, -c, 'echo $SCRIPT | base64 -d | sh']":                               true,
+		"image: own, command: [sh, -c, 'mount -a && exec dockerd']":                               true,
+		"image: own, command: [/entrypoint], args: [dockerd]":                                     true,
+		"image: own, command: [sh, -c, 'dockerd & wait']":                                         true,
+		"image: own/ubuntu-dind, " + privileged + "args: [sleep, infinity]":                       true,
+		dind + privileged + "command: [sh, -c, '/start.sh & sleep 99d']":                          true,
+		dind + "command: [cat], lifecycle: {postStart: {exec: {command: [sh, -c, 'dockerd &']}}}": true,
+		dind + "command: [/bin/sh, -c, --], args: ['while true; do sleep 30; done;']":             false,
+		dind + "command: [sh, -c, 'update-ca-certificates && cat']":                               false,
+		dind + "command: [/bin/busybox, cat]":                                                     false,
+		dind + "command: [sh, -c, 'dockerd & sleep 5; docker build .']":                           false,
+		"image: docker, " + privileged + "command: [sh, -c, 'dockerd & cat']":                     false,
+		dind + "command: [cat]":                                                                   false,
+		dind + "args: [sleep, 99d]":                                                               false,
+		dind + "command: [/bin/sh]":                                                               false,
+		dind + "command: [sh, -c], args: ['tail -f /dev/null']":                                   false,
+		dind + "command: [sh, -c, 'while true; do sleep 30; done']":                               false,
+		dind + "command: [tini, --, sleep, infinity]":                                             false,
+		dind + "command: [docker, build, .]":                                                      false,
+		"image: golang, command: [sh, -c, 'dockerd & make test']":                                 false,
+		"image: docker, securityContext: {privileged: true}, args: [cat]":                         false,
 	} {
 		got := roles(t, testkit.Object[corev1.Pod](t, "spec: {containers: [{name: job}, {name: d, "+container+"}]}"))
 		assert.Equal(t, want, strings.HasSuffix(got, "d=dind"), container)

@@ -25,7 +25,8 @@ func (l *Layout) Workspace() (Workspace, bool) {
 	if len(jobs) == 0 {
 		return Workspace{}, false
 	}
-	workspace := Workspace{Dir: path.Clean(l.runner.workDir(jobs[0].Container)), UsualName: cmp.Or(l.runner.workVolume, "workspace")}
+	first := jobs[max(0, slices.IndexFunc(jobs, l.worksInEarnest))]
+	workspace := Workspace{Dir: path.Clean(l.runner.workDir(first.Container)), UsualName: cmp.Or(l.runner.workVolume, "workspace")}
 	// The deepest mount that holds the folder is the one that the job writes to.
 	deepest := 0
 	for _, job := range jobs {
@@ -58,22 +59,43 @@ func (l *Layout) WorkingDir(job Container) string {
 	return path.Clean(job.WorkingDir)
 }
 
-// mountOfWorkingDir returns the first mount that holds a job's workingDir. Of several,
-// it prefers a volume that belongs to this pod alone, since only such a one can be sized.
-func (l *Layout) mountOfWorkingDir() *corev1.VolumeMount {
-	var shared *corev1.VolumeMount
-	for _, job := range l.With(Job) {
-		mount := MountHolding(job.Container, l.WorkingDir(job))
-		if mount == nil {
-			continue
+// worksInEarnest is false for a job whose workingDir is a place for odds and ends.
+func (l *Layout) worksInEarnest(job Container) bool {
+	return !Holds("/tmp", l.WorkingDir(job)) && !Holds("/tekton", l.WorkingDir(job))
+}
+
+// mountOfWorkingDir returns the likeliest workspace among the mounts that hold a job's workingDir.
+func (l *Layout) mountOfWorkingDir() (best *corev1.VolumeMount) {
+	jobs, bestRank := l.With(Job), 0
+	if slices.ContainsFunc(jobs, l.worksInEarnest) {
+		jobs = slices.DeleteFunc(slices.Clone(jobs), func(job Container) bool { return !l.worksInEarnest(job) })
+	}
+	for _, job := range jobs {
+		if mount := MountHolding(job.Container, l.WorkingDir(job)); mount != nil && l.rankAsWorkspace(mount.Name) > bestRank {
+			best, bestRank = mount, l.rankAsWorkspace(mount.Name)
 		}
-		switch at := slices.IndexFunc(l.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name }); {
-		case at < 0 || IsConfiguration(&l.pod.Spec.Volumes[at].VolumeSource):
-		case l.pod.Spec.Volumes[at].EmptyDir != nil || l.pod.Spec.Volumes[at].Ephemeral != nil:
-			return mount
-		default:
-			shared = cmp.Or(shared, mount)
-		}
+	}
+	return best
+}
+
+// rankAsWorkspace puts a volume of this pod alone above a shared one, since only such a one can be sized.
+func (l *Layout) rankAsWorkspace(name string) int {
+	const (
+		never = iota
+		shared
+		tektonsOwn // Every step has it, whether or not the task declares a workspace.
+		podsOwn
+		runnersOwn
+	)
+	switch at := slices.IndexFunc(l.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == name }); {
+	case at < 0 || IsConfiguration(&l.pod.Spec.Volumes[at].VolumeSource):
+		return never
+	case name == tekton.workVolume:
+		return tektonsOwn
+	case name == l.runner.workVolume:
+		return runnersOwn
+	case l.pod.Spec.Volumes[at].EmptyDir != nil || l.pod.Spec.Volumes[at].Ephemeral != nil:
+		return podsOwn
 	}
 	return shared
 }

@@ -30,11 +30,7 @@ type config struct {
 	notes []string
 }
 
-var (
-	yamlKey = regexp.MustCompile(`(?m)^[\s{]*"?(runners|gitlabUrl|apiVersion|kind)"?:`)
-	// In YAML this line is indented, as part of a value.
-	tomlTable = regexp.MustCompile(`(?m)^\[\[runners\]\]`)
-)
+var yamlKey = regexp.MustCompile(`(?m)^[\s{]*"?(runners|gitlabUrl|apiVersion|kind)"?:`)
 
 // readConfigs takes a config.toml, the runner chart's values, Flux HelmReleases, or the chart's rendered ConfigMap.
 func readConfigs(given []byte) ([]config, error) {
@@ -43,10 +39,10 @@ func readConfigs(given []byte) ([]config, error) {
 	if !bytes.HasSuffix(given, data) && bytes.ContainsRune(data, utf8.RuneError) {
 		return nil, errors.New("is UTF-16 with a damaged character; save the file as UTF-8")
 	}
-	if yamlKey.Match(data) && !tomlTable.Match(data) {
+	parsed, err := parseTOML(string(data))
+	if err != nil && yamlKey.Match(data) {
 		return configsInYAML(data)
 	}
-	parsed, err := parseTOML(string(data))
 	return []config{parsed}, err
 }
 
@@ -102,11 +98,15 @@ func configsInDocument(document object) ([]config, error) {
 			configs[i].notes = append(configs[i].notes, "the HelmRelease's valuesFrom was not read; check that it does not change runners.config")
 		}
 		return configs, err
+	case "Application": // Argo CD's.
+		return configsInValues(get[object](get[object](get[object](spec, "source"), "helm"), "valuesObject"), name)
 	case "ConfigMap":
-		if text := get[string](get[object](document, "data"), "config.template.toml"); text != "" {
+		data := get[object](document, "data")
+		// Beside the template, the chart's config.toml holds only the global settings.
+		if text := cmp.Or(get[string](data, "config.template.toml"), get[string](data, "config.toml")); text != "" {
 			parsed, err := parseTOML(text)
 			if parsed.name = name; err != nil {
-				return nil, fmt.Errorf("the key config.template.toml %w", err)
+				return nil, fmt.Errorf("the ConfigMap's configuration %w", err)
 			}
 			return []config{parsed}, nil
 		}
@@ -137,6 +137,8 @@ func configsInValues(values object, name string) ([]config, error) {
 		parsed, err := parseTOML(helmAction.ReplaceAllString(text, "{{}}"))
 		if err != nil && strings.Contains(text, "{{") {
 			return nil, fmt.Errorf("runners.config %w; if a Helm action is the cause, give the output of `helm template`", err)
+		} else if err != nil && strings.Contains(text, "${") {
+			return nil, fmt.Errorf("runners.config %w; if a variable of Flux is the cause, give the output of `flux build kustomization`", err)
 		} else if err != nil {
 			return nil, fmt.Errorf("runners.config %w", err)
 		}

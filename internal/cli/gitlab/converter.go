@@ -41,6 +41,16 @@ func (c *converter) leave(key, why string) {
 	c.Left = append(c.Left, c.unlessSecret(key)+": "+why+keepIt)
 }
 
+// leaveIfGiven takes the keys out of their table, and lists those that it had.
+func (c *converter) leaveIfGiven(from table, why string, keys ...string) {
+	for _, key := range keys {
+		if _, given := from[key]; given {
+			delete(from, key)
+			c.leave(key, why)
+		}
+	}
+}
+
 // peek returns a key's value, or the zero value if it is absent or of another type.
 func peek[T any](c *converter, from table, key string) (value T) {
 	if raw, present := from[key]; present {

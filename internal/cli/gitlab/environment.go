@@ -13,7 +13,8 @@ import (
 
 // runnersVariable matches the variables that the runner reads from its own list. It never sees those that a profile adds to the pod.
 var runnersVariable = regexp.MustCompile(`^(GIT|KUBERNETES|FF|CI|GITLAB|RUNNER|ARTIFACT|CACHE|FASTZIP|WAIT_FOR_SERVICE)_|` +
-	`^(GET_SOURCES_ATTEMPTS|RESTORE_CACHE_ATTEMPTS|EXECUTOR_JOB_SECTION_ATTEMPTS|TRANSFER_METER_FREQUENCY|AFTER_SCRIPT_IGNORE_ERRORS|DOCKER_AUTH_CONFIG|HEALTHCHECK_TCP_PORT)$`)
+	`^(GET_SOURCES_ATTEMPTS|RESTORE_CACHE_ATTEMPTS|EXECUTOR_JOB_SECTION_ATTEMPTS|TRANSFER_METER_FREQUENCY|AFTER_SCRIPT_IGNORE_ERRORS|DOCKER_AUTH_CONFIG|HEALTHCHECK_TCP_PORT|` +
+	`SECRETS_RETRIEVAL_ATTEMPTS|SLSA_PROVENANCE_SCHEMA_VERSION)$`)
 
 func (c *converter) environment(entry table) {
 	entries, _ := take[[]string](c, entry, "environment")
@@ -26,7 +27,7 @@ func (c *converter) environment(entry table) {
 			c.leave("environment", "an entry is not NAME=value")
 		case len(validation.IsEnvVarName(name)) > 0:
 			c.leave("environment", "an entry's name is not a variable name")
-		case runnersVariable.MatchString(name) || c.refersTo(name):
+		case runnersVariable.MatchString(name) || c.refersTo(name) || strings.Contains(value, "$"):
 			c.leave(key, runnerReads)
 		case slices.ContainsFunc(others, func(other string) bool { return strings.HasPrefix(other, name+"=") }):
 			c.leave(key, "it is given twice")
@@ -37,7 +38,7 @@ func (c *converter) environment(entry table) {
 		}
 	}
 	if len(c.Profile.Env) > 0 {
-		c.Notes = append(c.Notes, "keep any variable that a pipeline refers to outside its scripts, as in image: $REGISTRY/tool, since the runner expands those")
+		c.Notes = append(c.Notes, "keep any variable that a pipeline refers to outside its scripts, as in its variables or in image: $REGISTRY/tool, since the runner expands those")
 	}
 }
 

@@ -47,6 +47,8 @@ func (c *converter) whyMetadataStays(name, value string) string {
 	switch {
 	case name == profiles.ProfileLabel:
 		return "it is how a pod names its profile"
+	case name == "pod" || strings.Contains(name, "runner.gitlab.com/"):
+		return "the runner writes this key too, and a profile does not replace it"
 	case otherWebhooks.MatchString(name):
 		return "another webhook reads it, perhaps before podtailor would add it"
 	case c.isCredential(name, value):
@@ -63,14 +65,19 @@ func (c *converter) podFields(section table) {
 			c.Notes = append(c.Notes, "the runner needs an image, so keep that key; for default_image to apply, set it to "+placeholderFor(image))
 		}
 	}
+	if peek[bool](c, section, "use_service_account_image_pull_secrets") {
+		c.leaveIfGiven(section, "the runner ignores it beside use_service_account_image_pull_secrets", "image_pull_secrets")
+	}
 	carry(c, section, "image_pull_secrets", "imagePullSecrets", func(p *profiles.Profile) *[]string { return &p.ImagePullSecrets })
+	if len(c.Profile.ImagePullSecrets) > 0 {
+		c.Notes = append(c.Notes, "if the jobs' service account has pull secrets, keep image_pull_secrets too, since a pod that is sent with none gets those")
+	}
 	carry(c, section, "priority_class_name", "priorityClassName", func(p *profiles.Profile) *string { return &p.PriorityClass })
 	carry(c, section, "runtime_class_name", "runtimeClassName", func(p *profiles.Profile) *string { return &p.RuntimeClass })
 
 	const grace = "pod_termination_grace_period_seconds"
-	if _, given := section[grace]; given && peek[int64](c, section, grace) < corev1.DefaultTerminationGracePeriodSeconds {
-		delete(section, grace)
-		c.leave(grace, "a profile cannot lower a pod's grace period")
+	if peek[int64](c, section, grace) < corev1.DefaultTerminationGracePeriodSeconds {
+		c.leaveIfGiven(section, "a profile cannot lower a pod's grace period", grace)
 	}
 	carry(c, section, grace, "terminationGracePeriodSeconds", func(p *profiles.Profile) **int64 { return &p.TerminationGraceSeconds })
 	// A pod_spec reaches only the pod's spec.

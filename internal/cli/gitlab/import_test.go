@@ -77,10 +77,15 @@ func TestWhatMustStayInTheConfig(t *testing.T) {
 		"a cap that adds no limit is enforced": {"", limits + "memory_limit_overwrite_max_allowed = '4Gi'",
 			"containers.dind.default_mem_limit containers.helper.default_mem_limit containers.init.default_mem_limit containers.service.default_mem_limit default_mem_limit max_mem",
 			[]string{"kubernetes.memory_limit_overwrite_max_allowed"}},
-		"a short grace period": {"", "pod_termination_grace_period_seconds = 5", "", []string{"pod_termination_grace_period_seconds"}},
-		"a switch that is off": {"", "automount_service_account_token = false\nprivileged = false", "", []string{"kubernetes.automount_service_account_token"}},
-		"Windows":              {"", "node_selector = {'kubernetes.io/os' = 'windows'}", "", []string{"node_selector.kubernetes.io/os: " + runnerReads}},
-		"a mesh's label":       {"", "pod_labels = {'sidecar.istio.io/inject' = 'false', team = 'a'}", "labels[team]", []string{"pod_labels.sidecar.istio.io/inject: another webhook"}},
+		"what goes with pod-level resources": {"", "pod_memory_limit = '16Gi'\nmemory_request = '1Gi'\nmemory_limit_overwrite_max_allowed = '8Gi'\ncpu_request = '1'", "default_cpu_request",
+			[]string{"memory_request: it goes with", "kubernetes.pod_memory_limit", "kubernetes.memory_limit_overwrite_max_allowed"}},
+		"pull secrets that the runner ignores": {"", "image_pull_secrets = ['a']\nuse_service_account_image_pull_secrets = true", "", []string{"image_pull_secrets", "kubernetes.use_service"}},
+		"the runner's own label":               {"", "pod_labels = {pod = 'a'}", "", []string{"pod_labels.pod: the runner writes"}},
+		"a patch that looks like YAML":         {"", "pod_spec = [{patch = '''\nkind: Pod'''}]", "", []string{"kubernetes.pod_spec"}},
+		"a short grace period":                 {"", "pod_termination_grace_period_seconds = 5", "", []string{"pod_termination_grace_period_seconds"}},
+		"a switch that is off":                 {"", "automount_service_account_token = false\nprivileged = false", "", []string{"kubernetes.automount_service_account_token"}},
+		"Windows":                              {"", "node_selector = {'kubernetes.io/os' = 'windows'}", "", []string{"node_selector.kubernetes.io/os: " + runnerReads}},
+		"a mesh's label":                       {"", "pod_labels = {'sidecar.istio.io/inject' = 'false', team = 'a'}", "labels[team]", []string{"pod_labels.sidecar.istio.io/inject: another webhook"}},
 		"a toleration that jobs may overwrite": {"", "node_tolerations_overwrite_allowed = '^spot'\nnode_tolerations = {'spot=true' = 'NoSchedule', ci = ''}", "tolerations",
 			[]string{"node_tolerations.spot=true: jobs may", "kubernetes.node_tolerations_overwrite_allowed"}},
 		"what a pod_spec patches": {"", "priority_class_name = 'ci'\nnode_selector = {pool = 'a'}\npod_spec = [{patch = 'nodeSelector: {pool: b}'}]", "priority_class",
@@ -89,7 +94,7 @@ func TestWhatMustStayInTheConfig(t *testing.T) {
 			[]string{"volumes.secret a: it and another", "kubernetes.volumes.empty_dir"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			runner := importOne(t, "[[runners]]\n"+c.runner+"\n[runners.kubernetes]\n"+c.kubernetes)
+			runner := importOne(t, "  [[runners]]\n"+c.runner+"\n[runners.kubernetes]\n"+c.kubernetes)
 			assert.Equal(t, c.fields, fieldsOf(runner))
 			assertLeft(t, runner, c.left...)
 		})
@@ -112,6 +117,8 @@ func TestTheYAMLAroundAConfig(t *testing.T) {
 		"as JSON":                {`{"runners": {"name": "medium", "config": ` + config + "}}", "runners.config"},
 		"a HelmRelease":          {"---\nkind: HelmRepository\n---\n" + release + "  valuesFrom: [{name: a}]\n  values: {runners: {config: " + config + "}}", "valuesFrom was not read"},
 		"saved on Windows":       {"\ufeff" + strings.ReplaceAll(release+"  values:\n    runners:\n      config: |\n        [[runners]]\n        [runners.kubernetes]\n        cpu_limit = '2'\n", "\n", "\r\n"), ""},
+		"Argo CD":                {"kind: Application\nmetadata: {name: medium}\nspec: {source: {helm: {valuesObject: {runners: {config: " + config + "}}}}}", ""},
+		"a ConfigMap":            {"kind: ConfigMap\nmetadata: {name: medium}\ndata: {config.toml: \"[[runners]]\\n[runners.kubernetes]\\ncpu_limit = '2'\"}", ""},
 		"helm template's output": {"kind: ConfigMap\nmetadata: {name: medium}\ndata: {config.template.toml: \"[[runners]]\\n[runners.kubernetes]\\ncpu_limit = '2'\"}", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -122,6 +129,7 @@ func TestTheYAMLAroundAConfig(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"gitlabUrl: https://example.com":                               "has no runners.config",
+		"runners: {config: 'a = ${A}'}":                                "a variable of Flux",
 		"runners: [hunter2":                                            "document 1 is not a valid YAML mapping",
 		"runners: {config: 'token = hunter2'}":                         "runners.config is not valid TOML at line 1",
 		"runners: {config: \"{{ if .x }}\\n[[runners]]\\n{{ end }}\"}": "give the output of `helm template`",

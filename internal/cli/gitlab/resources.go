@@ -51,20 +51,28 @@ var resources = []resource{
 
 func (c *converter) resources(section table) {
 	for _, res := range resources {
+		// The API server works out a pod's own request from those of its containers, before podtailor adds any.
+		hasPodLevel := slices.ContainsFunc([]string{"_limit", "_request", "_limit" + maximumSuffix, "_request" + maximumSuffix},
+			func(side string) bool { return peek[string](c, section, "pod_"+res.word+side) != "" })
 		for _, r := range roles {
 			limit, request := r.prefix+res.word+"_limit", r.prefix+res.word+"_request"
+			if hasPodLevel {
+				c.leaveIfGiven(section, "it goes with the runner's pod_"+res.word+"_* settings", limit, request)
+				continue
+			}
 			// The API server copies a lone limit into the request, so a request must stay wherever the runner may still send a limit.
 			limitStays := !c.quantity(section, limit, r, res.limit)
 			switch given := peek[string](c, section, request) != ""; {
 			case given && limitStays:
-				delete(section, request)
-				c.leave(request, "without it, the API server would copy "+limit+" into the request")
+				c.leaveIfGiven(section, "without it, the API server would copy "+limit+" into the request", request)
 			case c.quantity(section, request, r, res.request) && given && peek[string](c, section, limit+maximumSuffix) != "":
 				c.Moved = slices.DeleteFunc(c.Moved, func(key string) bool { return key == request })
 				c.Notes = append(c.Notes, request+" is in the profile too, but a job that overwrites only its limit would request all of that limit"+keepIt)
 			}
 		}
-		c.maximum(section, res)
+		if !hasPodLevel {
+			c.maximum(section, res)
+		}
 	}
 }
 
