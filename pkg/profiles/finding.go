@@ -15,7 +15,7 @@ type finding struct {
 type subject int
 
 const (
-	aboutField subject = iota
+	_ subject = iota
 	// aboutValue has a message that continues a sentence which begins with the value.
 	aboutValue
 	// aboutKey is a fault in the key of a map entry.

@@ -135,11 +135,13 @@ func configsInValues(values object, name string) ([]config, error) {
 		}
 		// An action may hold quotes of its own. Only the fact that a value has one matters.
 		parsed, err := parseTOML(helmAction.ReplaceAllString(text, "{{}}"))
-		if err != nil && strings.Contains(text, "{{") {
+		switch {
+		case err == nil:
+		case strings.Contains(text, "{{"):
 			return nil, fmt.Errorf("runners.config %w; if a Helm action is the cause, give the output of `helm template`", err)
-		} else if err != nil && strings.Contains(text, "${") {
+		case strings.Contains(text, "${"):
 			return nil, fmt.Errorf("runners.config %w; if a variable of Flux is the cause, give the output of `flux build kustomization`", err)
-		} else if err != nil {
+		default:
 			return nil, fmt.Errorf("runners.config %w", err)
 		}
 		parsed.name, parsed.notes = cmp.Or(get[string](runners, "name"), name), []string{"here config.toml means the value runners.config"}
