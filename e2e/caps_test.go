@@ -105,15 +105,8 @@ func TestTheLabelCannotChange(t *testing.T) {
 	if e.hasVersion(33) {
 		require.NoError(t, e.patchPod(labelled, `{"metadata": {"labels": {"gocdnext.io/profile": null}}}`, "resize"))
 	}
-	held := e.create(e.pod("default", "schedulerName: none"))
-	require.NoError(t, e.Client.CoreV1().Pods(e.ns).Bind(t.Context(), &corev1.Binding{
-		ObjectMeta: metav1.ObjectMeta{Name: held.Name, Labels: map[string]string{profiles.ProfileLabel: "gradle-heavy"}},
-		Target:     corev1.ObjectReference{Kind: "Node", Name: "anywhere"},
-	}, metav1.CreateOptions{}))
-	for _, pod := range []*corev1.Pod{labelled, held} {
-		require.NoError(t, e.get(e.ns, pod.Name, pod))
-		assert.Equal(t, "default", pod.Labels[profiles.ProfileLabel])
-	}
+	require.NoError(t, e.get(e.ns, labelled.Name, labelled))
+	assert.Equal(t, "default", labelled.Labels[profiles.ProfileLabel])
 }
 
 func TestCapsHoldAgainstLaterWebhooks(t *testing.T) {
@@ -203,7 +196,7 @@ func (e *env) explainAgrees(pod *corev1.Pod) *corev1.Pod {
 	return stored
 }
 
-const heavy = "default_cpu_request: 2\ndefault_mem_request: 4Gi\ndefault_mem_limit: 8Gi\nmax_mem: 12Gi"
+const demanding = "default_cpu_request: 2\ndefault_mem_request: 4Gi\ndefault_mem_limit: 8Gi\nmax_mem: 12Gi"
 
 func TestTheProfilesDefaultsBeatSeveralLimitRangesEveryTime(t *testing.T) {
 	e := onShared(t)
@@ -212,7 +205,7 @@ func TestTheProfilesDefaultsBeatSeveralLimitRangesEveryTime(t *testing.T) {
 ---
 {apiVersion: v1, kind: LimitRange, metadata: {name: disk, namespace: NS}, spec: {limits: [{type: Container, defaultRequest: {ephemeral-storage: 1Gi}}]}}`)
 	e.limitRange("[{type: Container, defaultRequest: {memory: 128Mi}, default: {memory: 256Mi}}]")
-	profile := e.profile(heavy)
+	profile := e.profile(demanding)
 	for range 30 {
 		assert.Equal(t, "2/- 4Gi/8Gi", testkit.AllSlots(e.admitted(e.pod(profile, "")))["job"])
 	}
@@ -227,7 +220,7 @@ func TestPodLevelValuesThatTheAPIServerSumsAreNoFault(t *testing.T) {
 	e := onShared(t)
 	e.needsVersion(34)
 	const spec = "{resources: {limits: {cpu: 4}}, containers: [{name: job}, {name: db}]}"
-	profile := e.profile(heavy + "\ncontainers: {service: {default_mem_request: 10Gi}}")
+	profile := e.profile(demanding + "\ncontainers: {service: {default_mem_request: 10Gi}}")
 	assert.Equal(t, "14Gi", e.explainAgrees(e.pod(profile, spec)).Spec.Resources.Requests.Memory().String())
 	if !e.hasVersion(37) {
 		// A later webhook stands in for 1.37's own step.

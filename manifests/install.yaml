@@ -45,6 +45,10 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, limitranges]
     verbs: [get, list, watch]
+  # To check the owner of an unlabelled pod that grows past a cap.
+  - apiGroups: [apps]
+    resources: [replicasets, statefulsets, daemonsets]
+    verbs: [get]
   # To inject the CA bundle.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
@@ -167,6 +171,8 @@ spec:
         app.kubernetes.io/name: podtailor
     spec:
       serviceAccountName: podtailor
+      # A replica stops in seconds, unless history has a large edit still to record.
+      terminationGracePeriodSeconds: 300
       nodeSelector:
         kubernetes.io/os: linux
       topologySpreadConstraints:
@@ -300,6 +306,33 @@ webhooks:
         apiVersions: [v1]
         operations: [CREATE]
         resources: [pods]
+  # The selector is on the Binding's own labels, so the scheduler's never match.
+  - name: bindings.podtailor.gocdnext.io
+    reinvocationPolicy: IfNeeded
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: podtailor
+        namespace: "podtailor-system"
+        path: /mutate-pods
+        port: 443
+    failurePolicy: Fail
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [kube-system, "podtailor-system"]
+    objectSelector:
+      matchExpressions:
+        - key: gocdnext.io/profile
+          operator: Exists
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods/binding, bindings]
 ---
 # Source: podtailor/templates/webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1
@@ -403,7 +436,8 @@ webhooks:
           'system:serviceaccount:kube-system:daemon-set-controller'] &&
           object.metadata.?ownerReferences.orValue([]).exists(o, o.apiVersion == 'apps/v1' && o.kind in ['ReplicaSet', 'StatefulSet', 'DaemonSet']) &&
           object.metadata.?labels[?'app.kubernetes.io/component'].orValue('') != 'affinity-assistant')
-  # For pods that are older than their namespace's default profile.
+  # For pods that are older than their namespace's default profile. An update can add
+  # an owner reference, so here the server itself checks whether one is true.
   - name: fallback-resize.podtailor.gocdnext.io
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -432,11 +466,6 @@ webhooks:
         apiVersions: [v1]
         operations: [UPDATE]
         resources: [pods/resize]
-    matchConditions:
-      - name: not-a-runner-manager
-        expression: >-
-          !(object.metadata.?ownerReferences.orValue([]).exists(o, o.apiVersion == 'apps/v1' && o.kind in ['ReplicaSet', 'StatefulSet', 'DaemonSet']) &&
-          object.metadata.?labels[?'app.kubernetes.io/component'].orValue('') != 'affinity-assistant')
   # This fails open, so that a broken server can be upgraded. Profiles are checked again when read.
   - name: profiles.podtailor.gocdnext.io
     admissionReviewVersions: [v1]

@@ -26,7 +26,7 @@ var (
 	//go:embed native-policy.yaml
 	nativePolicy string
 
-	only   = flag.String("only", "latency,throughput,cpu,memory,scale", "the measures to take")
+	only   = flag.String("only", "latency,throughput,cpu,memory,scale,inputs,history", "the measures to take")
 	effort = flag.Float64("effort", 1, "scales the number of rounds")
 	pprof  = flag.String("pprof", "0", "a loopback `address` for podtailor's profiler")
 )
@@ -65,7 +65,10 @@ func run(ctx context.Context) (err error) {
 	for _, measure := range []struct {
 		name string
 		take func(context.Context) error
-	}{{"latency", b.latency}, {"throughput", b.throughput}, {"cpu", b.cpu}, {"memory", b.memory}, {"scale", b.scale}} {
+	}{
+		{"latency", b.latency}, {"throughput", b.throughput}, {"cpu", b.cpu}, {"memory", b.memory},
+		{"scale", b.scale}, {"inputs", b.inputs}, {"history", b.history},
+	} {
 		if strings.Contains(*only, measure.name) {
 			if err := measure.take(ctx); err != nil {
 				return fmt.Errorf("%s: %w", measure.name, err)

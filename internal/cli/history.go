@@ -76,13 +76,19 @@ func (a *app) printRecords(stored []*records.Record, output string) error {
 		}
 		return printJSON(a.stdout, stored)
 	}
-	for _, record := range stored {
+	for i, record := range stored {
+		if record.Gap || i > 0 && record.Number != stored[i-1].Number+1 {
+			a.stdout.printf("%s\n", a.stdout.paint(yellow, "(gap: changes may be missing here)"))
+		}
 		line := "#" + strconv.FormatInt(record.Number, 10) + "  " + record.Time.Format(timeLayout) + "  " + record.Action + "  by " + record.User
 		if record.Cause.Name != "" {
 			line += "  in " + record.Cause.Kind + "/" + record.Cause.Name
 		}
 		if record.Late {
 			line += "  (found at start-up)"
+		}
+		if record.Abridged {
+			line += "  (too large to list)"
 		}
 		if record.Invalid {
 			line += "  (invalid: its pods were refused)"
@@ -105,7 +111,12 @@ func (a *app) printState(stored []*records.Record, at time.Time, output string) 
 		return fmt.Errorf("profile %q has no record as early as %s; the oldest kept is #%d, at %s", stored[0].Profile, when, stored[0].Number, stored[0].Time.Format(timeLayout))
 	}
 	record := stored[after-1]
+	if after < len(stored) && (stored[after].Gap || stored[after].Number != record.Number+1) {
+		a.stderr.problem(isWarning, fmt.Sprintf("history has a gap between #%d and #%d, so the profile may have been otherwise at %s", record.Number, stored[after].Number, when))
+	}
 	switch {
+	case record.Abridged && record.State == nil && record.Action != records.Delete && !record.Invalid:
+		return fmt.Errorf("profile %q was too large to be kept in record #%d", record.Profile, record.Number)
 	case record.Invalid:
 		return fmt.Errorf("profile %q was invalid at %s (record #%d)", record.Profile, when, record.Number)
 	case record.State == nil:

@@ -93,11 +93,11 @@ func (a *app) annotate(faults profiles.Faults) {
 			command = "warning"
 		}
 		if fault.File != "" {
-			command += " file=" + githubProperty.Replace(strings.TrimPrefix(fault.File, "./"))
+			command += " file=" + plain(githubProperty.Replace(strings.TrimPrefix(fault.File, "./")))
 		}
 		if fault.Line > 0 {
 			command += fmt.Sprintf(",line=%d,col=%d", fault.Line, fault.Column)
 		}
-		a.stdout.printf("::%s::%s\n", command, githubMessage.Replace(fault.Text()))
+		a.stdout.printf("::%s::%s\n", command, plain(githubMessage.Replace(fault.Text())))
 	}
 }

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -54,7 +56,12 @@ func (p *printer) paint(code, text string) string {
 }
 
 // plain escapes control characters, so that users' text cannot drive the terminal or forge a line.
+// It also defuses what GitHub would take for a workflow command: :: at the start of a line, and ##[ anywhere.
 func plain(text string) string {
+	text = strings.ReplaceAll(text, "##[", `#\x23[`)
+	if strings.HasPrefix(strings.TrimSpace(text), ":") {
+		text = strings.Replace(text, ":", `\x3a`, 1)
+	}
 	var out strings.Builder
 	for _, r := range text {
 		if unicode.IsGraphic(r) {
@@ -115,11 +122,22 @@ func (p *printer) table(indent string, rows [][]string) {
 }
 
 func printJSON[T any](p *printer, value T) error {
-	encoder := json.NewEncoder(p)
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(p, activeInJSON.ReplaceAllStringFunc(encoded.String(), func(match string) string {
+		first, size := utf8.DecodeRuneInString(match)
+		return fmt.Sprintf(`\u%04x%s`, first, match[size:])
+	}))
+	return err
 }
+
+// activeInJSON matches what JSON leaves as it is in a string, but a terminal or GitHub would act on.
+var activeInJSON = regexp.MustCompile(`[\x{7f}-\x{9f}]|#\[`)
 
 // orEmpty makes a nil list print as [], which scripts can loop over.
 func orEmpty[S ~[]T, T any](list S) S {

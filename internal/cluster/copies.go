@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 
@@ -42,10 +44,36 @@ func NewCopies(client kubernetes.Interface, scope decide.Namespaces) *Copies {
 	c := &Copies{client, scope, map[string]cache.SharedIndexInformer{}}
 	for _, namespace := range listable(scope) {
 		c.informers[namespace] = kube.Watch[*corev1.Secret]{
-			Client: client.CoreV1().RESTClient(), Resource: "secrets", Namespace: namespace, FieldSelector: ofCopyType,
-		}.Informer(&corev1.Secret{}, nil)
+			Client: client.CoreV1().RESTClient(), Resource: "secrets", Namespace: namespace, FieldSelector: ofCopyType, PageSize: kube.PageOfLarge,
+		}.Informer(&corev1.Secret{}, outline)
 	}
 	return c
+}
+
+// digestKey is the only key of a cached copy's data. No Secret can have it.
+const digestKey = "(digest)"
+
+// outline keeps what tells whether a copy is right. Their values in every namespace would not fit in memory.
+func outline(secret *corev1.Secret) kube.Object {
+	if _, done := secret.Data[digestKey]; !done {
+		secret.Data = map[string][]byte{digestKey: DigestOf(secret.Data)}
+	}
+	maps.DeleteFunc(secret.Annotations, isForeign)
+	secret.ManagedFields = nil
+	return secret
+}
+
+// DigestOf returns the same bytes for a copy's data and for the outline of it that is cached.
+func DigestOf(data map[string][]byte) []byte {
+	if digest, isOutline := data[digestKey]; isOutline {
+		return digest
+	}
+	hash := sha256.New()
+	for _, key := range slices.Sorted(maps.Keys(data)) {
+		hash.Write(fmt.Appendf(nil, "%s %d ", key, len(data[key])))
+		hash.Write(data[key])
+	}
+	return hash.Sum(nil)
 }
 
 func listable(scope decide.Namespaces) []string {
@@ -70,7 +98,7 @@ func (c *Copies) OnChange(listen func(namespace string)) {
 	}
 }
 
-// In returns the cached copies of a namespace in the scope. listed is false until they are known.
+// In returns the copies of a namespace in the scope, with a digest in place of their data. listed is false until they are known.
 func (c *Copies) In(namespace string) (copies []*corev1.Secret, listed bool) {
 	informer := c.informerOf(namespace)
 	listed = informer.HasSynced()
@@ -111,9 +139,13 @@ func (c *Copies) Check(ctx context.Context, profile *profiles.Profile, namespace
 
 // Strays lists the copies in a namespace, or with "*" in all, that are outside the scope.
 func Strays(ctx context.Context, client kubernetes.Interface, where string, scope decide.Namespaces) ([]corev1.Secret, error) {
-	list, err := client.CoreV1().Secrets(listable(decide.Namespaces{where})[0]).List(ctx, metav1.ListOptions{FieldSelector: ofCopyType})
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(list.Items, func(secret corev1.Secret) bool { return !IsCopy(&secret) || scope.Has(secret.Namespace) }), nil
+	var strays []corev1.Secret
+	options := metav1.ListOptions{FieldSelector: ofCopyType, Limit: kube.PageOfLarge}
+	_, err := kube.Each(ctx, client.CoreV1().Secrets(listable(decide.Namespaces{where})[0]).List, options, func(secret *corev1.Secret) {
+		if IsCopy(secret) && !scope.Has(secret.Namespace) {
+			outline(secret)
+			strays = append(strays, *secret)
+		}
+	})
+	return strays, err
 }

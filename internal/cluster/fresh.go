@@ -43,7 +43,17 @@ func (s *Store) Fresh(ctx context.Context, only *profiles.Source) (*Snapshot, er
 	if len(stale) == 0 {
 		return s.Snapshot(), nil
 	}
-	return s.overlay(ctx, stale)
+	return s.overlay(ctx, stale, live)
+}
+
+// AwaitWatch returns once the watch has delivered every write that the API server had when it was called.
+func (s *Store) AwaitWatch(ctx context.Context) error {
+	live, err := s.list(ctx)
+	for err == nil && len(s.behind(live)) > 0 {
+		kube.Sleep(ctx, 20*time.Millisecond)
+		err = ctx.Err()
+	}
+	return err
 }
 
 // listing holds the resource version of each object, and of each kind's list.
@@ -55,17 +65,17 @@ type listing struct {
 func (s *Store) list(ctx context.Context) (*listing, error) {
 	live := &listing{map[profiles.SourceID]string{}, map[string]string{}}
 	for kind, resource := range resourceOf {
-		var options metav1.ListOptions
+		options := metav1.ListOptions{Limit: kube.PageOfSmall}
 		if kind == profiles.KindSecret {
 			options.FieldSelector = notHelmReleases
 		}
-		list, err := s.metadata.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(s.namespace).List(ctx, options)
+		var err error
+		live.asOf[kind], err = kube.Each(ctx, s.metadata.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(s.namespace).List, options,
+			func(item *metav1.PartialObjectMetadata) {
+				live.objects[profiles.SourceID{Kind: kind, Name: item.Name}] = item.ResourceVersion
+			})
 		if err != nil {
 			return nil, fmt.Errorf("listing %s: %w", resource, err)
-		}
-		live.asOf[kind] = list.ResourceVersion
-		for i := range list.Items {
-			live.objects[profiles.SourceID{Kind: kind, Name: list.Items[i].Name}] = list.Items[i].ResourceVersion
 		}
 	}
 	return live, nil
@@ -95,19 +105,33 @@ func (x *index) behind(live *listing) []profiles.SourceID {
 	return stale
 }
 
-// overlay reads the stale objects directly, for when the watch is broken.
-func (s *Store) overlay(ctx context.Context, stale []profiles.SourceID) (*Snapshot, error) {
+// overlay reads the stale objects directly, for when the watch is broken. Each version is parsed once, however many pods ask.
+func (s *Store) overlay(ctx context.Context, stale []profiles.SourceID, listed *listing) (*Snapshot, error) {
+	done, err := TurnToParse(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("waiting for a profile edit to be read: %w", err)
+	}
+	defer done()
 	s.mu.Lock()
-	objects, catalogue := maps.Clone(s.objects), s.catalogue.Clone()
+	objects, catalogue := maps.Clone(s.objects), s.Snapshot().Profiles
 	s.mu.Unlock()
+	catalogue = catalogue.Clone()
+	earlier := s.ahead
+	s.ahead = map[profiles.SourceID]*object{}
 	for _, id := range stale {
-		live, err := s.get(ctx, id)
-		if apierrors.IsNotFound(err) {
-			live = &object{id: id}
-		} else if err != nil {
-			return nil, fmt.Errorf("reading %s: %w", id, err)
+		isCurrent := func(o *object) bool { return o != nil && o.ResourceVersion == listed.objects[id] }
+		if isCurrent(objects[id]) {
+			continue // The watch has delivered it meanwhile.
 		}
-		objects[id] = live
+		live := earlier[id]
+		if !isCurrent(live) {
+			if live, err = s.get(ctx, id); apierrors.IsNotFound(err) {
+				live = &object{id: id}
+			} else if err != nil {
+				return nil, fmt.Errorf("reading %s: %w", id, err)
+			}
+		}
+		objects[id], s.ahead[id] = live, live
 		live.applyTo(catalogue)
 	}
 	return &Snapshot{catalogue, globalsOf(objects)}, nil

@@ -1,49 +1,79 @@
 package cluster
 
 import (
+	"encoding/json"
 	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
 // Grace is how long a replaced revision still admits a pod that it may have shaped.
 const Grace = 10 * time.Second
 
+// maxRetiredSize bounds the memory that replaced revisions hold. Past it, the oldest lose their grace.
+const maxRetiredSize = 24 << 20
+
 // Change says that a name now means another entry, or with a nil Entry, nothing.
 type Change struct {
-	Name  string
+	Name string
+	// Entry's Source holds no entries, so keeping a Change keeps one profile alone in memory.
 	Entry *profiles.Entry
+	// Size is about the bytes that it keeps there.
+	Size  int
 	Cause Write
 	// Initial is set for a profile that was already there when the server started.
 	Initial bool
 }
 
+func changeOf(name string, entry *profiles.Entry, cause Write) Change {
+	// A decoded profile is a large struct, and its text with the overhead of maps.
+	const fixed, perByte = 2 << 10, 4
+	change := Change{Name: name, Cause: cause, Size: fixed}
+	if entry != nil {
+		alone := *entry
+		alone.Source = &profiles.Source{SourceID: entry.Source.SourceID, Created: entry.Source.Created, UID: entry.Source.UID, ResourceVersion: entry.Source.ResourceVersion}
+		change.Entry = &alone
+	}
+	if entry != nil && entry.Profile != nil {
+		encoded, _ := json.Marshal(entry.Profile) // A Profile holds nothing that can fail to encode.
+		change.Size += perByte*len(encoded) + entry.Profile.CopySize(decide.Globals{}.Lookup)
+	}
+	return change
+}
+
 // index is the Store's memory: the objects that the watch has delivered, and what each profile name means.
 type index struct {
-	synced atomic.Bool
-	// snapshot is nil after a write. The next reader rebuilds it, so a burst of writes costs one copy.
+	synced   atomic.Bool
 	snapshot atomic.Pointer[Snapshot]
 
-	mu        sync.Mutex
-	objects   map[profiles.SourceID]*object
+	// writing is held for the whole of a write, which can be long, and guards catalogue.
+	writing   sync.Mutex
 	catalogue profiles.Catalogue
-	retired   []retired
 	onChange  []func(Change)
 	onWrite   []func()
+
+	// mu is held only to publish a write, so a review never waits for one.
+	mu      sync.Mutex
+	objects map[profiles.SourceID]*object
+	retired []retired
 }
 
 // retired is what a name meant until the time at.
 type retired struct {
-	name  string
-	entry *profiles.Entry
-	at    time.Time
+	Change
+	at time.Time
 }
 
-func newIndex() *index { return &index{objects: map[profiles.SourceID]*object{}} }
+func newIndex() *index {
+	x := &index{objects: map[profiles.SourceID]*object{}}
+	x.snapshot.Store(&Snapshot{Profiles: &profiles.Catalogue{}})
+	return x
+}
 
 // OnChange calls listen, which must not block, for each profile that is there at the start and each change after.
 func (x *index) OnChange(listen func(Change)) { x.onChange = append(x.onChange, listen) }
@@ -53,54 +83,44 @@ func (x *index) OnWrite(listen func()) { x.onWrite = append(x.onWrite, listen) }
 
 // markSynced ends the first listing. Listeners hear of its winners only, whatever order the objects came in.
 func (x *index) markSynced() {
-	x.mu.Lock()
-	defer x.mu.Unlock()
+	x.writing.Lock()
+	defer x.writing.Unlock()
 	for _, entry := range x.catalogue.Entries() {
-		x.notify(Change{Name: entry.Name, Entry: entry, Cause: x.objects[entry.Source.SourceID].write(nil), Initial: true})
+		change := changeOf(entry.Name, entry, x.objects[entry.Source.SourceID].write(nil))
+		change.Initial = true
+		x.notify(change)
 	}
+	x.snapshot.Store(&Snapshot{x.catalogue.Clone(), globalsOf(x.objects)})
 	x.synced.Store(true)
 }
 
 // Synced reports whether the first listing is loaded.
 func (x *index) Synced() bool { return x.synced.Load() }
 
-// Snapshot returns the cached state.
-func (x *index) Snapshot() *Snapshot {
-	if snapshot := x.snapshot.Load(); snapshot != nil {
-		return snapshot
-	}
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	snapshot := x.snapshot.Load()
-	if snapshot == nil {
-		snapshot = &Snapshot{x.catalogue.Clone(), globalsOf(x.objects)}
-		x.snapshot.Store(snapshot)
-	}
-	return snapshot
-}
+// Snapshot returns the cached state. It is empty until the first listing is loaded.
+func (x *index) Snapshot() *Snapshot { return x.snapshot.Load() }
 
 // Earlier returns what the name has meant within Grace, newest first, with nil for nothing.
 func (x *index) Earlier(name string) []*profiles.Entry {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	// The caller may have read a newer revision from the API server, which makes the cached one an earlier one.
-	entries := []*profiles.Entry{x.catalogue.Lookup(name)}
+	entries := []*profiles.Entry{x.Snapshot().Profiles.Lookup(name)}
 	for _, old := range slices.Backward(x.retired) {
-		if old.name == name && time.Since(old.at) <= Grace {
-			entries = append(entries, old.entry)
+		if old.Name == name && time.Since(old.at) <= Grace {
+			entries = append(entries, old.Entry)
 		}
 	}
 	return entries
 }
 
 func (x *index) put(now *object) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
+	x.writing.Lock()
+	defer x.writing.Unlock()
 	before := x.objects[now.id]
 	if before != nil && before.ResourceVersion == now.ResourceVersion {
 		return // A relist repeats what we have.
 	}
-	x.objects[now.id] = now
 	if now.source != nil {
 		for _, fault := range now.source.AllFaults().Errors() {
 			slog.Error("invalid profile", "source", now.id.String(), "profile", fault.Profile, "fault", fault.String())
@@ -112,10 +132,9 @@ func (x *index) put(now *object) {
 
 // delete takes seen as false if the watch missed the deletion, and a later listing showed it.
 func (x *index) delete(last *object, seen bool) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
+	x.writing.Lock()
+	defer x.writing.Unlock()
 	if before := x.objects[last.id]; before != nil {
-		delete(x.objects, last.id)
 		x.replace(before, &object{id: last.id}, before.deletion(seen))
 		logCached(last.id.Kind, last.Namespace, last.Name, deleted)
 	}
@@ -123,31 +142,50 @@ func (x *index) delete(last *object, seen bool) {
 
 // replace swaps a source in one step, so no reader finds a profile missing in mid-update.
 func (x *index) replace(before, now *object, cause Write) {
-	if !before.matters() && !now.matters() {
+	now.applyTo(&x.catalogue)
+	if !x.Synced() || !before.matters() && !now.matters() {
+		x.publish(now, cause, nil, nil)
 		return
 	}
+	var changes []Change
+	var gone []retired
 	names := slices.Concat(before.names(), now.names())
 	slices.Sort(names)
-	names = slices.Compact(names)
-	was := make([]*profiles.Entry, len(names))
-	for i, name := range names {
-		was[i] = x.catalogue.Lookup(name)
-	}
-	now.applyTo(&x.catalogue)
-	x.snapshot.Store(nil)
-	if !x.Synced() {
-		return
-	}
-
-	x.retired = slices.DeleteFunc(x.retired, func(old retired) bool { return time.Since(old.at) > Grace })
-	for i, name := range names {
-		if is := x.catalogue.Lookup(name); !sameEntry(was[i], is) {
-			x.retired = append(x.retired, retired{name, was[i], time.Now()})
-			x.notify(Change{Name: name, Entry: is, Cause: cause})
+	for _, name := range slices.Compact(names) {
+		if was, is := x.Snapshot().Profiles.Lookup(name), x.catalogue.Lookup(name); !sameEntry(was, is) {
+			changes, gone = append(changes, changeOf(name, is, cause)), append(gone, retired{Change: changeOf(name, was, cause)})
 		}
 	}
+	// History hears first, so that whoever sees the write can rely on its being queued.
+	for _, change := range changes {
+		x.notify(change)
+	}
+	x.publish(now, cause, x.catalogue.Clone(), gone)
 	for _, listen := range x.onWrite {
 		listen()
+	}
+}
+
+// publish shows a write to readers. catalogue is nil if the snapshot stays as it is.
+func (x *index) publish(now *object, cause Write, catalogue *profiles.Catalogue, gone []retired) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.objects[now.id] = now; cause.Deleted {
+		delete(x.objects, now.id)
+	}
+	if catalogue == nil {
+		return
+	}
+	x.snapshot.Store(&Snapshot{catalogue, globalsOf(x.objects)})
+	for _, old := range gone {
+		x.retired = append(x.retired, retired{old.Change, time.Now()})
+	}
+	size := 0
+	for i, old := range slices.Backward(x.retired) {
+		if size += old.Size; size > maxRetiredSize || time.Since(old.at) > Grace {
+			x.retired = slices.Delete(x.retired, 0, i+1)
+			return
+		}
 	}
 }
 

@@ -29,22 +29,21 @@ func (i Install) State() kube.State { return kube.State{Client: i.Client, Namesp
 // Snapshot reads the profiles. sawSecrets is false if the caller may not list
 // Secrets, and then profiles stored in them, and global secrets, are missing.
 func (i Install) Snapshot(ctx context.Context) (snapshot *Snapshot, sawSecrets bool, err error) {
-	configMaps, err := i.Client.CoreV1().ConfigMaps(i.Namespace).List(ctx, metav1.ListOptions{})
+	objects := map[profiles.SourceID]*object{}
+	keep := func(o *object) { objects[o.id] = o }
+	core, options := i.Client.CoreV1(), metav1.ListOptions{Limit: kube.PageOfLarge}
+	_, err = kube.Each(ctx, core.ConfigMaps(i.Namespace).List, options, func(c *corev1.ConfigMap) { keep(fromConfigMap(c)) })
+	for _, label := range []string{profiles.SourceLabel, profiles.GlobalSecretsLabel} {
+		if options.LabelSelector = label + "=true"; err == nil {
+			if _, err = kube.Each(ctx, core.Secrets(i.Namespace).List, options, func(s *corev1.Secret) { keep(fromSecret(s)) }); apierrors.IsForbidden(err) {
+				return snapshotOf(objects), false, nil
+			}
+		}
+	}
 	if err != nil {
 		return nil, false, fmt.Errorf("reading profiles in namespace %s: %w", i.Namespace, err)
 	}
-	var secrets []corev1.Secret
-	for _, label := range []string{profiles.SourceLabel, profiles.GlobalSecretsLabel} {
-		list, err := i.Client.CoreV1().Secrets(i.Namespace).List(ctx, metav1.ListOptions{LabelSelector: label + "=true"})
-		if apierrors.IsForbidden(err) {
-			return SnapshotOf(configMaps.Items, nil), false, nil
-		}
-		if err != nil {
-			return nil, false, fmt.Errorf("reading profiles in namespace %s: %w", i.Namespace, err)
-		}
-		secrets = append(secrets, list.Items...)
-	}
-	return SnapshotOf(configMaps.Items, secrets), true, nil
+	return snapshotOf(objects), true, nil
 }
 
 // Deployment returns the server's Deployment.

@@ -25,8 +25,8 @@ func NewNamespaces(client kubernetes.Interface) *Namespaces {
 	core := client.CoreV1().RESTClient()
 	n := &Namespaces{
 		client:      client,
-		namespaces:  kube.Watch[*corev1.Namespace]{Client: core, Resource: "namespaces"}.Informer(&corev1.Namespace{}, onlyOurKeys),
-		limitRanges: kube.Watch[*corev1.LimitRange]{Client: core, Resource: "limitranges"}.Informer(&corev1.LimitRange{}, nil),
+		namespaces:  kube.Watch[*corev1.Namespace]{Client: core, Resource: "namespaces", PageSize: kube.PageOfSmall}.Informer(&corev1.Namespace{}, onlyOurKeys),
+		limitRanges: kube.Watch[*corev1.LimitRange]{Client: core, Resource: "limitranges", PageSize: kube.PageOfSmall}.Informer(&corev1.LimitRange{}, onlyItsSpec),
 	}
 	logEvents("Namespace", n.namespaces)
 	logEvents("LimitRange", n.limitRanges)
@@ -43,10 +43,16 @@ func logEvents(kind string, informer cache.SharedIndexInformer) {
 	})
 }
 
-func onlyOurKeys(namespace *corev1.Namespace) metav1.Object {
-	foreign := func(key, _ string) bool { return !strings.HasPrefix(key, profiles.KeyPrefix) }
-	maps.DeleteFunc(namespace.Labels, foreign)
-	maps.DeleteFunc(namespace.Annotations, foreign)
+func onlyItsSpec(limitRange *corev1.LimitRange) kube.Object {
+	limitRange.Labels, limitRange.Annotations, limitRange.ManagedFields = nil, nil, nil
+	return limitRange
+}
+
+func isForeign(key, _ string) bool { return !strings.HasPrefix(key, profiles.KeyPrefix) }
+
+func onlyOurKeys(namespace *corev1.Namespace) kube.Object {
+	maps.DeleteFunc(namespace.Labels, isForeign)
+	maps.DeleteFunc(namespace.Annotations, isForeign)
 	namespace.ManagedFields = nil
 	return namespace
 }

@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podtailor/podtailor/pkg/profiles"
@@ -14,6 +15,7 @@ import (
 
 // object is what is kept of a ConfigMap or Secret.
 type object struct {
+	metav1.TypeMeta
 	metav1.ObjectMeta
 	id       profiles.SourceID
 	source   *profiles.Source
@@ -21,6 +23,9 @@ type object struct {
 	content  Fingerprint
 	labelled bool
 }
+
+// DeepCopyObject lets an informer list objects. One never changes, so it is its own copy.
+func (o *object) DeepCopyObject() runtime.Object { return o }
 
 func newObject(kind string, meta *metav1.ObjectMeta) *object {
 	return &object{

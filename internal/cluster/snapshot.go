@@ -38,16 +38,20 @@ func globalsOf(objects map[profiles.SourceID]*object) decide.Globals {
 // SnapshotOf builds a snapshot from listed objects.
 func SnapshotOf(configMaps []corev1.ConfigMap, secrets []corev1.Secret) *Snapshot {
 	objects := map[profiles.SourceID]*object{}
-	catalogue := &profiles.Catalogue{}
-	add := func(o *object) {
-		objects[o.id] = o
-		o.applyTo(catalogue)
-	}
+	add := func(o *object) { objects[o.id] = o }
 	for i := range configMaps {
 		add(fromConfigMap(&configMaps[i]))
 	}
 	for i := range secrets {
 		add(fromSecret(&secrets[i]))
+	}
+	return snapshotOf(objects)
+}
+
+func snapshotOf(objects map[profiles.SourceID]*object) *Snapshot {
+	catalogue := &profiles.Catalogue{}
+	for _, o := range objects {
+		o.applyTo(catalogue)
 	}
 	return &Snapshot{catalogue, globalsOf(objects)}
 }

@@ -5,13 +5,14 @@ package cluster
 import (
 	"context"
 
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/podtailor/podtailor/internal/cluster/kube"
+	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
 // Helm's release records are large, and are never ours.
@@ -27,6 +28,8 @@ type Store struct {
 	informers []cache.SharedIndexInformer
 	loaded    []cache.InformerSynced
 	rereading rereader
+	// ahead holds what was read past a watch that is behind. The turn to parse guards it.
+	ahead map[profiles.SourceID]*object
 }
 
 // NewStore returns a store that is empty until Start. It calls onParse each time that it parses an object's profiles.
@@ -34,10 +37,10 @@ func NewStore(client kubernetes.Interface, meta metadata.Interface, namespace st
 	s := &Store{index: newIndex(), client: client, metadata: meta, namespace: namespace, onParse: onParse, rereading: newRereader()}
 	core := client.CoreV1().RESTClient()
 	s.informers = []cache.SharedIndexInformer{
-		kube.Watch[*corev1.ConfigMap]{Client: core, Resource: "configmaps", Namespace: namespace}.
-			Informer(&corev1.ConfigMap{}, func(c *corev1.ConfigMap) metav1.Object { return s.counted(fromConfigMap(c)) }),
-		kube.Watch[*corev1.Secret]{Client: core, Resource: "secrets", Namespace: namespace, FieldSelector: notHelmReleases}.
-			Informer(&corev1.Secret{}, func(c *corev1.Secret) metav1.Object { return s.counted(fromSecret(c)) }),
+		kube.Watch[*corev1.ConfigMap]{Client: core, Resource: "configmaps", Namespace: namespace, PageSize: kube.PageOfLarge}.
+			Informer(&corev1.ConfigMap{}, func(c *corev1.ConfigMap) kube.Object { return s.parsed(func() *object { return fromConfigMap(c) }) }),
+		kube.Watch[*corev1.Secret]{Client: core, Resource: "secrets", Namespace: namespace, FieldSelector: notHelmReleases, PageSize: kube.PageOfLarge}.
+			Informer(&corev1.Secret{}, func(c *corev1.Secret) kube.Object { return s.parsed(func() *object { return fromSecret(c) }) }),
 	}
 	for _, informer := range s.informers {
 		handler, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
@@ -57,6 +60,21 @@ func NewStore(client kubernetes.Interface, meta metadata.Interface, namespace st
 		s.loaded = append(s.loaded, handler.HasSynced)
 	}
 	return s, nil
+}
+
+// parsing is held by whoever parses an object. One parse can take a hundred times the object's size.
+var parsing = semaphore.NewWeighted(1)
+
+// TurnToParse waits until nothing else in the process is parsing. The caller must call done.
+func TurnToParse(ctx context.Context) (done func(), err error) {
+	return func() { parsing.Release(1) }, parsing.Acquire(ctx, 1)
+}
+
+// parsed waits as long as it takes for its turn.
+func (s *Store) parsed(parse func() *object) *object {
+	done, _ := TurnToParse(context.Background()) // Only the context can make it fail.
+	defer done()
+	return s.counted(parse())
 }
 
 func (s *Store) counted(o *object) *object {

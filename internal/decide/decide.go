@@ -5,10 +5,12 @@ package decide
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/podtailor/podtailor/pkg/mutate"
 	"github.com/podtailor/podtailor/pkg/profiles"
@@ -28,6 +30,10 @@ type Facts struct {
 	// CheckCopy says why the profile's secrets cannot be copied to the namespace. It is optional.
 	// An error that wraps ErrUndecided is a failure to find out.
 	CheckCopy func(*profiles.Profile) error
+	// Reserve is passed on as mutate.Input's. It is optional.
+	Reserve func(patchSize int) error
+	// IsManaged reports whether a ReplicaSet, StatefulSet or DaemonSet really runs the pod. It is optional.
+	IsManaged func(*corev1.Pod) (bool, error)
 }
 
 // ErrUndecided marks a failure that a retry may cure, as opposed to a refusal.
@@ -60,7 +66,7 @@ func Mutate(pod *corev1.Pod, facts *Facts) Verdict {
 		return v
 	}
 	v.Shaped, v.Refusal = mutate.Apply(pod, mutate.Input{
-		Profile: v.Profile, AddLabel: v.Kind == NamespaceDefault, Baseline: facts.Baseline, LimitRanges: facts.LimitRanges,
+		Profile: v.Profile, AddLabel: v.Kind == NamespaceDefault, Baseline: facts.Baseline, LimitRanges: facts.LimitRanges, Reserve: facts.Reserve,
 	})
 	if v.Refusal != nil {
 		return v
@@ -88,7 +94,8 @@ func Mutate(pod *corev1.Pod, facts *Facts) Verdict {
 // Every other fault against a cap waits for Validate.
 func asksOverCap(faults []validate.Fault, owners runners.Owners) bool {
 	return slices.ContainsFunc(faults, func(f validate.Fault) bool {
-		return f.IsCap && f.Slot.Resource != "" && (f.Container == nil || owners.Wrote(*f.Container, f.Slot))
+		return f.Volume != "" && owners.WroteClaim(f.Volume) ||
+			f.IsCap && f.Slot.Resource != "" && (f.Container == nil || owners.Wrote(*f.Container, f.Slot))
 	})
 }
 
@@ -100,9 +107,10 @@ func mayBeOurFill(f validate.Fault, owners runners.Owners) bool {
 
 // Validate judges a new pod as it will be stored. If the profile was edited a moment ago,
 // the pod may have been shaped by the revision before, so passing that one is enough.
+// That excuses only what admission added: what the job itself asks for must pass the newest.
 func Validate(pod *corev1.Pod, facts *Facts) Verdict {
 	v := validateWith(pod, facts, facts.Profiles.Lookup)
-	if v.Refusal == nil || facts.Earlier == nil {
+	if v.Refusal == nil || facts.Earlier == nil || v.ownPartIsOverCap(pod) {
 		return v
 	}
 	for _, entry := range facts.Earlier(v.Name) {
@@ -111,6 +119,27 @@ func Validate(pod *corev1.Pod, facts *Facts) Verdict {
 		}
 	}
 	return v
+}
+
+// ownPartIsOverCap judges the pod without the resources that admission gave it. Mutate has judged its claims.
+func (v *Verdict) ownPartIsOverCap(pod *corev1.Pod) bool {
+	if v.Profile == nil || v.liftsCaps() {
+		return false
+	}
+	owners := runners.OwnersOf(pod)
+	own := &corev1.Pod{Spec: corev1.PodSpec{InitContainers: slices.Clone(pod.Spec.InitContainers), Containers: slices.Clone(pod.Spec.Containers)}}
+	for _, c := range runners.Containers(own) {
+		written := func(all corev1.ResourceList, isLimit bool) corev1.ResourceList {
+			kept := maps.Clone(all)
+			maps.DeleteFunc(kept, func(name corev1.ResourceName, _ resource.Quantity) bool {
+				return !owners.Wrote(c, runners.Slot{Resource: name, IsLimit: isLimit})
+			})
+			return kept
+		}
+		c.Resources = corev1.ResourceRequirements{Requests: written(c.Resources.Requests, false), Limits: written(c.Resources.Limits, true)}
+	}
+	own.Spec.Resources = pod.Spec.Resources
+	return slices.ContainsFunc(validate.Caps(own, v.Profile), func(f validate.Fault) bool { return !f.Missing })
 }
 
 func validateWith(pod *corev1.Pod, facts *Facts, lookup func(string) *profiles.Entry) Verdict {
@@ -134,8 +163,9 @@ func Admit(pod *corev1.Pod, facts *Facts, between func(*corev1.Pod) error) Verdi
 	}
 	final := Validate(pod, facts)
 	v.Refusal, v.Lifted = final.Refusal, final.Lifted
+	said := v.Warnings
 	for _, warning := range final.Warnings {
-		if !slices.Contains(v.Warnings, warning) {
+		if !slices.Contains(said, warning) {
 			v.Warnings = append(v.Warnings, warning)
 		}
 	}
@@ -159,6 +189,12 @@ func Update(before, after *corev1.Pod, facts *Facts) Verdict {
 		v.Refusal = fmt.Errorf("the pod may shrink but not grow: %w", v.Refusal)
 	case v.Profile != nil:
 		v.enforce(v.check(validate.Input{Pod: after, Before: before, Namespace: facts.Namespace}))
+	}
+	// A runner's own manager was exempt at creation, and stays so.
+	if _, labelled := after.Labels[profiles.ProfileLabel]; !labelled && (v.Refusal != nil || v.IsOverCap()) && facts.IsManaged != nil && !runners.IsAffinityAssistant(after) {
+		if managed, err := facts.IsManaged(before); managed || err != nil {
+			return Verdict{Runner: v.Runner, Refusal: err}
+		}
 	}
 	return v
 }
@@ -199,14 +235,22 @@ func (v *Verdict) enforce(faults []validate.Fault) {
 	v.Refusal = refusal(binding)
 }
 
+// mostFaults is how many a refusal lists.
+const mostFaults = 20
+
 // refusal gives each run of faults that share a remedy one line, which ends with that remedy.
 func refusal(faults []validate.Fault) error {
 	var lines []error
 	var causes []string
+	more := len(faults) - mostFaults
+	faults = faults[:min(len(faults), mostFaults)]
 	for i, fault := range faults {
 		if causes = append(causes, fault.Message); i+1 == len(faults) || faults[i+1].Remedy != fault.Remedy {
 			lines, causes = append(lines, profiles.Problem{Cause: strings.Join(causes, "; "), Remedy: fault.Remedy}), nil
 		}
+	}
+	if more > 0 {
+		lines = append(lines, fmt.Errorf("and %d more", more))
 	}
 	return errors.Join(lines...)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/internal/testkit"
@@ -94,7 +95,10 @@ func TestRefusals(t *testing.T) {
 		facts.Earlier = func(name string) []*profiles.Entry {
 			return []*profiles.Entry{nil, testkit.Catalogue(t, "{name: small, max_mem: 4Gi}").Lookup(name)}
 		}
-		assert.NoError(t, decide.Validate(asking(t, "small", overCap), facts).Refusal)
+		shaped := asking(t, "small", overCap)
+		assert.ErrorContains(t, decide.Validate(shaped, facts).Refusal, "max_mem 2Gi", "not where the job itself asked")
+		shaped.ManagedFields = []metav1.ManagedFieldsEntry{{FieldsV1: metav1.NewFieldsV1(`{"f:spec": {"f:containers": {"k:{\"name\":\"job\"}": {}}}}`)}}
+		assert.NoError(t, decide.Validate(shaped, facts).Refusal)
 		assert.ErrorContains(t, decide.Validate(asking(t, "small", "{limits: {memory: 5Gi}}"), facts).Refusal, "max_mem 2Gi")
 	})
 	t.Run("include a secret that cannot be copied", func(t *testing.T) {

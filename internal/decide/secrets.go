@@ -34,10 +34,17 @@ func (g Globals) Missing(profile *profiles.Profile) []profiles.Problem {
 	return missing
 }
 
-// Check is Missing as one error.
+// Check says why the profile's values cannot be copied: a global secret is missing, or they do not fit a Secret.
 func (g Globals) Check(profile *profiles.Profile) (err error) {
-	for _, problem := range g.Missing(profile) {
+	missing := g.Missing(profile)
+	for _, problem := range missing[:min(len(missing), mostFaults)] {
 		err = errors.Join(err, problem)
+	}
+	if profile.CopySize(g.Lookup) > profiles.MaxCopySize {
+		return errors.Join(err, profiles.Problem{
+			Cause:  fmt.Sprintf("profile %q: its secrets together pass the limit of %d MiB for a Secret", profile.Name, profiles.MaxCopySize>>20),
+			Remedy: "refer to the largest with {secret: NAME, key: KEY}",
+		})
 	}
 	return err
 }

@@ -70,6 +70,11 @@ func WatchProfiles(catalogue func() *profiles.Catalogue) {
 	})
 }
 
+// WatchHistory reports how many profile changes are waiting to be recorded.
+func WatchHistory(backlog func() int) {
+	gauge("podtailor_history_backlog", "Profile changes that this replica has yet to record, or to find recorded.", func() float64 { return float64(backlog()) })
+}
+
 // WatchCertificate reports when the served certificate expires, and 0 while there is none.
 func WatchCertificate(expiry func() (time.Time, error)) {
 	gauge("podtailor_certificate_expiry_timestamp_seconds", "When the serving certificate expires.", func() float64 {

@@ -39,6 +39,7 @@ import (
 type server struct {
 	*Options
 	client      kubernetes.Interface
+	metadata    metadata.Interface
 	certificate certs.Source
 	profiles    *cluster.Store
 	namespaces  *cluster.Namespaces
@@ -79,7 +80,7 @@ func restConfig(kubeconfig string) (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("finding the cluster (outside one, give --kubeconfig): %w", err)
 	}
-	// A client-side limit would queue a review's read behind background work. Each controller is serial.
+	// A client-side limit would queue a review's read behind background work. Each controller has few requests at once.
 	config.QPS, config.ContentType, config.UserAgent = -1, runtime.ContentTypeProtobuf, kube.AppName
 	return config, nil
 }
@@ -93,7 +94,7 @@ func newServer(config *rest.Config, options *Options) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &server{Options: options, client: client, namespaces: cluster.NewNamespaces(client)}
+	s := &server{Options: options, client: client, metadata: meta, namespaces: cluster.NewNamespaces(client)}
 	if s.profiles, err = cluster.NewStore(client, meta, s.Namespace, metrics.SourcesParsed.Inc); err != nil {
 		return nil, err
 	}
@@ -115,7 +116,9 @@ func (s *server) newManager(config *rest.Config) (manager.Manager, error) {
 	mgr, err := manager.New(config, manager.Options{
 		Metrics:                metricsserver.Options{BindAddress: s.MetricsAddress},
 		HealthProbeBindAddress: s.ProbeAddress,
-		PprofBindAddress:       s.PprofAddress,
+		// History takes as long as it needs to store its backlog, and gives up by itself if that stalls.
+		GracefulShutdownTimeout: new(time.Duration(-1)),
+		PprofBindAddress:        s.PprofAddress,
 		WebhookServer: ctrlwebhook.NewServer(ctrlwebhook.Options{
 			Host: host, Port: port, WebhookMux: routes,
 			TLSOpts: []func(*tls.Config){func(c *tls.Config) { c.GetCertificate = s.certificate.GetCertificate }},
@@ -139,12 +142,16 @@ func (s *server) newManager(config *rest.Config) (manager.Manager, error) {
 func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 	state := kube.State{Client: s.client, Namespace: s.Namespace}
 	witnesses := &history.Witnesses{}
-	recorder := history.NewRecorder(s.client, s.Namespace, s.profiles, witnesses)
+	recorder := history.NewRecorder(s.client, s.metadata, s.Namespace, s.profiles, witnesses)
+	metrics.WatchHistory(recorder.Backlog)
 	copies := cluster.NewCopies(s.client, s.SecretNamespaces)
 	copier := secrets.NewController(state, s.SecretNamespaces, copies, s.profiles, s.namespaces)
 	usage := lastuse.NewTracker(state, func(name string) bool { return s.profiles.Snapshot().Profiles.Lookup(name) != nil })
 
-	pods := webhook.NewPods(webhook.PodOptions{Settings: s.Settings, Profiles: s.profiles, Namespaces: s.namespaces, CheckCopy: copies.Check, OnUse: usage.Used})
+	pods := webhook.NewPods(webhook.PodOptions{
+		Settings: s.Settings, Profiles: s.profiles, Namespaces: s.namespaces,
+		Owners: cluster.Owners{Client: s.client}, CheckCopy: copies.Check, OnUse: usage.Used,
+	})
 	routes.Handle("/mutate-pods", s.closingWhenDraining(pods.Mutator()))
 	routes.Handle("/validate-pods", s.closingWhenDraining(pods.Validator()))
 	routes.Handle("/validate-profiles", s.closingWhenDraining(webhook.NewProfiles(s.profiles, witnesses.Saw).Validator()))
@@ -160,7 +167,11 @@ func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 		}
 	}
 	return func(ctx context.Context) error {
-		runAll(ctx, s.profiles.Start, s.namespaces.Start, copies.Start, onceSynced)
+		// The profiles are watched until history has the last change.
+		watching, stop := context.WithCancel(context.WithoutCancel(ctx))
+		defer stop()
+		go s.profiles.Start(watching)
+		runAll(ctx, s.namespaces.Start, copies.Start, onceSynced)
 		return nil
 	}
 }

@@ -23,9 +23,10 @@ import (
 const MaxReviewSize = 16 << 20
 
 const (
-	// To bound memory, only largeAtOnce reviews above largeReview are read at a time, and their buffers are not reused.
-	largeReview    = 1 << 20
-	largeAtOnce    = 2
+	// largestKept is the largest buffer that is reused.
+	largestKept    = 4 * large
+	mostWarnings   = 50
+	mostObjects    = 200_000
 	bodyDeadline   = 10 * time.Second
 	longestMessage = 32 << 10
 
@@ -37,6 +38,9 @@ type outcome struct {
 	review.Answer
 	profile, runner string
 	overCap         bool
+	// held gives back the turns that the review took.
+	held     []func()
+	turnsEnd time.Time
 }
 
 // refuse answers 400, because ARC gives up a runner's slot for good on 403 or 422.
@@ -63,15 +67,16 @@ func (o *outcome) label() string {
 // handler serves one route. It is a plain http.Handler, since controller-runtime's
 // admission wrapper alone costs more than the whole of a review here.
 type handler[T any] struct {
-	hook   string
-	decide func(context.Context, *review.Request[T], *outcome)
+	hook    string
+	reviews lane
+	decide  func(context.Context, *review.Request[T], *outcome)
 }
 
 var (
 	errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB", MaxReviewSize>>20)
+	errTooDense = fmt.Errorf("the pod has more than the limit of %d JSON objects", mostObjects)
 
-	buffers    = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-	largeTurns = make(chan struct{}, largeAtOnce)
+	buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 )
 
 func (h handler[T]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -85,14 +90,20 @@ func (h handler[T]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// One buffer holds the review and then the answer. Decoding copies what it keeps.
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer func() {
-		if buffer.Reset(); buffer.Cap() <= largeReview {
+		if buffer.Reset(); buffer.Cap() <= largestKept {
 			buffers.Put(buffer)
 		}
 	}()
 	result := h.answer(w, r, buffer)
-	if len(result.Message) > longestMessage {
-		result.Message = result.Message[:longestMessage] + "… (cut short)"
+	defer func() {
+		for _, release := range result.held {
+			release()
+		}
+	}()
+	if len(result.Warnings) > mostWarnings {
+		result.Warnings = append(result.Warnings[:mostWarnings:mostWarnings], "more warnings were left out")
 	}
+	result.Message = cutShort(result.Message)
 	body, err := result.Encode(buffer)
 	if err != nil {
 		slog.Error("could not encode an answer", "hook", h.hook, "error", err)
@@ -103,7 +114,18 @@ func (h handler[T]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	metrics.Latency.WithLabelValues(h.hook).Observe(time.Since(start).Seconds())
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	// A caller that does not read must not keep a turn.
+	if len(result.held) > 0 {
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(bodyDeadline))
+	}
 	_, _ = w.Write(body) // A caller that has gone needs no answer.
+}
+
+func cutShort(text string) string {
+	if len(text) > longestMessage {
+		return text[:longestMessage] + "… (cut short)"
+	}
+	return text
 }
 
 func (h handler[T]) answer(w http.ResponseWriter, r *http.Request, buffer *bytes.Buffer) (result outcome) {
@@ -114,8 +136,13 @@ func (h handler[T]) answer(w http.ResponseWriter, r *http.Request, buffer *bytes
 		}
 	}()
 
-	release, err := read(w, r, buffer)
-	defer release()
+	result.turnsEnd = time.Now().Add(turnDeadline)
+	err := h.read(w, r, buffer, &result)
+	if errors.Is(err, errBusy) {
+		result.UID = review.UIDOf(buffer.Bytes())
+		result.giveUp(err)
+		return result
+	}
 	var request *review.Request[T]
 	if err == nil {
 		request, err = review.Decode[T](buffer.Bytes())
@@ -131,29 +158,34 @@ func (h handler[T]) answer(w http.ResponseWriter, r *http.Request, buffer *bytes
 	return result
 }
 
-// read fills the buffer. The caller calls release when it is done with the review.
-func read(w http.ResponseWriter, r *http.Request, buffer *bytes.Buffer) (release func(), err error) {
-	release = func() {}
+// read fills the buffer. Past the first part of a large review, it waits for a turn.
+func (h handler[T]) read(w http.ResponseWriter, r *http.Request, buffer *bytes.Buffer, result *outcome) error {
 	body := http.MaxBytesReader(w, r.Body, MaxReviewSize)
-	buffer.Grow(int(min(max(r.ContentLength, 0), largeReview)) + bytes.MinRead)
-	size, err := buffer.ReadFrom(io.LimitReader(body, largeReview))
-	if err != nil || size < largeReview {
-		return release, err
+	buffer.Grow(int(min(max(r.ContentLength, 0), large)) + bytes.MinRead)
+	size, err := buffer.ReadFrom(io.LimitReader(body, large+1))
+	if err != nil || size <= large {
+		return err
 	}
-	if r.ContentLength > MaxReviewSize {
+	switch {
+	case r.ContentLength > MaxReviewSize:
+		err = errTooLarge
+	case r.ContentLength < 0:
+		err = h.reviews.enter(r.Context(), MaxReviewSize, result)
+	default:
+		err = h.reviews.enter(r.Context(), r.ContentLength, result)
+	}
+	if err != nil {
 		// A client that is still sending would see a reset in place of the answer.
 		_, _ = io.CopyN(io.Discard, r.Body, 4*MaxReviewSize)
-		return release, errTooLarge
-	}
-	select {
-	case largeTurns <- struct{}{}:
-		release = func() { <-largeTurns }
-	case <-r.Context().Done():
-		return release, r.Context().Err()
+		return err
 	}
 	buffer.Grow(int(max(r.ContentLength-size, 0)) + bytes.MinRead)
 	if _, err = buffer.ReadFrom(body); errors.As(err, new(*http.MaxBytesError)) {
-		err = errTooLarge
+		return errTooLarge
 	}
-	return release, err
+	// Two bytes of JSON can decode to a struct of hundreds.
+	if err == nil && h.hook != profilesHook && bytes.Count(buffer.Bytes(), []byte("{")) > mostObjects {
+		return errTooDense
+	}
+	return err
 }

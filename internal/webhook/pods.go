@@ -26,6 +26,9 @@ import (
 // liveDeadline ends a read of the API server before the webhook's own timeout does.
 const liveDeadline = 4 * time.Second
 
+// missDeadline is all that a pod which can be admitted as it is waits for a profile that may be new.
+const missDeadline = 500 * time.Millisecond
+
 var errLoading = fmt.Errorf("%w: it is still loading profiles", decide.ErrUndecided)
 
 // ProfileCache is what the hooks need of a cluster.Store.
@@ -48,6 +51,7 @@ type PodOptions struct {
 	Settings   decide.Settings
 	Profiles   ProfileCache
 	Namespaces NamespaceCache
+	Owners     cluster.Owners
 	// CheckCopy says why the profile's secrets cannot be copied to the namespace.
 	CheckCopy func(ctx context.Context, profile *profiles.Profile, namespace string) error
 	// OnUse is called with the profile of each pod that is really created.
@@ -59,13 +63,14 @@ type Pods struct {
 	PodOptions
 	// missChecks limits how often we ask the API server whether a profile that is not in the cache exists after
 	// all, for a pod that is admitted without it. A cluster with no profile default misses on every such pod.
-	missChecks *rate.Limiter
+	missChecks       *rate.Limiter
+	reviews, patches lane
 }
 
 // NewPods returns both pod hooks.
 func NewPods(options PodOptions) *Pods {
 	const burst = 5
-	return &Pods{options, rate.NewLimiter(rate.Every(time.Second), burst)}
+	return &Pods{options, rate.NewLimiter(rate.Every(time.Second), burst), newLane(), newLane()}
 }
 
 // subject is the pod under review.
@@ -75,33 +80,50 @@ type subject struct {
 	dryRun          bool
 }
 
-func (s subject) name() string { return cmp.Or(s.meta.Name, s.meta.GenerateName) }
+func (s subject) name() string { return cutShort(cmp.Or(s.meta.Name, s.meta.GenerateName)) }
 
 // The values of the hook label.
 const (
 	mutateHook   = "mutate"
 	validateHook = "validate"
+	profilesHook = "profiles"
 )
 
 // Mutator serves /mutate-pods.
-func (p *Pods) Mutator() http.Handler { return handler[corev1.Pod]{mutateHook, p.mutate} }
+func (p *Pods) Mutator() http.Handler { return handler[corev1.Pod]{mutateHook, p.reviews, p.mutate} }
 
 // Validator serves /validate-pods.
-func (p *Pods) Validator() http.Handler { return handler[corev1.Pod]{validateHook, p.validate} }
+func (p *Pods) Validator() http.Handler {
+	return handler[corev1.Pod]{validateHook, p.reviews, p.validate}
+}
 
 // mutate acts on CREATE only. Most of a pod's spec is immutable, so a patch to an update would make it fail.
 func (p *Pods) mutate(ctx context.Context, request *review.Request[corev1.Pod], result *outcome) {
+	if request.Kind.Kind == "Binding" && request.Object != nil {
+		stripBinding(&request.Object.ObjectMeta, result) // Its metadata decodes as a pod's.
+		return
+	}
 	if request.Operation != admissionv1.Create || request.SubResource != "" || !hasPod(request, result) {
 		return
 	}
 	about := subject{mutateHook, request.Namespace, &request.Object.ObjectMeta, request.IsDryRun()}
 	var pod *corev1.Pod
+	reserved := false
+	reserve := func(size int) error {
+		// A second verdict must not wait for the room that the first still holds.
+		if reserved || size <= large {
+			return nil
+		}
+		reserved = true
+		return p.patches.enter(ctx, int64(size), result)
+	}
 	verdict := p.judge(ctx, about, func(facts *decide.Facts) decide.Verdict {
 		if pod == nil {
 			pod = request.Object
 		} else {
 			pod = request.Again() // The first verdict has changed the pod.
 		}
+		facts.Reserve = reserve
 		return decide.Mutate(pod, facts)
 	})
 	if conclude(ctx, about, &verdict, result); verdict.Refusal != nil || verdict.Shaped == nil {
@@ -131,7 +153,10 @@ func (p *Pods) validate(ctx context.Context, request *review.Request[corev1.Pod]
 	case isCreate:
 		verdict = p.judge(ctx, about, func(facts *decide.Facts) decide.Verdict { return decide.Validate(pod, facts) })
 	case decide.NeedsProfile(before, pod):
-		verdict = p.judge(ctx, about, func(facts *decide.Facts) decide.Verdict { return decide.Update(before, pod, facts) })
+		verdict = p.judge(ctx, about, func(facts *decide.Facts) decide.Verdict {
+			facts.IsManaged = func(pod *corev1.Pod) (bool, error) { return p.Owners.IsManaged(ctx, pod) }
+			return decide.Update(before, pod, facts)
+		})
 	default:
 		verdict = decide.Update(before, pod, nil)
 	}
@@ -156,16 +181,20 @@ func (p *Pods) judge(ctx context.Context, about subject, verdictOn func(*decide.
 	}
 	namespace, limitRanges := p.Namespaces.Cached(about.namespace)
 	var cached decide.Verdict
+	deadline := liveDeadline
 	usable := !seemsStale(about.meta, namespace, limitRanges)
 	if usable {
 		cached = verdictOn(p.facts(ctx, p.Profiles.Snapshot(), namespace, limitRanges))
 		missed := about.hook == mutateHook && cached.Entry == nil && cached.Name != ""
-		if cached.Refusal == nil && (!missed || !p.missChecks.Allow()) {
+		if cached.Refusal == nil && (!missed || !p.missChecks.Allow()) || errors.Is(cached.Refusal, errBusy) {
 			return cached
+		}
+		if cached.Refusal == nil {
+			deadline = missDeadline
 		}
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, liveDeadline)
+	ctx, cancel := context.WithTimeout(ctx, deadline)
 	defer cancel()
 	namespace, limitRanges, err := p.Namespaces.Live(ctx, about.namespace)
 	snapshot := p.Profiles.Snapshot()
@@ -230,5 +259,5 @@ func conclude(ctx context.Context, about subject, verdict *decide.Verdict, resul
 	// Runners show one line of an error.
 	result.Message = strings.ReplaceAll(result.Message, "\n", "; ")
 	slog.WarnContext(ctx, message, "hook", about.hook, "namespace", about.namespace, "pod", about.name(),
-		"profile", result.profile, "runner", result.runner, "reason", cmp.Or(reason, result.Message), "dryRun", about.dryRun)
+		"profile", result.profile, "runner", result.runner, "reason", cutShort(cmp.Or(reason, result.Message)), "dryRun", about.dryRun)
 }

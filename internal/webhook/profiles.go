@@ -34,7 +34,9 @@ func NewProfiles(cache ProfileCache, onWrite func(write cluster.WriteID, user st
 }
 
 // Validator serves /validate-profiles.
-func (p *Profiles) Validator() http.Handler { return handler[jsontext.Value]{"profiles", p.validate} }
+func (p *Profiles) Validator() http.Handler {
+	return handler[jsontext.Value]{profilesHook, newLane(), p.validate}
+}
 
 // written is a ConfigMap or Secret in a review.
 type written struct {
@@ -72,6 +74,14 @@ func (p *Profiles) validate(ctx context.Context, request *review.Request[jsontex
 		result.refuse(err)
 		return
 	}
+	waiting, cancel := context.WithDeadline(ctx, result.turnsEnd)
+	defer cancel()
+	done, err := cluster.TurnToParse(waiting)
+	if err != nil {
+		result.giveUp(errBusy)
+		return
+	}
+	defer done()
 	if source := now.read(); source != nil {
 		faults := source.AllFaults()
 		// An invalid object may have been stored while we were down. An update that leaves its
@@ -104,6 +114,9 @@ func (p *Profiles) warnings(source *profiles.Source) []string {
 	snapshot := p.cache.Snapshot()
 	var warnings []string
 	for _, entry := range source.Entries {
+		if len(warnings) > mostWarnings {
+			break
+		}
 		for _, other := range snapshot.Profiles.Definitions(entry.Name) {
 			if other.Source.SourceID == source.SourceID || other.Guessed || entry.Guessed {
 				continue

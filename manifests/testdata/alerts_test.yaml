@@ -7,6 +7,7 @@ tests:
       - {series: 'podtailor_admissions_total{outcome="allowed"}', values: 0+100x30}
       - {series: 'podtailor_admissions_total{outcome="denied"}', values: 0+50x30}
       - {series: podtailor_invalid_profiles, values: 0x30}
+      - {series: podtailor_history_backlog, values: 0x15 500x3 0x12}
       - {series: podtailor_certificate_expiry_timestamp_seconds, values: 864000x30}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 25m, exp_samples: []}
@@ -21,6 +22,7 @@ tests:
       - {series: 'podtailor_admission_duration_seconds_bucket{le="2.5"}', values: 0+100x30}
       - {series: 'podtailor_admission_duration_seconds_bucket{le="+Inf"}', values: 0+100x30}
       - {series: podtailor_invalid_profiles, values: 1x30}
+      - {series: podtailor_history_backlog, values: 2x30}
       - {series: podtailor_certificate_expiry_timestamp_seconds, values: 86400x30}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -31,4 +33,5 @@ tests:
           - {labels: '{alertname="PodtailorCannotDecide"}', value: 1}
           - {labels: '{alertname="PodtailorSlow"}', value: 1}
           - {labels: '{alertname="PodtailorInvalidProfiles"}', value: 1}
+          - {labels: '{alertname="PodtailorHistoryBehind"}', value: 1}
           - {labels: '{alertname="PodtailorCertificateExpiring"}', value: 1}

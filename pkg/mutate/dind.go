@@ -22,15 +22,17 @@ func (s *shaping) dindStorage() {
 	case len(daemons) == 0:
 		s.skipClaim(wanted, noContainer(string(runners.Dind)))
 	}
+	workspace, _ := s.Layout.Workspace()
 	for _, c := range daemons {
-		s.claimForDaemon(wanted, c)
+		s.claimForDaemon(wanted, c, s.ifScratch(workspace.Volume))
 	}
 }
 
-func (s *shaping) claimForDaemon(wanted claim, c runners.Container) {
+// claimForDaemon takes the name of the workspace's volume, if that ends with the pod.
+func (s *shaping) claimForDaemon(wanted claim, c runners.Container, workspace string) {
 	const showIt = "give the daemon --data-root, or mount an emptyDir at its data folder"
 	daemon := s.daemonOf(c)
-	name := s.volumeOfData(c, daemon)
+	name := volumeOfData(c, daemon, workspace)
 	if daemon.Dir == "" || daemon.Doubt != "" && name == "" && s.hasVolumeOfItsOwn(c) {
 		s.skipClaimAndWarn(wanted, fmt.Sprintf("the data folder of container %q cannot be told, since %s; give the daemon --data-root with a plain path", c.Name, daemon.Doubt))
 		return
@@ -40,7 +42,7 @@ func (s *shaping) claimForDaemon(wanted claim, c runners.Container) {
 	case isNew:
 		name = s.freeVolumeName("dind-storage")
 	case index >= 0 && s.pod.Spec.Volumes[index].EmptyDir != nil:
-	case s.profile.WorkspaceSize.IsSet() && s.isScratchWorkspace(name):
+	case s.profile.WorkspaceSize.IsSet() && name == workspace:
 		s.skipClaimAndWarn(wanted, fmt.Sprintf("volume %q holds both the workspace and %s, and has workspace_size; give the daemon an emptyDir of its own", name, daemon.Dir))
 		return
 	default:
@@ -77,22 +79,23 @@ func (s *shaping) daemonOf(c runners.Container) runners.Daemon {
 }
 
 // volumeOfData returns the volume that stands for the daemon's data, or "" if that needs a new one.
-func (s *shaping) volumeOfData(c runners.Container, daemon runners.Daemon) string {
+func volumeOfData(c runners.Container, daemon runners.Daemon, workspace string) string {
 	if name, exact := volumeAt(c, daemon.Dir); exact {
 		return name
 	}
 	above := runners.MountHolding(c.Container, daemon.Dir)
-	if above == nil || daemon.InImageVolume || s.isScratchWorkspace(above.Name) {
+	if above == nil || daemon.InImageVolume || above.Name == workspace {
 		return ""
 	}
 	return above.Name
 }
 
-// isScratchWorkspace reports whether the volume is the job's workspace, and ends with the pod.
-func (s *shaping) isScratchWorkspace(name string) bool {
-	workspace, _ := s.Layout.Workspace()
-	index := s.volumeIndex(name)
-	return name == workspace.Volume && index >= 0 && (s.pod.Spec.Volumes[index].EmptyDir != nil || s.pod.Spec.Volumes[index].Ephemeral != nil)
+// ifScratch returns the name of a volume that ends with the pod, and "" for any other.
+func (s *shaping) ifScratch(name string) string {
+	if index := s.volumeIndex(name); index < 0 || s.pod.Spec.Volumes[index].EmptyDir == nil && s.pod.Spec.Volumes[index].Ephemeral == nil {
+		return ""
+	}
+	return name
 }
 
 // hasVolumeOfItsOwn reports whether the daemon can write to a volume that no job uses. People who move its data mount one for that.

@@ -87,11 +87,18 @@ func (s *shaping) lastOfEachName(role string, common, extra []variable) []variab
 	return kept
 }
 
+// prepend takes the variables in the order of their names.
 func (s *shaping) prepend(c runners.Container, variables []variable) {
 	added := make([]corev1.EnvVar, 0, len(variables))
 	pointer := c.Pointer + "/env"
-	for _, v := range variables {
-		if hasVariable(c.Env, v.Name) {
+	own := make([]bool, len(variables))
+	for i := range c.Env {
+		if at, found := slices.BinarySearchFunc(variables, c.Env[i].Name, func(v variable, name string) int { return strings.Compare(v.Name, name) }); found {
+			own[at] = true
+		}
+	}
+	for i, v := range variables {
+		if own[i] {
 			s.skip(v.change.Field, c.Name, hasItsOwn)
 			continue
 		}
@@ -101,15 +108,6 @@ func (s *shaping) prepend(c runners.Container, variables []variable) {
 		s.UsesCopy = s.UsesCopy || v.copied
 	}
 	c.Env = slices.Insert(c.Env, 0, added...)
-}
-
-func hasVariable(env []corev1.EnvVar, name string) bool {
-	for i := range env {
-		if env[i].Name == name {
-			return true
-		}
-	}
-	return false
 }
 
 // escapeExpansion doubles each $ that the kubelet would read as part of $(X) or $$.

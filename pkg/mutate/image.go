@@ -18,6 +18,7 @@ func (s *shaping) image() {
 		s.skip(field, "", noJobReason)
 	}
 	var replaced []string
+	var changed []runners.Container
 	for _, c := range jobs {
 		isPlaceholder := profiles.IsPlaceholderImage(c.Image)
 		switch {
@@ -31,12 +32,13 @@ func (s *shaping) image() {
 			s.skip(field, c.Name, hasItsOwn)
 		default:
 			s.record(Change{Field: field, Container: c.Name, What: "image", Value: image}, set(c.Pointer+"/image", &c.Image, image))
-			s.keepAsJob(field, c)
+			changed = append(changed, c)
 			if isPlaceholder {
 				replaced = append(replaced, c.Name)
 			}
 		}
 	}
+	s.keepAsJobs(field, changed)
 	if len(replaced) > 0 {
 		names := strings.Join(replaced, ",")
 		s.record(Change{Field: field, What: "annotation " + profiles.DefaultImageAnnotation, Value: names, Why: "so that explain can tell this image from a job's own"},
@@ -44,13 +46,25 @@ func (s *shaping) image() {
 	}
 }
 
-// keepAsJob notes the role on the pod if the new image, such as Docker's, would have a second pass take the job for dind.
-func (s *shaping) keepAsJob(field string, job runners.Container) {
-	again, err := runners.Detect(s.pod, s.Owners)
-	if err != nil || slices.ContainsFunc(again.With(runners.Job), func(c runners.Container) bool { return c.Name == job.Name }) {
+// keepAsJobs notes the roles on the pod if the new image, such as Docker's, would have a second pass take a job for dind.
+func (s *shaping) keepAsJobs(field string, jobs []runners.Container) {
+	if len(jobs) == 0 {
 		return
 	}
-	roles := strings.TrimPrefix(s.pod.Annotations[runners.RolesAnnotation]+","+job.Name+"=job", ",")
+	again, err := runners.Detect(s.pod, s.Owners)
+	if err != nil {
+		return
+	}
+	var entries []string
+	for _, job := range jobs {
+		if !slices.ContainsFunc(again.With(runners.Job), func(c runners.Container) bool { return c.Container == job.Container }) {
+			entries = append(entries, job.Name+"=job")
+		}
+	}
+	if len(entries) == 0 {
+		return
+	}
+	roles := strings.TrimPrefix(s.pod.Annotations[runners.RolesAnnotation]+","+strings.Join(entries, ","), ",")
 	s.record(Change{Field: field, What: "annotation " + runners.RolesAnnotation, Value: roles, Why: "the image would otherwise be taken for dind"},
 		setKey(annotationsPointer, &s.pod.Annotations, runners.RolesAnnotation, roles))
 }

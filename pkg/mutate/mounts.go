@@ -111,10 +111,13 @@ func volumeAt(c runners.Container, dir string) (string, bool) {
 }
 
 func (s *shaping) volumeIndex(name string) int {
-	if name == "" {
-		return -1
+	for volumes := s.pod.Spec.Volumes; s.indexed < len(volumes); s.indexed++ {
+		put(&s.volumeIndexes, volumes[s.indexed].Name, s.indexed)
 	}
-	return slices.IndexFunc(s.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == name })
+	if index, found := s.volumeIndexes[name]; found && name != "" {
+		return index
+	}
+	return -1
 }
 
 func (s *shaping) volumeOfClaim(claimName string) string {

@@ -21,6 +21,8 @@ type Input struct {
 	Baseline Baseline
 	// LimitRanges are those of the pod's namespace.
 	LimitRanges []*corev1.LimitRange
+	// Reserve is told about how many bytes the patch will have, before it is built. It may wait, or fail. It is optional.
+	Reserve func(patchSize int) error
 }
 
 // Baseline is the placement of the whole fleet, beneath any profile's.
@@ -84,7 +86,7 @@ var (
 )
 
 // Apply shapes the pod in place. A second call on the result changes nothing.
-// The only error is a malformed roles annotation.
+// It fails on a malformed roles annotation, and past a limit of size. The pod may then be partly changed.
 func Apply(pod *corev1.Pod, input Input) (*Result, error) {
 	s := &shaping{Input: input, pod: pod, profile: input.Profile, Result: &Result{Owners: runners.OwnersOf(pod)}}
 	if s.profile == nil {
@@ -105,6 +107,9 @@ func Apply(pod *corev1.Pod, input Input) (*Result, error) {
 	if s.Layout, err = runners.Detect(pod, s.Owners); err != nil {
 		return nil, err
 	}
+	if err := s.checkLimits(); err != nil {
+		return nil, err
+	}
 	s.Warnings = append(s.Warnings, s.Layout.Warnings...)
 	for _, apply := range todo {
 		apply(s)
@@ -120,6 +125,9 @@ type shaping struct {
 	pod *corev1.Pod
 	// profile is the part of Input.Profile that this pod gets, and is never nil.
 	profile *profiles.Profile
+	// volumeIndexes has the first indexed of the pod's volumes, to which rules only append.
+	volumeIndexes map[string]int
+	indexed       int
 }
 
 func (s *shaping) record(change Change, operations ...jsonpatch.Operation) {

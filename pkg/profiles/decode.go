@@ -35,7 +35,7 @@ func ParseField(field string, data []byte) (*Profile, Faults) {
 	if !found {
 		return nil, Faults{{Field: field, Message: "unknown field"}}
 	}
-	t := newText("", data, false)
+	t := newText("", data, false, newUsage(maxObjectMarks))
 	documents, fault := t.documents()
 	switch {
 	case fault != nil:
@@ -211,7 +211,10 @@ func (d decoder) isRepeated(path string, m member) bool {
 
 func (d decoder) unknownField(path string, key *yaml.Node, known *fieldSet) {
 	message := "unknown field"
-	near := known.nearest(key.Value)
+	near := ""
+	if d.source.usage.faults < maxFaults { // The search is slow.
+		near = known.nearest(key.Value)
+	}
 	switch {
 	case near != "":
 		message += "; did you mean " + near + "?"

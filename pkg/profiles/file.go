@@ -37,8 +37,11 @@ type FileOptions struct {
 
 // ReadFile reads bare profiles, Helm values or Kubernetes manifests.
 func ReadFile(name string, data []byte, options FileOptions) File {
-	t := newText(name, data, options.Secret)
+	t := newText(name, data, options.Secret, newUsage(maxFileMarks))
 	var file File
+	if options.MayBeUnrelated && t.unusable == "" && isHugeAndUnrelated(t.data) {
+		return file
+	}
 	bare := &Source{SourceID: SourceID{KindFile, name}}
 	documents, fault := t.documents()
 	converter := newConverter(t.data)
@@ -116,7 +119,9 @@ func (f *File) readObject(t *text, node *yaml.Node, encoded []byte, kind string)
 		return
 	}
 	source.Faults = append(source.Faults, unquotedMetadata(t, node, encoded)...)
+	used := newUsage(maxObjectMarks)
 	for _, key := range keys {
+		key.content.usage = used
 		source.readKey(key.name, key.content, childText(node, "metadata", "labels", GlobalSecretsLabel) == "true")
 	}
 	source.refuseRepeats()
@@ -134,6 +139,7 @@ func (k dataKey) holdsProfiles() bool {
 // dataKeys returns an object's keys. As on the API server, stringData replaces data.
 func (s *Source) dataKeys(outer *text, object *yaml.Node) []dataKey {
 	var keys []dataKey
+	used, indexOf := newUsage(maxObjectMarks), map[string]int{}
 	for _, section := range []string{"data", "binaryData", "stringData"} {
 		for _, m := range members(child(object, section)) {
 			problem := ""
@@ -155,10 +161,13 @@ func (s *Source) dataKeys(outer *text, object *yaml.Node) []dataKey {
 				s.Faults = append(s.Faults, Fault{Position: outer.at(m.key), Field: keyed(section, m.key.Value), Message: problem})
 				continue
 			}
-			content := newText("", data, s.Kind == KindSecret)
+			content := newText("", data, s.Kind == KindSecret, used)
 			content.locate = locateWithin(outer, m.value, !encoded)
-			keys = slices.DeleteFunc(keys, func(k dataKey) bool { return k.name == m.key.Value })
-			keys = append(keys, dataKey{m.key.Value, content})
+			if at, given := indexOf[m.key.Value]; given {
+				keys[at].content = content
+			} else {
+				indexOf[m.key.Value], keys = len(keys), append(keys, dataKey{m.key.Value, content})
+			}
 		}
 	}
 	return keys

@@ -3,6 +3,7 @@ package profiles
 import (
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // finding is what a check says of a field. It knows nothing of the text that the field was read from.
@@ -71,8 +72,11 @@ func indexed(path string, index int) string { return fmt.Sprintf("%s[%d]", path,
 
 func keyed(path, key string) string { return path + "[" + printable(key) + "]" }
 
-// printable escapes what would break a line of output.
+// printable escapes what would break a line of output, and cuts short what no valid key is as long as.
 func printable(text string) string {
+	if longest := 400; len(text) > longest {
+		text = strings.ToValidUTF8(text[:longest], "") + "…"
+	}
 	quoted := strconv.Quote(text)
 	return quoted[1 : len(quoted)-1]
 }

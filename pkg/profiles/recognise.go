@@ -1,10 +1,12 @@
 package profiles
 
 import (
+	"bytes"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -14,8 +16,6 @@ import (
 
 var (
 	helmTemplate = regexp.MustCompile(`\{\{-\s|\{\{[^}]*\.(Values|Release|Chart)\b|\{\{\s*(include|define) "`)
-	profileWords = regexp.MustCompile(`runner-profiles|runnerProfiles|(?m:^profiles:|^(- )?name:)`)
-	word         = regexp.MustCompile(`\w+`)
 )
 
 func profileFields() *fieldSet { return fieldsOf(reflect.TypeFor[Profile]()) }
@@ -27,7 +27,17 @@ func isDistinctiveField(name string) bool {
 }
 
 func mentionsProfiles(data []byte) bool {
-	return profileWords.Match(data) || slices.ContainsFunc(word.FindAllString(string(data), -1), isDistinctiveField)
+	for line := range bytes.Lines(data) {
+		if bytes.HasPrefix(line, []byte("profiles:")) || bytes.HasPrefix(bytes.TrimPrefix(line, []byte("- ")), []byte("name:")) {
+			return true
+		}
+	}
+	for word := range bytes.FieldsFuncSeq(data, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		if bytes.IndexByte(word, '_') > 0 && isDistinctiveField(string(word)) {
+			return true
+		}
+	}
+	return bytes.Contains(data, []byte("runner-profiles")) || bytes.Contains(data, []byte("runnerProfiles"))
 }
 
 func holdsProfiles(root *yaml.Node) bool {
@@ -55,7 +65,7 @@ func looksLikeProfile(node *yaml.Node) bool {
 			return true
 		case slices.Contains(foreignKeys, name):
 			return false
-		case profileFields().nearest(name) != "":
+		case balance > -len(profileFields().names) && profileFields().nearest(name) != "": // The search is slow.
 			balance++
 		default:
 			balance--

@@ -83,6 +83,24 @@ func (s Secret) Render(global func(name string) ([]byte, bool)) ([]byte, error) 
 	return append(value, text[done:]...), nil
 }
 
+// MaxCopySize is the most that Kubernetes lets one Secret hold.
+const MaxCopySize = 1 << 20
+
+// CopySize returns the bytes that the profile's copied values render to, without rendering them. A missing global counts as empty.
+func (p *Profile) CopySize(global func(name string) ([]byte, bool)) (size int) {
+	for _, secret := range p.Secrets {
+		if !secret.IsCopied() {
+			continue
+		}
+		size += len(*secret.text)
+		for _, match := range globalReference.FindAllStringSubmatch(*secret.text, -1) {
+			value, _ := global(match[1])
+			size += len(value) - len(match[0])
+		}
+	}
+	return size
+}
+
 func (s Secret) equal(other Secret) bool {
 	if s.IsCopied() && other.IsCopied() {
 		return *s.text == *other.text

@@ -45,6 +45,10 @@ type Source struct {
 	Entries []*Entry
 	// Faults are those that belong to no one profile.
 	Faults Faults
+
+	// guesses counts the entries that were only guessed, and full is set once maxProfiles has been passed.
+	guesses int
+	full    bool
 }
 
 // Entry is one profile as it was read.
@@ -61,19 +65,20 @@ type Entry struct {
 	Guessed bool
 }
 
-// AllFaults returns the faults of the source and of its profiles, in the order of the text.
+// AllFaults returns the faults of the source and of its profiles, in the order of the text. Past 100, a last one says that there are more.
 func (s *Source) AllFaults() Faults {
 	all := slices.Clone(s.Faults)
 	for _, entry := range s.Entries {
-		for _, fault := range entry.Faults {
-			// A profile named in unreadable text repeats the source's fault.
-			if !slices.Contains(s.Faults, fault) {
-				all = append(all, fault)
-			}
+		// A profile named in unreadable text repeats the source's fault.
+		if !entry.Guessed {
+			all = append(all, entry.Faults...)
 		}
 	}
 	all.Sort()
-	return all
+	if len(all) == 0 {
+		return all
+	}
+	return all.abridged(Position{File: all[len(all)-1].File})
 }
 
 // FromConfigMap reads a ConfigMap's profiles. It returns nil if the ConfigMap is not meant to hold any.
@@ -106,8 +111,9 @@ func fromObject(kind string, meta *metav1.ObjectMeta, data map[string][]byte) *S
 		SourceID: SourceID{kind, meta.Name},
 		Created:  meta.CreationTimestamp.Time, UID: meta.UID, ResourceVersion: meta.ResourceVersion,
 	}
+	used := newUsage(maxObjectMarks)
 	for _, key := range sortedKeys(data) {
-		source.readKey(key, newText(source.String()+"/"+key, data[key], kind == KindSecret), meta.Labels[GlobalSecretsLabel] == "true")
+		source.readKey(key, newText(source.String()+"/"+key, data[key], kind == KindSecret, used), meta.Labels[GlobalSecretsLabel] == "true")
 	}
 	source.refuseRepeats()
 	return source
@@ -181,8 +187,13 @@ func (s *Source) refuseStrayFields(t *text, root *yaml.Node) {
 
 func (s *Source) readProfiles(t *text, nodes ...*yaml.Node) {
 	for _, node := range nodes {
-		if !isNull(node) {
+		switch {
+		case isNull(node):
+		case len(s.Entries)-s.guesses < maxProfiles:
 			s.add(parseProfile(t, node).check())
+		case !s.full:
+			s.full = true
+			s.Faults = append(s.Faults, Fault{Position: t.at(node), Message: fmt.Sprintf("passes the limit of %d profiles in one object or file; split it", maxProfiles)})
 		}
 	}
 }
@@ -202,14 +213,11 @@ func (s *Source) unreadable(t *text, fault Fault) {
 	if t.secret {
 		return
 	}
-	known := map[string]bool{}
-	for _, entry := range s.Entries {
-		known[entry.Name] = true
-	}
-	for _, match := range nameLine.FindAllSubmatch(t.data, -1) {
-		if name := string(match[1]); !known[name] && CheckName(name) == nil {
-			known[name] = true
-			s.add(&Entry{Name: name, Faults: Faults{fault}, Position: fault.Position, Guessed: true})
+	faults := Faults{fault}
+	for _, match := range nameLine.FindAllSubmatch(t.data, maxProfiles-s.guesses) {
+		if name := string(match[1]); CheckName(name) == nil {
+			s.guesses++
+			s.add(&Entry{Name: name, Faults: faults, Position: fault.Position, Guessed: true})
 		}
 	}
 }
@@ -223,7 +231,9 @@ func (s *Source) refuseRepeats() {
 	first := map[string]*Entry{}
 	s.Entries = slices.DeleteFunc(s.Entries, func(entry *Entry) bool {
 		if entry.Guessed {
-			return defined[entry.Name]
+			known := defined[entry.Name]
+			defined[entry.Name] = true
+			return known
 		}
 		earlier := first[entry.Name]
 		if earlier == nil || entry.Name == "" {

@@ -15,17 +15,6 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// Limits on one file or one key, far above what a ConfigMap can hold.
-const (
-	// MaxFileSize is the most bytes that are read as one file.
-	MaxFileSize = 16 << 20
-
-	maxDepth = 100
-	// maxExpansion bounds what aliases may add, counting nodeWeight for each node plus its text.
-	maxExpansion = 16 << 20
-	nodeWeight   = 32
-)
-
 // text is YAML or JSON to be read, and where it came from.
 type text struct {
 	data []byte
@@ -35,10 +24,13 @@ type text struct {
 	secret bool
 	// unusable says why data is not the whole of what was given, if it is not.
 	unusable string
+	usage    *usage
+	// lines holds where each line starts, once one has been needed.
+	lines []int
 }
 
-func newText(file string, given []byte, secret bool) *text {
-	t := &text{locate: func(line, column int) Position { return Position{file, line, column} }, secret: secret}
+func newText(file string, given []byte, secret bool, used *usage) *text {
+	t := &text{locate: func(line, column int) Position { return Position{file, line, column} }, secret: secret, usage: used}
 	// Decoding never fails: it puts the replacement character in the place of malformed UTF-16.
 	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), given)
 	switch {
@@ -63,12 +55,16 @@ func isWhole(given, decoded []byte) bool {
 func (t *text) at(node *yaml.Node) Position { return t.locate(node.Line, node.Column) }
 
 func (t *text) line(number int) string {
-	for line := range bytes.Lines(t.data) {
-		if number--; number == 0 {
-			return strings.TrimRight(string(line), "\r\n")
+	if t.lines == nil {
+		t.lines = []int{0}
+		for line := range bytes.Lines(t.data) {
+			t.lines = append(t.lines, t.lines[len(t.lines)-1]+len(line))
 		}
 	}
-	return ""
+	if number < 1 || number >= len(t.lines) {
+		return ""
+	}
+	return strings.TrimRight(string(t.data[t.lines[number-1]:t.lines[number]]), "\r\n")
 }
 
 // document is one YAML document that is not empty.
@@ -83,8 +79,10 @@ func (t *text) documents() ([]document, *Fault) {
 	if t.unusable != "" {
 		return nil, &Fault{Position: t.locate(0, 0), Message: t.unusable}
 	}
+	if err := t.usage.admit(t.data); err != nil {
+		return nil, &Fault{Position: t.locate(0, 0), Message: err.Error()}
+	}
 	var found []document
-	size := sizer{left: maxExpansion + nodeWeight*len(t.data)}
 	decoder := yaml.NewDecoder(bytes.NewReader(asYAML(t.data)))
 	for {
 		var node yaml.Node
@@ -96,7 +94,7 @@ func (t *text) documents() ([]document, *Fault) {
 			return found, t.syntaxFault(err)
 		}
 		for _, root := range node.Content {
-			if err := size.walk(root, 0); err != nil {
+			if err := t.usage.walk(root, 0, false); err != nil {
 				return found, &Fault{Position: t.at(root), Message: err.Error()}
 			}
 			if !isNull(root) {
@@ -120,27 +118,6 @@ func asYAML(data []byte) []byte {
 		}
 		return []byte(character)
 	})
-}
-
-// sizer bounds nesting and alias expansion before anything follows an alias.
-type sizer struct{ left int }
-
-func (s *sizer) walk(node *yaml.Node, depth int) error {
-	if depth > maxDepth {
-		return fmt.Errorf("nests deeper than the limit of %d levels, or an alias contains itself", maxDepth)
-	}
-	if s.left -= nodeWeight + len(node.Value); s.left < 0 {
-		return fmt.Errorf("its aliases expand past the limit of %d MiB; use fewer", maxExpansion>>20)
-	}
-	if node.Kind == yaml.AliasNode {
-		return s.walk(node.Alias, depth+1)
-	}
-	for _, child := range node.Content {
-		if err := s.walk(child, depth+1); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 const quoteTemplate = `an unquoted {{secret:NAME}} is a YAML mapping; put it in quotes: "{{secret:NAME}}"`

@@ -54,7 +54,7 @@ func (w *written) place(f finding) {
 	case w.failed[f.field]:
 	case f.warning:
 		at := cmp.Or(w.keys[f.field], w.nodeOf(f.field))
-		w.faults = append(w.faults, Fault{Position: w.source.at(at), Field: f.field, Message: f.message, Warning: true})
+		w.note(Fault{Position: w.source.at(at), Field: f.field, Message: f.message, Warning: true})
 	case f.about == aboutKey:
 		w.failAt(w.keys[f.field], f.field, f.message)
 	case !w.followsFromParent(f.field):
@@ -69,8 +69,15 @@ func (w *written) failValue(path, message string) {
 }
 
 func (w *written) failAt(node *yaml.Node, path, message string) {
+	w.note(Fault{Position: w.source.at(node), Field: path, Message: message})
 	w.failed[path] = true
-	w.faults = append(w.faults, Fault{Position: w.source.at(node), Field: path, Message: message})
+}
+
+// note drops the faults past the limit, but never a profile's first error, which its pods are told.
+func (w *written) note(fault Fault) {
+	if w.source.usage.faults++; w.source.usage.faults <= maxFaults+1 || !fault.Warning && len(w.failed) == 0 {
+		w.faults = append(w.faults, fault)
+	}
 }
 
 // nodeOf returns the field's node or, for a field left out, its nearest parent's.

@@ -15,7 +15,7 @@ var arcStep = regexp.MustCompile(`-step-[0-9a-f]+$`)
 var arcRunner = runner{
 	name:       "arc",
 	recognises: hasLabel("actions-ephemeral-runner"),
-	role:       byName(map[string]Role{"runner": Job}),
+	roles:      byName(map[string]Role{"runner": Job}),
 	workDir:    fixedDir("/home/runner/_work"),
 	choosesDir: true,
 	workVolume: "work",
@@ -26,7 +26,7 @@ var arcRunner = runner{
 var arcLegacy = runner{
 	name:       "arc",
 	recognises: hasLabel("actions-runner", "runner-deployment-name", "runnerset-name"),
-	role:       arcRunner.role,
+	roles:      arcRunner.roles,
 	workDir:    dirFromEnv("RUNNER_WORKDIR", "/runner/_work"),
 	choosesDir: true,
 	workVolume: "work",
@@ -40,7 +40,7 @@ var arcWorkflow = runner{
 		// A container action comes through a Job named <runner>-step-<id>, without the label.
 		return pod.Labels["runner-pod"] != "" || arcStep.MatchString(pod.Labels["job-name"]) && hasJobContainer(pod)
 	},
-	role:       byName(map[string]Role{"job": Job}),
+	roles:      byName(map[string]Role{"job": Job}),
 	workDir:    fixedDir("/__w"),
 	choosesDir: true,
 	workVolume: "work",

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -11,30 +12,32 @@ import (
 var argo = runner{
 	name:       "argo",
 	recognises: hasLabel("workflows.argoproj.io/workflow"),
-	role: func(pod *corev1.Pod, own []*corev1.Container, container *corev1.Container) Role {
-		name := container.Name
-		switch {
-		case slices.Contains([]string{"agent", "artifact-gc"}, pod.Labels["workflows.argoproj.io/component"]),
-			name == "wait", name == "supervisor", strings.HasPrefix(name, "artifact-plugin-"):
-			return Helper
-		case name == "main" && slices.ContainsFunc(commandsOf(container), func(c command) bool { return c.program() == "argoexec" && len(c) > 1 && c[1] != "emissary" }):
-			return Helper // Argo itself carries out a resource or data template.
-		case name == "main":
-			return Job
+	roles: func(pod *corev1.Pod, own []*corev1.Container) roleOf {
+		set, hasMain := sync.OnceValue(func() map[string]bool { return argoContainerSet(pod) }), indexOf(own, "main") >= 0
+		return func(container *corev1.Container) Role {
+			name := container.Name
+			switch {
+			case slices.Contains([]string{"agent", "artifact-gc"}, pod.Labels["workflows.argoproj.io/component"]),
+				name == "wait", name == "supervisor", strings.HasPrefix(name, "artifact-plugin-"):
+				return Helper
+			case name == "main" && slices.ContainsFunc(commandsOf(container), func(c command) bool { return c.program() == "argoexec" && len(c) > 1 && c[1] != "emissary" }):
+				return Helper // Argo itself carries out a resource or data template.
+			case name == "main":
+				return Job
+			}
+			// What is left is a sidecar or a member of a container set.
+			if set()[name] || len(set()) == 0 && !hasMain && !isDind(container) {
+				return Job
+			}
+			return Service
 		}
-		// What is left is a sidecar or a member of a container set.
-		set := argoContainerSet(pod)
-		if slices.Contains(set, name) || set == nil && indexOf(own, "main") < 0 && !isDind(container) {
-			return Job
-		}
-		return Service
 	},
 	workDir: fixedDir("/workspace"),
 }
 
 // argoContainerSet reads the set's names from the template that Argo hands to its executor.
-// It returns nil if there is no set, or if the template was too large to be in the pod.
-func argoContainerSet(pod *corev1.Pod) []string {
+// It is empty if there is no set, or if the template was too large to be in the pod.
+func argoContainerSet(pod *corev1.Pod) map[string]bool {
 	for _, c := range Containers(pod) {
 		var template struct {
 			ContainerSet struct {
@@ -46,9 +49,9 @@ func argoContainerSet(pod *corev1.Pod) []string {
 		if json.Unmarshal([]byte(envValue(c.Container, "ARGO_TEMPLATE")), &template) != nil {
 			continue
 		}
-		var names []string
+		names := map[string]bool{}
 		for _, member := range template.ContainerSet.Containers {
-			names = append(names, member.Name)
+			names[member.Name] = true
 		}
 		return names
 	}

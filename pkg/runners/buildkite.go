@@ -9,7 +9,7 @@ import (
 var buildkite = runner{
 	name:       "buildkite",
 	recognises: hasLabel("buildkite.com/job-uuid"),
-	role: func(_ *corev1.Pod, _ []*corev1.Container, container *corev1.Container) Role {
+	roles: byContainer(func(container *corev1.Container) Role {
 		// Command containers may have any name; their phases tell them.
 		phases := envValue(container, "BUILDKITE_BOOTSTRAP_PHASES")
 		switch {
@@ -21,6 +21,6 @@ var buildkite = runner{
 			return Job
 		}
 		return Service
-	},
+	}),
 	workDir: fixedDir("/workspace"),
 }

@@ -27,6 +27,9 @@ var (
 	leadIn = regexp.MustCompile(`^(exec|sudo|nohup|env|(\S*/)?(dind|tini|dumb-init|busybox)|--|do|then|else|[({]|\w+=.*)$`)
 )
 
+// Past these, a command is not read further. A long value is no path or option.
+const mostWords, mostExpansions, longestValue, longestScript = 1000, 100, 1024, 64 << 10
+
 // commandsOf returns what the container is told to run: one command, or each of those in a script given to sh -c.
 // It is empty if the image decides. This is no shell parser, and reads only what people usually write.
 func commandsOf(c *corev1.Container) []command {
@@ -46,8 +49,9 @@ func commandsIn(c *corev1.Container, words []string) (commands []command) {
 	if at := slices.Index(words, "--"); at > 0 && !slices.Contains(shells, path.Base(words[0])) {
 		words = words[at+1:]
 	}
+	words, expansions := words[:min(len(words), mostWords)], 0
 	for i := range words {
-		words[i] = expand(c, words[i])
+		words[i] = expand(c, words[i], &expansions)
 	}
 	if words = withoutLeadIn(words); len(words) == 0 {
 		return nil
@@ -55,7 +59,7 @@ func commandsIn(c *corev1.Container, words []string) (commands []command) {
 	flagC := slices.IndexFunc(words, shellFlagC.MatchString)
 	rest := words[flagC+1:]
 	script := slices.IndexFunc(rest, func(word string) bool { return !strings.HasPrefix(word, "-") && word != "pipefail" })
-	if !slices.Contains(shells, path.Base(words[0])) || flagC < 0 || script < 0 {
+	if !slices.Contains(shells, path.Base(words[0])) || flagC < 0 || script < 0 || len(rest[script]) > longestScript {
 		return []command{words}
 	}
 	for _, line := range commandBreak.Split(notAWord.ReplaceAllString(rest[script], " "), -1) {
@@ -74,8 +78,8 @@ func withoutLeadIn(words []string) []string {
 }
 
 // expand replaces the variables whose values the pod shows, and leaves the others as they are.
-func expand(c *corev1.Container, word string) string {
-	if !strings.Contains(word, "$") {
+func expand(c *corev1.Container, word string, expansions *int) string {
+	if !strings.Contains(word, "$") || len(word) > longestScript {
 		return word
 	}
 	// Kubernetes expands $(NAME) before the script can give the name another value.
@@ -84,10 +88,11 @@ func expand(c *corev1.Container, word string) string {
 		reassigned[match[1]] = true
 	}
 	return variable.ReplaceAllStringFunc(word, func(reference string) string {
-		// A long value is no path or option, and many references to one would make a huge text.
-		const longest = 1024
+		if *expansions++; *expansions > mostExpansions {
+			return reference
+		}
 		name := strings.Trim(reference, "$(){}")
-		if value := envValue(c, name); len(value) <= longest && (!reassigned[name] || strings.HasPrefix(reference, "$(")) {
+		if value := envValue(c, name); len(value) <= longestValue && (!reassigned[name] || strings.HasPrefix(reference, "$(")) {
 			return cmp.Or(value, reference)
 		}
 		return reference

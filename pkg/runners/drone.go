@@ -1,7 +1,6 @@
 package runners
 
 import (
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,20 +12,26 @@ import (
 var drone = runner{
 	name:       "drone",
 	recognises: hasLabel("io.drone"),
-	role: func(pod *corev1.Pod, own []*corev1.Container, container *corev1.Container) Role {
-		step := strings.ToLower(envValue(container, "DRONE_STEP_NAME"))
-		isService := slices.ContainsFunc(pod.Spec.HostAliases, func(alias corev1.HostAlias) bool {
-			return slices.Contains(alias.Hostnames, step)
-		})
-		switch {
-		case isService && isPrivileged(container) && (strings.Contains(step, "docker") || strings.Contains(step, "dind")):
-			return Dind
-		case isService:
-			return Service
-		case step == "" && container == own[0] && len(own) > 1 && envValue(own[1], "DRONE_STEP_NAME") != "":
-			return Helper
+	roles: func(pod *corev1.Pod, own []*corev1.Container) roleOf {
+		aliases := map[string]bool{}
+		for _, alias := range pod.Spec.HostAliases {
+			for _, name := range alias.Hostnames {
+				aliases[name] = true
+			}
 		}
-		return Job
+		return func(container *corev1.Container) Role {
+			step := strings.ToLower(envValue(container, "DRONE_STEP_NAME"))
+			isService := aliases[step]
+			switch {
+			case isService && isPrivileged(container) && (strings.Contains(step, "docker") || strings.Contains(step, "dind")):
+				return Dind
+			case isService:
+				return Service
+			case step == "" && container == own[0] && len(own) > 1 && envValue(own[1], "DRONE_STEP_NAME") != "":
+				return Helper
+			}
+			return Job
+		}
 	},
 	workDir: dirFromEnv("DRONE_WORKSPACE", "/drone/src"),
 }

@@ -13,12 +13,12 @@ var gitea = runner{
 	recognises: func(pod *corev1.Pod) bool {
 		return slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool { return isGiteaRunner(&c) })
 	},
-	role: func(_ *corev1.Pod, _ []*corev1.Container, container *corev1.Container) Role {
+	roles: byContainer(func(container *corev1.Container) Role {
 		if isGiteaRunner(container) {
 			return Job
 		}
 		return Service
-	},
+	}),
 	workDir: fixedDir("/data"),
 }
 
@@ -28,7 +28,7 @@ var giteaJob = runner{
 	recognises: func(pod *corev1.Pod) bool {
 		return pod.Labels["app.kubernetes.io/managed-by"] == "gitea-runner" && hasJobContainer(pod)
 	},
-	role:    byName(map[string]Role{"job": Job}),
+	roles:   byName(map[string]Role{"job": Job}),
 	workDir: fixedDir("/workspace"),
 }
 

@@ -14,7 +14,7 @@ var gitlab = runner{
 		// Older runners set only the annotation.
 		return pod.Labels["job.runner.gitlab.com/pod"] != "" || pod.Annotations["job.runner.gitlab.com/id"] != ""
 	},
-	role:        byName(map[string]Role{"build": Job, "helper": Helper}),
+	roles:       byName(map[string]Role{"build": Job, "helper": Helper}),
 	workDir:     dirFromEnv("CI_BUILDS_DIR", "/builds"),
 	choosesDir:  true,
 	workVolume:  "repo",

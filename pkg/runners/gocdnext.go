@@ -9,6 +9,6 @@ const Gocdnext = "gocdnext"
 var gocdnext = runner{
 	name:       Gocdnext,
 	recognises: func(pod *corev1.Pod) bool { return pod.Labels["app.kubernetes.io/managed-by"] == "gocdnext-agent" },
-	role:       byName(map[string]Role{"task": Job, "housekeeper": Helper}),
+	roles:      byName(map[string]Role{"task": Job, "housekeeper": Helper}),
 	workDir:    func(job *corev1.Container) string { return absoluteOr(job.WorkingDir, "/workspace") },
 }

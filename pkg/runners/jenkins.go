@@ -10,18 +10,20 @@ import (
 var jenkins = runner{
 	name:       "jenkins",
 	recognises: hasLabel("kubernetes.jenkins.io/controller"),
-	role: func(_ *corev1.Pod, own []*corev1.Container, container *corev1.Container) Role {
+	roles: func(_ *corev1.Pod, own []*corev1.Container) roleOf {
 		agent := jenkinsAgent(own)
 		isUsers := func(c *corev1.Container) bool { return c != agent && !isDind(c) }
-		switch {
-		case isUsers(container):
+		return func(container *corev1.Container) Role {
+			switch {
+			case isUsers(container):
+				return Job
+			case container != agent:
+				return Dind
+			case slices.ContainsFunc(own, isUsers) && !hasInjectedAgent(container):
+				return Helper
+			}
 			return Job
-		case container != agent:
-			return Dind
-		case slices.ContainsFunc(own, isUsers) && !hasInjectedAgent(container):
-			return Helper
 		}
-		return Job
 	},
 	workDir: func(job *corev1.Container) string {
 		return absoluteOr(job.WorkingDir, absoluteOr(envValue(job, "JENKINS_AGENT_WORKDIR"), "/home/jenkins/agent"))
@@ -37,7 +39,7 @@ var olderJenkins = runner{
 			return c.Name == "jnlp" && (pod.Labels["jenkins"] != "" || hasJenkinsSecret(&c))
 		})
 	},
-	role:       jenkins.role,
+	roles:      jenkins.roles,
 	workDir:    jenkins.workDir,
 	workVolume: jenkins.workVolume,
 }

@@ -22,7 +22,8 @@ type Layout struct {
 	runner *runner
 	byRole map[Role][]Container
 	// named are the roles that the annotation gives.
-	named map[string]Role
+	named       map[string]Role
+	tektonSteps int
 }
 
 // Container is one of the pod's containers and its role.
@@ -37,8 +38,11 @@ type Container struct {
 	IsInit bool
 }
 
-// Detect finds the runner and each container's role. Its only error is a malformed roles annotation.
+// Detect finds the runner and each container's role. It fails on a malformed roles annotation, and on a pod past the limits of size.
 func Detect(pod *corev1.Pod, owners Owners) (*Layout, error) {
+	if err := checkSize(pod); err != nil {
+		return nil, err
+	}
 	overrides, err := parseRoles(pod.Annotations[RolesAnnotation])
 	if err != nil {
 		return nil, err
@@ -56,6 +60,7 @@ func Detect(pod *corev1.Pod, owners Owners) (*Layout, error) {
 	// An unknown runner's job is a guess, which gives way to one that is named.
 	jobIsNamed := r == &unknown && slices.ContainsFunc(own, func(c *corev1.Container) bool { return overrides[c.Name] == Job })
 
+	roleOf := r.roles(pod, own)
 	for i := range layout.Containers {
 		c := &layout.Containers[i]
 		switch {
@@ -64,7 +69,7 @@ func Detect(pod *corev1.Pod, owners Owners) (*Layout, error) {
 		case jobIsNamed || !slices.Contains(own, c.Container):
 			c.Role = Service
 		default:
-			c.Role = r.role(pod, own, c.Container)
+			c.Role = roleOf(c.Container)
 		}
 		if c.Role == Service && isDind(c.Container) {
 			c.Role = Dind
@@ -74,6 +79,9 @@ func Detect(pod *corev1.Pod, owners Owners) (*Layout, error) {
 	layout.byRole = map[Role][]Container{}
 	for _, c := range layout.Containers {
 		layout.byRole[c.Role] = append(layout.byRole[c.Role], c)
+		if !c.IsInit && isStepName(c.Name) {
+			layout.tektonSteps++
+		}
 	}
 	return layout, nil
 }

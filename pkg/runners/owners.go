@@ -19,7 +19,12 @@ type ownedFields struct {
 	Spec struct {
 		InitContainers map[string]ownedContainer `json:"f:initContainers"`
 		Containers     map[string]ownedContainer `json:"f:containers"`
+		Volumes        map[string]ownedVolume    `json:"f:volumes"`
 	} `json:"f:spec"`
+}
+
+type ownedVolume struct {
+	Ephemeral *struct{} `json:"f:ephemeral"`
 }
 
 type ownedContainer struct {
@@ -31,6 +36,10 @@ type ownedContainer struct {
 
 // OwnersOf reads the pod's managedFields.
 func OwnersOf(pod *corev1.Pod) Owners {
+	// A new pod has one manager, unless its client sends others.
+	if mostManagers := 100; len(pod.ManagedFields) > mostManagers {
+		return Owners{}
+	}
 	managers := make([]ownedFields, len(pod.ManagedFields))
 	for i, entry := range pod.ManagedFields {
 		if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &managers[i]) != nil {
@@ -92,6 +101,16 @@ func (o Owners) Wrote(c Container, slot Slot) bool {
 			list = owned.Resources.Limits
 		}
 		if _, found := list["f:"+string(slot.Resource)]; found {
+			return true
+		}
+	}
+	return len(o.managers) == 0
+}
+
+// WroteClaim reports whether the pod's creator, not admission, made the volume an ephemeral claim.
+func (o Owners) WroteClaim(volume string) bool {
+	for i := range o.managers {
+		if o.managers[i].Spec.Volumes[`k:{"name":"`+volume+`"}`].Ephemeral != nil {
 			return true
 		}
 	}

@@ -10,15 +10,17 @@ import (
 var prow = runner{
 	name:       "prow",
 	recognises: hasLabel("created-by-prow", "prow.k8s.io/id"),
-	role: func(_ *corev1.Pod, own []*corev1.Container, container *corev1.Container) Role {
+	roles: func(_ *corev1.Pod, own []*corev1.Container) roleOf {
 		isTest := func(c *corev1.Container) bool { return c.Name == "test" || c.Name != "sidecar" && !isDind(c) }
-		switch {
-		case container.Name == "sidecar":
-			return Helper
-		case isTest(container), container == own[0] && !slices.ContainsFunc(own, isTest):
-			return Job
+		return func(container *corev1.Container) Role {
+			switch {
+			case container.Name == "sidecar":
+				return Helper
+			case isTest(container), container == own[0] && !slices.ContainsFunc(own, isTest):
+				return Job
+			}
+			return Service
 		}
-		return Service
 	},
 	workDir:    fixedDir("/home/prow/go"),
 	workVolume: "code",

@@ -6,6 +6,7 @@
 package runners
 
 import (
+	"cmp"
 	"path"
 	"slices"
 
@@ -31,9 +32,9 @@ const Unknown = "unknown"
 type runner struct {
 	name       string
 	recognises func(*corev1.Pod) bool
-	// role is asked about each container in own: the regular containers that
-	// the runner itself put in the pod. A Service that is a Docker daemon becomes Dind.
-	role func(pod *corev1.Pod, own []*corev1.Container, container *corev1.Container) Role
+	// roles looks at the pod once, and returns what is then asked about each container in own: the regular
+	// containers that the runner itself put in the pod. A Service that is a Docker daemon becomes Dind.
+	roles func(pod *corev1.Pod, own []*corev1.Container) roleOf
 	// workDir returns the runner's usual work folder. A volume that holds a job's workingDir comes first.
 	workDir func(job *corev1.Container) string
 	// choosesDir is set if the runner works in workDir whatever a container's workingDir is.
@@ -75,14 +76,16 @@ func hasLabel(keys ...string) func(*corev1.Pod) bool {
 	}
 }
 
+type roleOf func(*corev1.Container) Role
+
+// byContainer is for a runner in whose pods each container shows its own role.
+func byContainer(role roleOf) func(*corev1.Pod, []*corev1.Container) roleOf {
+	return func(*corev1.Pod, []*corev1.Container) roleOf { return role }
+}
+
 // byName gives the listed roles, and Service to every other container.
-func byName(roles map[string]Role) func(*corev1.Pod, []*corev1.Container, *corev1.Container) Role {
-	return func(_ *corev1.Pod, _ []*corev1.Container, container *corev1.Container) Role {
-		if role, found := roles[container.Name]; found {
-			return role
-		}
-		return Service
-	}
+func byName(roles map[string]Role) func(*corev1.Pod, []*corev1.Container) roleOf {
+	return byContainer(func(container *corev1.Container) Role { return cmp.Or(roles[container.Name], Service) })
 }
 
 func fixedDir(dir string) func(*corev1.Container) string {

@@ -9,12 +9,12 @@ import (
 var tekton = runner{
 	name:       "tekton",
 	recognises: hasLabel("tekton.dev/taskRun"),
-	role: func(_ *corev1.Pod, _ []*corev1.Container, container *corev1.Container) Role {
+	roles: byContainer(func(container *corev1.Container) Role {
 		if isStepName(container.Name) {
 			return Job
 		}
 		return Service
-	},
+	}),
 	workDir:    fixedDir("/workspace"),
 	workVolume: "tekton-internal-workspace",
 }
@@ -22,7 +22,7 @@ var tekton = runner{
 var tektonAssistant = runner{
 	name:       "tekton",
 	recognises: func(pod *corev1.Pod) bool { return pod.Labels["app.kubernetes.io/component"] == "affinity-assistant" },
-	role:       func(*corev1.Pod, []*corev1.Container, *corev1.Container) Role { return Helper },
+	roles:      byContainer(func(*corev1.Container) Role { return Helper }),
 	workDir:    tekton.workDir,
 }
 
@@ -35,12 +35,7 @@ func (l *Layout) IsTektonStep(c Container) (isStep bool, steps int) {
 	if l.runner != &tekton || c.IsInit || !isStepName(c.Name) {
 		return false, 0
 	}
-	for i := range l.pod.Spec.Containers {
-		if isStepName(l.pod.Spec.Containers[i].Name) {
-			steps++
-		}
-	}
-	return true, steps
+	return true, l.tektonSteps
 }
 
 func isStepName(name string) bool { return strings.HasPrefix(name, "step-") }

@@ -9,15 +9,17 @@ import (
 // In a pod of an unknown runner, the job is kubectl's default container, else the first that is not dind.
 var unknown = runner{
 	name: Unknown,
-	role: func(pod *corev1.Pod, own []*corev1.Container, container *corev1.Container) Role {
+	roles: func(pod *corev1.Pod, own []*corev1.Container) roleOf {
 		job := indexOf(own, pod.Annotations["kubectl.kubernetes.io/default-container"])
 		if job < 0 {
 			job = slices.IndexFunc(own, func(c *corev1.Container) bool { return !isDind(c) })
 		}
-		if job >= 0 && own[job] == container {
-			return Job
+		return func(container *corev1.Container) Role {
+			if job >= 0 && own[job] == container {
+				return Job
+			}
+			return Service
 		}
-		return Service
 	},
 	workDir: fixedDir("/workspace"),
 }

@@ -10,11 +10,13 @@ import (
 var woodpecker = runner{
 	name:       "woodpecker",
 	recognises: hasLabel("woodpecker-ci.org/task-uuid"),
-	role: func(pod *corev1.Pod, own []*corev1.Container, container *corev1.Container) Role {
-		if pod.Labels["service"] == container.Name || strings.HasPrefix(container.Name, "wp-svc-") || container != own[0] {
-			return Service
+	roles: func(pod *corev1.Pod, own []*corev1.Container) roleOf {
+		return func(container *corev1.Container) Role {
+			if pod.Labels["service"] == container.Name || strings.HasPrefix(container.Name, "wp-svc-") || container != own[0] {
+				return Service
+			}
+			return Job
 		}
-		return Job
 	},
 	workDir: dirFromEnv("CI_WORKSPACE", "/woodpecker"),
 }

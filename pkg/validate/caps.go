@@ -18,7 +18,7 @@ func (j *judging) containerCaps() {
 	for _, holder := range holders(j.Before, j.Pod) {
 		for _, res := range profiles.Resources() {
 			if most, _ := res.Caps(j.Profile); most.IsSet() {
-				for _, slot := range slotsToJudge(j.Pod, holder, res.Name) {
+				for _, slot := range j.slotsToJudge(holder, res.Name) {
 					j.slot(holder, slot, most)
 				}
 			}
@@ -28,16 +28,16 @@ func (j *judging) containerCaps() {
 
 // slotsToJudge leaves out a slot that may only be a copy of the other, so that a job hears of no value that it never wrote.
 // The API server copies a lone limit into the request, and mutation raises a missing limit to the request.
-func slotsToJudge(pod *corev1.Pod, h holder, name corev1.ResourceName) []runners.Slot {
+func (j *judging) slotsToJudge(h holder, name corev1.ResourceName) []runners.Slot {
 	request, limit := runners.Slot{Resource: name}, runners.Slot{Resource: name, IsLimit: true}
 	slots := []runners.Slot{request, limit}
 	if h.container == nil {
-		slots = slices.DeleteFunc(slots, func(slot runners.Slot) bool { return isWithinContainers(pod, slot) })
+		slots = slices.DeleteFunc(slots, func(slot runners.Slot) bool { return isWithinContainers(j.Pod, slot) })
 	}
 	switch {
 	case len(slots) < 2 || h.before != nil || !requestEqualsLimit(h.now, name):
 		return slots
-	case h.container != nil && wroteOnly(runners.OwnersOf(pod), *h.container, request, limit):
+	case h.container != nil && wroteOnly(j.owners(), *h.container, request, limit):
 		return []runners.Slot{request}
 	}
 	return []runners.Slot{limit}
@@ -126,7 +126,7 @@ func (j *judging) volumeCap() {
 	for i := range j.Pod.Spec.Volumes {
 		volume := &j.Pod.Spec.Volumes[i]
 		if size := ClaimSize(volume); size.Cmp(most.Value()) > 0 {
-			j.over(Fault{}, fmt.Sprintf("volume %q: claim of %s", volume.Name, size.String()), most)
+			j.over(Fault{Volume: volume.Name}, fmt.Sprintf("volume %q: claim of %s", volume.Name, size.String()), most)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package validate
 
 import (
 	"fmt"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
@@ -34,11 +33,12 @@ func holders(before, pod *corev1.Pod) []holder {
 	if before == nil {
 		return list
 	}
-	earlier := runners.Containers(before)
+	earlier := map[string]*corev1.ResourceRequirements{}
+	for _, c := range runners.Containers(before) {
+		earlier[c.Name] = &c.Resources
+	}
 	for i, c := range containers {
-		if at := slices.IndexFunc(earlier, func(old runners.Container) bool { return old.Name == c.Name }); at >= 0 {
-			list[i].before = &earlier[at].Resources
-		}
+		list[i].before = earlier[c.Name]
 	}
 	list[len(containers)].before = podLevel(before)
 	return list

@@ -49,7 +49,7 @@ func Tags(pod *corev1.Pod, namespace *corev1.Namespace, profile *profiles.Profil
 		slices.Sort(result.Declared)
 	}
 	for _, tag := range needed {
-		if len(result.Declared) > 0 && !slices.Contains(result.Declared, tag) {
+		if _, declared := slices.BinarySearch(result.Declared, tag); len(result.Declared) > 0 && !declared {
 			result.Missing = append(result.Missing, tag)
 		}
 	}

@@ -5,6 +5,7 @@ package validate
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -45,6 +46,8 @@ type Fault struct {
 	// Container and Slot say where the value is, if it is one container's.
 	Container *runners.Container
 	Slot      runners.Slot
+	// Volume names the volume, if the value is its claim.
+	Volume string
 	// Missing is set if the fault is a limit that is absent.
 	Missing bool
 }
@@ -67,11 +70,12 @@ var checks = []check{
 type judging struct {
 	Input
 	Result
+	owners func() runners.Owners
 }
 
 // Check runs every check.
 func Check(input Input) Result {
-	j := &judging{Input: input}
+	j := &judging{Input: input, owners: sync.OnceValue(func() runners.Owners { return runners.OwnersOf(input.Pod) })}
 	j.Profile, j.Namespace = cmp.Or(j.Profile, &profiles.Profile{}), cmp.Or(j.Namespace, &corev1.Namespace{})
 	for _, c := range checks {
 		if j.Before == nil || c.onUpdate {

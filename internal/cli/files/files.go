@@ -55,33 +55,75 @@ func (r Reader) Read(paths ...string) (*Set, error) {
 	return set, nil
 }
 
-// addFolder skips hidden files and folders, such as .git and .github.
-func (r Reader) addFolder(set *Set, root string) error {
-	return fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
-		hidden := name != "." && strings.HasPrefix(filepath.Base(name), ".")
-		switch {
-		case err != nil:
-			return fmt.Errorf("%s: %w", root, err)
-		case entry.IsDir() && hidden:
-			return fs.SkipDir
-		case entry.IsDir() || hidden || !profiles.HasProfileExtension(strings.ToLower(name)):
-			return nil
+// addFolder skips hidden files and folders, such as .git and .github. It follows links.
+func (r Reader) addFolder(set *Set, folder string) error {
+	if !set.isNew(folder) {
+		return nil
+	}
+	entries, err := os.ReadDir(folder)
+	for _, entry := range entries {
+		if err != nil || strings.HasPrefix(entry.Name(), ".") {
+			continue
 		}
-		return r.addFile(set, filepath.Join(root, name), true)
-	})
+		path := filepath.Join(folder, entry.Name())
+		switch info, statErr := os.Stat(path); {
+		case statErr == nil && info.IsDir():
+			err = r.addFolder(set, path)
+		case !profiles.HasProfileExtension(strings.ToLower(path)):
+			if statErr != nil {
+				set.Faults = append(set.Faults, profiles.Fault{Position: profiles.Position{File: path}, Warning: true, Message: "skipped: it is a link that leads nowhere"})
+			}
+		case statErr == nil && !info.Mode().IsRegular():
+			err = fmt.Errorf("%s is a pipe, socket or device, not a file; remove it, or give it by name", path)
+		default:
+			err = r.addFile(set, path, true)
+		}
+	}
+	return err
+}
+
+// isNew is true the first time that it is given a file or folder, by whichever link.
+func (s *Set) isNew(path string) bool {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	path, _ = filepath.Abs(path) // Without a working folder, nothing relative could be read.
+	isNew := !s.read[path]
+	s.read[path] = true
+	return isNew
 }
 
 func (r Reader) addFile(set *Set, path string, found bool) error {
-	if set.read[filepath.Clean(path)] {
+	if !set.isNew(path) {
 		return nil
 	}
-	set.read[filepath.Clean(path)] = true
-	file, err := os.Open(path)
+	file, err := Open(path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }() // It was only read.
 	return r.add(set, path, file, found)
+}
+
+// Open is os.Open, but gives up on a named pipe that nothing writes to.
+func Open(path string) (*os.File, error) {
+	const patience = 3 * time.Second
+	if info, err := os.Stat(path); err != nil || info.Mode()&fs.ModeNamedPipe == 0 {
+		return os.Open(path)
+	}
+	var file *os.File
+	opened := make(chan error, 1)
+	go func() {
+		var err error
+		file, err = os.Open(path)
+		opened <- err
+	}()
+	select {
+	case err := <-opened:
+		return file, err
+	case <-time.After(patience):
+		return nil, fmt.Errorf("%s is a pipe that nothing has opened for writing in %s", path, patience)
+	}
 }
 
 func (r Reader) add(set *Set, name string, content io.Reader, found bool) error {

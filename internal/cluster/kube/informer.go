@@ -7,6 +7,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
@@ -19,14 +20,39 @@ type Watch[T runtime.Object] struct {
 	Resource      string
 	Namespace     string
 	FieldSelector string
+	// PageSize bounds how many whole objects are in memory during a listing.
+	PageSize int64
 }
 
-// Informer builds the informer. slim replaces each object before it is cached, and may be nil.
-func (w Watch[T]) Informer(example T, slim func(T) metav1.Object) cache.SharedIndexInformer {
+// Informer builds the informer. slim replaces each object before it is cached. It may be nil, and may be given its own result again.
+func (w Watch[T]) Informer(example T, slim func(T) Object) cache.SharedIndexInformer {
 	source := cache.NewFilteredListWatchFromClient(w.Client, w.Resource, w.Namespace, func(options *metav1.ListOptions) {
 		options.FieldSelector = w.FieldSelector
 	})
-	return NewInformer(Steady(source), example, slim)
+	if slim == nil {
+		return NewInformer(Steady(source), example, nil)
+	}
+	page := source.ListWithContextFunc
+	// An informer would hold the whole listing before it slims any of it, and an API server ignores the page size that it asks for.
+	source.ListWithContextFunc = func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
+		all := &metainternal.List{}
+		var err error
+		all.ResourceVersion, err = Each(ctx, func(ctx context.Context, options metav1.ListOptions) (list, error) {
+			items, err := page(ctx, options)
+			if err != nil {
+				return nil, err
+			}
+			return items.(list), nil
+		}, metav1.ListOptions{Limit: w.PageSize}, func(item T) { all.Items = append(all.Items, slim(item)) })
+		return all, err
+	}
+	return NewInformer(Steady(source), example, func(item T) metav1.Object { return slim(item) })
+}
+
+// Object is what an informer keeps.
+type Object interface {
+	metav1.Object
+	runtime.Object
 }
 
 // NewInformer builds an informer that is indexed by namespace.

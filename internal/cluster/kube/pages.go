@@ -8,6 +8,12 @@ import (
 	"k8s.io/client-go/tools/pager"
 )
 
+// The sizes of a page. A ConfigMap or Secret often holds a megabyte, and other objects seldom do.
+const (
+	PageOfLarge = 10
+	PageOfSmall = 100
+)
+
 type list interface {
 	runtime.Object
 	metav1.ListInterface
@@ -25,7 +31,7 @@ func Each[T runtime.Object, L list](ctx context.Context, page func(context.Conte
 		return items, err
 	})
 	pages.PageBufferSize = 0
-	if err := pages.EachListItem(ctx, options, func(item runtime.Object) error { visit(item.(T)); return nil }); err != nil {
+	if err := pages.EachListItemWithAlloc(ctx, options, func(item runtime.Object) error { visit(item.(T)); return nil }); err != nil {
 		return "", err
 	}
 	return version, nil

@@ -8,7 +8,9 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 
 	"github.com/podtailor/podtailor/internal/cluster/kube"
 	"github.com/podtailor/podtailor/pkg/profiles"
@@ -51,9 +54,13 @@ type Record struct {
 	// User is worked out on reading, from the annotations.
 	User string `json:"user,omitempty"`
 	// Late is set if the change was found at start-up. Time is then when it was found.
-	Late    bool                  `json:"late,omitempty"`
-	Cause   Cause                 `json:"cause,omitzero"`
-	Changes []profiles.Difference `json:"changes"`
+	Late bool `json:"late,omitempty"`
+	// Gap is set if changes between the record before and this one may be missing.
+	Gap bool `json:"gap,omitempty"`
+	// Abridged is set if Changes, and perhaps State too, were left out, since the record could not be stored with them.
+	Abridged bool                  `json:"abridged,omitempty"`
+	Cause    Cause                 `json:"cause,omitzero"`
+	Changes  []profiles.Difference `json:"changes"`
 	// State is the profile after the change, with each secret's value hidden. It is nil if that is deleted or invalid.
 	State *profiles.Profile `json:"state,omitempty"`
 	// Invalid is set for a profile that slipped in with faults.
@@ -88,13 +95,26 @@ func (r *Record) Summary() string {
 }
 
 // Name is the name of a record's object.
-func Name(profile string, number int64) string {
-	return fmt.Sprintf("%s-%s-%d", kube.AppName, profiles.Slug(profile), number)
+func Name(profile string, number int64) string { return NameBySlug(profiles.Slug(profile), number) }
+
+// NameBySlug is Name for a caller that has only the profile's slug.
+func NameBySlug(slug string, number int64) string {
+	return fmt.Sprintf("%s-%s-%d", kube.AppName, slug, number)
 }
 
-// Object returns the record as it is stored. witnesses holds an annotation from Witness for each user.
+// Object returns the record as it is stored, abridging it if it is too large for that.
+// witnesses holds an annotation from Witness for each user.
 func (r *Record) Object(witnesses map[string]string) (*appsv1.ControllerRevision, error) {
+	const largest = 1400 << 10 // etcd takes 1.5 MiB.
 	data, err := json.Marshal(r)
+	if len(data) > largest {
+		r.Abridged, r.Changes = true, []profiles.Difference{}
+		data, err = json.Marshal(r)
+	}
+	if len(data) > largest {
+		r.State, r.Seals = nil, Seals{}
+		data, err = json.Marshal(r)
+	}
 	return &appsv1.ControllerRevision{
 		ObjectMeta: metav1.ObjectMeta{
 			Name: Name(r.Profile, r.Number), Annotations: witnesses,
@@ -133,7 +153,8 @@ func Decode(object *appsv1.ControllerRevision) (*Record, error) {
 func Read(ctx context.Context, client kubernetes.Interface, namespace, profile string) ([]*Record, error) {
 	var records []*Record
 	var unreadable error
-	err := Each(ctx, client, namespace, profile, func(object *appsv1.ControllerRevision) {
+	options := metav1.ListOptions{LabelSelector: Selector(profile)}
+	_, err := kube.Each(ctx, client.AppsV1().ControllerRevisions(namespace).List, options, func(object *appsv1.ControllerRevision) {
 		if record, err := Decode(object); err == nil {
 			records = append(records, record)
 		} else {
@@ -144,12 +165,20 @@ func Read(ctx context.Context, client kubernetes.Interface, namespace, profile s
 	return records, cmp.Or(err, unreadable)
 }
 
-// Each visits the stored records of one profile or, given "", of all.
-func Each(ctx context.Context, client kubernetes.Interface, namespace, profile string, visit func(*appsv1.ControllerRevision)) error {
-	options := metav1.ListOptions{LabelSelector: profileLabel, Limit: 250}
-	if profile != "" {
-		options.LabelSelector += "=" + profile
-	}
-	_, err := kube.Each(ctx, client.AppsV1().ControllerRevisions(namespace).List, options, visit)
+// Selector selects one profile's records.
+func Selector(profile string) string { return profileLabel + "=" + profile }
+
+var recordName = regexp.MustCompile(`^` + kube.AppName + `-(.+-[0-9a-f]{10})-([1-9]\d{0,11})$`)
+
+// EachName visits the records by their names alone. With no selector, that includes any that has lost its label.
+func EachName(ctx context.Context, client metadata.Interface, namespace, selector string, visit func(slug string, number int64, created time.Time)) error {
+	const pageSize = 500
+	list := client.Resource(appsv1.SchemeGroupVersion.WithResource("controllerrevisions")).Namespace(namespace).List
+	_, err := kube.Each(ctx, list, metav1.ListOptions{LabelSelector: selector, Limit: pageSize}, func(object *metav1.PartialObjectMetadata) {
+		if parts := recordName.FindStringSubmatch(object.Name); parts != nil {
+			number, _ := strconv.ParseInt(parts[2], 10, 64) // It has at most twelve digits.
+			visit(parts[1], number, object.CreationTimestamp.Time)
+		}
+	})
 	return err
 }

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"log/slog"
@@ -8,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -28,24 +28,15 @@ const (
 )
 
 // record stores one change, unless another replica has.
-func (r *Recorder) record(ctx context.Context, change pending) error {
+func (r *Recorder) record(ctx context.Context, change pending, waiting int) error {
+	if largeProfile := 256 << 10; change.Size > largeProfile {
+		r.large.Lock()
+		defer r.large.Unlock()
+	}
 	// Losing a race for a number means that there is a new record to look at.
 	const attempts = 10
 	for attempt := 1; ; attempt++ {
-		var objects []appsv1.ControllerRevision
-		if !change.unrecorded || attempt > 1 {
-			err := records.Each(ctx, r.client, r.namespace, change.Name, func(o *appsv1.ControllerRevision) { objects = append(objects, *o) })
-			if err != nil {
-				return err
-			}
-		}
-		err := r.append(ctx, change, objects)
-		if apierrors.IsRequestEntityTooLargeError(err) || apierrors.IsInvalid(err) || err != nil && strings.Contains(err.Error(), "too large") {
-			// Retrying would hold up every other profile's history.
-			slog.Error("a profile change cannot be recorded", "profile", change.Name, "error", err)
-			return nil
-		}
-		if !apierrors.IsAlreadyExists(err) || attempt == attempts {
+		if err := r.append(ctx, change, waiting); !apierrors.IsAlreadyExists(err) || attempt == attempts {
 			return err
 		}
 	}
@@ -60,32 +51,34 @@ func isAfter(c, other records.Cause) bool {
 	return c.UID != "" && c.UID == other.UID && !other.Deleted && (c.Deleted || cluster.IsOlder(other.ResourceVersion, c.ResourceVersion))
 }
 
-func (r *Recorder) append(ctx context.Context, change pending, objects []appsv1.ControllerRevision) error {
-	cause, last, number, overtaken := causeOf(change.Cause), &records.Record{Action: records.Delete}, int64(0), false
-	for i := range objects {
-		number = max(number, objects[i].Revision)
-		earlier, err := records.Decode(&objects[i])
-		switch {
-		case err != nil:
-			continue
-		case earlier.Cause == cause && !change.Initial:
-			return r.addWitnesses(ctx, objects[i].Name, change.witnesses)
-		case earlier.Number > last.Number:
-			last = earlier
-		}
+func (r *Recorder) append(ctx context.Context, change pending, waiting int) error {
+	cause, overtaken := causeOf(change.Cause), false
+	last, number, err := r.follow(ctx, change.Name, waiting, func(earlier *records.Record) bool {
 		overtaken = overtaken || isAfter(earlier.Cause, cause)
-	}
-	// Another replica has already recorded a later state, and this one must not follow it.
-	if overtaken || change.Initial && last.Time.After(change.at) {
-		return nil
+		return change.Initial || earlier.Cause != cause
+	})
+	last = cmp.Or(last, &records.Record{Action: records.Delete})
+	switch {
+	case err != nil:
+		return err
+	case last.Cause == cause && (!change.Initial || last.Abridged):
+		r.advance(change.Name, last.Number)
+		return r.addWitnesses(ctx, records.Name(change.Name, last.Number), change.witnesses)
+	case overtaken || change.Initial && last.Time.After(change.at):
+		return nil // Another replica has already recorded a later state, and this one must not follow it.
 	}
 
 	seals, err := r.seal(ctx, change.profile())
 	if err != nil {
 		return err
 	}
+	isPastLoss := last.Gap && last.Late && last.Cause == cause
+	change.gap = change.gap || change.lostUpTo != "" && !isPastLoss && cluster.IsOlder(last.Cause.ResourceVersion, change.lostUpTo)
 	record, err := describe(change, seals, last)
 	if err != nil || record == nil {
+		if change.Initial && last.Number > 0 {
+			r.advance(change.Name, last.Number)
+		}
 		return err
 	}
 	record.Number, record.Cause = number+1, cause
@@ -96,15 +89,14 @@ func (r *Recorder) append(ctx context.Context, change pending, objects []appsv1.
 	if _, err := r.client.AppsV1().ControllerRevisions(r.namespace).Create(ctx, object, metav1.CreateOptions{}); err != nil {
 		return err
 	}
-	if record.Late {
-		r.announce(ctx, record)
+	r.advance(change.Name, record.Number)
+	if record.State = nil; record.Late {
+		r.announce(ctx, *record)
 	} else {
-		r.announcing.Go(func() { r.announce(ctx, record) })
+		r.announcing.Go(func() { r.announce(ctx, *record) })
 	}
-	for i := range objects {
-		if objects[i].Revision <= record.Number-KeepRecords {
-			r.expire(ctx, objects[i].Name)
-		}
+	if record.Number > KeepRecords {
+		r.expire(ctx, records.Name(change.Name, record.Number-KeepRecords))
 	}
 	return nil
 }
@@ -135,9 +127,11 @@ func describe(change pending, seals records.Seals, last *records.Record) (*recor
 		}
 	}
 	slices.SortFunc(record.Changes, func(a, b profiles.Difference) int { return strings.Compare(a.Field, b.Field) })
-	if len(record.Changes) == 0 && record.Invalid == last.Invalid {
+	if len(record.Changes) == 0 && record.Invalid == last.Invalid && !change.gap {
 		return nil, nil
 	}
+	// What start-up finds may be the sum of several changes.
+	record.Gap = change.gap || change.Initial && last.Number > 0
 	return record, nil
 }
 
@@ -161,7 +155,7 @@ func (r *Recorder) addWitnesses(ctx context.Context, name string, witnesses map[
 	return kube.IgnoreNotFound(err)
 }
 
-// expire gives up on failure: the next record, or the daily pass, tries again.
+// expire gives up on failure: the daily pass tries again.
 func (r *Recorder) expire(ctx context.Context, name string) {
 	if err := r.client.AppsV1().ControllerRevisions(r.namespace).Delete(ctx, name, metav1.DeleteOptions{}); kube.IgnoreNotFound(err) != nil {
 		slog.Error("could not delete an old history record", "record", name, "error", err)

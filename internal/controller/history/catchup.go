@@ -2,60 +2,32 @@ package history
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
-
-	"github.com/podtailor/podtailor/internal/cluster"
+	"github.com/podtailor/podtailor/internal/cluster/kube"
 	"github.com/podtailor/podtailor/internal/cluster/records"
+	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// head is what catching up needs of a profile's newest record.
-type head struct {
-	number   int64
-	deleted  bool
-	time     time.Time
-	revision string
-	// names lists all of the profile's records.
-	names []string
-}
+// clockSlack is how far the API server's clock may be from ours.
+const clockSlack = 15 * time.Second
 
-// newest returns each profile's head, and expires the records of those deleted long ago.
-func (r *Recorder) newest(ctx context.Context) (map[string]head, error) {
-	heads := map[string]head{}
-	err := records.Each(ctx, r.client, r.namespace, "", func(object *appsv1.ControllerRevision) {
-		record, err := records.Decode(object)
-		if err != nil {
-			return
-		}
-		h := heads[record.Profile]
-		if h.names = append(h.names, object.Name); record.Number > h.number {
-			h = head{record.Number, record.Action == records.Delete, record.Time, "", h.names}
-			// Only a full comparison tells whether a secret changed.
-			if record.State != nil && len(record.State.Secrets) == 0 {
-				h.revision = record.State.Revision()
-			}
-		}
-		heads[record.Profile] = h
-	})
-	if err != nil {
-		return nil, err
-	}
-	for profile, h := range heads {
-		if h.deleted && time.Since(h.time) > KeepDeleted {
-			for _, name := range h.names {
-				r.expire(ctx, name)
-			}
-			delete(heads, profile)
-		}
-	}
-	return heads, nil
-}
-
-// catchUp narrows what was found at start-up to what history lacks, and adds the profiles that went meanwhile.
+// catchUp finds where each profile's records end, and adds to what start-up found the profiles that went meanwhile.
 func (r *Recorder) catchUp(ctx context.Context) error {
-	heads, err := r.newest(ctx)
+	abandoned, err := r.awaitOlderReplicas(ctx)
+	if err != nil {
+		return err
+	}
+	spans, err := r.survey(ctx, "", r.started.Add(-clockSlack))
+	if err != nil {
+		return err
+	}
+	for slug, s := range spans {
+		r.cursors[slug] = s.cursor()
+	}
+	heads, err := r.tidy(ctx, spans, r.foundAtStart)
 	if err != nil {
 		return err
 	}
@@ -64,26 +36,91 @@ func (r *Recorder) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for name, h := range heads {
-		_, wasThere := r.found[name]
-		isQueued := func(p pending) bool { return p.Name == name }
+	for _, head := range heads {
 		// A profile that was missing at start-up and has been created since was deleted too, if an older record has it.
-		goneSinceRecord := now.Profiles.Lookup(name) == nil || h.time.Before(r.started) && slices.ContainsFunc(r.live, isQueued)
-		if !wasThere && !h.deleted && goneSinceRecord {
-			r.found[name] = pending{Change: cluster.Change{Name: name, Initial: true}, at: r.started}
+		if !head.deleted && (now.Profiles.Lookup(head.profile) == nil || head.time.Before(r.started)) {
+			r.backlog.amendStart(head.profile, r.started, func(*pending) {})
+			r.queue.Add(head.profile)
 		}
 	}
-	for name, found := range r.found {
-		h, recorded := heads[name]
-		if found.Entry != nil && found.Entry.Profile != nil && found.Entry.Profile.Revision() == h.revision {
-			delete(r.found, name)
-			continue
+	for _, lost := range abandoned {
+		for name, version := range lost.Newest {
+			r.backlog.amendStart(name, r.started, func(start *pending) { start.lostUpTo = version })
+			r.queue.Add(name)
 		}
-		found.unrecorded = !recorded
-		r.found[name] = found
 	}
+	r.inherited = slices.Collect(maps.Keys(abandoned))
 	return nil
+}
+
+// awaitOlderReplicas lets those that are still recording what came before our start finish, since
+// our record of the present state would overtake theirs. It returns the backlogs of those that died.
+func (r *Recorder) awaitOlderReplicas(ctx context.Context) (records.Backlogs, error) {
+	const patience = 5 * time.Minute
+	for {
+		backlogs, err := records.ReadBacklogs(ctx, r.state())
+		if err != nil {
+			return nil, err
+		}
+		delete(backlogs, r.id)
+		busy := false
+		maps.DeleteFunc(backlogs, func(_ string, b records.Backlog) bool {
+			busy = busy || !b.IsAbandoned() && b.Oldest.Before(r.started)
+			return !b.IsAbandoned()
+		})
+		if !busy || time.Since(r.started) > patience {
+			return backlogs, nil
+		}
+		if !kube.Sleep(ctx, reportEvery) {
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// head is what catching up needs of a profile's newest record.
+type head struct {
+	profile string
+	deleted bool
+	time    time.Time
+}
+
+// tidy deletes the records that are past retention. It returns the heads of the profiles whose slugs are not in present.
+func (r *Recorder) tidy(ctx context.Context, spans map[string]span, present map[string]bool) (heads []head, err error) {
+	for slug, s := range spans {
+		nameOf := func(number int64) string { return records.NameBySlug(slug, number) }
+		expired := s.highest - KeepRecords
+		if !present[slug] {
+			last, err := r.soundBefore(ctx, nameOf, s.highest+1)
+			switch {
+			case err != nil:
+				return nil, err
+			case last == nil:
+			case last.Action == records.Delete && time.Since(last.Time) > KeepDeleted:
+				expired = s.highest
+			default:
+				heads = append(heads, head{last.Profile, last.Action == records.Delete, last.Time})
+			}
+		}
+		// A stray name with a huge number must not make this endless.
+		for number := s.lowest; number <= min(expired, s.lowest+2*KeepRecords); number++ {
+			r.expire(ctx, nameOf(number))
+		}
+	}
+	return heads, nil
+}
+
+func (r *Recorder) tidyDaily(ctx context.Context) {
+	for kube.Sleep(ctx, 24*time.Hour) {
+		persist(ctx, "expiring history", func(ctx context.Context) error {
+			present := map[string]bool{}
+			for _, entry := range r.profiles.Snapshot().Profiles.Entries() {
+				present[profiles.Slug(entry.Name)] = true
+			}
+			spans, err := r.survey(ctx, "", time.Time{})
+			if err == nil {
+				_, err = r.tidy(ctx, spans, present)
+			}
+			return err
+		})
+	}
 }

@@ -59,16 +59,29 @@ func TestWhatARecordSays(t *testing.T) {
 	}
 }
 
-func TestLiveChangesGoFirstButEachProfileKeepsItsOrder(t *testing.T) {
-	change := func(name string, initial bool) pending {
-		return pending{Change: cluster.Change{Name: name, Initial: initial}}
+func TestAFullBacklogMergesAProfilesChangesAndMarksTheGap(t *testing.T) {
+	b := &backlog{waiting: map[string][]pending{}}
+	for _, version := range []string{"1", "2", "3", "4", "5"} {
+		b.add(pending{Change: cluster.Change{Name: "p", Size: maxBacklogSize / 3, Cause: cluster.Write{ResourceVersion: version}}, at: time.Now()})
 	}
-	r := &Recorder{found: map[string]pending{"a": change("a", true), "b": change("b", true)}, live: []pending{change("c", false), change("b", false)}}
-	var order []pending
-	for next, found := r.next(); found; next, found = r.next() {
-		order = append(order, next)
+	assert.Equal(t, map[string]string{"p": "5"}, b.report().Newest)
+	var order []string
+	for change, waiting := b.next("p"); waiting > 0; change, waiting = b.next("p") {
+		order = append(order, change.Cause.ResourceVersion+map[bool]string{true: " after a gap"}[change.gap])
+		b.done("p")
 	}
-	assert.Equal(t, []pending{change("c", false), change("b", true), change("b", false), change("a", true)}, order)
+	assert.Equal(t, []string{"1", "2", "5 after a gap"}, order)
+	assert.Zero(t, b.len()+b.size)
+}
+
+func TestARecordThatIsTooLargeIsAbridged(t *testing.T) {
+	record := recordOf(t, "description: "+strings.Repeat("x", 900_000), "key", &records.Record{Action: records.Delete})
+	stored, err := record.Object(nil)
+	require.NoError(t, err)
+	read, err := records.Decode(stored)
+	require.NoError(t, err)
+	assert.True(t, read.Abridged)
+	assert.Len(t, read.State.Description, 900_000)
 }
 
 func TestWhoIsNamedForAWrite(t *testing.T) {

@@ -6,13 +6,15 @@ package history
 
 import (
 	"context"
+	"crypto/rand"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/cluster/kube"
@@ -26,113 +28,174 @@ const (
 	// settle is how long other replicas have to add a user that they saw, before the record is announced.
 	settle = 2 * yield
 	retry  = 2 * time.Second
+	// stall is how long a replica that is stopping waits for history to get any further.
+	stall       = 20 * time.Second
+	reportEvery = time.Second
+	workers     = 4
 )
 
 // Recorder turns the store's changes into records.
 type Recorder struct {
 	client    kubernetes.Interface
+	metadata  metadata.Interface
 	namespace string
 	profiles  *cluster.Store
+	id        string
 	started   time.Time
 
-	wake kube.Signal
-	mu   sync.Mutex
-	// found holds what was there at start-up, and live what has changed since.
-	found map[string]pending
-	live  []pending
+	backlog backlog
+	// queue holds the names of the profiles with a backlog. One that keeps failing holds up no other.
+	queue    workqueue.TypedRateLimitingInterface[string]
+	recorded atomic.Int64
+	// foundAtStart holds slugs, and inherited the replicas whose abandoned backlogs we took on. Both are set before the workers start.
+	foundAtStart map[string]bool
+	inherited    []string
+	caughtUp     atomic.Bool
 
+	mu      sync.Mutex
+	cursors map[string]cursor
+	// large is held while a large profile is compared, which takes many times its size.
+	large      sync.Mutex
 	announcing sync.WaitGroup
 }
 
-// pending is a change that is waiting to be recorded.
-type pending struct {
-	cluster.Change
-	at        time.Time
-	witnesses map[string]string
-	// unrecorded saves a listing for a profile that is known to have no history.
-	unrecorded bool
-}
-
-// profile is nil if the change deleted the profile, or left it invalid.
-func (p pending) profile() *profiles.Profile {
-	if p.Entry == nil {
-		return nil
-	}
-	return p.Entry.Profile
-}
-
 // NewRecorder must be called before the store starts.
-func NewRecorder(client kubernetes.Interface, namespace string, profiles *cluster.Store, witnesses *Witnesses) *Recorder {
-	r := &Recorder{client: client, namespace: namespace, profiles: profiles, started: time.Now(), wake: kube.NewSignal(), found: map[string]pending{}}
-	profiles.OnChange(func(change cluster.Change) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
+func NewRecorder(client kubernetes.Interface, meta metadata.Interface, namespace string, store *cluster.Store, witnesses *Witnesses) *Recorder {
+	const firstRetry, slowestRetry = 100 * time.Millisecond, 10 * time.Second
+	r := &Recorder{
+		client: client, metadata: meta, namespace: namespace, profiles: store, id: rand.Text(), started: time.Now(),
+		backlog: backlog{waiting: map[string][]pending{}}, foundAtStart: map[string]bool{}, cursors: map[string]cursor{},
+		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, slowestRetry)),
+	}
+	store.OnChange(func(change cluster.Change) {
+		waiting := pending{Change: change, at: time.Now()}
 		if change.Initial {
-			r.found[change.Name] = pending{Change: change, at: time.Now()}
-			return
+			r.foundAtStart[profiles.Slug(change.Name)] = true
+		} else {
+			waiting.witnesses = witnesses.of(change.Cause)
 		}
-		r.live = append(r.live, pending{Change: change, at: time.Now(), witnesses: witnesses.of(change.Cause)})
-		r.wake.Raise()
+		r.backlog.add(waiting)
+		r.queue.Add(change.Name)
 	})
 	return r
 }
 
-// Run records until ctx ends, then finishes what it can in a few seconds. The store must be synced.
-func (r *Recorder) Run(ctx context.Context) {
-	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	context.AfterFunc(ctx, func() { time.AfterFunc(yield+settle+time.Second, cancel) })
-	defer r.announcing.Wait()
+// Backlog is the number of changes that are waiting to be recorded.
+func (r *Recorder) Backlog() int { return r.backlog.len() }
 
-	// Another replica may be about to record, with its user, a change that came just before we started.
-	if !kube.Sleep(ctx, settle) {
-		return
-	}
-	persist(ctx, "catching up on history", r.catchUp)
-	for expired := time.Now(); work.Err() == nil; {
-		if next, found := r.next(); found {
-			if len(next.witnesses) == 0 && !next.Initial {
-				kube.Sleep(work, time.Until(next.at.Add(yield)))
-			}
-			persist(work, "recording a profile change", func(ctx context.Context) error { return r.record(ctx, next) })
-			slog.Debug("history has the change", "profile", next.Name)
-			continue
+func (r *Recorder) state() kube.State { return kube.State{Client: r.client, Namespace: r.namespace} }
+
+// Run records until ctx ends, and then until nothing is left. The store must be synced, and keep watching until Run returns.
+func (r *Recorder) Run(ctx context.Context) {
+	work, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	var working, reporting sync.WaitGroup
+	reports, endReports := context.WithCancel(work)
+	reporting.Go(func() { r.keepReporting(reports) })
+	working.Go(func() { r.tidyDaily(ctx) })
+	working.Go(func() {
+		// Another replica may be about to record, with its user, a change that came just before we started.
+		kube.Sleep(work, settle)
+		persist(work, "catching up on history", r.catchUp)
+		r.caughtUp.Store(work.Err() == nil)
+		for range workers {
+			working.Go(func() { r.work(work) })
 		}
-		slog.Debug("history is up to date")
-		if !r.wake.Wait(ctx, time.Hour) && !r.hasLive() {
+	})
+
+	<-ctx.Done()
+	if !r.flush(work) {
+		slog.Error("stopping with changes that history lacks; the next start marks the gap", "changes", r.Backlog())
+		stop()
+	}
+	r.queue.ShutDown()
+	time.AfterFunc(stall, stop)
+	endReports()
+	working.Wait()
+	reporting.Wait()
+	r.report(work, r.backlog.report())
+	r.announcing.Wait()
+}
+
+// flush waits for the backlog to empty, for as long as it keeps moving.
+func (r *Recorder) flush(ctx context.Context) bool {
+	watching, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if err := r.profiles.AwaitWatch(watching); err != nil {
+		slog.Warn("could not check for last changes to profiles", "error", err)
+	}
+	for moved, count := time.Now(), r.recorded.Load(); !r.caughtUp.Load() || r.Backlog() > 0; kube.Sleep(ctx, 20*time.Millisecond) {
+		if now := r.recorded.Load(); now != count {
+			moved, count = time.Now(), now
+		} else if time.Since(moved) > stall {
+			return false
+		}
+	}
+	return true
+}
+
+func (r *Recorder) work(ctx context.Context) {
+	for ctx.Err() == nil {
+		name, closed := r.queue.Get()
+		if closed {
 			return
 		}
-		if time.Since(expired) > 24*time.Hour {
-			expired = time.Now()
-			persist(ctx, "expiring history", func(ctx context.Context) error { _, err := r.newest(ctx); return err })
+		r.recordNext(ctx, name)
+		r.queue.Done(name)
+	}
+}
+
+func (r *Recorder) recordNext(ctx context.Context, name string) {
+	change, waiting := r.backlog.next(name)
+	if waiting == 0 {
+		return
+	}
+	if wait := time.Until(change.at.Add(yield)); wait > 0 && len(change.witnesses) == 0 && !change.Initial {
+		r.queue.AddAfter(name, wait)
+		return
+	}
+	if err := r.record(ctx, change, waiting); err != nil {
+		if r.queue.NumRequeues(name) == 0 {
+			slog.Error("recording a profile change failed; retrying", "profile", name, "error", err)
+		}
+		r.queue.AddRateLimited(name)
+		return
+	}
+	r.recorded.Add(1)
+	r.backlog.done(name)
+	r.queue.Forget(name)
+	r.queue.Add(name)
+	slog.Debug("history has the change", "profile", name)
+	if r.Backlog() == 0 {
+		slog.Debug("history is up to date")
+	}
+}
+
+// keepReporting writes nothing while history keeps up.
+func (r *Recorder) keepReporting(ctx context.Context) {
+	for reported := false; kube.Sleep(ctx, reportEvery); {
+		report := r.backlog.report()
+		if reported || report.Changes > 0 || r.caughtUp.Load() && len(r.inherited) > 0 {
+			reported = !r.report(ctx, report) || report.Changes > 0
 		}
 	}
 }
 
-func (r *Recorder) hasLive() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return len(r.live) > 0
-}
-
-// next puts live changes ahead of a long catch-up, but keeps each profile's own order.
-func (r *Recorder) next() (pending, bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.live) == 0 {
-		for name, found := range r.found {
-			delete(r.found, name)
-			return found, true
+// report stores our backlog. It drops the abandoned ones once their gaps are marked.
+func (r *Recorder) report(ctx context.Context, own records.Backlog) (stored bool) {
+	marked := r.caughtUp.Load() && r.Backlog() == 0
+	err := records.UpdateBacklogs(ctx, r.state(), func(all records.Backlogs) {
+		if all[r.id] = own; own.Changes == 0 {
+			delete(all, r.id)
 		}
-		return pending{}, false
+		for i := 0; marked && i < len(r.inherited); i++ {
+			delete(all, r.inherited[i])
+		}
+	})
+	if err == nil && marked {
+		r.inherited = nil
 	}
-	next := r.live[0]
-	if found, waiting := r.found[next.Name]; waiting {
-		delete(r.found, next.Name)
-		return found, true
-	}
-	r.live[0], r.live = pending{}, r.live[1:]
-	return next, true
+	return err == nil
 }
 
 func persist(ctx context.Context, task string, try func(context.Context) error) {
@@ -144,25 +207,4 @@ func persist(ctx context.Context, task string, try func(context.Context) error) 
 		slog.Error(task+" failed; retrying", "error", err)
 		kube.Sleep(ctx, retry)
 	}
-}
-
-// announce logs a record and makes it an Event, once its user is settled.
-func (r *Recorder) announce(ctx context.Context, record *records.Record) {
-	record.User = records.UnknownUser
-	if !record.Late && kube.Sleep(ctx, settle) {
-		if stored, err := r.client.AppsV1().ControllerRevisions(r.namespace).Get(ctx, records.Name(record.Profile, record.Number), metav1.GetOptions{}); err == nil {
-			if settled, err := records.Decode(stored); err == nil {
-				record.User = settled.User
-			}
-		}
-	}
-	slog.Info("profile changed", "action", record.Action, "profile", record.Profile, "number", record.Number,
-		"user", record.User, "changedAt", record.Time, "late", record.Late, "invalid", record.Invalid, "changes", record.Changes)
-
-	about := corev1.ObjectReference{APIVersion: "v1", Namespace: r.namespace, Kind: record.Cause.Kind, Name: record.Cause.Name, UID: record.Cause.UID}
-	if about.Name == "" {
-		about = corev1.ObjectReference{APIVersion: "apps/v1", Namespace: r.namespace, Kind: "ControllerRevision", Name: records.Name(record.Profile, record.Number)}
-	}
-	reason := map[string]string{records.Create: "ProfileCreated", records.Update: "ProfileUpdated", records.Delete: "ProfileDeleted"}[record.Action]
-	kube.Announce(ctx, r.client, about, corev1.EventTypeNormal, reason, record.Action+" "+record.Profile+" by "+record.User+": "+record.Summary())
 }

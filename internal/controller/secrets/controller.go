@@ -9,11 +9,13 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/cluster/kube"
 	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
 // Controller keeps the copies, one namespace at a time. It compares all that should exist
@@ -28,14 +30,13 @@ type Controller struct {
 	queue      queue
 
 	// originals is worked out once for each snapshot, not once for each namespace.
-	snapshot  *cluster.Snapshot
-	originals []original
+	originals *originals
 }
 
 // NewController must be called before the caches start.
-func NewController(state kube.State, scope decide.Namespaces, copies *cluster.Copies, profiles *cluster.Store, namespaces *cluster.Namespaces) *Controller {
-	c := &Controller{client: state.Client, state: state, scope: scope, copies: copies, profiles: profiles, namespaces: namespaces, queue: newQueue()}
-	profiles.OnWrite(func() { c.queue.add(everyNamespace) })
+func NewController(state kube.State, scope decide.Namespaces, copies *cluster.Copies, store *cluster.Store, namespaces *cluster.Namespaces) *Controller {
+	c := &Controller{client: state.Client, state: state, scope: scope, copies: copies, profiles: store, namespaces: namespaces, queue: newQueue()}
+	store.OnWrite(func() { c.queue.add(everyNamespace) })
 	copies.OnChange(c.queue.add)
 	namespaces.OnChange(func(name string) {
 		if scope.Has(name) {
@@ -69,13 +70,14 @@ func (c *Controller) reconcile(ctx context.Context, namespace string) error {
 	}
 	secrets := c.client.CoreV1().Secrets(namespace)
 	var failures []error
-	for _, secret := range todo.create {
+	for _, o := range todo.create {
+		secret := o.copyIn(namespace)
 		_, err := secrets.Create(ctx, secret, metav1.CreateOptions{})
 		failures = append(failures, noteWrite(secret, err))
 	}
-	for _, secret := range todo.update {
-		_, err := secrets.Update(ctx, secret, metav1.UpdateOptions{})
-		failures = append(failures, noteWrite(secret, err))
+	for _, o := range todo.update {
+		secret := o.copyIn(namespace)
+		failures = append(failures, noteWrite(secret, c.update(ctx, secret)))
 	}
 	for _, secret := range todo.remove {
 		failures = append(failures, c.delete(ctx, secret))
@@ -83,12 +85,24 @@ func (c *Controller) reconcile(ctx context.Context, namespace string) error {
 	return errors.Join(failures...)
 }
 
-func (c *Controller) originalsFor(name string) []original {
-	if namespace, _ := c.namespaces.Cached(name); !runsJobs(namespace, c.state.Namespace) {
-		return nil
+// update reads the copy first, since the cache lacks the annotations that others have put on it.
+func (c *Controller) update(ctx context.Context, wanted *corev1.Secret) error {
+	secrets := c.client.CoreV1().Secrets(wanted.Namespace)
+	secret, err := secrets.Get(ctx, wanted.Name, metav1.GetOptions{})
+	if err != nil || !cluster.IsCopy(secret) {
+		return err
 	}
-	if snapshot := c.profiles.Snapshot(); snapshot != c.snapshot {
-		c.snapshot, c.originals = snapshot, originalsOf(snapshot)
+	secret.Data, secret.Labels, secret.Annotations = wanted.Data, labels.Merge(secret.Labels, wanted.Labels), labels.Merge(secret.Annotations, wanted.Annotations)
+	_, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})
+	return err
+}
+
+func (c *Controller) originalsFor(name string) *originals {
+	if namespace, _ := c.namespaces.Cached(name); !runsJobs(namespace, c.state.Namespace) {
+		return originalsOf(&cluster.Snapshot{Profiles: &profiles.Catalogue{}})
+	}
+	if snapshot := c.profiles.Snapshot(); c.originals == nil || snapshot != c.originals.Snapshot {
+		c.originals = originalsOf(snapshot)
 	}
 	return c.originals
 }

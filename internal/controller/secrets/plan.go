@@ -2,12 +2,11 @@ package secrets
 
 import (
 	"bytes"
-	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
 
 	"github.com/podtailor/podtailor/internal/cluster"
@@ -16,43 +15,93 @@ import (
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// copyOfLabel tells people which profile a copy belongs to.
-const copyOfLabel = profiles.KeyPrefix + "copy-of"
+const (
+	// copyOfLabel tells which profile a copy belongs to.
+	copyOfLabel = profiles.KeyPrefix + "copy-of"
+	// These say what a copy rests on, for when its profile cannot be read.
+	sourceAnnotation  = profiles.KeyPrefix + "copied-from"
+	globalsAnnotation = profiles.KeyPrefix + "copied-globals"
+)
 
-// original is what a profile's copies must hold.
-type original struct {
-	profile *profiles.Profile
-	data    map[string][]byte
+// originals is what one snapshot says that the copies must be.
+type originals struct {
+	*cluster.Snapshot
+	valid []original
+	// invalid holds the names of the copies whose profiles are invalid, and unreadable the sources that may hide others.
+	invalid    map[string]bool
+	unreadable map[string]bool
 }
 
-// originalsOf leaves out a value whose global secret is gone, so that deleting one revokes its copies.
-func originalsOf(snapshot *cluster.Snapshot) []original {
-	var originals []original
+// original is what a profile's copies must hold. Its values are rendered only to be written, since many profiles may share a large one.
+type original struct {
+	*profiles.Entry
+	globals decide.Globals
+	digest  []byte
+	// used lists the global secrets in its values.
+	used string
+}
+
+func originalsOf(snapshot *cluster.Snapshot) *originals {
+	all := &originals{Snapshot: snapshot, invalid: map[string]bool{}, unreadable: map[string]bool{}}
 	for _, entry := range snapshot.Profiles.Entries() {
-		if entry.Profile == nil || !entry.Profile.NeedsCopy() {
-			continue
-		}
-		data := map[string][]byte{}
-		for key, secret := range entry.Profile.Secrets {
-			if value, err := secret.Render(snapshot.Globals.Lookup); err == nil {
-				data[key] = value
+		switch o := (original{Entry: entry, globals: snapshot.Globals}); {
+		case entry.Profile == nil || entry.Profile.CopySize(o.globals.Lookup) > profiles.MaxCopySize:
+			all.invalid[(&profiles.Profile{Name: entry.Name}).CopyName()] = true
+		case entry.Profile.NeedsCopy():
+			if data, used := o.render(); len(data) > 0 {
+				o.digest, o.used = cluster.DigestOf(data), strings.Join(used, ",")
+				all.valid = append(all.valid, o)
 			}
 		}
-		if len(data) > 0 {
-			originals = append(originals, original{entry.Profile, data})
+	}
+	for _, source := range snapshot.Profiles.Sources() {
+		if len(source.Faults.Errors()) > 0 || slices.ContainsFunc(source.Entries, func(e *profiles.Entry) bool { return e.Name == "" }) {
+			all.unreadable[source.String()] = true
 		}
 	}
-	return originals
+	return all
+}
+
+// render leaves out a value whose global secret is gone, so that deleting one revokes its copies.
+func (o original) render() (data map[string][]byte, globals []string) {
+	data = map[string][]byte{}
+	for key, secret := range o.Profile.Secrets {
+		if value, err := secret.Render(o.globals.Lookup); err == nil {
+			data[key], globals = value, append(globals, secret.Globals()...)
+		}
+	}
+	slices.Sort(globals)
+	return data, slices.Compact(globals)
 }
 
 func (o original) copyIn(namespace string) *corev1.Secret {
+	data, _ := o.render()
 	return &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: namespace, Name: o.profile.CopyName(),
-			Labels: map[string]string{kube.ManagedByLabel: kube.AppName, copyOfLabel: o.profile.Name},
+			Namespace: namespace, Name: o.Profile.CopyName(),
+			Labels:      map[string]string{kube.ManagedByLabel: kube.AppName, copyOfLabel: o.Name},
+			Annotations: map[string]string{sourceAnnotation: o.Source.String(), globalsAnnotation: o.used},
 		},
-		Type: cluster.CopyType, Data: o.data,
+		Type: cluster.CopyType, Data: data,
 	}
+}
+
+func (o original) isCopiedTo(secret *corev1.Secret) bool {
+	return bytes.Equal(cluster.DigestOf(secret.Data), o.digest) && secret.Annotations[sourceAnnotation] == o.Source.String() &&
+		secret.Annotations[globalsAnnotation] == o.used && secret.Labels[kube.ManagedByLabel] == kube.AppName && secret.Labels[copyOfLabel] == o.Name
+}
+
+// spares reports whether a copy that no valid profile wants must stay: admitted pods
+// may still need it, and a mistake in its source is no decision to revoke it.
+func (all *originals) spares(secret *corev1.Secret) bool {
+	for name := range strings.SplitSeq(secret.Annotations[globalsAnnotation], ",") {
+		if _, exists := all.Globals[name]; name != "" && !exists {
+			return false
+		}
+	}
+	entry := all.Profiles.Lookup(secret.Labels[copyOfLabel])
+	source, known := secret.Annotations[sourceAnnotation]
+	return all.invalid[secret.Name] || entry == nil && (all.unreadable[source] || !known && len(all.unreadable) > 0)
 }
 
 // runsJobs is false for a namespace that is gone, going, or exempt. Those get no copies.
@@ -61,35 +110,34 @@ func runsJobs(namespace *corev1.Namespace, ownNamespace string) bool {
 }
 
 // plan is the writes that bring one namespace up to date.
-type plan struct{ create, update, remove []*corev1.Secret }
+type plan struct {
+	create, update []original
+	remove         []*corev1.Secret
+}
 
 // planFor updates and removes only what is in have, which holds nothing but Secrets of our type.
 // If a name is someone else's, the create fails and their Secret is left alone.
-func planFor(namespace string, originals []original, have []*corev1.Secret) plan {
+func planFor(namespace string, all *originals, have []*corev1.Secret) plan {
 	var p plan
 	unwanted := map[string]*corev1.Secret{}
 	for _, secret := range have {
 		unwanted[secret.Name] = secret
 	}
-	for _, o := range originals {
-		if !o.profile.Allows(namespace) {
+	for _, o := range all.valid {
+		if !o.Profile.Allows(namespace) {
 			continue
 		}
-		wanted := o.copyIn(namespace)
-		existing := unwanted[wanted.Name]
-		switch {
+		switch existing := unwanted[o.Profile.CopyName()]; {
 		case existing == nil:
-			p.create = append(p.create, wanted)
-		case maps.EqualFunc(existing.Data, wanted.Data, bytes.Equal) && labels.SelectorFromSet(wanted.Labels).Matches(labels.Set(existing.Labels)):
+			p.create = append(p.create, o)
+		case o.isCopiedTo(existing):
 		case ptr.Deref(existing.Immutable, false):
 			continue // It is removed, and that event has it created again.
 		default:
-			update := existing.DeepCopy()
-			update.Data, update.Labels = wanted.Data, labels.Merge(update.Labels, wanted.Labels)
-			p.update = append(p.update, update)
+			p.update = append(p.update, o)
 		}
-		delete(unwanted, wanted.Name)
+		delete(unwanted, o.Profile.CopyName())
 	}
-	p.remove = slices.DeleteFunc(slices.Clone(have), func(s *corev1.Secret) bool { return unwanted[s.Name] == nil || !cluster.IsCopy(s) })
+	p.remove = slices.DeleteFunc(slices.Clone(have), func(s *corev1.Secret) bool { return unwanted[s.Name] == nil || !cluster.IsCopy(s) || all.spares(s) })
 	return p
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/podtailor/podtailor/internal/testkit"
 )
 
-func originalsWith(t *testing.T, globals decide.Globals) []original {
+func originalsWith(t *testing.T, globals decide.Globals) *originals {
 	return originalsOf(&cluster.Snapshot{Globals: globals, Profiles: testkit.Catalogue(t, `
 - {name: copied, allowed_namespaces: [ci], secrets: {A: "a-{{secret:A}}", B: "{{secret:B}}", C: {secret: s, key: k}}}
 - {name: plain}`)})
@@ -27,10 +27,13 @@ func originalsWith(t *testing.T, globals decide.Globals) []original {
 func TestWhatACopyHolds(t *testing.T) {
 	t.Run("only the values whose global secrets exist", func(t *testing.T) {
 		originals := originalsWith(t, decide.Globals{"A": []byte("1")})
-		require.Len(t, originals, 1)
-		assert.Equal(t, map[string][]byte{"A": []byte("a-1")}, originals[0].data)
+		require.Len(t, originals.valid, 1)
+		assert.Equal(t, map[string][]byte{"A": []byte("a-1")}, originals.valid[0].copyIn("ci").Data)
 	})
-	t.Run("with none of them there is no copy", func(t *testing.T) { assert.Empty(t, originalsWith(t, nil)) })
+	t.Run("with none of them there is no copy", func(t *testing.T) { assert.Empty(t, originalsWith(t, nil).valid) })
+	t.Run("nor if they would not fit a Secret", func(t *testing.T) {
+		assert.Empty(t, originalsWith(t, decide.Globals{"A": make([]byte, 600_000), "B": make([]byte, 600_000)}).valid)
+	})
 }
 
 func TestThePlanForANamespace(t *testing.T) {
@@ -52,14 +55,43 @@ func TestThePlanForANamespace(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var have []*corev1.Secret
 			if c.tamper != nil {
-				have = append(have, originals[0].copyIn(c.namespace))
+				have = append(have, originals.valid[0].copyIn(c.namespace))
 				c.tamper(have[0])
 			}
 			todo := planFor(c.namespace, originals, have)
 			assert.Equal(t, []int{c.create, c.update, c.remove}, []int{len(todo.create), len(todo.update), len(todo.remove)})
-			for _, written := range append(todo.create, todo.update...) {
-				assert.Equal(t, originals[0].copyIn("ci"), written)
+		})
+	}
+}
+
+func TestWhenACopyIsSpared(t *testing.T) {
+	const source, other = "p", "other"
+	for name, c := range map[string]struct {
+		object, text string
+		// older is set for a copy that an earlier release made, which does not say where it came from.
+		older, stays bool
+	}{
+		"its profile is invalid":            {source, "{name: copied, max_mem: lots}", false, true},
+		"its source cannot be read":         {source, "[", false, true},
+		"its name is mistyped":              {source, "{nmae: copied}", false, true},
+		"its profile is gone":               {source, "{name: another}", false, false},
+		"gone, beside an invalid neighbour": {source, "{name: another, max_mem: lots}", false, false},
+		"its permission is gone":            {source, "[{name: copied, allowed_namespaces: [x], secrets: {A: b}}, 1]", false, false},
+		"another source cannot be read":     {other, "[", false, false},
+		"any source, for an older copy":     {other, "[", true, true},
+		"an older copy with nothing wrong":  {other, "{name: another}", true, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			held := originalsWith(t, decide.Globals{"A": nil}).valid[0].copyIn("ci")
+			if held.Annotations[sourceAnnotation] = "Secret/" + source; c.older {
+				held.Annotations = nil
 			}
+			secret := testkit.Object[corev1.Secret](t, `metadata: {name: `+c.object+`, labels: {gocdnext.io/runner-profiles: "true"}}`)
+			secret.Data = map[string][]byte{"p.yaml": []byte(c.text)}
+			snapshot := cluster.SnapshotOf(nil, []corev1.Secret{*secret})
+			assert.Equal(t, c.stays && c.older, len(planFor("ci", originalsOf(snapshot), []*corev1.Secret{held}).remove) == 0, "once its global secret is gone")
+			snapshot.Globals["A"] = nil
+			assert.Equal(t, c.stays, len(planFor("ci", originalsOf(snapshot), []*corev1.Secret{held}).remove) == 0)
 		})
 	}
 }

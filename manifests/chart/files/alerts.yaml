@@ -31,6 +31,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: An invalid profile is refusing its pods. podtailor doctor names it.
+      - alert: PodtailorHistoryBehind
+        expr: max(podtailor_history_backlog) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Profile changes are not reaching podtailor's history. Its log gives the cause.
       - alert: PodtailorCertificateExpiring
         expr: min(podtailor_certificate_expiry_timestamp_seconds) - time() < 3 * 86400
         for: 15m

@@ -24,6 +24,8 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: podtailor
+      # A replica stops in seconds, unless history has a large edit still to record.
+      terminationGracePeriodSeconds: 300
       nodeSelector:
         {{- merge (dict "kubernetes.io/os" "linux") .Values.nodeSelector | toYaml | nindent 8 }}
       {{- range $field := list "imagePullSecrets" "priorityClassName" "tolerations" "affinity" "topologySpreadConstraints" }}

@@ -33,6 +33,10 @@
 - apiGroups: [""]
   resources: [namespaces, limitranges]
   verbs: [get, list, watch]
+# To check the owner of an unlabelled pod that grows past a cap.
+- apiGroups: [apps]
+  resources: [replicasets, statefulsets, daemonsets]
+  verbs: [get]
 {{- if eq .root.Values.certificates.mode "self-managed" }}
 # To inject the CA bundle.
 - apiGroups: [admissionregistration.k8s.io]

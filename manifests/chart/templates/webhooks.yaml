@@ -88,6 +88,15 @@ webhooks:
     reinvocationPolicy: IfNeeded
     {{- include "podtailor.podWebhook" (dict "root" $ "path" "/mutate-pods") | nindent 4 }}
     {{- include "podtailor.onCreate" . | nindent 4 }}
+  # The selector is on the Binding's own labels, so the scheduler's never match.
+  - name: bindings.podtailor.gocdnext.io
+    reinvocationPolicy: IfNeeded
+    {{- include "podtailor.podWebhook" (dict "root" $ "path" "/mutate-pods") | nindent 4 }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE]
+        resources: [pods/binding, bindings]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -115,7 +124,8 @@ webhooks:
     {{- include "podtailor.podWebhook" (dict "root" $ "path" "/validate-pods" "fallback" true) | nindent 4 }}
     {{- include "podtailor.onCreate" . | nindent 4 }}
     {{- include "podtailor.exceptManagers" . | nindent 4 }}
-  # For pods that are older than their namespace's default profile.
+  # For pods that are older than their namespace's default profile. An update can add
+  # an owner reference, so here the server itself checks whether one is true.
   - name: fallback-resize.podtailor.gocdnext.io
     {{- include "podtailor.podWebhook" (dict "root" $ "path" "/validate-pods" "fallback" true) | nindent 4 }}
     rules:
@@ -123,10 +133,6 @@ webhooks:
         apiVersions: [v1]
         operations: [UPDATE]
         resources: [pods/resize]
-    matchConditions:
-      - name: not-a-runner-manager
-        expression: >-
-          !({{ include "podtailor.ownedByManager" . | indent 10 | trim }})
   # This fails open, so that a broken server can be upgraded. Profiles are checked again when read.
   - name: profiles.podtailor.gocdnext.io
     {{- include "podtailor.webhook" (dict "root" $ "path" "/validate-profiles") | nindent 4 }}

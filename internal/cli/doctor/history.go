@@ -1,0 +1,30 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/podtailor/podtailor/internal/cluster/kube"
+	"github.com/podtailor/podtailor/internal/cluster/records"
+)
+
+func (e *exam) checkHistory(ctx context.Context) (string, error) {
+	const tooLong = time.Minute
+	backlogs, err := records.ReadBacklogs(ctx, e.State())
+	for _, replica := range slices.Sorted(maps.Keys(backlogs)) {
+		backlog := backlogs[replica]
+		since := backlog.Oldest.UTC().Format(time.RFC3339)
+		switch {
+		case backlog.IsAbandoned():
+			e.report(Warning, fmt.Sprintf("a replica stopped with %d profile changes unrecorded, the oldest from %s", backlog.Changes, since),
+				fmt.Sprintf("the next replica to start marks any gap: `kubectl -n %s rollout restart deploy/%s`", e.Namespace, kube.AppName))
+		case time.Since(backlog.Oldest) > tooLong:
+			e.report(Warning, fmt.Sprintf("%d profile changes are waiting to be recorded, the oldest since %s", backlog.Changes, since),
+				"the server's log says why; check its rights to ControllerRevisions, and the namespace's quota")
+		}
+	}
+	return "no change has waited long to be recorded", err
+}

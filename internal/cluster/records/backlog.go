@@ -1,0 +1,59 @@
+package records
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/podtailor/podtailor/internal/cluster/kube"
+)
+
+const (
+	backlogKey = "history-backlog"
+	// MostNamed is how many profiles one Backlog names, so that those of several replicas fit in a ConfigMap.
+	MostNamed = 1000
+	// silence is how long a replica with a backlog goes without reporting it before it counts as dead.
+	silence = 10 * time.Second
+)
+
+// Backlog is one replica's report of the changes that it has yet to record. It stays behind if the replica is killed.
+type Backlog struct {
+	Changes int       `json:"changes"`
+	Oldest  time.Time `json:"oldest"`
+	Seen    time.Time `json:"seen"`
+	// Newest holds the resource version of each profile's newest waiting change.
+	Newest map[string]string `json:"newest"`
+}
+
+// IsAbandoned reports whether the replica has stopped without recording these changes.
+func (b Backlog) IsAbandoned() bool { return time.Since(b.Seen) > silence }
+
+// Backlogs holds a Backlog for each replica that has one.
+type Backlogs map[string]Backlog
+
+// decodeBacklogs takes damaged text for none, so that it cannot stop history.
+func decodeBacklogs(text string) Backlogs {
+	var backlogs Backlogs
+	if json.Unmarshal([]byte(text), &backlogs) != nil || backlogs == nil {
+		return Backlogs{}
+	}
+	return backlogs
+}
+
+// ReadBacklogs returns what the replicas last reported.
+func ReadBacklogs(ctx context.Context, state kube.State) (Backlogs, error) {
+	text, err := state.Read(ctx, backlogKey)
+	return decodeBacklogs(text), err
+}
+
+// UpdateBacklogs changes the reports.
+func UpdateBacklogs(ctx context.Context, state kube.State, change func(Backlogs)) error {
+	return state.Update(ctx, backlogKey, func(text string) (string, error) {
+		backlogs := decodeBacklogs(text)
+		if change(backlogs); len(backlogs) == 0 {
+			return "", nil
+		}
+		encoded, err := json.Marshal(backlogs)
+		return string(encoded), err
+	})
+}

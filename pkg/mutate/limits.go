@@ -1,0 +1,95 @@
+package mutate
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+const (
+	// MaxPatchSize bounds what a profile adds to a pod's containers. No pod that large could be stored.
+	MaxPatchSize = 4 << 20
+	// operationSize is about what one operation takes besides its value.
+	operationSize = 100
+	// maxListed bounds the lists in which each of the profile's entries is compared with each of the pod's.
+	maxListed = 500
+)
+
+// checkLimits works out how large the patch can get, before any of it is built.
+func (s *shaping) checkLimits() error {
+	p, spec := s.profile, &s.pod.Spec
+	affinity := ptr.Deref(ptr.Deref(spec.Affinity, corev1.Affinity{}).NodeAffinity, corev1.NodeAffinity{})
+	for _, list := range [...]struct {
+		field     string
+		own, ours int
+	}{
+		{"tolerations", len(spec.Tolerations), len(p.Tolerations)},
+		{"preferred_node_affinity", len(affinity.PreferredDuringSchedulingIgnoredDuringExecution), len(p.PreferredNodeAffinity)},
+		{"image_pull_secrets", len(spec.ImagePullSecrets), len(p.ImagePullSecrets)},
+		{"mounts", 0, len(p.Mounts)},
+		{"extended_resources", 0, len(p.ExtendedResources)},
+	} {
+		if list.ours > 0 && max(list.own, list.ours) > maxListed {
+			return fmt.Errorf("%s: the pod or profile %q has more entries than the limit of %d", list.field, p.Name, maxListed)
+		}
+	}
+
+	size, common := 0, sizeOfEnv(p.Env)
+	for _, role := range profiles.Roles() {
+		if containers := len(s.Layout.With(runners.Role(role))); containers > 0 {
+			size += containers * (common + s.sizeForRole(role))
+		}
+	}
+	if size > MaxPatchSize {
+		return profiles.Problem{
+			Cause: fmt.Sprintf("profile %q would add %d MiB to the pod's %d containers, past the limit of %d MiB for a patch",
+				p.Name, (size+1<<20-1)>>20, len(s.Layout.Containers), MaxPatchSize>>20),
+			Remedy: "use fewer containers, or have an admin move large variables into a mounted file",
+		}
+	}
+	if s.Reserve == nil {
+		return nil
+	}
+	return s.Reserve(size)
+}
+
+// sizeForRole is what one container of the role can get, besides the common env.
+func (s *shaping) sizeForRole(role string) int {
+	const slots, reference = 6, 400
+	size := slots*operationSize + sizeOfEnv(s.profile.Containers.For(role).Env)
+	for _, mount := range s.profile.Mounts {
+		if mount.Reaches(role) {
+			size += operationSize + encodedSize(mount.Path) + encodedSize(mount.SubPath)
+		}
+	}
+	if runners.Role(role) == runners.Job {
+		size += len(s.profile.DefaultImage) + len(s.profile.Secrets)*reference
+	}
+	return size
+}
+
+func sizeOfEnv(env map[string]string) (size int) {
+	for name, value := range env {
+		size += operationSize + len(name) + encodedSize(value)
+	}
+	return size
+}
+
+// encodedSize is at least the text's length in a patch, where a character may be escaped as six.
+func encodedSize(text string) int {
+	size := len(text)
+	for _, r := range text {
+		switch {
+		case strings.ContainsRune("\"\\\n\t$", r):
+			size++
+		case r < ' ' || strings.ContainsRune("<>&\u2028\u2029", r):
+			size += 5
+		}
+	}
+	return size
+}
