@@ -118,9 +118,10 @@ func TestAKilledReplicaLeavesAMarkedGap(t *testing.T) {
 	e.eventually(func(c *assert.CollectT) {
 		assert.Len(c, e.records("free"), 1, "one profile's trouble holds up no other")
 		assert.InDelta(c, 2, e.metric("podtailor_history_backlog"), 0)
-		var state corev1.ConfigMap
+		var state, stuck corev1.ConfigMap
+		assert.NoError(c, e.get(cluster.Namespace, "stuck", &stuck))
 		assert.NoError(c, e.get(cluster.Namespace, "podtailor-state", &state))
-		assert.Contains(c, state.Data["history-backlog"], `"changes":2`)
+		assert.Contains(c, state.Data["history-backlog"], `"newest":{"stuck":"`+stuck.ResourceVersion+`"}`)
 	})
 	e.replicas[0].End(os.Kill)
 	doctorSays := func(text string) {

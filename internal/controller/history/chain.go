@@ -42,7 +42,7 @@ func (r *Recorder) get(ctx context.Context, name string, number int64) (record *
 	} else if err != nil {
 		return nil, false, err
 	}
-	if record, damaged := records.Decode(object); damaged == nil && record.Number == number && records.Name(record.Profile, number) == name {
+	if record, damaged := records.Decode(object); damaged == nil && record.Number == number {
 		return record, true, nil
 	}
 	return nil, true, nil
