@@ -49,7 +49,7 @@ func TestAnObjectThatSlippedInFailsOnlyItsOwnProfiles(t *testing.T) {
 	many := e.pod("sound", "")
 	many.Spec.Containers = heavy.Containers(1000)
 	e.refused(many, "past the limit of 4 MiB")
-	e.isRefusal(e.save(configMap("more-ones", heavy.Ones(500_000))), "the limit of 200000")
+	e.isRefusal(e.save(configMap("more-ones", heavy.Ones(500_000))), "the limit of 150000")
 }
 
 func TestAGracefulStopLosesNoHistory(t *testing.T) {

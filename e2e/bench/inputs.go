@@ -44,7 +44,8 @@ func dryRun(object client.Object) func(context.Context, *cluster.Cluster) error 
 }
 
 func costlyInputs() []input {
-	aliases, ones, fewerOnes := profileObject("aliases", ""), profileObject("ones", heavy.Ones(500_000)), profileObject("ones", heavy.Ones(199_000))
+	aliases, ones, fewerOnes := profileObject("aliases", ""), profileObject("ones", heavy.Ones(500_000)), profileObject("ones", heavy.Ones(149_000))
+	inJSON, emptyKeys := profileObject("json", heavy.JSONList(6500, "")), profileObject("keys", strings.Repeat("?\n", 149_000))
 	aliases.Data = heavy.Aliases()
 	list, env := profileObject("list", heavy.List("list", 5000, "8Gi")), profileObject("env", "name: env\nenv:\n"+heavy.Lines(85_000, " V%d: a\n"))
 	variable := []*corev1.ConfigMap{profileObject("variable", "name: variable\n"+heavy.LargeVariable())}
@@ -62,8 +63,10 @@ func costlyInputs() []input {
 		{"20 keys of 230 profiles that alias 1,000 variables", []*corev1.ConfigMap{aliases}, dryRun(aliases), 1, "past the limit of 16 MiB"},
 		{"a 100 KB variable for 1,000 containers", variable, pod(1000), 1, "past the limit of 4 MiB"},
 		{"the same for 12 containers, 16 pods at once", variable, pod(12), 16, ""},
-		{"a 1 MB key, [1,1,...]", []*corev1.ConfigMap{ones}, dryRun(ones), 1, "the limit of 200000"},
-		{"the longest such key that is parsed", []*corev1.ConfigMap{fewerOnes}, dryRun(fewerOnes), 1, "must be a mapping"},
+		{"a 1 MB key, [1,1,...]", []*corev1.ConfigMap{ones}, dryRun(ones), 1, "the limit of 150000"},
+		{"the same, short enough to reach the parser", []*corev1.ConfigMap{fewerOnes}, dryRun(fewerOnes), 1, "the limit of 30000"},
+		{"as many empty keys as are parsed", []*corev1.ConfigMap{emptyKeys}, dryRun(emptyKeys), 1, "unknown field"},
+		{"a valid 1 MB list in JSON", []*corev1.ConfigMap{inJSON}, dryRun(inJSON), 1, ""},
 		{"four dry runs at once of 5,000 profiles", nil, dryRun(list), 4, ""},
 		{"a valid 1 MB profile of 85,000 variables", []*corev1.ConfigMap{env}, dryRun(env), 1, ""},
 		{"150 unrelated ConfigMaps of 1 MB", unrelated, pod(1), 1, "unknown profile"},

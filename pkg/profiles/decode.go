@@ -156,6 +156,9 @@ func (d decoder) items(path string, node *yaml.Node, into reflect.Value) {
 	}
 	into.Set(reflect.MakeSlice(into.Type(), len(node.Content), len(node.Content)))
 	for i, item := range node.Content {
+		if d.isHopeless() {
+			return
+		}
 		d.value(indexed(path, i), item, into.Index(i))
 	}
 }

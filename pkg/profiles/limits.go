@@ -17,7 +17,7 @@ const (
 	maxProfiles = 10_000
 	maxFaults   = 100
 	// The parser takes a few hundred bytes for each value, and cannot be stopped halfway, so values are counted first.
-	maxObjectMarks = 200_000
+	maxObjectMarks = 150_000
 	maxFileMarks   = 1_000_000
 	// maxExpansion bounds what aliases may add, counting nodeWeight for each node plus its text.
 	maxExpansion = 16 << 20
@@ -33,6 +33,8 @@ type usage struct {
 
 func newUsage(mostMarks int) *usage { return &usage{mostMarks: mostMarks} }
 
+func (u *usage) mostInBrackets() int { return u.mostMarks / 5 }
+
 // marksIn counts the punctuation that can begin a value. That inside quoted text counts too.
 func marksIn(data []byte) (marks int) {
 	for i, b := range data {
@@ -40,8 +42,8 @@ func marksIn(data []byte) (marks int) {
 		case ',', '[', '{':
 			marks++
 		case ':', '-', '?':
-			// These count before white space, which some bytes above ASCII begin.
-			if i+1 == len(data) || data[i+1] <= ' ' || data[i+1] == 0xc2 || data[i+1] == 0xe2 {
+			// These count before white space, which some bytes above ASCII begin, and as in JSON after a quote.
+			if i > 0 && data[i-1] == '"' || i+1 == len(data) || data[i+1] <= ' ' || data[i+1] == 0xc2 || data[i+1] == 0xe2 {
 				marks++
 			}
 		}

@@ -15,19 +15,24 @@ import (
 )
 
 func TestTheKeysOfAnObjectShareItsLimits(t *testing.T) {
-	half := "name: a\ndescription: '" + strings.Repeat(",", 100_001) + "'"
+	half := "name: a\ndescription: '" + strings.Repeat(",", 75_001) + "'"
 	for name, c := range map[string]struct {
 		data map[string]string
 		want string
 	}{
-		"aliases":           {heavy.Aliases(), "aliases expand past the limit of 16 MiB"},
-		"values":            {map[string]string{"a.yaml": heavy.Ones(500_000)}, "the limit of 200000 keys"},
-		"values, in two":    {map[string]string{"a.yaml": half, "b.yaml": half}, "b.yaml"},
-		"profiles":          {map[string]string{"a.yaml": heavy.Lines(5001, "- name: a%d\n"), "b.yaml": heavy.Lines(5000, "- name: b%d\n")}, "the limit of 10000 profiles"},
-		"faults":            {map[string]string{"a.yaml": heavy.Ones(5000)}, "more faults than the limit of 100"},
-		"faults in one":     {map[string]string{"a.yaml": "name: a\n" + heavy.Lines(5000, "k%d: a\n")}, "more faults than the limit of 100"},
-		"a long key":        {map[string]string{"a.yaml": "name: a\n? " + strings.Repeat("k", 500_000) + "\n: a"}, "…: unknown field"},
-		"a valid, full one": {map[string]string{"a.yaml": heavy.List("a", 6700, "8Gi")}, ""},
+		"aliases":                    {heavy.Aliases(), "aliases expand past the limit of 16 MiB"},
+		"values":                     {map[string]string{"a.yaml": heavy.Ones(500_000)}, "the limit of 150000 keys"},
+		"values, in two":             {map[string]string{"a.yaml": half, "b.yaml": half}, "b.yaml"},
+		"brackets":                   {map[string]string{"a.yaml": "- " + heavy.Ones(40_000)}, "the limit of 30000 commas"},
+		"brackets, in JSON":          {map[string]string{"a.json": "[[" + strings.Repeat("[],", 20_000) + "1]]"}, "the limit of 30000 commas"},
+		"brackets, a pair to a line": {map[string]string{"a.yaml": heavy.Lines(9000, "- {name: a%d, env: {A: a, B: b}}\n")}, ""},
+		"a valid, full one in JSON":  {map[string]string{"a.json": `{"profiles": ` + heavy.JSONList(6500, "") + "}"}, ""},
+		"a column in long JSON":      {map[string]string{"a.json": "\n " + heavy.JSONList(6500, `{"nme":1},`)}, "a.json:2:4: nme"},
+		"profiles":                   {map[string]string{"a.yaml": heavy.Lines(5001, "- name: a%d\n"), "b.yaml": heavy.Lines(5000, "- name: b%d\n")}, "the limit of 10000 profiles"},
+		"faults":                     {map[string]string{"a.yaml": heavy.Ones(5000)}, "more faults than the limit of 100"},
+		"faults in one":              {map[string]string{"a.yaml": "name: a\n" + heavy.Lines(5000, "k%d: a\n")}, "more faults than the limit of 100"},
+		"a long key":                 {map[string]string{"a.yaml": "name: a\n? " + strings.Repeat("k", 500_000) + "\n: a"}, "…: unknown field"},
+		"a valid, full one":          {map[string]string{"a.yaml": heavy.List("a", 6700, "8Gi")}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			object := &corev1.ConfigMap{

@@ -83,10 +83,10 @@ func (t *text) documents() ([]document, *Fault) {
 		return nil, &Fault{Position: t.locate(0, 0), Message: err.Error()}
 	}
 	var found []document
-	decoder := yaml.NewDecoder(bytes.NewReader(asYAML(t.data)))
+	loader, moved := newLoader(asYAML(t.data), t.usage.mostInBrackets())
 	for {
 		var node yaml.Node
-		err := decoder.Decode(&node)
+		err := loader.Load(&node)
 		if errors.Is(err, io.EOF) {
 			return found, nil
 		}
@@ -94,6 +94,7 @@ func (t *text) documents() ([]document, *Fault) {
 			return found, t.syntaxFault(err)
 		}
 		for _, root := range node.Content {
+			moveBack(root, root.Line, moved)
 			if err := t.usage.walk(root, 0, false); err != nil {
 				return found, &Fault{Position: t.at(root), Message: err.Error()}
 			}
@@ -130,6 +131,10 @@ var (
 // syntaxFault words a parser error. Only the scanner's and parser's messages
 // are passed on: they are fixed phrases, while others can quote the input.
 func (t *text) syntaxFault(err error) *Fault {
+	if errors.Is(err, errLongBrackets) {
+		return &Fault{Position: t.locate(0, 0), Message: fmt.Sprintf(
+			"passes the limit of %d commas and brackets in one list or map in brackets; write it without brackets", t.usage.mostInBrackets())}
+	}
 	var cause *yaml.LoadError
 	if !errors.As(err, &cause) {
 		return &Fault{Position: t.locate(0, 0), Message: "is not valid YAML"}

@@ -27,15 +27,18 @@ func newWritten(source *text, root *yaml.Node) *written {
 	}
 }
 
+// isHopeless reports whether the profile has more errors than are shown, so that finding others is wasted work.
+func (w *written) isHopeless() bool { return len(w.failed) > maxFaults }
+
 // check runs the checks on the parsed values, and places each finding in the text.
 func (w *written) check() *Entry {
-	if w.nodes[""].Kind == yaml.MappingNode {
+	if w.nodes[""].Kind == yaml.MappingNode && !w.isHopeless() {
 		for _, f := range findingsOf(w.profile, CheckOptions{InSecret: w.source.secret}, maps.Clone(w.failed)) {
 			w.place(f)
 		}
 	}
 	entry := &Entry{Position: w.source.at(w.nodes[""]), Faults: w.faults}
-	if !w.failed["name"] {
+	if CheckName(w.profile.Name) == nil && !w.failed["name"] {
 		entry.Name = w.profile.Name
 	}
 	for i := range entry.Faults {

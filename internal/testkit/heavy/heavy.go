@@ -35,6 +35,12 @@ func List(prefix string, count int, mostMemory string) string {
 		"\n  node_selector: {pool: builds}\n")
 }
 
+// JSONList is a list like List, in JSON, that begins with first.
+func JSONList(count int, first string) string {
+	const profile = `{"name":"p-%d","default_cpu_request":"500m","default_mem_request":"512Mi","default_mem_limit":"1Gi","max_mem":"8Gi","node_selector":{"pool":"builds"}},`
+	return "[" + first + strings.TrimSuffix(Lines(count, profile), ",") + "]"
+}
+
 // LargeVariable is the fields of a profile with one variable of 100 KB.
 func LargeVariable() string { return "env: {LARGE: " + strings.Repeat("x", 100_000) + "}" }
 
