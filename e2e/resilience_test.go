@@ -152,6 +152,7 @@ func TestADamagedRecordHarmsOnlyItself(t *testing.T) {
 	}
 	edit(1)
 	require.NoError(t, e.patch(object(1), `{"metadata": {"labels": null}}`))
+	assert.Len(t, e.records(name), 1, "the newest is found by its name")
 	edit(2)
 	foreign := object(3)
 	foreign.Data.Raw = []byte(`{"not": "ours"}`)
@@ -161,6 +162,23 @@ func TestADamagedRecordHarmsOnlyItself(t *testing.T) {
 	e.remove(object(5))
 	edit(5)
 	assert.Equal(t, []string{"update by admin: max_cpu: 1 -> 2", "update by admin: max_cpu: 2 -> 3", "update by admin: max_cpu: 3 -> 5"}, story(e.records(name)))
+	assert.Regexp(t, `(?s)#4 .*\(gap: changes may be missing here\)\n#6 `, e.mustCLI("history", name))
+}
+
+func TestAStrayNameExpiresNoRecord(t *testing.T) {
+	t.Parallel()
+	e := installed(t, nil)
+	e.serve(1)
+	e.putProfile("kept", "max_cpu: 1")
+	e.awaitRecords("kept", 1)
+	e.killAll()
+	stray := &appsv1.ControllerRevision{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: records.Name("kept", 500)}}
+	stray.Data.Raw = []byte(`{"not": "ours"}`)
+	require.NoError(t, e.Objects.Create(t.Context(), stray))
+	e.serve(1)
+	e.putProfile("kept", "max_cpu: 2")
+	newest := e.awaitRecords("kept", 2)[1]
+	assert.Equal(t, "2 max_cpu: 1 -> 2 false", fmt.Sprint(newest.Number, " ", newest.Summary(), " ", newest.Gap))
 }
 
 func TestACopyOutlivesAMistakeInItsSource(t *testing.T) {

@@ -46,6 +46,7 @@ func dryRun(object client.Object) func(context.Context, *cluster.Cluster) error 
 func costlyInputs() []input {
 	aliases, ones, fewerOnes := profileObject("aliases", ""), profileObject("ones", heavy.Ones(500_000)), profileObject("ones", heavy.Ones(149_000))
 	inJSON, emptyKeys := profileObject("json", heavy.JSONList(6500, "")), profileObject("keys", strings.Repeat("?\n", 149_000))
+	quotes := profileObject("quotes", heavy.Quotes())
 	aliases.Data = heavy.Aliases()
 	list, env := profileObject("list", heavy.List("list", 5000, "8Gi")), profileObject("env", "name: env\nenv:\n"+heavy.Lines(85_000, " V%d: a\n"))
 	variable := []*corev1.ConfigMap{profileObject("variable", "name: variable\n"+heavy.LargeVariable())}
@@ -64,7 +65,8 @@ func costlyInputs() []input {
 		{"a 100 KB variable for 1,000 containers", variable, pod(1000), 1, "past the limit of 4 MiB"},
 		{"the same for 12 containers, 16 pods at once", variable, pod(12), 16, ""},
 		{"a 1 MB key, [1,1,...]", []*corev1.ConfigMap{ones}, dryRun(ones), 1, "the limit of 150000"},
-		{"the same, short enough to reach the parser", []*corev1.ConfigMap{fewerOnes}, dryRun(fewerOnes), 1, "the limit of 30000"},
+		{"the same, short enough to reach the parser", []*corev1.ConfigMap{fewerOnes}, dryRun(fewerOnes), 1, "the limit of 50000"},
+		{"1 MB of quotes in brackets", []*corev1.ConfigMap{quotes}, dryRun(quotes), 1, "the limit of 50000"},
 		{"as many empty keys as are parsed", []*corev1.ConfigMap{emptyKeys}, dryRun(emptyKeys), 1, "unknown field"},
 		{"a valid 1 MB list in JSON", []*corev1.ConfigMap{inJSON}, dryRun(inJSON), 1, ""},
 		{"four dry runs at once of 5,000 profiles", nil, dryRun(list), 4, ""},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,13 +22,8 @@ type Owners struct{ Client kubernetes.Interface }
 // IsManaged reports whether a ReplicaSet, StatefulSet or DaemonSet really made the pod. Anyone who may
 // update a pod can write an owner reference, so the owner must exist, select the pod, and have named it.
 func (o Owners) IsManaged(ctx context.Context, pod *corev1.Pod) (bool, error) {
-	// The API server cuts a generated name's prefix to this length.
-	const longestPrefix = 58
 	reference := metav1.GetControllerOfNoCopy(pod)
-	if reference == nil || reference.APIVersion != "apps/v1" {
-		return false, nil
-	}
-	if prefix := reference.Name + "-"; !strings.HasPrefix(pod.Name, prefix[:min(len(prefix), longestPrefix)]) {
+	if reference == nil || reference.APIVersion != "apps/v1" || !isNamedBy(reference, pod.Name) {
 		return false, nil
 	}
 	owner, selector, err := o.owner(ctx, pod.Namespace, reference)
@@ -36,6 +32,22 @@ func (o Owners) IsManaged(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	}
 	selects, invalid := metav1.LabelSelectorAsSelector(selector)
 	return cmp.Or(err, invalid) == nil && owner.UID == reference.UID && selects.Matches(labels.Set(pod.Labels)), nil
+}
+
+var (
+	ordinal         = regexp.MustCompile(`^\d+$`)
+	generatedSuffix = regexp.MustCompile(`^[a-z0-9]{5}$`)
+)
+
+func isNamedBy(owner *metav1.OwnerReference, name string) bool {
+	// The API server cuts a generated name's prefix to this length.
+	const longestPrefix = 58
+	prefix, ending := owner.Name+"-", ordinal
+	if owner.Kind != "StatefulSet" {
+		prefix, ending = prefix[:min(len(prefix), longestPrefix)], generatedSuffix
+	}
+	rest, found := strings.CutPrefix(name, prefix)
+	return found && ending.MatchString(rest)
 }
 
 func (o Owners) owner(ctx context.Context, namespace string, reference *metav1.OwnerReference) (metav1.ObjectMeta, *metav1.LabelSelector, error) {

@@ -17,7 +17,7 @@ const (
 	// operationSize is about what one operation takes besides its value.
 	operationSize = 100
 	// maxListed bounds the lists in which each of the profile's entries is compared with each of the pod's.
-	maxListed = 500
+	maxListed = profiles.MaxListed
 )
 
 // checkLimits works out how large the patch can get, before any of it is built.

@@ -24,13 +24,13 @@ func TestTheLimitsOfAPod(t *testing.T) {
 		"one that grows as it is encoded":     {"env: {A: '" + strings.Repeat("<", 100_000) + "'}", 10, "past the limit of 4 MiB"},
 		"many small ones":                     {"env: {" + heavy.Lines(1000, "V%d: a,") + "}", 100, "past the limit of 4 MiB"},
 		"too many containers":                 {"", 2001, "2001 containers, past the limit of 2000"},
-		"too many tolerations":                {"tolerations: [" + heavy.Lines(501, "{key: k%d, operator: Exists},") + "]", 1, "the limit of 500"},
+		"too many tolerations":                {"tolerations: [{key: k, operator: Exists}]", 501, "the limit of 500"},
 		"a large variable in a few":           {heavy.LargeVariable(), 30, ""},
 		"one that only the job gets":          {"containers: {job: {" + heavy.LargeVariable() + "}}", 1000, ""},
 		"an ordinary profile on many":         {"env: {A: b}\ndefault_mem_limit: 1Gi\nmax_cpu: 2", 2000, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			pod, reserved := &corev1.Pod{Spec: corev1.PodSpec{Containers: heavy.Containers(c.containers)}}, 0
+			pod, reserved := &corev1.Pod{Spec: corev1.PodSpec{Containers: heavy.Containers(c.containers), Tolerations: make([]corev1.Toleration, c.containers)}}, 0
 			result, err := mutate.Apply(pod, mutate.Input{
 				Profile: testkit.Catalogue(t, "name: p\n"+c.fields).Lookup("p").Profile,
 				Reserve: func(size int) error { reserved = size; return nil },

@@ -17,6 +17,7 @@ import (
 var errLongBrackets = errors.New("too much stands between one pair of brackets")
 
 // bracketMeter feeds the parser, and stops it inside a pair of brackets that holds too much.
+// The parser does not tell when a pair closes, so counting goes on until the next list or map begins.
 type bracketMeter struct {
 	io.Reader
 	isInside    bool
@@ -25,8 +26,14 @@ type bracketMeter struct {
 	outermost int
 }
 
+// bracketMarks counts the punctuation that can begin or end a token.
 func bracketMarks(data []byte) int {
-	return bytes.Count(data, []byte(",")) + bytes.Count(data, []byte("[")) + bytes.Count(data, []byte("{"))
+	marks := marksIn(data)
+	for _, mark := range []byte(`"'&*!#?`) {
+		marks += bytes.Count(data, []byte{mark})
+	}
+	// Between brackets a colon needs no space after it, and marksIn counts only those that have one.
+	return marks + bytes.Count(data, []byte(":")) - bytes.Count(data, []byte(": "))
 }
 
 func (m *bracketMeter) Read(into []byte) (int, error) {

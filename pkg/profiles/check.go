@@ -40,6 +40,7 @@ func findingsOf(p *Profile, options CheckOptions, failed map[string]bool) []find
 	c.checkEnv(p)
 	c.checkStorage(p)
 	c.checkPodFields(p)
+	c.checkLengths(p)
 	return c.findings
 }
 
@@ -86,6 +87,15 @@ func (c *checker) checkIdentity(p *Profile) {
 	for i, glob := range p.AllowedNamespaces {
 		if _, err := path.Match(glob, ""); err != nil || !namespaceGlob.MatchString(glob) {
 			c.failValue(indexed("allowed_namespaces", i), "is not a namespace name or a glob such as ci-*")
+		}
+	}
+}
+
+func (c *checker) checkLengths(p *Profile) {
+	lengths := map[string]int{"tolerations": len(p.Tolerations), "mounts": len(p.Mounts), "image_pull_secrets": len(p.ImagePullSecrets), "extended_resources": len(p.ExtendedResources)}
+	for _, field := range sortedKeys(lengths) {
+		if lengths[field] > MaxListed {
+			c.fail(field, fmt.Sprintf("has %d entries, past the limit of %d", lengths[field], MaxListed))
 		}
 	}
 }

@@ -13,6 +13,9 @@ const (
 	// MaxFileSize is the most bytes that are read as one file.
 	MaxFileSize = 16 << 20
 
+	// MaxListed is the most tolerations, mounts, pull secrets or extended resources in a profile.
+	MaxListed = 500
+
 	maxDepth    = 100
 	maxProfiles = 10_000
 	maxFaults   = 100
@@ -33,7 +36,7 @@ type usage struct {
 
 func newUsage(mostMarks int) *usage { return &usage{mostMarks: mostMarks} }
 
-func (u *usage) mostInBrackets() int { return u.mostMarks / 5 }
+func (u *usage) mostInBrackets() int { return u.mostMarks / 3 }
 
 // marksIn counts the punctuation that can begin a value. That inside quoted text counts too.
 func marksIn(data []byte) (marks int) {

@@ -133,7 +133,7 @@ var (
 func (t *text) syntaxFault(err error) *Fault {
 	if errors.Is(err, errLongBrackets) {
 		return &Fault{Position: t.locate(0, 0), Message: fmt.Sprintf(
-			"passes the limit of %d commas and brackets in one list or map in brackets; write it without brackets", t.usage.mostInBrackets())}
+			"passes the limit of %d punctuation marks from an opening bracket to the next list or map outside it; write that list or map without brackets", t.usage.mostInBrackets())}
 	}
 	var cause *yaml.LoadError
 	if !errors.As(err, &cause) {

@@ -12,6 +12,8 @@ const (
 	backlogKey = "history-backlog"
 	// MostNamed is how many profiles one Backlog names, so that those of several replicas fit in a ConfigMap.
 	MostNamed = 1000
+	// TooLong is how long a change may wait before people are told.
+	TooLong = time.Minute
 	// silence is how long a replica with a backlog goes without reporting it before it counts as dead.
 	silence = 10 * time.Second
 )
@@ -23,7 +25,12 @@ type Backlog struct {
 	Seen    time.Time `json:"seen"`
 	// Newest holds the resource version of each profile's newest waiting change.
 	Newest map[string]string `json:"newest"`
+	// Found counts the profiles that were there at start-up, and have waited TooLong to be compared with their records.
+	Found int `json:"found,omitempty"`
 }
+
+// IsEmpty reports whether there is nothing to report.
+func (b Backlog) IsEmpty() bool { return b.Changes+b.Found == 0 }
 
 // IsAbandoned reports whether the replica has stopped without recording these changes.
 func (b Backlog) IsAbandoned() bool { return time.Since(b.Seen) > silence }

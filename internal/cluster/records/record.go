@@ -15,6 +15,7 @@ import (
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -153,14 +154,26 @@ func Decode(object *appsv1.ControllerRevision) (*Record, error) {
 func Read(ctx context.Context, client kubernetes.Interface, namespace, profile string) ([]*Record, error) {
 	var records []*Record
 	var unreadable error
-	options := metav1.ListOptions{LabelSelector: Selector(profile)}
-	_, err := kube.Each(ctx, client.AppsV1().ControllerRevisions(namespace).List, options, func(object *appsv1.ControllerRevision) {
+	var highest int64
+	keep := func(object *appsv1.ControllerRevision) {
 		if record, err := Decode(object); err == nil {
-			records = append(records, record)
+			records, highest = append(records, record), max(highest, record.Number)
 		} else {
 			unreadable = err
 		}
-	})
+	}
+	revisions := client.AppsV1().ControllerRevisions(namespace)
+	_, err := kube.Each(ctx, revisions.List, metav1.ListOptions{LabelSelector: Selector(profile)}, keep)
+	// If the newest has lost its label, no later one shows the gap.
+	for number := highest + 1; err == nil; number++ {
+		object, missing := revisions.Get(ctx, Name(profile, number), metav1.GetOptions{})
+		if apierrors.IsNotFound(missing) || apierrors.IsForbidden(missing) {
+			break
+		}
+		if err = missing; err == nil && object.Labels[profileLabel] != profile {
+			keep(object)
+		}
+	}
 	slices.SortFunc(records, func(a, b *Record) int { return cmp.Compare(a.Number, b.Number) })
 	return records, cmp.Or(err, unreadable)
 }

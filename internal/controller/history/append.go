@@ -81,7 +81,7 @@ func (r *Recorder) append(ctx context.Context, change pending, waiting int) erro
 		}
 		return err
 	}
-	record.Number, record.Cause = number+1, cause
+	record.Number, record.Cause, record.Gap = number+1, cause, record.Gap || last.Number != number
 	object, err := record.Object(change.witnesses)
 	if err != nil {
 		return err

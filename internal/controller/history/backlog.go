@@ -105,7 +105,7 @@ func (b *backlog) len() int {
 	return b.count
 }
 
-// report describes the changes since start-up. Those from before it can be found again.
+// report names only the changes since start-up. Those from before it can be found again.
 func (b *backlog) report() records.Backlog {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -113,6 +113,9 @@ func (b *backlog) report() records.Backlog {
 	for name, queue := range b.waiting {
 		for _, change := range queue {
 			if change.Initial {
+				if time.Since(change.at) > records.TooLong {
+					report.Found++
+				}
 				continue
 			}
 			if report.Changes++; report.Oldest.IsZero() || change.at.Before(report.Oldest) {

@@ -65,7 +65,7 @@ func (r *Recorder) awaitOlderReplicas(ctx context.Context) (records.Backlogs, er
 		delete(backlogs, r.id)
 		busy := false
 		maps.DeleteFunc(backlogs, func(_ string, b records.Backlog) bool {
-			busy = busy || !b.IsAbandoned() && b.Oldest.Before(r.started)
+			busy = busy || !b.IsAbandoned() && b.Changes > 0 && b.Oldest.Before(r.started)
 			return !b.IsAbandoned()
 		})
 		if !busy || time.Since(r.started) > patience {
@@ -88,22 +88,22 @@ type head struct {
 func (r *Recorder) tidy(ctx context.Context, spans map[string]span, present map[string]bool) (heads []head, err error) {
 	for slug, s := range spans {
 		nameOf := func(number int64) string { return records.NameBySlug(slug, number) }
-		expired := s.highest - KeepRecords
+		expired := s[:max(0, len(s)-KeepRecords)]
 		if !present[slug] {
-			last, err := r.soundBefore(ctx, nameOf, s.highest+1)
+			last, err := r.soundBefore(ctx, nameOf, s.cursor().highest+1)
 			switch {
 			case err != nil:
 				return nil, err
 			case last == nil:
 			case last.Action == records.Delete && time.Since(last.Time) > KeepDeleted:
-				expired = s.highest
+				expired = s
+				r.forget(slug)
 			default:
 				heads = append(heads, head{last.Profile, last.Action == records.Delete, last.Time})
 			}
 		}
-		// A stray name with a huge number must not make this endless.
-		for number := s.lowest; number <= min(expired, s.lowest+2*KeepRecords); number++ {
-			r.expire(ctx, nameOf(number))
+		for _, record := range expired {
+			r.expire(ctx, nameOf(record.number))
 		}
 	}
 	return heads, nil

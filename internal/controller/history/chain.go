@@ -1,7 +1,9 @@
 package history
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,6 +36,12 @@ func (r *Recorder) advance(profile string, to int64) {
 	r.cursors[slug] = cursor{to, max(to, r.cursors[slug].highest)}
 }
 
+func (r *Recorder) forget(slug string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.cursors, slug)
+}
+
 // get returns a nil record for a number that is taken by a damaged one.
 func (r *Recorder) get(ctx context.Context, name string, number int64) (record *records.Record, taken bool, err error) {
 	object, err := r.client.AppsV1().ControllerRevisions(r.namespace).Get(ctx, name, metav1.GetOptions{})
@@ -60,7 +68,7 @@ func (r *Recorder) follow(ctx context.Context, profile string, waiting int, visi
 		}
 	}
 	if !intact {
-		if at, err = r.findAgain(ctx, profile); err != nil {
+		if at, err = r.findAgain(ctx, profile, at.highest); err != nil {
 			return nil, 0, err
 		}
 	}
@@ -97,32 +105,55 @@ func (r *Recorder) soundBefore(ctx context.Context, nameOf func(int64) string, l
 }
 
 // findAgain is for a replica that has fallen a whole retention behind, or whose records someone has deleted.
-func (r *Recorder) findAgain(ctx context.Context, profile string) (cursor, error) {
+// A number that is known to have been taken is not used again, so that its loss shows.
+func (r *Recorder) findAgain(ctx context.Context, profile string, taken int64) (cursor, error) {
 	found, err := r.survey(ctx, records.Selector(profile), time.Time{})
 	at := found[profiles.Slug(profile)].cursor()
-	at.from = max(0, at.from-1) // The first one is to be visited too.
+	at.highest = max(at.highest, taken)
+	at.from = max(0, max(at.from, at.highest-KeepRecords)-1) // The first one is to be visited too.
 	return at, err
 }
 
-// span is the range of a profile's record numbers.
-type span struct{ lowest, settled, highest int64 }
+// span holds a profile's record numbers in order.
+type span []numbered
 
-func (s span) cursor() cursor {
-	return cursor{max(s.lowest, s.settled, s.highest-KeepRecords), s.highest}
+type numbered struct {
+	number    int64
+	isSettled bool
 }
 
-// survey reads the names of the records, by the slug of their profile. settled is the highest created before the time.
+func (s span) cursor() (at cursor) {
+	for i, record := range s {
+		if at.highest = record.number; i == 0 || record.isSettled {
+			at.from = record.number
+		}
+	}
+	at.from = max(at.from, at.highest-KeepRecords)
+	return at
+}
+
+// survey reads the names of the records, by the slug of their profile. Those created before the time are settled.
 func (r *Recorder) survey(ctx context.Context, selector string, before time.Time) (map[string]span, error) {
 	spans := map[string]span{}
 	err := records.EachName(ctx, r.metadata, r.namespace, selector, func(slug string, number int64, created time.Time) {
-		s := spans[slug]
-		if s.highest = max(s.highest, number); s.lowest == 0 || number < s.lowest {
-			s.lowest = number
-		}
-		if created.Before(before) {
-			s.settled = max(s.settled, number)
-		}
-		spans[slug] = s
+		spans[slug] = append(spans[slug], numbered{number, created.Before(before)})
 	})
+	for slug, s := range spans {
+		slices.SortFunc(s, func(a, b numbered) int { return cmp.Compare(a.number, b.number) })
+		if err == nil {
+			spans[slug], err = r.withoutStrays(ctx, slug, s)
+		}
+	}
 	return spans, err
+}
+
+// withoutStrays drops from the end what only has a record's name, and does not follow the one before.
+func (r *Recorder) withoutStrays(ctx context.Context, slug string, s span) (span, error) {
+	for last := len(s) - 1; last > 0 && s[last].number != s[last-1].number+1; last-- {
+		if record, _, err := r.get(ctx, records.NameBySlug(slug, s[last].number), s[last].number); record != nil || err != nil {
+			return s, err
+		}
+		s = s[:last]
+	}
+	return s, nil
 }

@@ -108,3 +108,14 @@ func TestWhoIsNamedForAWrite(t *testing.T) {
 		})
 	}
 }
+
+func TestWhatStartUpFoundIsReportedOnceItHasWaitedLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := &backlog{waiting: map[string][]pending{}}
+		b.add(pending{Change: cluster.Change{Name: "p", Initial: true}, at: time.Now()})
+		assert.True(t, b.report().IsEmpty())
+		time.Sleep(records.TooLong + time.Second)
+		assert.Equal(t, 1, b.report().Found)
+		assert.Empty(t, b.report().Newest)
+	})
+}

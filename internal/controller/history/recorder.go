@@ -175,8 +175,8 @@ func (r *Recorder) recordNext(ctx context.Context, name string) {
 func (r *Recorder) keepReporting(ctx context.Context) {
 	for reported := false; kube.Sleep(ctx, reportEvery); {
 		report := r.backlog.report()
-		if reported || report.Changes > 0 || r.caughtUp.Load() && len(r.inherited) > 0 {
-			reported = !r.report(ctx, report) || report.Changes > 0
+		if reported || !report.IsEmpty() || r.caughtUp.Load() && len(r.inherited) > 0 {
+			reported = !r.report(ctx, report) || !report.IsEmpty()
 		}
 	}
 }
@@ -185,7 +185,7 @@ func (r *Recorder) keepReporting(ctx context.Context) {
 func (r *Recorder) report(ctx context.Context, own records.Backlog) (stored bool) {
 	marked := r.caughtUp.Load() && r.Backlog() == 0
 	err := records.UpdateBacklogs(ctx, r.state(), func(all records.Backlogs) {
-		if all[r.id] = own; own.Changes == 0 {
+		if all[r.id] = own; own.IsEmpty() {
 			delete(all, r.id)
 		}
 		for i := 0; marked && i < len(r.inherited); i++ {

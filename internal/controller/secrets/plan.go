@@ -55,7 +55,8 @@ func originalsOf(snapshot *cluster.Snapshot) *originals {
 		}
 	}
 	for _, source := range snapshot.Profiles.Sources() {
-		if len(source.Faults.Errors()) > 0 || slices.ContainsFunc(source.Entries, func(e *profiles.Entry) bool { return e.Name == "" }) {
+		// One profile's typo can swallow the next, which then seems to be gone.
+		if len(source.AllFaults().Errors()) > 0 {
 			all.unreadable[source.String()] = true
 		}
 	}

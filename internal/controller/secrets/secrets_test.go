@@ -73,9 +73,9 @@ func TestWhenACopyIsSpared(t *testing.T) {
 	}{
 		"its profile is invalid":            {source, "{name: copied, max_mem: lots}", false, true},
 		"its source cannot be read":         {source, "[", false, true},
-		"its name is mistyped":              {source, "{nmae: copied}", false, true},
+		"its name is mistyped":              {source, "{nam: copied}", false, true},
 		"its profile is gone":               {source, "{name: another}", false, false},
-		"gone, beside an invalid neighbour": {source, "{name: another, max_mem: lots}", false, false},
+		"swallowed by an invalid neighbour": {source, "{name: another, tolerations: [{name: copied}]}", false, true},
 		"its permission is gone":            {source, "[{name: copied, allowed_namespaces: [x], secrets: {A: b}}, 1]", false, false},
 		"another source cannot be read":     {other, "[", false, false},
 		"any source, for an older copy":     {other, "[", true, true},

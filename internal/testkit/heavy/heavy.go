@@ -29,6 +29,9 @@ func Aliases() map[string]string {
 // Ones is a list of that many numbers, each of which is no profile.
 func Ones(count int) string { return "[" + strings.Repeat("1,", count-1) + "1]" }
 
+// Quotes is 1 MB of empty texts in brackets, with nothing between them.
+func Quotes() string { return "[" + strings.Repeat(`""`, 500_000) + "]" }
+
 // List is that many valid profiles of about 155 bytes each.
 func List(prefix string, count int, mostMemory string) string {
 	return Lines(count, "- name: "+prefix+"-%d\n  default_cpu_request: 500m\n  default_mem_request: 512Mi\n  default_mem_limit: 1Gi\n  max_mem: "+mostMemory+
