@@ -38,13 +38,13 @@ func generated(t *testing.T, page, name, text string) {
 	testkit.Golden(t, page, before+opening+text+closing+after)
 }
 
-// fields visits every field. The roles are alike, so only one's own fields are visited, as <role>.
+// fields visits every field, but for those under a role or a trial, which repeat the profile's own.
 func fields(prefix string, s *jsonschema.Schema, visit func(path string, field *jsonschema.Schema)) {
 	for _, name := range s.PropertyOrder {
 		field := s.Properties[name]
 		visit(prefix+name, field)
 		switch {
-		case prefix == "containers.":
+		case prefix == "containers." || name == "trial":
 		case field.Items != nil:
 			fields(prefix+name+"[].", field.Items, visit)
 		case field.AdditionalProperties != nil && field.AdditionalProperties.Not == nil:
@@ -62,7 +62,7 @@ func TestGeneratedFieldReference(t *testing.T) {
 	table := "| Field | Meaning |\n|---|---|\n"
 	fields("", profile, func(path string, field *jsonschema.Schema) {
 		assert.NotEmpty(t, field.Description, path)
-		assert.Regexp(t, `[ {]`+path[strings.LastIndex(path, ".")+1:]+":", example, "all-fields.yaml lacks %s", path)
+		assert.True(t, regexp.MustCompile(`[ {]`+path[strings.LastIndex(path, ".")+1:]+":").MatchString(example), "all-fields.yaml lacks %s", path)
 		table += fmt.Sprintf("| `%s` | %s |\n", path, strings.ReplaceAll(field.Description, "*", `\*`))
 	})
 	generated(t, "docs/profiles.md", "fields", table)

@@ -21,7 +21,8 @@ func TestImportsRunOneWay(t *testing.T) {
 		"internal/webhook/...": {module + "internal/controller"},
 		"internal/decide":      {module + "internal/cluster", "k8s.io/client-go/"},
 		"pkg/...":              {module + "internal/", "k8s.io/client-go/"},
-		"pkg/profiles":         {module + "pkg/mutate", module + "pkg/validate", module + "pkg/runners"},
+		"pkg/profiles":         {module + "pkg/mutate", module + "pkg/validate"},
+		"pkg/runners":          {module + "pkg/mutate", module + "pkg/validate", module + "pkg/profiles"},
 	} {
 		t.Run(packages, func(t *testing.T) {
 			linked, err := exec.CommandContext(t.Context(), "go", "list", "-deps", module+packages).Output()

@@ -45,6 +45,13 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, limitranges]
     verbs: [get, list, watch]
+  # What these give a pod is always within a profile's allow.
+  - apiGroups: [scheduling.k8s.io]
+    resources: [priorityclasses]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
   # To check the owner of an unlabelled pod that grows past a cap.
   - apiGroups: [apps]
     resources: [replicasets, statefulsets, daemonsets]
@@ -393,12 +400,15 @@ webhooks:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [UPDATE]
-        resources: [pods, pods/resize, pods/status]
+        resources: [pods, pods/resize, pods/ephemeralcontainers, pods/status]
     matchConditions:
-      - name: resize-or-label-change
+      - name: could-undo-a-verdict
         expression: >-
-          (has(request.subResource) && request.subResource == 'resize') ||
-          object.metadata.?labels[?'gocdnext.io/profile'] != oldObject.metadata.?labels[?'gocdnext.io/profile']
+          (has(request.subResource) && request.subResource in ['resize', 'ephemeralcontainers']) ||
+          object.metadata.?labels[?'gocdnext.io/profile'] != oldObject.metadata.?labels[?'gocdnext.io/profile'] ||
+          (oldObject.metadata.?annotations[?'gocdnext.io/closed-tolerations'].hasValue() &&
+          (!object.metadata.?annotations[?'gocdnext.io/closed-tolerations'].hasValue() ||
+          object.spec.?tolerations != oldObject.spec.?tolerations))
   - name: fallback.podtailor.gocdnext.io
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -465,7 +475,7 @@ webhooks:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [UPDATE]
-        resources: [pods/resize]
+        resources: [pods/resize, pods/ephemeralcontainers]
   # This fails open, so that a broken server can be upgraded. Profiles are checked again when read.
   - name: profiles.podtailor.gocdnext.io
     admissionReviewVersions: [v1]

@@ -106,6 +106,7 @@ func TestTwoRendersAreIdentical(t *testing.T) {
 func TestGocdnextValuesAreTakenAsTheyAre(t *testing.T) {
 	values := string(testkit.Read(t, "pkg/profiles/testdata/helm-values.yaml"))
 	rendered := render(t, values+`
+helpURL: "https://example.com/ci%20help?a=b#c"
 agent:
   jobNodeSelector: {pool: ci, spot: true}
   jobTolerations:
@@ -119,6 +120,7 @@ agent:
 	}
 	settings, err := cluster.SettingsOf(all[appsv1.Deployment](t, rendered, "Deployment")[0])
 	require.NoError(t, err)
+	assert.Equal(t, "https://example.com/ci%20help?a=b#c", settings.HelpURL)
 	assert.Equal(t, map[string]string{"pool": "ci", "spot": "true"}, settings.Baseline.NodeSelector)
 	assert.Equal(t, []corev1.Toleration{
 		{Key: "ci-only", Operator: "Equal", Value: "true", Effect: "NoSchedule"},
@@ -129,9 +131,9 @@ agent:
 func TestEveryFieldAndAnyTextSurviveTheChart(t *testing.T) {
 	example := all[corev1.ConfigMap](t, string(testkit.Read(t, "manifests/examples/all-fields.yaml")), "ConfigMap")[0].Data["profiles.yaml"]
 	awkward := `{name: awkward, env: {A: "{{ .Values }}", B: "x\n---\n  y \n", C: "$(D) <&> \u00e9", E: 20000000}}`
-	values := "runnerProfiles:\n  - " + awkward + "\n  - " + strings.ReplaceAll(example, "\n", "\n    ")
+	values := "runnerProfiles:\n  - " + awkward + "\n  " + strings.ReplaceAll(example, "\n", "\n  ")
 	want, got := testkit.Catalogue(t, values).Entries(), testkit.Catalogue(t, render(t, values)).Entries()
-	require.Len(t, got, 2)
+	require.Len(t, got, 3)
 	for i := range want {
 		assert.Empty(t, profiles.Diff(want[i].Profile, got[i].Profile))
 	}
@@ -145,6 +147,9 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"agent: {jobNodeSelector: {a b: c}}":                          "a b",
 		"agent: {jobTolerations: [{value: x}]}":                       "key",
 		"agent: {jobTolerations: [{key: a, tolerationSeconds: 5}]}":   "effect",
+		"helpURL: wiki.example.com/ci":                                "helpURL",
+		"helpURL: https://a:b@example.com":                            "helpURL",
+		"helpURL: https://example.com/$(HOME)":                        "helpURL",
 		"secretNamespaces: [ci-*]":                                    "secretNamespaces",
 		"runnerProfiles: [{name: a, max_memory: 1Gi}]":                "max_memory",
 		"runnerProfiles: [{name: a, max_mem: 8GB}]":                   "max_mem",

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,7 @@ import (
 	"github.com/podtailor/podtailor/internal/cli/preview"
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/runners"
 )
 
 type diffFlags struct {
@@ -36,10 +38,13 @@ type profileDiff struct {
 }
 
 type podDiff struct {
-	Pod     string                `json:"pod"`
-	Change  string                `json:"change"`
-	Refusal string                `json:"refusal,omitempty"`
-	Fields  []profiles.Difference `json:"fields,omitempty"`
+	Pod     string `json:"pod"`
+	Change  string `json:"change"`
+	Refusal string `json:"refusal,omitempty"`
+	// Trial is what NEW's trial would warn the pod of.
+	Trial  string                `json:"trial,omitempty"`
+	Fields []profiles.Difference `json:"fields,omitempty"`
+	runners.Origin
 }
 
 // What a change does to a pod.
@@ -58,7 +63,7 @@ func (a *app) diff() *cobra.Command {
 		Short: "Show what a change to profiles does, field by field and pod by pod",
 		Long: `Show what a change to profiles does. OLD and NEW are each a file, a folder or -.
 
-Given pods, it also says which would change and which would now be refused, if they were
+Given pods, it also says which would change, be refused or be warned by a trial, if they were
 created again. It exits 1 if NEW is invalid or a pod would now be refused.`,
 		Example: `  git show main:profiles.yaml | podtailor diff - profiles.yaml
   podtailor diff old/ new/ -f sample-pods/
@@ -160,20 +165,25 @@ func (a *app) diffPods(ctx context.Context, f *diffFlags, sets [2]*files.Set) ([
 		}
 	}
 	var diffs []podDiff
+	restsOnRequester := false
 	for _, pod := range pods {
 		var outcomes [2]*preview.Outcome
 		for i, world := range worlds {
 			if outcomes[i], err = world.Admit(ctx, pod); err != nil {
 				return nil, err
 			}
+			restsOnRequester = restsOnRequester || outcomes[i].RestsOnRequester()
 		}
 		diffs = append(diffs, diffPod(pod, outcomes[0], outcomes[1]))
+	}
+	if restsOnRequester && f.requester == "" {
+		a.stderr.problem(isWarning, uncheckedRequester)
 	}
 	return diffs, nil
 }
 
 func diffPod(pod *preview.Pod, before, after *preview.Outcome) podDiff {
-	diff := podDiff{Pod: pod.String(), Change: unchanged}
+	diff := podDiff{Pod: pod.String(), Change: unchanged, Trial: after.TrialReason(), Origin: after.Origin}
 	switch {
 	case after.Refusal != nil && before.Refusal != nil:
 		diff.Change, diff.Refusal = stillRefused, after.Refusal.Error()
@@ -222,18 +232,32 @@ func (p *printer) diffReport(report diffReport) {
 		p.printf("%s\n", p.paint(bold, "profile "+diff.Name+": "+diff.Change))
 		fields(diff.Fields)
 	}
-	tally := map[string]int{}
+	tally, warned := map[string]int{}, 0
 	for _, diff := range report.Pods {
-		if tally[diff.Change]++; diff.Change == unchanged {
+		tally[diff.Change]++
+		title := diff.Pod + ": " + diff.Change
+		if diff.Trial != "" {
+			title, warned = title+", and would be warned", warned+1
+		} else if diff.Change == unchanged {
 			continue
 		}
-		p.heading(diff.Pod + ": " + diff.Change)
-		if fields(diff.Fields); diff.Refusal != "" {
-			p.printf("  %s\n", p.paint(red, plain(diff.Refusal)))
+		p.heading(title)
+		if origin := slices.DeleteFunc([]string{diff.Project, diff.Job, diff.URL}, func(part string) bool { return part == "" }); len(origin) > 0 {
+			p.printf("  from %s\n", plain(strings.Join(origin, ", ")))
+		}
+		fields(diff.Fields)
+		for line := range strings.Lines(diff.Refusal) {
+			p.printf("  %s\n", p.paint(red, plain(strings.TrimSuffix(line, "\n"))))
+		}
+		if diff.Trial != "" {
+			p.printf("  %s\n", p.paint(yellow, plain("trial: "+diff.Trial)))
 		}
 	}
 	if len(report.Pods) > 0 {
 		p.printf("\n%s: %d would change, %d would now be refused, %d would now be admitted, %d as before\n",
 			count(len(report.Pods), "pod"), tally[changed], tally[nowRefused], tally[nowAdmitted], tally[unchanged]+tally[stillRefused])
+	}
+	if warned > 0 {
+		p.printf("%s would be warned by a trial\n", count(warned, "pod"))
 	}
 }

@@ -132,6 +132,9 @@ func (a *app) explainPod(ctx context.Context, f *explainFlags, world *preview.Wo
 		a.stderr.problem(isError, fmt.Sprintf("%s would be refused: %s", pod, outcome.Refusal))
 		return true, nil //nolint:nilerr // A refusal is a result, not a failure to explain.
 	}
+	if f.output != "" && f.requester == "" && outcome.RestsOnRequester() {
+		a.stderr.problem(isWarning, uncheckedRequester)
+	}
 	switch f.output {
 	case asJSON:
 		return false, printJSON(a.stdout, json.RawMessage(outcome.JSON))

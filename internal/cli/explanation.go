@@ -19,6 +19,11 @@ import (
 func (p *printer) explanation(pod *preview.Pod, o *preview.Outcome, world *preview.World) {
 	p.printf("%s\n", p.paint(bold, plain(pod.String())))
 	summary := [][]string{{"Runner:", o.Runner}, {"Profile:", describeChoice(o)}}
+	for _, row := range [][]string{{"Project:", o.Origin.Project}, {"Job:", o.Origin.Job}, {"URL:", o.Origin.URL}} {
+		if row[1] != "" {
+			summary = append(summary, row)
+		}
+	}
 	if o.Shaped == nil {
 		p.table("  ", summary)
 		return
@@ -138,6 +143,18 @@ func checkRows(o *preview.Outcome, world *preview.World) [][]string {
 			rows = append(rows, []string{field, values[field]})
 		case field == "allowed_namespaces":
 			rows = append(rows, []string{field, "the pod's namespace is allowed"})
+		case field == "allowed_jobs" && world.Requester == "":
+			rows = append(rows, []string{field, "the pod's marks match, but " + uncheckedRequester})
+		case field == "allowed_jobs":
+			rows = append(rows, []string{field, "this job is allowed, as created by " + world.Requester})
+		case field == "pod_security":
+			rows = append(rows, []string{field, "meets " + values[field]})
+		case field == "allow.node_name" || field == "trial.allow.node_name":
+			rows = append(rows, []string{field, "the pod may set nodeName"})
+		case strings.HasPrefix(field, "allow."):
+			rows = append(rows, []string{field, "within " + values[field]})
+		case strings.HasPrefix(field, "trial."):
+			rows = append(rows, []string{field, describeTrial(field, values[field], o.Trial)})
 		}
 	}
 	switch needed := strings.Join(o.Tags.Needed, ", "); {
@@ -169,4 +186,15 @@ func describeCap(field, most string, lifted []validate.Fault) string {
 		return "no limit on " + strings.Join(unlimited, ", ") + ", but admitted; enforcing the cap of " + most + " would add one"
 	}
 	return "within " + most
+}
+
+func describeTrial(field, setting string, failed []validate.Fault) string {
+	fails := func(fault validate.Fault) bool {
+		// Closed tolerations are what forbids nodeName.
+		return "trial."+fault.Field == field || fault.Field == "allow.node_name" && field == "trial.allow.tolerations"
+	}
+	if slices.ContainsFunc(failed, fails) {
+		return "fails " + setting + ", so it is admitted with a warning"
+	}
+	return "passes " + setting
 }

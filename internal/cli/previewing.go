@@ -25,6 +25,7 @@ type previewFlags struct {
 	settings     decide.Settings
 	podPaths     []string
 	podNamespace string
+	requester    string
 	secret       bool
 	minor        int
 	flags        *pflag.FlagSet
@@ -36,12 +37,15 @@ func (p *previewFlags) add(command *cobra.Command) {
 	p.settings.AddFlags(p.flags)
 	p.flags.StringArrayVarP(&p.podPaths, "filename", "f", nil, "a `PATH` with pods, or with Jobs or other objects that have a pod template")
 	p.flags.StringVar(&p.podNamespace, "pod-namespace", "", "put the pods from files in this `namespace`")
+	p.flags.StringVar(&p.requester, "requester", "", "the `user` that creates the pods, for allowed_jobs, such as system:serviceaccount:ci:gitlab-runner (default: not checked)")
 	p.flags.BoolVar(&p.secret, "secret", false, secretHelp)
 	p.flags.Func("kube-version", "default pod-level resources as this Kubernetes `version` does (default: the cluster's, or else 1.34)", func(text string) (err error) {
 		p.minor, err = minorOf(text)
 		return err
 	})
 }
+
+const uncheckedRequester = "the requester was not checked against allowed_jobs; give --requester"
 
 func minorOf(text string) (int, error) {
 	parsed, err := version.ParseGeneric(text)
@@ -75,7 +79,7 @@ func (a *app) readPods(p *previewFlags) ([]*preview.Pod, []profiles.Manifest, er
 
 // world puts a preview's surroundings together. Either of set and install may be nil.
 func (a *app) world(ctx context.Context, p *previewFlags, set *files.Set, install *cluster.Install, beside []profiles.Manifest) (*preview.World, error) {
-	known := preview.Surroundings{Settings: p.settings, KnowsSettings: p.flags.Changed("secret-namespaces"), OwnNamespace: p.namespace, KubernetesMinor: p.minor}
+	known := preview.Surroundings{Settings: p.settings, KnowsSettings: p.flags.Changed("secret-namespaces"), OwnNamespace: p.namespace, KubernetesMinor: p.minor, Requester: p.requester}
 	if install != nil {
 		known.Client = install.Client
 		a.adoptSettings(ctx, p, &known, *install)
@@ -120,6 +124,9 @@ func (a *app) adoptSettings(ctx context.Context, p *previewFlags, known *preview
 	}
 	if !p.flags.Changed("prune") {
 		known.Prune = server.Prune
+	}
+	if !p.flags.Changed("help-url") {
+		known.HelpURL = server.HelpURL
 	}
 	if !known.KnowsSettings {
 		known.SecretNamespaces, known.KnowsSettings = server.SecretNamespaces, true

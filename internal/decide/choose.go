@@ -3,6 +3,8 @@ package decide
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -55,19 +57,21 @@ func Wanted(pod *corev1.Pod, namespace *corev1.Namespace) (Kind, string) {
 	return LeftAlone, ""
 }
 
-func choose(pod *corev1.Pod, facts *Facts, lookup func(string) *profiles.Entry) Verdict {
+// isSeen reports whether the webhook configurations send us the pod. One that is left alone may be, for its label.
+func (c *Choice) isSeen() bool { return c.Kind != LeftAlone || c.Name != "" }
+
+func choose(pod *corev1.Pod, job profiles.Job, facts *Facts, lookup func(string) *profiles.Entry) Verdict {
 	v := Verdict{Runner: runners.Name(pod)}
 	if v.Kind, v.Name = Wanted(pod, facts.Namespace); v.Kind == LeftAlone {
 		return v
 	}
-	namespace := facts.Namespace.Name
 	v.Entry = lookup(v.Name)
 	switch {
 	case v.Entry != nil && v.Entry.Profile == nil:
 		v.Refusal = fmt.Errorf("profile %q is invalid, and an admin must mend it: %s",
 			v.Name, strings.ReplaceAll(v.Entry.Faults.Errors().String(), "\n", "; "))
 	case v.Kind == Fallback:
-		if v.Entry != nil && v.Entry.Profile.Allows(namespace) {
+		if v.Entry != nil && v.Entry.Profile.Admits(job) {
 			v.Profile = v.Entry.Profile.DefaultsOnly()
 		}
 	case v.Entry == nil && v.Runner == runners.Gocdnext && !IsCI(facts.Namespace):
@@ -76,43 +80,53 @@ func choose(pod *corev1.Pod, facts *Facts, lookup func(string) *profiles.Entry) 
 		v.Warnings = []string{fmt.Sprintf("podtailor has no profile %.63q, so this gocdnext pod is admitted unchanged", v.Name)}
 	case v.Entry == nil:
 		v.Refusal = unknownProfile(v.Name, facts)
-	case !v.Entry.Profile.Allows(namespace):
-		v.Refusal = fmt.Errorf("namespace %q may not use profile %q; add it to the profile's allowed_namespaces, or choose another: %s",
-			namespace, v.Name, usable(facts))
+	case !v.Entry.Profile.Admits(job):
+		v.Refusal, v.isBarred = barred(v.Entry.Profile, job), true
 	default:
 		v.Profile = v.Entry.Profile
 	}
 	if v.Refusal != nil && v.Kind == NamespaceDefault {
-		v.Refusal = fmt.Errorf("annotation %s of namespace %q: %w", profiles.DefaultProfileAnnotation, namespace, v.Refusal)
+		v.Refusal = fmt.Errorf("annotation %s of namespace %q: %w", profiles.DefaultProfileAnnotation, job.Namespace, v.Refusal)
 	}
 	return v
 }
 
 func unknownProfile(name string, facts *Facts) error {
-	message := fmt.Sprintf("unknown profile %.80q; %s", name, usable(facts))
+	message := fmt.Sprintf("unknown profile %.80q", name)
 	// The profile may be in text that could not be read at all.
 	for _, source := range facts.Profiles.Sources() {
 		if faults := source.Faults.Errors(); len(faults) > 0 {
-			return fmt.Errorf("%s. It may be in a source that cannot be read: %s", message, faults[0])
+			return fmt.Errorf("%s; it may be in a source that cannot be read: %s", message, faults[0])
 		}
 	}
 	return errors.New(message)
 }
 
-// usable names the profiles that the namespace may use.
-func usable(facts *Facts) string {
-	const mostNames = 50
-	var names []string
-	for _, entry := range facts.Profiles.Entries() {
-		if entry.Profile != nil && entry.Profile.Allows(facts.Namespace.Name) {
-			names = append(names, entry.Name)
+// barred says what is known of the job, and nothing of who may use the profile.
+func barred(profile *profiles.Profile, job profiles.Job) error {
+	if !profile.Allows(job.Namespace) {
+		return fmt.Errorf("namespace %q may not use profile %q; add it to the profile's allowed_namespaces, or choose another", job.Namespace, profile.Name)
+	}
+	var known []string
+	if !job.AnyRequester {
+		known = append(known, fmt.Sprintf("requester %.300q", job.Requester))
+	}
+	if i := slices.IndexFunc(profile.AllowedJobs, func(rule profiles.JobRule) bool {
+		return rule.Runner != "" && (job.AnyRequester || rule.Requesters.Match(job.Requester))
+	}); i >= 0 {
+		known = append(known, trustedFacts(profile.AllowedJobs[i].Runner, job.Pod)...)
+	}
+	return fmt.Errorf("this job (%s) may not use profile %q; choose another, or ask for it to be added to the profile's allowed_jobs", strings.Join(known, ", "), profile.Name)
+}
+
+func trustedFacts(runner string, pod *corev1.Pod) (known []string) {
+	nouns := map[runners.Fact]string{runners.ProjectID: "project id", runners.Project: "project", runners.Ref: "ref"}
+	for _, fact := range slices.Sorted(maps.Keys(nouns)) {
+		if value := runners.Trusted(runner, fact, pod); value != "" {
+			known = append(known, fmt.Sprintf("%s %.300q", nouns[fact], value))
+		} else if runners.Vouches(runner, fact) {
+			known = append(known, "no "+nouns[fact]+" that "+runner+" vouches for")
 		}
 	}
-	switch {
-	case len(names) == 0:
-		names = []string{"none"}
-	case len(names) > mostNames:
-		names = append(names[:mostNames:mostNames], fmt.Sprintf("and %d more (podtailor list)", len(names)-mostNames))
-	}
-	return fmt.Sprintf("namespace %q may use: %s", facts.Namespace.Name, strings.Join(names, ", "))
+	return known
 }

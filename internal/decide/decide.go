@@ -3,14 +3,13 @@
 package decide
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/podtailor/podtailor/pkg/mutate"
 	"github.com/podtailor/podtailor/pkg/profiles"
@@ -24,7 +23,12 @@ type Facts struct {
 	Profiles    *profiles.Catalogue
 	Namespace   *corev1.Namespace
 	LimitRanges []*corev1.LimitRange
+	// Requester is the user that creates the pod. AnyRequester leaves that unchecked, for a preview that does not know it.
+	Requester    string
+	AnyRequester bool
 
+	// Classes is passed on as validate.Input's. It is optional.
+	Classes func() validate.Classes
 	// Earlier returns what a name meant in the last few seconds, with nil for nothing. It is optional.
 	Earlier func(name string) []*profiles.Entry
 	// CheckCopy says why the profile's secrets cannot be copied to the namespace. It is optional.
@@ -34,6 +38,14 @@ type Facts struct {
 	Reserve func(patchSize int) error
 	// IsManaged reports whether a ReplicaSet, StatefulSet or DaemonSet really runs the pod. It is optional.
 	IsManaged func(*corev1.Pod) (bool, error)
+}
+
+func (f *Facts) job(pod *corev1.Pod) profiles.Job {
+	return profiles.Job{Namespace: f.Namespace.Name, Pod: pod, Requester: f.Requester, AnyRequester: f.AnyRequester}
+}
+
+func (f *Facts) input(before, pod *corev1.Pod) validate.Input {
+	return validate.Input{Pod: pod, Before: before, Namespace: f.Namespace, Catalogue: f.Profiles, Baseline: f.Baseline.Tolerations, Classes: f.Classes}
 }
 
 // ErrUndecided marks a failure that a retry may cure, as opposed to a refusal.
@@ -48,9 +60,21 @@ type Verdict struct {
 	Warnings []string
 	// Lifted holds the faults that enforcement: warn let pass.
 	Lifted []validate.Fault
-	Tags   validate.TagCheck
+	// Trial holds the faults that the pod would have if the profile's trial were enforced.
+	Trial []validate.Fault
+	Tags  validate.TagCheck
 	// Shaped is set by Mutate, unless the pod is left alone.
 	Shaped *mutate.Result
+
+	// isBarred is set if the job may not use the profile.
+	isBarred bool
+	// faults are those behind Refusal.
+	faults []validate.Fault
+}
+
+// RestsOnOthers reports whether the refusal is for something that another profile has reserved.
+func (v *Verdict) RestsOnOthers() bool {
+	return slices.ContainsFunc(v.faults, func(f validate.Fault) bool { return f.Field == "allowed_jobs" })
 }
 
 // IsOverCap reports whether only enforcement: warn let the pod in. A missing
@@ -61,10 +85,11 @@ func (v *Verdict) IsOverCap() bool {
 
 // Mutate shapes a new pod in place.
 func Mutate(pod *corev1.Pod, facts *Facts) Verdict {
-	v := choose(pod, facts, facts.Profiles.Lookup)
+	v := choose(pod, facts.job(pod), facts, facts.Profiles.Lookup)
 	if v.Refusal != nil || v.Kind == LeftAlone {
 		return v
 	}
+	_, stamped := pod.Annotations[profiles.AppliedAnnotation]
 	v.Shaped, v.Refusal = mutate.Apply(pod, mutate.Input{
 		Profile: v.Profile, AddLabel: v.Kind == NamespaceDefault, Baseline: facts.Baseline, LimitRanges: facts.LimitRanges, Reserve: facts.Reserve,
 	})
@@ -80,13 +105,20 @@ func Mutate(pod *corev1.Pod, facts *Facts) Verdict {
 	if v.Shaped.UsesCopy && facts.CheckCopy != nil {
 		copyFault = facts.CheckCopy(v.Profile)
 	}
-	faults := v.check(validate.Input{Pod: pod, Namespace: facts.Namespace})
-	if v.liftsCaps() || !asksOverCap(faults, v.Shaped.Owners) {
-		faults = slices.DeleteFunc(faults, func(f validate.Fault) bool { return f.IsCap })
+	owners := v.Shaped.Owners
+	faults := slices.DeleteFunc(v.check(facts.input(nil, pod)), func(f validate.Fault) bool { return f.IsCap && (v.liftsCaps() || mayBeOurFill(f, owners)) })
+	// After a first pass the pod may hold what an older revision gave it, which only Validate can excuse.
+	isFirstPass := !stamped || owners.WroteAnnotation(profiles.AppliedAnnotation)
+	if asksOverCap(faults, owners) || slices.ContainsFunc(faults, func(f validate.Fault) bool { return cannotWait(f, isFirstPass) }) {
+		v.faults = faults
 	}
-	faults = slices.DeleteFunc(faults, func(f validate.Fault) bool { return f.IsCap && mayBeOurFill(f, v.Shaped.Owners) })
-	v.Refusal = errors.Join(refusal(faults), copyFault)
+	v.Refusal = errors.Join(refusal(v.faults), copyFault)
 	return v
+}
+
+// cannotWait is for faults other than caps. Pod security waits for Validate, since a later webhook may yet mend the pod.
+func cannotWait(f validate.Fault, isFirstPass bool) bool {
+	return f.Field == "tags" || isFirstPass && !f.IsCap && f.Field != "pod_security"
 }
 
 // asksOverCap reports whether the job itself wrote a value that is over a cap. Mutate then refuses at once,
@@ -107,18 +139,26 @@ func mayBeOurFill(f validate.Fault, owners runners.Owners) bool {
 
 // Validate judges a new pod as it will be stored. If the profile was edited a moment ago,
 // the pod may have been shaped by the revision before, so passing that one is enough.
-// That excuses only what admission added: what the job itself asks for must pass the newest.
+// That excuses only what admission added: access, and what the job itself wrote, must pass the newest.
 func Validate(pod *corev1.Pod, facts *Facts) Verdict {
 	v := validateWith(pod, facts, facts.Profiles.Lookup)
-	if v.Refusal == nil || facts.Earlier == nil || v.ownPartIsOverCap(pod) {
+	if v.Refusal == nil || facts.Earlier == nil || v.isBarred || v.ownPartIsOverCap(pod) {
 		return v
 	}
 	for _, entry := range facts.Earlier(v.Name) {
-		if earlier := validateWith(pod, facts, func(string) *profiles.Entry { return entry }); earlier.Refusal == nil {
+		earlier := validateWith(pod, facts, func(string) *profiles.Entry { return entry })
+		if earlier.Refusal == nil && v.guardsPass(pod, facts, earlier.Profile) {
 			return earlier
 		}
 	}
 	return v
+}
+
+// guardsPass judges the pod by the chosen profile's guards, but for what the revision that shaped it gave it.
+func (v *Verdict) guardsPass(pod *corev1.Pod, facts *Facts, shapedBy *profiles.Profile) bool {
+	input := facts.input(nil, pod)
+	input.Profile, input.ShapedBy = v.Profile, cmp.Or(shapedBy, &profiles.Profile{})
+	return !slices.ContainsFunc(validate.Check(input).Faults, func(f validate.Fault) bool { return !f.IsCap && f.Field != "tags" })
 }
 
 // ownPartIsOverCap judges the pod without the resources that admission gave it. Mutate has judged its claims.
@@ -127,42 +167,48 @@ func (v *Verdict) ownPartIsOverCap(pod *corev1.Pod) bool {
 		return false
 	}
 	owners := runners.OwnersOf(pod)
-	own := &corev1.Pod{Spec: corev1.PodSpec{InitContainers: slices.Clone(pod.Spec.InitContainers), Containers: slices.Clone(pod.Spec.Containers)}}
+	own := withOwnResources(&corev1.Pod{Spec: corev1.PodSpec{InitContainers: pod.Spec.InitContainers, Containers: pod.Spec.Containers}})
 	for _, c := range runners.Containers(own) {
-		written := func(all corev1.ResourceList, isLimit bool) corev1.ResourceList {
-			kept := maps.Clone(all)
-			maps.DeleteFunc(kept, func(name corev1.ResourceName, _ resource.Quantity) bool {
-				return !owners.Wrote(c, runners.Slot{Resource: name, IsLimit: isLimit})
-			})
-			return kept
-		}
-		c.Resources = corev1.ResourceRequirements{Requests: written(c.Resources.Requests, false), Limits: written(c.Resources.Limits, true)}
+		dropSlots(c, func(slot runners.Slot) bool { return !owners.Wrote(c, slot) })
 	}
 	own.Spec.Resources = pod.Spec.Resources
 	return slices.ContainsFunc(validate.Caps(own, v.Profile), func(f validate.Fault) bool { return !f.Missing })
 }
 
 func validateWith(pod *corev1.Pod, facts *Facts, lookup func(string) *profiles.Entry) Verdict {
-	v := choose(pod, facts, lookup)
-	if v.Refusal != nil || v.Kind == LeftAlone {
-		return v
+	v := choose(pod, facts.job(pod), facts, lookup)
+	if v.Refusal == nil && v.isSeen() {
+		v.judge(nil, pod, facts)
 	}
-	v.enforce(v.check(validate.Input{Pod: pod, Namespace: facts.Namespace}))
 	return v
+}
+
+// judge gives the last word on a pod. before is set on an update.
+func (v *Verdict) judge(before, pod *corev1.Pod, facts *Facts) {
+	faults := v.check(facts.input(before, pod))
+	if v.Kind == LeftAlone {
+		// gocdnext has matched the tags of its own profiles.
+		faults = slices.DeleteFunc(faults, func(f validate.Fault) bool { return f.Field == "tags" })
+	}
+	if v.enforce(faults); v.Refusal == nil {
+		v.tryTrial(before, pod, facts)
+	}
 }
 
 // Admit runs both reviews of a new pod, as the API server does. Between them
 // it calls between, which stands for the API server's own steps and may refuse the pod.
 func Admit(pod *corev1.Pod, facts *Facts, between func(*corev1.Pod) error) Verdict {
+	sent := pod.DeepCopy()
 	v := Mutate(pod, facts)
-	if v.Refusal != nil {
+	if v.Advise(sent, facts); v.Refusal != nil {
 		return v
 	}
 	if v.Refusal = between(pod); v.Refusal != nil {
 		return v
 	}
 	final := Validate(pod, facts)
-	v.Refusal, v.Lifted = final.Refusal, final.Lifted
+	final.Advise(pod, facts)
+	v.Refusal, v.Lifted, v.Trial = final.Refusal, final.Lifted, final.Trial
 	said := v.Warnings
 	for _, warning := range final.Warnings {
 		if !slices.Contains(said, warning) {
@@ -170,43 +216,6 @@ func Admit(pod *corev1.Pod, facts *Facts, between func(*corev1.Pod) error) Verdi
 		}
 	}
 	return v
-}
-
-// NeedsProfile reports whether Update will read its facts. It does not for a pod that only
-// shrinks, so that is allowed even while the profiles cannot be read.
-func NeedsProfile(before, after *corev1.Pod) bool {
-	return labelChange(before, after) == nil && validate.Grows(before, after)
-}
-
-// Update judges a change to a pod's profile label or to its resources.
-func Update(before, after *corev1.Pod, facts *Facts) Verdict {
-	if !NeedsProfile(before, after) {
-		return Verdict{Runner: runners.Name(after), Refusal: labelChange(before, after)}
-	}
-	v := choose(after, facts, facts.Profiles.Lookup)
-	switch {
-	case v.Refusal != nil:
-		v.Refusal = fmt.Errorf("the pod may shrink but not grow: %w", v.Refusal)
-	case v.Profile != nil:
-		v.enforce(v.check(validate.Input{Pod: after, Before: before, Namespace: facts.Namespace}))
-	}
-	// A runner's own manager was exempt at creation, and stays so.
-	if _, labelled := after.Labels[profiles.ProfileLabel]; !labelled && (v.Refusal != nil || v.IsOverCap()) && facts.IsManaged != nil && !runners.IsAffinityAssistant(after) {
-		if managed, err := facts.IsManaged(before); managed || err != nil {
-			return Verdict{Runner: v.Runner, Refusal: err}
-		}
-	}
-	return v
-}
-
-// labelChange refuses adding, changing or removing the profile label, each of which would escape a cap.
-func labelChange(before, after *corev1.Pod) error {
-	was, had := before.Labels[profiles.ProfileLabel]
-	is, has := after.Labels[profiles.ProfileLabel]
-	if had == has && was == is {
-		return nil
-	}
-	return fmt.Errorf("the label %s cannot be added, changed or removed once a pod exists, since its caps rest on it; create a new pod", profiles.ProfileLabel)
 }
 
 // check runs the checks under the chosen profile, and returns the faults.
@@ -232,7 +241,7 @@ func (v *Verdict) enforce(faults []validate.Fault) {
 			v.Warnings = append(v.Warnings, fault.Message+"; admitted, as enforcement is warn")
 		}
 	}
-	v.Refusal = refusal(binding)
+	v.faults, v.Refusal = binding, refusal(binding)
 }
 
 // mostFaults is how many a refusal lists.

@@ -45,7 +45,7 @@ func TestWhichProfileAPodGets(t *testing.T) {
 		"no label, outside CI":      {"", withDefault, decide.LeftAlone, "0", ""},
 		"no label, in CI":           {"", ci, decide.Fallback, "1Gi", ""},
 		"the namespace's default":   {"", ci + withDefault, decide.NamespaceDefault, "2Gi", ""},
-		"an unknown name":           {"gocdnext.io/profile: huge", "", decide.Named, "0", "may use: copied, default, lenient, small"},
+		"an unknown name":           {"gocdnext.io/profile: huge", "", decide.Named, "0", "this job may use: copied, default, lenient, small"},
 		"one for another namespace": {"gocdnext.io/profile: private", "", decide.Named, "0", `may not use profile "private"`},
 		"one of gocdnext's own":     {"gocdnext.io/profile: huge, app.kubernetes.io/managed-by: gocdnext-agent", "", decide.LeftAlone, "0", ""},
 	} {

@@ -2,9 +2,11 @@ package decide
 
 import (
 	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
@@ -20,6 +22,8 @@ type Settings struct {
 	Baseline         mutate.Baseline
 	SecretNamespaces Namespaces
 	Prune            bool
+	// HelpURL ends every refusal.
+	HelpURL string
 }
 
 // AddFlags registers the flags.
@@ -28,6 +32,16 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.Func("job-tolerations", "the fleet's baseline `tolerations`: key[=value][:effect],... or a JSON list", s.setTolerations)
 	flags.Func("secret-namespaces", "the `namespaces` that secrets may be copied to, comma-separated, or * (default none)", s.SecretNamespaces.add)
 	flags.BoolVar(&s.Prune, "prune", false, "prune stale job pods in namespaces annotated "+profiles.PruneAfterAnnotation)
+	flags.Func("help-url", "the `URL` that ends every refusal, where a job's author can ask for help", s.setHelpURL)
+}
+
+func (s *Settings) setHelpURL(text string) error {
+	const longest = 500
+	if address, err := url.Parse(text); text != "" && (err != nil || !address.IsAbs() || address.User != nil || len(text) > longest || strings.ContainsFunc(text, unicode.IsSpace)) {
+		return fmt.Errorf("write a whole URL of at most %d characters, with no spaces or password, such as https://wiki.example.com/ci", longest)
+	}
+	s.HelpURL = text
+	return nil
 }
 
 func (s *Settings) setSelector(text string) error {

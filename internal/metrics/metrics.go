@@ -37,6 +37,10 @@ var (
 		Buckets: []float64{.0001, .00025, .0005, .001, .0025, .005, .01, .025, .1, .25, 1, 2.5},
 	}, []string{"hook"})
 
+	TrialFailures = auto.NewCounterVec(prometheus.CounterOpts{
+		Name: "podtailor_trial_failures_total", Help: "Pods admitted that their profile's trial would refuse, by profile and runner.",
+	}, []string{"profile", "runner"})
+
 	SourcesParsed = auto.NewCounter(prometheus.CounterOpts{
 		Name: "podtailor_sources_parsed_total", Help: "ConfigMaps and Secrets of profiles parsed for the cache.",
 	})

@@ -146,10 +146,11 @@ func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 	metrics.WatchHistory(recorder.Backlog)
 	copies := cluster.NewCopies(s.client, s.SecretNamespaces)
 	copier := secrets.NewController(state, s.SecretNamespaces, copies, s.profiles, s.namespaces)
+	classes := cluster.NewClasses(s.client)
 	usage := lastuse.NewTracker(state, func(name string) bool { return s.profiles.Snapshot().Profiles.Lookup(name) != nil })
 
 	pods := webhook.NewPods(webhook.PodOptions{
-		Settings: s.Settings, Profiles: s.profiles, Namespaces: s.namespaces,
+		Settings: s.Settings, Profiles: s.profiles, Namespaces: s.namespaces, Classes: classes,
 		Owners: cluster.Owners{Client: s.client}, CheckCopy: copies.Check, OnUse: usage.Used,
 	})
 	routes.Handle("/mutate-pods", s.closingWhenDraining(pods.Mutator()))
@@ -171,7 +172,7 @@ func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 		watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 		defer stop()
 		go s.profiles.Start(watching)
-		runAll(ctx, s.namespaces.Start, copies.Start, onceSynced)
+		runAll(ctx, s.namespaces.Start, classes.Start, copies.Start, onceSynced)
 		return nil
 	}
 }

@@ -127,10 +127,14 @@ func Profile(t testing.TB, text string) *profiles.Profile {
 	return entries[0].Profile
 }
 
-// AllFields returns the example that sets every field.
-func AllFields(t testing.TB) *profiles.Profile {
+// AllFields returns the examples that between them set every field.
+func AllFields(t testing.TB) (examples []*profiles.Profile) {
 	t.Helper()
-	return Profile(t, string(Read(t, "manifests/examples/all-fields.yaml")))
+	for _, entry := range Catalogue(t, string(Read(t, "manifests/examples/all-fields.yaml"))).Entries() {
+		examples = append(examples, entry.Profile)
+	}
+	require.NotEmpty(t, examples)
+	return examples
 }
 
 // Slots writes a container's CPU and memory as "cpuRequest/cpuLimit memoryRequest/memoryLimit", with - for an empty slot.

@@ -13,14 +13,14 @@ import (
 	"golang.org/x/time/rate"
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/internal/metrics"
 	"github.com/podtailor/podtailor/internal/webhook/review"
-	"github.com/podtailor/podtailor/pkg/mutate"
 	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/runners"
+	"github.com/podtailor/podtailor/pkg/validate"
 )
 
 // liveDeadline ends a read of the API server before the webhook's own timeout does.
@@ -46,11 +46,18 @@ type NamespaceCache interface {
 	Live(ctx context.Context, name string) (*corev1.Namespace, []*corev1.LimitRange, error)
 }
 
+// ClassCache is what the hooks need of cluster.Classes.
+type ClassCache interface {
+	Cached() validate.Classes
+	Live(ctx context.Context) (validate.Classes, error)
+}
+
 // PodOptions are what reviews of pods depend on.
 type PodOptions struct {
 	Settings   decide.Settings
 	Profiles   ProfileCache
 	Namespaces NamespaceCache
+	Classes    ClassCache
 	Owners     cluster.Owners
 	// CheckCopy says why the profile's secrets cannot be copied to the namespace.
 	CheckCopy func(ctx context.Context, profile *profiles.Profile, namespace string) error
@@ -75,12 +82,21 @@ func NewPods(options PodOptions) *Pods {
 
 // subject is the pod under review.
 type subject struct {
-	hook, namespace string
-	meta            *metav1.ObjectMeta
-	dryRun          bool
+	hook string
+	*review.Request[corev1.Pod]
 }
 
-func (s subject) name() string { return cutShort(cmp.Or(s.meta.Name, s.meta.GenerateName)) }
+// logged names the pod, and the job behind it, in a log line.
+func (s subject) logged() slog.Attr {
+	fields := []slog.Attr{slog.String("namespace", s.Namespace), slog.String("pod", cutShort(cmp.Or(s.Object.Name, s.Object.GenerateName)))}
+	origin := runners.OriginOf(s.Object)
+	for _, field := range [...]slog.Attr{slog.String("project", origin.Project), slog.String("job", origin.Job), slog.String("url", origin.URL)} {
+		if field.Value.String() != "" {
+			fields = append(fields, field)
+		}
+	}
+	return slog.GroupAttrs("", fields...)
+}
 
 // The values of the hook label.
 const (
@@ -106,7 +122,7 @@ func (p *Pods) mutate(ctx context.Context, request *review.Request[corev1.Pod], 
 	if request.Operation != admissionv1.Create || request.SubResource != "" || !hasPod(request, result) {
 		return
 	}
-	about := subject{mutateHook, request.Namespace, &request.Object.ObjectMeta, request.IsDryRun()}
+	about := subject{mutateHook, request}
 	var pod *corev1.Pod
 	reserved := false
 	reserve := func(size int) error {
@@ -136,7 +152,7 @@ func (p *Pods) mutate(ctx context.Context, request *review.Request[corev1.Pod], 
 		result.Audit = map[string]string{"profile": applied}
 	}
 	if len(result.Patch) > 0 {
-		slog.InfoContext(ctx, "pod shaped", "namespace", about.namespace, "pod", about.name(), "profile", applied, "runner", verdict.Runner, "dryRun", about.dryRun)
+		slog.InfoContext(ctx, "pod shaped", about.logged(), "profile", applied, "runner", verdict.Runner, "dryRun", about.IsDryRun())
 	}
 }
 
@@ -147,7 +163,7 @@ func (p *Pods) validate(ctx context.Context, request *review.Request[corev1.Pod]
 	if !isCreate && !isUpdate || !hasPod(request, result) {
 		return
 	}
-	about := subject{validateHook, request.Namespace, &pod.ObjectMeta, request.IsDryRun()}
+	about := subject{validateHook, request}
 	var verdict decide.Verdict
 	switch {
 	case isCreate:
@@ -159,9 +175,10 @@ func (p *Pods) validate(ctx context.Context, request *review.Request[corev1.Pod]
 		})
 	default:
 		verdict = decide.Update(before, pod, nil)
+		verdict.Advise(nil, &decide.Facts{Settings: p.Settings})
 	}
 	conclude(ctx, about, &verdict, result)
-	if isCreate && !about.dryRun && verdict.Refusal == nil && verdict.Profile != nil {
+	if isCreate && !about.IsDryRun() && verdict.Refusal == nil && verdict.Profile != nil {
 		p.OnUse(verdict.Profile.Name)
 	}
 }
@@ -174,68 +191,6 @@ func hasPod(request *review.Request[corev1.Pod], result *outcome) bool {
 	return true
 }
 
-// judge answers from the caches. It asks the API server only when they miss or the pod is about to be refused.
-func (p *Pods) judge(ctx context.Context, about subject, verdictOn func(*decide.Facts) decide.Verdict) decide.Verdict {
-	if !p.Profiles.Synced() || !p.Namespaces.Synced() {
-		return decide.Verdict{Refusal: errLoading}
-	}
-	namespace, limitRanges := p.Namespaces.Cached(about.namespace)
-	var cached decide.Verdict
-	deadline := liveDeadline
-	usable := !seemsStale(about.meta, namespace, limitRanges)
-	if usable {
-		cached = verdictOn(p.facts(ctx, p.Profiles.Snapshot(), namespace, limitRanges))
-		missed := about.hook == mutateHook && cached.Entry == nil && cached.Name != ""
-		if cached.Refusal == nil && (!missed || !p.missChecks.Allow()) || errors.Is(cached.Refusal, errBusy) {
-			return cached
-		}
-		if cached.Refusal == nil {
-			deadline = missDeadline
-		}
-	}
-
-	ctx, cancel := context.WithTimeout(ctx, deadline)
-	defer cancel()
-	namespace, limitRanges, err := p.Namespaces.Live(ctx, about.namespace)
-	snapshot := p.Profiles.Snapshot()
-	if err == nil {
-		snapshot, err = p.Profiles.Fresh(ctx, soleSource(&cached))
-	}
-	switch {
-	case err == nil:
-		return verdictOn(p.facts(ctx, snapshot, namespace, limitRanges))
-	case !usable || cached.Refusal != nil:
-		cached.Refusal = fmt.Errorf("%w: %w", decide.ErrUndecided, err)
-	}
-	return cached
-}
-
-// seemsStale reports whether the review itself shows that our cache is behind: the namespace is
-// missing, it lacks the label without which we would not be called, or it lacks a LimitRange that has acted.
-func seemsStale(pod *metav1.ObjectMeta, namespace *corev1.Namespace, limitRanges []*corev1.LimitRange) bool {
-	_, labelled := pod.Labels[profiles.ProfileLabel]
-	_, ranged := pod.Annotations[mutate.LimitRangerAnnotation]
-	return namespace == nil || !labelled && !decide.IsCI(namespace) || ranged && len(limitRanges) == 0
-}
-
-// soleSource returns the one object that a verdict rested on, or nil if others may matter.
-func soleSource(verdict *decide.Verdict) *profiles.Source {
-	if verdict.Kind != decide.Named || verdict.Profile == nil || verdict.Profile.NeedsCopy() {
-		return nil
-	}
-	return verdict.Entry.Source
-}
-
-func (p *Pods) facts(ctx context.Context, snapshot *cluster.Snapshot, namespace *corev1.Namespace, limitRanges []*corev1.LimitRange) *decide.Facts {
-	return &decide.Facts{
-		Settings: p.Settings, Profiles: snapshot.Profiles, Namespace: namespace, LimitRanges: limitRanges,
-		Earlier: p.Profiles.Earlier,
-		CheckCopy: func(profile *profiles.Profile) error {
-			return errors.Join(snapshot.Globals.Check(profile), p.CheckCopy(ctx, profile, namespace.Name))
-		},
-	}
-}
-
 func conclude(ctx context.Context, about subject, verdict *decide.Verdict, result *outcome) {
 	result.runner, result.overCap, result.Warnings = verdict.Runner, verdict.IsOverCap(), verdict.Warnings
 	switch {
@@ -244,20 +199,27 @@ func conclude(ctx context.Context, about subject, verdict *decide.Verdict, resul
 	case verdict.Name != "" && verdict.Kind != decide.Fallback:
 		result.profile = metrics.UnknownProfile
 	}
-	message, reason := "pod refused", ""
-	switch {
-	case errors.Is(verdict.Refusal, decide.ErrUndecided):
+	log := func(message, reason string) {
+		slog.WarnContext(ctx, message, "hook", about.hook, about.logged(), "profile", result.profile, "runner", result.runner, "reason", cutShort(reason), "dryRun", about.IsDryRun())
+	}
+	if verdict.Refusal == nil {
+		if verdict.IsOverCap() {
+			log("pod over a cap admitted", strings.Join(verdict.Warnings, "; "))
+		}
+		if len(verdict.Trial) > 0 {
+			metrics.TrialFailures.WithLabelValues(result.profile, result.runner).Inc()
+			log("pod failed a trial", verdict.TrialReason())
+		}
+		return
+	}
+	message := "pod refused"
+	if errors.Is(verdict.Refusal, decide.ErrUndecided) {
 		result.giveUp(verdict.Refusal)
 		message = "pod undecided"
-	case verdict.Refusal != nil:
+	} else {
 		result.refuse(verdict.Refusal)
-	case verdict.IsOverCap():
-		message, reason = "pod over a cap admitted", strings.Join(verdict.Warnings, "; ")
-	default:
-		return
 	}
 	// Runners show one line of an error.
 	result.Message = strings.ReplaceAll(result.Message, "\n", "; ")
-	slog.WarnContext(ctx, message, "hook", about.hook, "namespace", about.namespace, "pod", about.name(),
-		"profile", result.profile, "runner", result.runner, "reason", cutShort(cmp.Or(reason, result.Message)), "dryRun", about.dryRun)
+	log(message, result.Message)
 }

@@ -19,6 +19,9 @@ agent:
 # The server gets rights to Secrets in these, and nowhere else but its own namespace.
 secretNamespaces: []
 
+# Ends every refusal, so that a job's author knows where to ask: a wiki page or a chat channel.
+helpURL: ""
+
 prune:
   # Deletes stale job pods in namespaces annotated gocdnext.io/prune-after,
   # and grants the right to list and delete pods.

@@ -2,7 +2,7 @@ package mutate
 
 import "github.com/podtailor/podtailor/pkg/profiles"
 
-// placementAndCaps is all that Tekton's affinity assistant gets: it runs
+// placementAndCaps, with the guards, is all that Tekton's affinity assistant gets: it runs
 // nothing, but the pipeline's tasks follow it to its node.
 func placementAndCaps(p *profiles.Profile) *profiles.Profile {
 	return &profiles.Profile{
@@ -10,11 +10,13 @@ func placementAndCaps(p *profiles.Profile) *profiles.Profile {
 		MaxCPU: p.MaxCPU, MaxMem: p.MaxMem, MaxEphemeral: p.MaxEphemeral,
 		MaxPodCPU: p.MaxPodCPU, MaxPodMem: p.MaxPodMem, MaxVolumeSize: p.MaxVolumeSize,
 		NodeSelector: p.NodeSelector, Tolerations: p.Tolerations, PreferredNodeAffinity: p.PreferredNodeAffinity,
+		PodSecurity: p.PodSecurity, DropPrivileged: p.DropPrivileged, Allow: p.Allow, Trial: p.Trial,
+		RequiredNodeAffinity: p.RequiredNodeAffinity, ServiceAccount: p.ServiceAccount,
 	}
 }
 
 func (s *shaping) skipForAssistant() {
-	s.Skipped = append(s.Skipped, LeftOut(s.Profile, s.profile, "Tekton's affinity assistant gets placement and caps only")...)
+	s.Skipped = append(s.Skipped, LeftOut(s.Profile, s.profile, "Tekton's affinity assistant gets placement, caps and guards only")...)
 }
 
 // LeftOut lists the settings that the whole profile has and the part lacks.
@@ -22,7 +24,7 @@ func LeftOut(whole, part *profiles.Profile, why string) []Skip {
 	var skipped []Skip
 	for _, difference := range profiles.Diff(whole, part) {
 		switch difference.Field {
-		case "name", "description", "engine", "config", "allowed_namespaces":
+		case "name", "description", "engine", "config", "allowed_namespaces", "allowed_jobs":
 		default:
 			skipped = append(skipped, Skip{Field: difference.Field, Why: why})
 		}

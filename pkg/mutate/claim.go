@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -39,6 +40,11 @@ func volumePointer(index int) string { return "/spec/volumes/" + strconv.Itoa(in
 
 // provide makes the named volume an ephemeral claim, converting the emptyDir of that name if there is one.
 func (s *shaping) provide(name string, wanted claim) bool {
+	// A second pass must not take the profile's own empty_dir for the workspace or a daemon's data.
+	if strings.HasPrefix(name, mountPrefix) {
+		s.skipClaim(wanted, fmt.Sprintf("volume %q is one of the profile's mounts", name))
+		return false
+	}
 	if why := s.whyNoClaim(name); why != "" {
 		s.skipClaimAndWarn(wanted, why)
 		return false

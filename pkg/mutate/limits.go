@@ -2,6 +2,7 @@ package mutate
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -30,6 +31,7 @@ func (s *shaping) checkLimits() error {
 	}{
 		{"tolerations", len(spec.Tolerations), len(p.Tolerations)},
 		{"preferred_node_affinity", len(affinity.PreferredDuringSchedulingIgnoredDuringExecution), len(p.PreferredNodeAffinity)},
+		{"required_node_affinity", sizeOfRequired(affinity.RequiredDuringSchedulingIgnoredDuringExecution, p.RequiredNodeAffinity), len(p.RequiredNodeAffinity)},
 		{"image_pull_secrets", len(spec.ImagePullSecrets), len(p.ImagePullSecrets)},
 		{"mounts", 0, len(p.Mounts)},
 		{"extended_resources", 0, len(p.ExtendedResources)},
@@ -56,6 +58,19 @@ func (s *shaping) checkLimits() error {
 		return nil
 	}
 	return s.Reserve(size)
+}
+
+// sizeOfRequired counts terms, expressions and values, less those that a first pass may have added.
+func sizeOfRequired(required *corev1.NodeSelector, ours []profiles.Expression) (size int) {
+	for _, term := range ptr.Deref(required, corev1.NodeSelector{}).NodeSelectorTerms {
+		size++
+		for _, own := range term.MatchExpressions {
+			if !slices.ContainsFunc(ours, func(e profiles.Expression) bool { return e.Is(own) }) {
+				size += 1 + len(own.Values)
+			}
+		}
+	}
+	return size
 }
 
 // sizeForRole is what one container of the role can get, besides the common env.

@@ -14,6 +14,9 @@ import (
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
+// mountPrefix begins the name of each volume that mounts adds.
+const mountPrefix = "podtailor-"
+
 // mounts adds each of the profile's mounts to the containers of its roles that have nothing at that path.
 func (s *shaping) mounts() {
 	for i, wanted := range s.profile.Mounts {
@@ -69,6 +72,15 @@ func (s *shaping) volumeFor(wanted profiles.Mount) (volume corev1.Volume, source
 	case wanted.Secret != "":
 		source = "Secret " + wanted.Secret
 		volume.Secret = &corev1.SecretVolumeSource{SecretName: wanted.Secret}
+	case wanted.EmptyDir != nil:
+		// The path is part of the name, so that two folders are two volumes.
+		source, volume.EmptyDir = "an empty folder for "+path.Clean(wanted.Path), &corev1.EmptyDirVolumeSource{}
+		if size := wanted.EmptyDir.Size; size.IsSet() {
+			source, volume.EmptyDir.SizeLimit = source+", of "+size.String(), new(size.Value())
+		}
+		if wanted.EmptyDir.Memory {
+			source, volume.EmptyDir.Medium = source+", in memory", corev1.StorageMediumMemory
+		}
 	default:
 		source = "claim " + wanted.Claim
 		// The kubelet cannot mount one claim as two volumes of a pod.
@@ -79,7 +91,7 @@ func (s *shaping) volumeFor(wanted profiles.Mount) (volume corev1.Volume, source
 	}
 	// Naming the volume after its source lets a second pass, or a second mount, find it.
 	sum := sha256.Sum256([]byte(source))
-	volume.Name = "podtailor-" + hex.EncodeToString(sum[:5])
+	volume.Name = mountPrefix + hex.EncodeToString(sum[:5])
 	return volume, source
 }
 

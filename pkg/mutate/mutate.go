@@ -4,6 +4,7 @@ package mutate
 
 import (
 	"fmt"
+	"slices"
 
 	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -83,6 +84,8 @@ var (
 		(*shaping).pullSecrets, (*shaping).deadlines,
 	}
 	assistantRules = []rule{(*shaping).resources, (*shaping).placement, (*shaping).skipForAssistant}
+	// Any pod can pass for an assistant, so these reach that too.
+	guardRules = []rule{(*shaping).requiredAffinity, (*shaping).serviceAccount, (*shaping).markClosed}
 )
 
 // Apply shapes the pod in place. A second call on the result changes nothing.
@@ -101,8 +104,9 @@ func Apply(pod *corev1.Pod, input Input) (*Result, error) {
 	expected := othersPerPod + (len(pod.Spec.InitContainers)+len(pod.Spec.Containers))*(slotsPerContainer+len(s.profile.Env))
 	s.Changes, s.patch = make([]Change, 0, min(expected, 1024)), make([]jsonpatch.Operation, 0, min(expected, 1024))
 
-	// Labels and annotations decide the roles, so they are added first: a second pass must see the same pod.
+	// Labels, annotations and privileges decide the roles, so they come first: a second pass must see the same pod.
 	s.metadata()
+	unprivileged := s.dropPrivileged()
 	var err error
 	if s.Layout, err = runners.Detect(pod, s.Owners); err != nil {
 		return nil, err
@@ -111,7 +115,8 @@ func Apply(pod *corev1.Pod, input Input) (*Result, error) {
 		return nil, err
 	}
 	s.Warnings = append(s.Warnings, s.Layout.Warnings...)
-	for _, apply := range todo {
+	s.warnOfDaemons(unprivileged)
+	for _, apply := range slices.Concat(todo, guardRules) {
 		apply(s)
 	}
 	s.stamp()

@@ -138,9 +138,14 @@ func TestStorage(t *testing.T) {
 }
 
 func TestNoSettingIsSilentlyInert(t *testing.T) {
-	profile := testkit.AllFields(t)
+	for _, profile := range testkit.AllFields(t) {
+		t.Run(profile.Name, func(t *testing.T) { accountsForEveryField(t, profile) })
+	}
+}
+
+func accountsForEveryField(t *testing.T, profile *profiles.Profile) {
 	// These are checks or words, not changes; explain reports them apart.
-	notChanges := regexp.MustCompile(`^(name|description|engine|allowed_namespaces|tags|enforcement|max_(cpu|mem|ephemeral|pod_.*|volume_size))$`)
+	notChanges := regexp.MustCompile(`^(name|description|engine|allowed_.*|tags|enforcement|pod_security|(allow|trial)\..*|max_(cpu|mem|ephemeral|pod_.*|volume_size))$`)
 	for _, name := range testkit.Fixtures(t) {
 		result, err := mutate.Apply(testkit.Fixture(t, name), mutate.Input{Profile: profile})
 		require.NoError(t, err)

@@ -1,7 +1,6 @@
 package mutate
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -96,8 +95,7 @@ func (s *shaping) preferences() {
 	spec := &s.pod.Spec
 	for i, wanted := range s.profile.PreferredNodeAffinity {
 		field, term := indexed("preferred_node_affinity", i), preferredTerm(wanted)
-		operations := ensure(nil, "/spec/affinity", &spec.Affinity)
-		operations = ensure(operations, "/spec/affinity/nodeAffinity", &spec.Affinity.NodeAffinity)
+		operations := s.ensureNodeAffinity()
 		terms := &spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
 		if slices.ContainsFunc(*terms, func(own corev1.PreferredSchedulingTerm) bool { return equality.Semantic.DeepEqual(own, term) }) {
 			s.alreadySo(field, "")
@@ -111,8 +109,7 @@ func (s *shaping) preferences() {
 func preferredTerm(wanted profiles.AffinityTerm) corev1.PreferredSchedulingTerm {
 	term := corev1.PreferredSchedulingTerm{Weight: wanted.Weight}
 	for _, e := range wanted.MatchExpressions {
-		term.Preference.MatchExpressions = append(term.Preference.MatchExpressions,
-			corev1.NodeSelectorRequirement{Key: e.Key, Operator: corev1.NodeSelectorOperator(e.Operator), Values: slices.Clone(e.Values)})
+		term.Preference.MatchExpressions = append(term.Preference.MatchExpressions, e.Kubernetes())
 	}
 	return term
 }
@@ -120,7 +117,7 @@ func preferredTerm(wanted profiles.AffinityTerm) corev1.PreferredSchedulingTerm 
 func describeTerm(term profiles.AffinityTerm) string {
 	parts := make([]string, len(term.MatchExpressions))
 	for i, e := range term.MatchExpressions {
-		parts[i] = strings.TrimSpace(fmt.Sprint(e.Key, " ", e.Operator, " ", strings.Join(e.Values, ",")))
+		parts[i] = describeExpression(e)
 	}
 	return strings.Join(parts, " and ")
 }

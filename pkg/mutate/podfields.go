@@ -1,6 +1,7 @@
 package mutate
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -8,6 +9,8 @@ import (
 	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
 // classes replaces the priority and runtime class. The API server has already
@@ -42,6 +45,25 @@ func (s *shaping) classes() {
 		}
 		spec.Overhead = nil
 		s.record(Change{Field: "runtime_class", What: "runtime class", Value: class}, operations...)
+	}
+}
+
+// serviceAccount needs to change no volume: the token that the API server has mounted is that of whichever account the pod ends up with.
+func (s *shaping) serviceAccount() {
+	spec, own := &s.pod.Spec, profiles.AccountOf(s.pod)
+	switch account := s.profile.ServiceAccount; account {
+	case "":
+	case own:
+		s.alreadySo("service_account", "")
+	default:
+		operations := []jsonpatch.Operation{set("/spec/serviceAccountName", &spec.ServiceAccountName, account)}
+		if spec.DeprecatedServiceAccount != "" {
+			operations = append(operations, set("/spec/serviceAccount", &spec.DeprecatedServiceAccount, account))
+		}
+		s.record(Change{Field: "service_account", What: "service account", Value: account}, operations...)
+		if own != profiles.DefaultAccount {
+			s.Warnings = append(s.Warnings, fmt.Sprintf("service_account %q of profile %q replaces the pod's own, %.253q", account, s.profile.Name, own))
+		}
 	}
 }
 

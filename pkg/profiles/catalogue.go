@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync/atomic"
 )
 
 // Catalogue settles which profile each name means: of several sources, the
@@ -12,6 +13,7 @@ type Catalogue struct {
 	sources map[SourceID]*Source
 	// byName lists each name's entries, winner first. A list is replaced, never changed, so Clone can share it.
 	byName map[string][]*Entry
+	givers atomic.Pointer[map[Credential]givers]
 }
 
 // Put adds a source, or replaces the one with its ID.
@@ -48,6 +50,7 @@ func CompareAge(a, b *Source) int {
 
 // Remove drops a source, if it is there.
 func (c *Catalogue) Remove(id SourceID) {
+	c.givers.Store(nil)
 	source := c.sources[id]
 	if source == nil {
 		return
@@ -65,7 +68,7 @@ func (c *Catalogue) Remove(id SourceID) {
 
 // Clone returns a catalogue that can be changed on its own.
 func (c *Catalogue) Clone() *Catalogue {
-	return &Catalogue{maps.Clone(c.sources), maps.Clone(c.byName)}
+	return &Catalogue{sources: maps.Clone(c.sources), byName: maps.Clone(c.byName)}
 }
 
 // Lookup returns the entry that the name means, or nil.

@@ -35,12 +35,14 @@ func (p *Profile) Check(options CheckOptions) Faults {
 func findingsOf(p *Profile, options CheckOptions, failed map[string]bool) []finding {
 	c := &checker{CheckOptions: options, failed: failed}
 	c.checkIdentity(p)
+	c.checkAllowedJobs(p)
 	c.checkResources(p)
 	c.checkPlacement(p)
 	c.checkEnv(p)
 	c.checkStorage(p)
 	c.checkPodFields(p)
 	c.checkLengths(p)
+	c.checkGuards(p)
 	return c.findings
 }
 

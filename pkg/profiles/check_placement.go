@@ -21,6 +21,7 @@ func (c *checker) checkPlacement(p *Profile) {
 		c.checkToleration(indexed("tolerations", i), toleration)
 	}
 	c.checkAffinity("preferred_node_affinity", p)
+	c.checkRequiredAffinity("required_node_affinity", p)
 	c.checkOptionalName("priority_class", p.PriorityClass)
 	c.checkOptionalName("runtime_class", p.RuntimeClass)
 }
@@ -72,6 +73,24 @@ func (c *checker) checkAffinity(path string, p *Profile) {
 	if terms := len(p.PreferredNodeAffinity); terms > maxTerms || expressions > maxExpressions || values > maxValues {
 		c.fail(path, fmt.Sprintf("has %d terms, %d expressions and %d values; the most are %d, %d and %d",
 			terms, expressions, values, maxTerms, maxExpressions, maxValues))
+	}
+}
+
+func (c *checker) checkRequiredAffinity(path string, p *Profile) {
+	values, before := 0, len(c.findings)
+	for i, expression := range p.RequiredNodeAffinity {
+		c.checkExpression(indexed(path, i), expression, nil)
+		values += len(expression.Values)
+	}
+	if expressions := len(p.RequiredNodeAffinity); expressions > maxExpressions || values > maxValues {
+		c.fail(path, fmt.Sprintf("has %d expressions and %d values; the most are %d and %d", expressions, values, maxExpressions, maxValues))
+	}
+	if len(c.findings) > before {
+		return
+	}
+	if key := p.Contradiction(p.NodeSelector, nil); key != "" {
+		c.fail(indexed(path, slices.IndexFunc(p.RequiredNodeAffinity, func(e Expression) bool { return e.Key == key })),
+			"holds for no node, together with node_selector and the other expressions on this label")
 	}
 }
 

@@ -11,10 +11,7 @@ import (
 func (c *checker) checkResources(p *Profile) {
 	capped := p.MaxVolumeSize.IsSet() || len(p.ExtendedResources) > 0
 	for _, res := range resources {
-		checkUnit := c.checkBytes
-		if res.Name == corev1.ResourceCPU {
-			checkUnit = c.checkCPU
-		}
+		checkUnit := c.unitCheck(res)
 		most, podMost := res.Caps(p)
 		capped = capped || most.IsSet() || podMost.IsSet()
 		topRequest, topLimit := res.defaults(&p.Defaults)
@@ -59,6 +56,13 @@ func (c *checker) checkAtMost(low, high Setting) {
 	if low.exceeds(high.Quantity) && !c.failed[high.Field] {
 		c.fail(low.Field, fmt.Sprintf("%s is above %s %s; lower it or raise %[2]s", low.Quantity, high.Field, high.Quantity))
 	}
+}
+
+func (c *checker) unitCheck(res Resource) func(Setting) {
+	if res.Name == corev1.ResourceCPU {
+		return c.checkCPU
+	}
+	return c.checkBytes
 }
 
 func (c *checker) checkCPU(s Setting) {

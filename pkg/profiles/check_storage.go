@@ -56,7 +56,11 @@ func (c *checker) checkMount(at string, m Mount) {
 			c.checkObjectName(at+"."+source[0], source[1])
 		}
 	}
+	if m.EmptyDir != nil {
+		sources++
+		c.checkBytes(Setting{at + ".empty_dir.size", m.EmptyDir.Size})
+	}
 	if sources != 1 {
-		c.fail(at, "needs exactly one of config_map, secret and claim")
+		c.fail(at, "needs exactly one of config_map, secret, claim and empty_dir, which with no settings is written empty_dir: {}")
 	}
 }

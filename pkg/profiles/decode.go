@@ -25,7 +25,30 @@ func parseProfile(t *text, node *yaml.Node) *written {
 	if field := "allowed_namespaces"; w.profile.AllowedNamespaces == nil && w.keys[field] != nil {
 		w.place(finding{field: field, warning: true, message: "has no value, so every namespace may use the profile; name one, or leave the field out"})
 	}
+	w.findBareKeys()
 	return w
+}
+
+// findBareKeys reports each guard whose list has gone, as when its last item is commented out. That would open what it closed.
+func (w *written) findBareKeys() {
+	isBare := func(field string, list Globs) bool { return list == nil && w.keys[field] != nil }
+	if w.profile.AllowedJobs == nil && w.keys["allowed_jobs"] != nil {
+		w.fail("allowed_jobs", noJobs)
+	}
+	for i, rule := range w.profile.AllowedJobs {
+		for _, condition := range rule.keys() {
+			if field := dotted(indexed("allowed_jobs", i), string(condition.fact)); isBare(field, condition.globs) {
+				w.fail(field, noValues)
+			}
+		}
+	}
+	for path, allow := range map[string]*Allow{"allow": &w.profile.Allow, "trial.allow": &w.profile.Trial.Allow} {
+		for _, list := range allow.lists() {
+			if field := dotted(path, list.key); isBare(field, list.globs) {
+				w.place(finding{field: field, warning: true, message: "has no value, so it allows anything; write [] to allow nothing"})
+			}
+		}
+	}
 }
 
 // ParseField returns a profile with one field set from YAML or JSON, such as a list of tolerations.

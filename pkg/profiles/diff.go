@@ -86,7 +86,7 @@ func flatten(path string, value reflect.Value, into map[string]string) {
 	case reflect.String:
 		into[path] = value.String()
 	default:
-		if encoded, _ := json.Marshal(value.Interface()); string(encoded) != "[]" {
+		if encoded, _ := json.Marshal(value.Interface()); string(encoded) != "[]" || value.Type() == reflect.TypeFor[Globs]() {
 			into[path] = string(encoded)
 		}
 	}

@@ -17,6 +17,8 @@ const (
 	AppliedAnnotation = KeyPrefix + "applied"
 	// DefaultImageAnnotation, on a pod, lists the containers whose placeholder gave way to default_image.
 	DefaultImageAnnotation = KeyPrefix + "default-image-in"
+	// ClosedTolerationsAnnotation, on a pod, has any toleration that is added later reviewed. It cannot be removed.
+	ClosedTolerationsAnnotation = KeyPrefix + "closed-tolerations"
 
 	// SourceLabel marks a ConfigMap or Secret that holds profiles.
 	SourceLabel = KeyPrefix + "runner-profiles"

@@ -26,6 +26,7 @@ type Profile struct {
 	Engine            string      `json:"engine,omitempty" jsonschema:"May be left out. The only value is kubernetes."`
 	Config            Ignored     `json:"config,omitempty" jsonschema:"Accepted for gocdnext's sake, and has no effect."`
 	AllowedNamespaces []string    `json:"allowed_namespaces,omitempty" jsonschema:"Names or globs of the namespaces that may use the profile. Left out, all may."`
+	AllowedJobs       []JobRule   `json:"allowed_jobs,omitempty" jsonschema:"The jobs that may use the profile: one entry must match. Its Secrets and service_account are then reserved for them. Left out, any job may."`
 	Tags              []string    `json:"tags,omitempty" jsonschema:"Tags that the runner must declare, if it declares any."`
 	DefaultImage      string      `json:"default_image,omitempty" jsonschema:"The image of a job container whose image is empty, or is gocdnext.io/default-image with any tag."`
 	Defaults                      // for job containers
@@ -40,9 +41,16 @@ type Profile struct {
 	MaxVolumeSize     Quantity            `json:"max_volume_size,omitzero" jsonschema:"Caps each ephemeral volume claim in the pod, the job's own too."`
 	ExtendedResources map[string]Quantity `json:"extended_resources,omitempty" jsonschema:"GPUs and the like, for the first job container. Also the most that the pod may ask for."`
 
+	PodSecurity    PodSecurity `json:"pod_security,omitempty" jsonschema:"baseline or restricted: the Pod Security level that the final pod must meet."`
+	DropPrivileged bool        `json:"drop_privileged,omitempty" jsonschema:"Clears privileged on every container."`
+	Allow          Allow       `json:"allow,omitzero" jsonschema:"Closed lists of globs for what a pod may bring of its own. A key that is left out allows anything."`
+	Trial          Trial       `json:"trial,omitzero" jsonschema:"Settings that are warned of, and not enforced: pod_security, allow, and each max_* but max_duration."`
+
 	NodeSelector          map[string]string `json:"node_selector,omitempty" jsonschema:"Merged into the pod's node selector. The profile wins, except on a service pod."`
 	Tolerations           []Toleration      `json:"tolerations,omitempty" jsonschema:"Added after the pod's own and the fleet baseline's."`
 	PreferredNodeAffinity []AffinityTerm    `json:"preferred_node_affinity,omitempty" jsonschema:"Soft node preferences, added to the pod's own. At most 10 terms, 20 expressions and 100 values."`
+	RequiredNodeAffinity  []Expression      `json:"required_node_affinity,omitempty" jsonschema:"Conditions that the node must meet, on top of the pod's own. At most 20, with 100 values."`
+	ServiceAccount        string            `json:"service_account,omitempty" jsonschema:"Replaces the pod's ServiceAccount."`
 	PriorityClass         string            `json:"priority_class,omitempty" jsonschema:"Replaces the pod's PriorityClass."`
 	RuntimeClass          string            `json:"runtime_class,omitempty" jsonschema:"Replaces the pod's RuntimeClass."`
 
@@ -53,7 +61,7 @@ type Profile struct {
 	WorkspaceStorageClass string   `json:"workspace_storage_class,omitempty" jsonschema:"The workspace claim's class. Without a size it changes only a claim that is already ephemeral."`
 	DindStorageSize       Quantity `json:"dind_storage_size,omitzero" jsonschema:"Puts a dind container's data folder on an ephemeral volume claim of this size."`
 	DindStorageClass      string   `json:"dind_storage_class,omitempty" jsonschema:"The dind claim's class."`
-	Mounts                []Mount  `json:"mounts,omitempty" jsonschema:"ConfigMaps, Secrets and claims of the job's namespace to mount. A container's own mount at the path wins."`
+	Mounts                []Mount  `json:"mounts,omitempty" jsonschema:"ConfigMaps, Secrets and claims of the job's namespace, and empty folders, to mount. A container's own mount at the path wins."`
 
 	Labels                  map[string]string `json:"labels,omitempty" jsonschema:"Pod labels, added where absent."`
 	Annotations             map[string]string `json:"annotations,omitempty" jsonschema:"Pod annotations, added where absent."`
@@ -123,15 +131,22 @@ type Expression struct {
 	Values   []string `json:"values,omitempty" jsonschema:"One or more with In and NotIn; one integer with Gt and Lt."`
 }
 
-// Mount puts an object of the job's namespace at a path.
+// Mount puts an object of the job's namespace, or an empty folder, at a path.
 type Mount struct {
-	Path      string   `json:"path" jsonschema:"Where it appears in the container."`
-	ConfigMap string   `json:"config_map,omitempty" jsonschema:"A ConfigMap's name. Give one of config_map, secret and claim."`
-	Secret    string   `json:"secret,omitempty" jsonschema:"A Secret's name."`
-	Claim     string   `json:"claim,omitempty" jsonschema:"A PersistentVolumeClaim's name."`
-	SubPath   string   `json:"sub_path,omitempty" jsonschema:"Mounts only this key or folder."`
-	ReadOnly  bool     `json:"read_only,omitempty" jsonschema:"Mounts it read-only."`
-	Roles     []string `json:"roles,omitempty" jsonschema:"The roles that get the mount. Left out, all."`
+	Path      string    `json:"path" jsonschema:"Where it appears in the container."`
+	ConfigMap string    `json:"config_map,omitempty" jsonschema:"A ConfigMap's name. Give one of config_map, secret, claim and empty_dir."`
+	Secret    string    `json:"secret,omitempty" jsonschema:"A Secret's name."`
+	Claim     string    `json:"claim,omitempty" jsonschema:"A PersistentVolumeClaim's name."`
+	EmptyDir  *EmptyDir `json:"empty_dir,omitempty" jsonschema:"An empty folder that the containers share. Write {} for one with no settings."`
+	SubPath   string    `json:"sub_path,omitempty" jsonschema:"Mounts only this key or folder."`
+	ReadOnly  bool      `json:"read_only,omitempty" jsonschema:"Mounts it read-only."`
+	Roles     []string  `json:"roles,omitempty" jsonschema:"The roles that get the mount. Left out, all."`
+}
+
+// EmptyDir is a folder that lives as long as the pod.
+type EmptyDir struct {
+	Size   Quantity `json:"size,omitzero" jsonschema:"The most that it may hold."`
+	Memory bool     `json:"memory,omitempty" jsonschema:"Keeps it in memory, where it counts against the memory limit."`
 }
 
 // Enforcement says what happens to a pod over a cap.

@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -63,6 +64,9 @@ type Entry struct {
 	// Guessed is set if the name was only found in text that cannot be read, where it may be no profile's at all.
 	// Such an entry gives way to any other of its name.
 	Guessed bool
+
+	// draft is as much as could be read of a profile with allowed_jobs, valid or not.
+	draft *Profile
 }
 
 // AllFaults returns the faults of the source and of its profiles, in the order of the text. Past 100, a last one says that there are more.
@@ -240,7 +244,7 @@ func (s *Source) refuseRepeats() {
 			first[entry.Name] = entry
 			return false
 		}
-		earlier.Profile = nil
+		earlier.Profile, earlier.draft = nil, cmp.Or(earlier.draft, entry.draft)
 		earlier.Faults = append(append(earlier.Faults, entry.Faults...), Fault{
 			Position: entry.Position, Profile: entry.Name, Field: "name",
 			Message: "is already defined at " + earlier.Position.String() + "; keep one, or rename it",

@@ -32,7 +32,11 @@ func TestAValueIsCheckedAsItsTextWouldBe(t *testing.T) {
 			assert.Equal(t, want, summary(profile.Check(profiles.CheckOptions{})))
 		})
 	}
-	t.Run("a valid profile", func(t *testing.T) { assert.Empty(t, testkit.AllFields(t).Check(profiles.CheckOptions{})) })
+	t.Run("a valid profile", func(t *testing.T) {
+		for _, profile := range testkit.AllFields(t) {
+			assert.Empty(t, profile.Check(profiles.CheckOptions{}))
+		}
+	})
 	t.Run("what no text can say", func(t *testing.T) {
 		profile := &profiles.Profile{Name: "p", MaxDuration: profiles.Duration(-time.Hour), Secrets: map[string]profiles.Secret{"A": {}}}
 		assert.Len(t, profile.Check(profiles.CheckOptions{}).Errors(), 3)

@@ -37,7 +37,7 @@ func (w *written) check() *Entry {
 			w.place(f)
 		}
 	}
-	entry := &Entry{Position: w.source.at(w.nodes[""]), Faults: w.faults}
+	entry := &Entry{Position: w.source.at(w.nodes[""]), Faults: w.faults, draft: w.draft()}
 	if CheckName(w.profile.Name) == nil && !w.failed["name"] {
 		entry.Name = w.profile.Name
 	}

@@ -1,6 +1,7 @@
 package runners
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 
@@ -20,6 +21,17 @@ var arcRunner = runner{
 	choosesDir: true,
 	workVolume: "work",
 	group:      arcGroup,
+	witness:    witness{facts: map[Fact]func(*corev1.Pod) string{Project: arcScope}},
+}
+
+// arcScope returns what the scale set serves, as the path of its githubConfigUrl. The pod exists before it has a job.
+func arcScope(pod *corev1.Pod) string {
+	const prefix = "actions.github.com/"
+	if _, isRunner := pod.Labels["actions-ephemeral-runner"]; !isRunner {
+		return ""
+	}
+	organisation := pod.Labels[prefix+"organization"]
+	return cmp.Or(joined(organisation, pod.Labels[prefix+"repository"]), organisation, joined("enterprises", pod.Labels[prefix+"enterprise"]))
 }
 
 // The pod of a RunnerDeployment or RunnerSet, which came before scale sets.

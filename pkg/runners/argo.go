@@ -33,6 +33,7 @@ var argo = runner{
 		}
 	},
 	workDir: fixedDir("/workspace"),
+	origin:  func(pod *corev1.Pod) Origin { return Origin{Job: pod.Annotations["workflows.argoproj.io/node-name"]} },
 }
 
 // argoContainerSet reads the set's names from the template that Argo hands to its executor.

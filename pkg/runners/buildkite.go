@@ -1,6 +1,7 @@
 package runners
 
 import (
+	"cmp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,4 +24,14 @@ var buildkite = runner{
 		return Service
 	}),
 	workDir: fixedDir("/workspace"),
+	// Only the URL has the organisation.
+	witness: witness{facts: map[Fact]func(*corev1.Pod) string{
+		Project: func(pod *corev1.Pod) string {
+			return pathBefore(pod.Annotations["buildkite.com/build-url"], "/builds/")
+		},
+		Ref: annotation("buildkite.com/build-branch"),
+	}},
+	origin: func(pod *corev1.Pod) Origin {
+		return Origin{Job: pod.Annotations["buildkite.com/step-key"], URL: cmp.Or(pod.Annotations["buildkite.com/job-url"], pod.Annotations["buildkite.com/build-url"])}
+	},
 }

@@ -1,6 +1,7 @@
 package runners
 
 import (
+	"regexp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,4 +35,18 @@ var drone = runner{
 		}
 	},
 	workDir: dirFromEnv("DRONE_WORKSPACE", "/drone/src"),
+	// A pipeline can overwrite the annotations of the same names, but not these labels.
+	witness: witness{
+		facts: map[Fact]func(*corev1.Pod) string{
+			Project: func(pod *corev1.Pod) string {
+				return joined(pod.Labels["io.drone.repo.namespace"], pod.Labels["io.drone.repo.name"])
+			},
+		},
+		spell: func(project string) string { return notInDroneSlug.ReplaceAllString(strings.ToLower(project), "-") },
+	},
+	origin: func(pod *corev1.Pod) Origin {
+		return Origin{Job: pod.Annotations["io.drone.stage.name"], URL: firstEnv(pod, "DRONE_BUILD_LINK")}
+	},
 }
+
+var notInDroneSlug = regexp.MustCompile(`[^a-z0-9_*/]+`)

@@ -19,6 +19,18 @@ var gitlab = runner{
 	choosesDir:  true,
 	workVolume:  "repo",
 	helperImage: gitlabHelperImage,
+	// A job's variables decide the labels that name its group, so the path comes from its URL.
+	// The annotations hold for as long as pod_annotations_overwrite_allowed does not match their keys.
+	witness: witness{facts: map[Fact]func(*corev1.Pod) string{
+		ProjectID: label("project.runner.gitlab.com/id"),
+		Project: func(pod *corev1.Pod) string {
+			return pathBefore(pod.Annotations["job.runner.gitlab.com/url"], "/-/jobs/")
+		},
+		Ref: annotation("job.runner.gitlab.com/ref"),
+	}},
+	origin: func(pod *corev1.Pod) Origin {
+		return Origin{Job: pod.Annotations["job.runner.gitlab.com/name"], URL: pod.Annotations["job.runner.gitlab.com/url"]}
+	},
 }
 
 var (

@@ -1,6 +1,10 @@
 package runners
 
-import corev1 "k8s.io/api/core/v1"
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
 
 // Gocdnext is the name of the runner whose pods carry the profile label of their own accord.
 const Gocdnext = "gocdnext"
@@ -11,4 +15,22 @@ var gocdnext = runner{
 	recognises: func(pod *corev1.Pod) bool { return pod.Labels["app.kubernetes.io/managed-by"] == "gocdnext-agent" },
 	roles:      byName(map[string]Role{"task": Job, "housekeeper": Helper}),
 	workDir:    func(job *corev1.Container) string { return absoluteOr(job.WorkingDir, "/workspace") },
+	witness:    witness{facts: map[Fact]func(*corev1.Pod) string{ProjectID: gocdnextProject}},
+	origin:     func(pod *corev1.Pod) Origin { return Origin{Job: firstEnv(pod, "CI_JOB_NAME")} },
+}
+
+// gocdnextProject reads the task alone, since a service's variables are the author's. The agent writes the id once, so a second one is not its own.
+func gocdnextProject(pod *corev1.Pod) string {
+	var ids []string
+	for i := range pod.Spec.Containers {
+		for _, variable := range pod.Spec.Containers[i].Env {
+			if pod.Spec.Containers[i].Name == "task" && variable.Name == "CI_PROJECT_ID" {
+				ids = append(ids, variable.Value)
+			}
+		}
+	}
+	if len(slices.Compact(ids)) != 1 {
+		return ""
+	}
+	return ids[0]
 }

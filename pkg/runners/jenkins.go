@@ -2,6 +2,7 @@ package runners
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -29,6 +30,11 @@ var jenkins = runner{
 		return absoluteOr(job.WorkingDir, absoluteOr(envValue(job, "JENKINS_AGENT_WORKDIR"), "/home/jenkins/agent"))
 	},
 	workVolume: "workspace-volume",
+	// A run's path is job/FOLDER/job/NAME/NUMBER/.
+	origin: func(pod *corev1.Pod) Origin {
+		job := strings.TrimRight(strings.TrimSuffix(pod.Annotations["runUrl"], "/"), "0123456789")
+		return Origin{Project: strings.Trim(strings.ReplaceAll("/"+job, "/job/", "/"), "/"), URL: pod.Annotations["buildUrl"]}
+	},
 }
 
 // The plugin has set the controller's label only since May 2024.
@@ -42,6 +48,7 @@ var olderJenkins = runner{
 	roles:      jenkins.roles,
 	workDir:    jenkins.workDir,
 	workVolume: jenkins.workVolume,
+	origin:     jenkins.origin,
 }
 
 // jenkinsAgent returns the container that connects to the controller. The oldest plugins give every container the agent's secret.

@@ -16,7 +16,11 @@ type Owners struct {
 }
 
 type ownedFields struct {
+	Metadata struct {
+		Annotations map[string]struct{} `json:"f:annotations"`
+	} `json:"f:metadata"`
 	Spec struct {
+		NodeName       *struct{}                 `json:"f:nodeName"`
 		InitContainers map[string]ownedContainer `json:"f:initContainers"`
 		Containers     map[string]ownedContainer `json:"f:containers"`
 		Volumes        map[string]ownedVolume    `json:"f:volumes"`
@@ -60,12 +64,10 @@ func (f *ownedFields) container(c Container) (ownedContainer, bool) {
 
 // Injected reports whether another webhook added the container.
 func (o Owners) Injected(c Container) bool {
-	for i := range o.managers {
-		if _, found := o.managers[i].container(c); found {
-			return false
-		}
-	}
-	return len(o.managers) > 0
+	return !o.wrote(func(f *ownedFields) bool {
+		_, found := f.container(c)
+		return found
+	})
 }
 
 // Slot is a container's request or limit for one resource.
@@ -92,27 +94,43 @@ func (s Slot) String() string {
 	return string(s.Resource) + " request"
 }
 
-// Wrote reports whether the pod's creator, not admission, filled the slot.
-func (o Owners) Wrote(c Container, slot Slot) bool {
+// wrote reports whether any manager has a field.
+func (o Owners) wrote(has func(*ownedFields) bool) bool {
 	for i := range o.managers {
-		owned, _ := o.managers[i].container(c)
-		list := owned.Resources.Requests
-		if slot.IsLimit {
-			list = owned.Resources.Limits
-		}
-		if _, found := list["f:"+string(slot.Resource)]; found {
+		if has(&o.managers[i]) {
 			return true
 		}
 	}
 	return len(o.managers) == 0
 }
 
+// Wrote reports whether the pod's creator, not admission, filled the slot.
+func (o Owners) Wrote(c Container, slot Slot) bool {
+	return o.wrote(func(f *ownedFields) bool {
+		owned, _ := f.container(c)
+		list := owned.Resources.Requests
+		if slot.IsLimit {
+			list = owned.Resources.Limits
+		}
+		_, found := list["f:"+string(slot.Resource)]
+		return found
+	})
+}
+
 // WroteClaim reports whether the pod's creator, not admission, made the volume an ephemeral claim.
 func (o Owners) WroteClaim(volume string) bool {
-	for i := range o.managers {
-		if o.managers[i].Spec.Volumes[`k:{"name":"`+volume+`"}`].Ephemeral != nil {
-			return true
-		}
-	}
-	return len(o.managers) == 0
+	return o.wrote(func(f *ownedFields) bool { return f.Spec.Volumes[`k:{"name":"`+volume+`"}`].Ephemeral != nil })
+}
+
+// WroteAnnotation reports whether the pod's creator, not admission, set the annotation.
+func (o Owners) WroteAnnotation(key string) bool {
+	return o.wrote(func(f *ownedFields) bool {
+		_, found := f.Metadata.Annotations["f:"+key]
+		return found
+	})
+}
+
+// WroteNodeName reports whether the pod's creator, not the scheduler, chose its node.
+func (o Owners) WroteNodeName() bool {
+	return o.wrote(func(f *ownedFields) bool { return f.Spec.NodeName != nil })
 }

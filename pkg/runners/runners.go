@@ -46,6 +46,10 @@ type runner struct {
 	// helperImage is set if the runner picks its helper for one architecture.
 	// It returns the same image for another, or "" if that cannot be told.
 	helperImage func(image, arch string) string
+	// witness is set if allowed_jobs can rest on the runner's marks.
+	witness witness
+	// origin reads the marks that are only shown to people.
+	origin func(*corev1.Pod) Origin
 }
 
 // known is searched in order. Runners with a label of their own come before those told by their shape.

@@ -1,6 +1,7 @@
 package runners
 
 import (
+	"cmp"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,13 @@ var tekton = runner{
 	}),
 	workDir:    fixedDir("/workspace"),
 	workVolume: "tekton-internal-workspace",
+	origin: func(pod *corev1.Pod) Origin {
+		const asCode = "pipelinesascode.tekton.dev/"
+		return Origin{
+			Project: cmp.Or(joined(pod.Labels[asCode+"url-org"], pod.Labels[asCode+"url-repository"]), pod.Labels["tekton.dev/pipeline"]),
+			Job:     cmp.Or(pod.Labels["tekton.dev/pipelineTask"], pod.Labels["tekton.dev/task"]), URL: pod.Annotations[asCode+"log-url"],
+		}
+	},
 }
 
 var tektonAssistant = runner{

@@ -1,6 +1,9 @@
 package runners
 
 import (
+	"cmp"
+	"regexp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,4 +22,25 @@ var woodpecker = runner{
 		}
 	},
 	workDir: dirFromEnv("CI_WORKSPACE", "/woodpecker"),
+	// These hold only while a step may not set labels. Two repositories can have one label for their name.
+	witness: witness{
+		facts: map[Fact]func(*corev1.Pod) string{ProjectID: label("woodpecker-ci.org/repo-id"), Ref: woodpeckerRef},
+		spell: func(ref string) string { return notInWoodpeckerLabel.ReplaceAllString(strings.ToLower(ref), "-") },
+	},
+	origin: func(pod *corev1.Pod) Origin {
+		return Origin{
+			Project: cmp.Or(firstEnv(pod, "CI_REPO"), pod.Labels["woodpecker-ci.org/repo-full-name"], pod.Labels["woodpecker-ci.org/repo-name"]),
+			Job:     pod.Labels["woodpecker-ci.org/step"], URL: firstEnv(pod, "CI_PIPELINE_URL"),
+		}
+	},
+}
+
+var notInWoodpeckerLabel = regexp.MustCompile(`[^a-z0-9_.*-]+`)
+
+// woodpeckerRef lists the events whose code is the branch's own. For a pull request, and for a deployment of one, the label has the target.
+func woodpeckerRef(pod *corev1.Pod) string {
+	if !slices.Contains([]string{"push", "tag", "manual", "cron"}, pod.Labels["woodpecker-ci.org/event"]) {
+		return ""
+	}
+	return pod.Labels["woodpecker-ci.org/commit-branch"]
 }

@@ -21,6 +21,17 @@ type Input struct {
 	// Profile and Namespace may be nil.
 	Profile   *profiles.Profile
 	Namespace *corev1.Namespace
+
+	// The rest is optional.
+
+	// ShapedBy is set if the pod was shaped by another profile, or another revision. What that one gives is allowed too.
+	ShapedBy *profiles.Profile
+	// Catalogue says which Secrets and ServiceAccounts are reserved.
+	Catalogue *profiles.Catalogue
+	// Baseline holds the tolerations that the whole fleet gets.
+	Baseline []corev1.Toleration
+	// Classes is called only if the verdict rests on them.
+	Classes func() Classes
 }
 
 // Result is what the checks found.
@@ -64,19 +75,42 @@ var checks = []check{
 	{judge: (*judging).podCaps, onUpdate: true},
 	{judge: (*judging).volumeCap},
 	{judge: (*judging).tags},
+	{judge: (*judging).reserved, onUpdate: true},
+	{judge: (*judging).podSecurity, onUpdate: true},
+	{judge: (*judging).privileged, onUpdate: true},
+	{judge: (*judging).tolerations, onUpdate: true},
+	{judge: (*judging).closedPlacement},
+	{judge: (*judging).extendedResources},
+	{judge: (*judging).serviceAccount},
+	{judge: (*judging).priorityClass},
+	{judge: (*judging).requiredAffinity},
 }
 
-// judging is the state of one Check. Its Profile and Namespace are never nil.
+// judging is the state of one Check. Its Profile, Namespace and Classes are never nil.
 type judging struct {
 	Input
 	Result
 	owners func() runners.Owners
 }
 
+// shaper is the profile whose additions the pod must have.
+func (j *judging) shaper() *profiles.Profile { return cmp.Or(j.ShapedBy, j.Profile) }
+
+func (j *judging) givers() []*profiles.Profile {
+	return slices.Compact([]*profiles.Profile{j.Profile, j.shaper()})
+}
+
+func (j *judging) isGiven(gives func(*profiles.Profile) bool) bool {
+	return slices.ContainsFunc(j.givers(), gives)
+}
+
 // Check runs every check.
 func Check(input Input) Result {
 	j := &judging{Input: input, owners: sync.OnceValue(func() runners.Owners { return runners.OwnersOf(input.Pod) })}
 	j.Profile, j.Namespace = cmp.Or(j.Profile, &profiles.Profile{}), cmp.Or(j.Namespace, &corev1.Namespace{})
+	if j.Classes == nil {
+		j.Classes = func() Classes { return Classes{} }
+	}
 	for _, c := range checks {
 		if j.Before == nil || c.onUpdate {
 			c.judge(j)

@@ -61,7 +61,7 @@ func Examine(ctx context.Context, install cluster.Install, podNamespace string) 
 		run  func(context.Context) (fine string, err error)
 	}{
 		{"install", e.checkInstall}, {"certificates", e.checkCertificates}, {"profiles", e.checkProfiles}, {"namespaces", e.checkNamespaces},
-		{"secrets", e.checkSecrets}, {"references", e.checkReferences}, {"classes", e.checkClasses}, {"nodes", e.checkNodes},
+		{"access", e.checkAccess}, {"secrets", e.checkSecrets}, {"references", e.checkReferences}, {"classes", e.checkClasses}, {"nodes", e.checkNodes},
 		{"history", e.checkHistory}, {"dry run", e.checkDryRun},
 	} {
 		e.check = check.name

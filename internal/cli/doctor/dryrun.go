@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
@@ -20,15 +21,15 @@ import (
 // checkDryRun goes the whole way that a job's pod does, and stores nothing.
 func (e *exam) checkDryRun(ctx context.Context) (string, error) {
 	namespace := cmp.Or(e.podNamespace, e.jobNamespace())
-	usable := slices.DeleteFunc(e.validProfiles(), func(p *profiles.Profile) bool { return !p.Allows(namespace) })
+	usable := slices.DeleteFunc(e.validProfiles(), func(p *profiles.Profile) bool { return !p.Allows(namespace) || p.AllowedJobs != nil })
 	if len(usable) == 0 {
-		e.report(Warning, fmt.Sprintf("no profile may be used in namespace %q, so no pod was tried", namespace), "add a profile, or give --pod-namespace")
+		e.report(Warning, fmt.Sprintf("no profile is open to any job in namespace %q, so no pod was tried", namespace), "add a profile with no allowed_jobs, or give --pod-namespace")
 		return "", nil
 	}
 	profile := usable[max(0, slices.IndexFunc(usable, func(p *profiles.Profile) bool { return p.Name == profiles.DefaultName }))]
 	subject := fmt.Sprintf("a pod with profile %q in namespace %q", profile.Name, namespace)
 
-	pod, err := e.tryPod(ctx, namespace, profile.Name)
+	pod, err := e.tryPod(ctx, namespace, profile)
 	switch {
 	case apierrors.IsForbidden(err) && !e.mayCreatePods(ctx, namespace):
 		return "", err
@@ -58,7 +59,7 @@ func (e *exam) mayCreatePods(ctx context.Context, namespace string) bool {
 const serviceLag = 15 * time.Second
 
 // tryPod tries again while a replica is ready but the API server cannot call it, which it reports as an internal error.
-func (e *exam) tryPod(ctx context.Context, namespace, profile string) (*corev1.Pod, error) {
+func (e *exam) tryPod(ctx context.Context, namespace string, profile *profiles.Profile) (*corev1.Pod, error) {
 	for deadline := time.Now().Add(serviceLag); ; {
 		pod, err := e.Client.CoreV1().Pods(namespace).Create(ctx, probePod(profile), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if !apierrors.IsInternalError(err) || e.readyReplicas == 0 || time.Now().After(deadline) || !kube.Sleep(ctx, time.Second/2) {
@@ -77,11 +78,15 @@ func (e *exam) jobNamespace() string {
 }
 
 // probePod passes the restricted pod security level. Its image is never pulled.
-func probePod(profile string) *corev1.Pod {
+func probePod(profile *profiles.Profile) *corev1.Pod {
+	account, allowed := "", profile.Allow.ServiceAccounts
+	if i := slices.IndexFunc(allowed, func(name string) bool { return !strings.Contains(name, "*") }); i >= 0 && !allowed.Permits(profiles.DefaultAccount) {
+		account = allowed[i]
+	}
 	return &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{GenerateName: "podtailor-doctor-", Labels: map[string]string{profiles.ProfileLabel: profile}},
+		ObjectMeta: metav1.ObjectMeta{GenerateName: "podtailor-doctor-", Labels: map[string]string{profiles.ProfileLabel: profile.Name}},
 		Spec: corev1.PodSpec{
-			RestartPolicy: corev1.RestartPolicyNever,
+			RestartPolicy: corev1.RestartPolicyNever, ServiceAccountName: account,
 			Containers: []corev1.Container{{
 				Name: "job", Image: "busybox",
 				SecurityContext: &corev1.SecurityContext{

@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/podtailor/podtailor/internal/cluster/kube"
 	"github.com/podtailor/podtailor/pkg/profiles"
@@ -21,7 +22,7 @@ import (
 type reference struct{ field, resource, name, key string }
 
 func referencesOf(p *profiles.Profile) []reference {
-	var list []reference
+	list := []reference{{"service_account", "serviceaccounts", p.ServiceAccount, ""}}
 	for _, name := range slices.Sorted(maps.Keys(p.Secrets)) {
 		list = append(list, reference{"secrets[" + name + "]", "secrets", p.Secrets[name].Name, p.Secrets[name].Key})
 	}
@@ -51,7 +52,7 @@ func (e *exam) checkReferences(ctx context.Context) (string, error) {
 			}
 		}
 	}
-	return "the Secrets, ConfigMaps and claims that profiles name are in the namespaces that use them", nil
+	return "the Secrets, ConfigMaps, claims and accounts that profiles name are in the namespaces that use them", nil
 }
 
 func (e *exam) checkClasses(ctx context.Context) (string, error) {
@@ -111,7 +112,20 @@ func (e *exam) checkNodes(ctx context.Context) (string, error) {
 		if len(wanted) > 0 && !slices.ContainsFunc(nodes.Items, satisfies) {
 			e.report(Warning, fmt.Sprintf("profile %q: node_selector: no node has %s, so its pods stay Pending unless an autoscaler adds one", profile.Name, wanted),
 				"label a node pool so, or mend the selector or the fleet baseline")
+		} else if len(profile.RequiredNodeAffinity) > 0 && !slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool { return satisfies(node) && meetsAffinity(&node, profile) }) {
+			e.report(Warning, fmt.Sprintf("profile %q: required_node_affinity: no node meets it, so its pods stay Pending unless an autoscaler adds one", profile.Name),
+				"label a node pool so, or mend the expressions")
 		}
 	}
 	return "some node satisfies each selector", nil
+}
+
+func meetsAffinity(node *corev1.Node, profile *profiles.Profile) bool {
+	var term corev1.NodeSelectorTerm
+	for _, expression := range profile.RequiredNodeAffinity {
+		term.MatchExpressions = append(term.MatchExpressions, expression.Kubernetes())
+	}
+	// A valid profile's expressions parse.
+	meets, _ := scheduling.MatchNodeSelectorTerms(node, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}})
+	return meets
 }

@@ -147,7 +147,7 @@ func claimOwnership(pod *corev1.Pod) {
 		}
 		return set
 	}
-	spec := fieldSet{"f:containers": {}, "f:initContainers": {}}
+	spec := fieldSet{"f:containers": {}, "f:initContainers": {}, "f:volumes": {}}
 	for _, c := range runners.Containers(pod) {
 		list := spec["f:containers"]
 		if c.IsInit {
@@ -155,6 +155,15 @@ func claimOwnership(pod *corev1.Pod) {
 		}
 		list[`k:{"name":"`+c.Name+`"}`] = fieldSet{"f:resources": {"f:requests": names(c.Resources.Requests), "f:limits": names(c.Resources.Limits)}}
 	}
-	encoded, _ := json.Marshal(fieldSet{"f:spec": spec}) // Nested maps always encode.
+	for i := range pod.Spec.Volumes {
+		if volume := &pod.Spec.Volumes[i]; volume.Ephemeral != nil {
+			spec["f:volumes"][`k:{"name":"`+volume.Name+`"}`] = fieldSet{"f:ephemeral": {}}
+		}
+	}
+	annotations := fieldSet{}
+	for key := range pod.Annotations {
+		annotations["f:"+key] = fieldSet{}
+	}
+	encoded, _ := json.Marshal(fieldSet{"f:metadata": {"f:annotations": annotations}, "f:spec": spec}) // Nested maps always encode.
 	pod.ManagedFields = []metav1.ManagedFieldsEntry{{FieldsV1: metav1.NewFieldsV1(string(encoded))}}
 }

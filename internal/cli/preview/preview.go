@@ -24,8 +24,14 @@ type Outcome struct {
 	decide.Verdict
 	// Exempt says why the webhook configuration would not send us the pod, if so.
 	Exempt string
+	Origin runners.Origin
 	// JSON is the pod as admitted, or nil if it is refused.
 	JSON []byte
+}
+
+// RestsOnRequester reports whether another requester could be barred from the profile that the pod got.
+func (o *Outcome) RestsOnRequester() bool {
+	return o.Profile != nil && o.Entry.Profile.AllowedJobs != nil
 }
 
 // admit returns an error only for a pod that cannot be read.
@@ -34,7 +40,7 @@ func (a apiServer) admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*O
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", pod, err)
 	}
-	if why := exemption(pod, typed, facts.Namespace, ownNamespace); why != "" {
+	if why := exemption(pod.IsManager, typed, facts.Namespace, ownNamespace); why != "" {
 		return &Outcome{Verdict: decide.Verdict{Runner: runners.Name(typed)}, Exempt: why, JSON: pod.JSON}, nil
 	}
 
@@ -44,7 +50,8 @@ func (a apiServer) admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*O
 		claimOwnership(typed)
 	}
 	before = append(before, changesOf(typed, func(p *corev1.Pod) { applyLimitRanges(p, facts.LimitRanges) })...)
-	outcome := &Outcome{Verdict: decide.Admit(typed, facts, func(p *corev1.Pod) error {
+	before = append(before, applyRuntimeClass(typed, facts)...)
+	outcome := &Outcome{Origin: runners.OriginOf(typed), Verdict: decide.Admit(typed, facts, func(p *corev1.Pod) error {
 		after = changesOf(p, a.afterMutation)
 		return checkResources(p, facts.LimitRanges)
 	})}
@@ -58,13 +65,31 @@ func (a apiServer) admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*O
 	return outcome, err
 }
 
+// applyRuntimeClass adds the tolerations of the pod's own RuntimeClass, as the API server does.
+// It does so only where they are judged, so that no other preview needs the right to read classes.
+func applyRuntimeClass(pod *corev1.Pod, facts *decide.Facts) []jsonpatch.Operation {
+	_, name := decide.Wanted(pod, facts.Namespace)
+	entry := facts.Profiles.Lookup(name)
+	if pod.Spec.RuntimeClassName == nil || entry == nil || entry.Profile == nil || entry.Profile.Allow.Tolerations == nil && entry.Profile.Trial.Allow.Tolerations == nil {
+		return nil
+	}
+	var operations []jsonpatch.Operation
+	for _, toleration := range facts.Classes().RuntimeTolerations[*pod.Spec.RuntimeClassName] {
+		if !slices.ContainsFunc(pod.Spec.Tolerations, func(own corev1.Toleration) bool { return own.MatchToleration(&toleration) }) {
+			pod.Spec.Tolerations = append(pod.Spec.Tolerations, toleration)
+			operations = []jsonpatch.Operation{jsonpatch.NewOperation("add", "/spec/tolerations", slices.Clone(pod.Spec.Tolerations))}
+		}
+	}
+	return operations
+}
+
 // exemption repeats what the webhook configuration leaves out.
-func exemption(pod *Pod, typed *corev1.Pod, namespace *corev1.Namespace, ownNamespace string) string {
+func exemption(isManager bool, typed *corev1.Pod, namespace *corev1.Namespace, ownNamespace string) string {
 	_, labelled := typed.Labels[profiles.ProfileLabel]
 	switch {
 	case decide.IsExempt(namespace.Name, ownNamespace):
 		return "namespace " + namespace.Name + " is exempt"
-	case !labelled && pod.IsManager && !runners.IsAffinityAssistant(typed):
+	case !labelled && isManager && !runners.IsAffinityAssistant(typed):
 		return "it has no profile label, and pods that the control plane creates for a ReplicaSet, StatefulSet or DaemonSet are taken for runner managers"
 	}
 	return ""

@@ -5,9 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 
@@ -15,6 +19,7 @@ import (
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/validate"
 )
 
 // Surroundings are what is known of the cluster, apart from its namespaces.
@@ -28,7 +33,9 @@ type Surroundings struct {
 	Profiles        *profiles.Catalogue
 	// Globals is nil if the global secrets are not known.
 	Globals decide.Globals
-	// Client, if set, supplies the namespaces that the manifests do not.
+	// Requester is the user that creates the pods, or "" to leave that unchecked.
+	Requester string
+	// Client, if set, supplies the namespaces and classes that the manifests do not.
 	Client kubernetes.Interface
 }
 
@@ -37,16 +44,24 @@ type World struct {
 	Surroundings
 	namespaces  map[string]*corev1.Namespace
 	limitRanges map[string][]*corev1.LimitRange
+	classes     validate.Classes
+	// hasLiveClasses is set once the cluster's have been added.
+	hasLiveClasses bool
 }
 
-// NewWorld takes Namespaces and LimitRanges from the manifests.
+// NewWorld takes Namespaces, LimitRanges, PriorityClasses and RuntimeClasses from the manifests.
 func NewWorld(surroundings Surroundings, manifests []profiles.Manifest) (*World, error) {
-	namespaces, faults := files.OfKind[corev1.Namespace](manifests, "Namespace")
-	limitRanges, moreFaults := files.OfKind[corev1.LimitRange](manifests, "LimitRange")
-	if faults = append(faults, moreFaults...); len(faults) > 0 {
+	namespaces, namespaceFaults := files.OfKind[corev1.Namespace](manifests, "Namespace")
+	limitRanges, rangeFaults := files.OfKind[corev1.LimitRange](manifests, "LimitRange")
+	priorities, priorityFaults := files.OfKind[schedulingv1.PriorityClass](manifests, "PriorityClass")
+	runtimes, runtimeFaults := files.OfKind[nodev1.RuntimeClass](manifests, "RuntimeClass")
+	if faults := slices.Concat(namespaceFaults, rangeFaults, priorityFaults, runtimeFaults); len(faults) > 0 {
 		return nil, errors.New(faults.String())
 	}
-	w := &World{surroundings, map[string]*corev1.Namespace{}, map[string][]*corev1.LimitRange{}}
+	w := &World{
+		Surroundings: surroundings, namespaces: map[string]*corev1.Namespace{}, limitRanges: map[string][]*corev1.LimitRange{},
+		classes: cluster.ClassesOf(objectsOf(priorities), objectsOf(runtimes)),
+	}
 	for _, found := range namespaces {
 		w.namespaces[found.Object.Name] = found.Object
 	}
@@ -70,9 +85,29 @@ func (w *World) NamespaceOf(pod *Pod) string {
 	return cmp.Or(pod.Namespace, given[0])
 }
 
+func objectsOf[T any](found []files.Located[T]) (objects []*T) {
+	for _, one := range found {
+		objects = append(objects, one.Object)
+	}
+	return objects
+}
+
 // Admit previews one pod.
 func (w *World) Admit(ctx context.Context, pod *Pod) (*Outcome, error) {
-	name := w.NamespaceOf(pod)
+	return w.judge(ctx, w.NamespaceOf(pod), func(facts *decide.Facts) (*Outcome, error) {
+		return apiServer{w.KubernetesMinor}.admit(pod, facts, w.OwnNamespace)
+	})
+}
+
+// Standing says how a pod that exists stands to today's profiles.
+func (w *World) Standing(ctx context.Context, pod *corev1.Pod) (*Outcome, error) {
+	return w.judge(ctx, pod.Namespace, func(facts *decide.Facts) (*Outcome, error) {
+		return &Outcome{Verdict: decide.Standing(pod, facts), Exempt: exemption(hasManager(pod.OwnerReferences), pod, facts.Namespace, w.OwnNamespace)}, nil
+	})
+}
+
+// judge fails if the outcome rests on something that could not be read.
+func (w *World) judge(ctx context.Context, name string, outcomeOf func(*decide.Facts) (*Outcome, error)) (*Outcome, error) {
 	if w.namespaces[name] == nil && w.Client != nil {
 		namespace, limitRanges, err := cluster.ReadNamespace(ctx, w.Client, name)
 		if err != nil {
@@ -80,11 +115,16 @@ func (w *World) Admit(ctx context.Context, pod *Pod) (*Outcome, error) {
 		}
 		w.namespaces[name], w.limitRanges[name] = namespace, append(w.limitRanges[name], limitRanges...)
 	}
-	return apiServer{w.KubernetesMinor}.admit(pod, &decide.Facts{
-		Settings: w.Settings, Profiles: w.Profiles,
+	var unread error
+	outcome, err := outcomeOf(&decide.Facts{
+		Settings: w.Settings, Profiles: w.Profiles, Requester: w.Requester, AnyRequester: w.Requester == "",
 		Namespace: cmp.Or(w.namespaces[name], &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}),
 		// A LimitRange with no namespace goes wherever it is applied.
 		LimitRanges: slices.Concat(w.limitRanges[name], w.limitRanges[""]),
+		Classes: sync.OnceValue(func() validate.Classes {
+			unread = w.addLiveClasses(ctx)
+			return w.classes
+		}),
 		CheckCopy: func(profile *profiles.Profile) (err error) {
 			if w.Globals != nil {
 				err = w.Globals.Check(profile)
@@ -94,5 +134,20 @@ func (w *World) Admit(ctx context.Context, pod *Pod) (*Outcome, error) {
 			}
 			return err
 		},
-	}, w.OwnNamespace)
+	})
+	return outcome, cmp.Or(err, unread)
+}
+
+func (w *World) addLiveClasses(ctx context.Context) error {
+	if w.Client == nil || w.hasLiveClasses {
+		return nil
+	}
+	live, err := cluster.ReadClasses(ctx, w.Client)
+	if err != nil {
+		return err
+	}
+	live.DefaultPriorities = append(live.DefaultPriorities, w.classes.DefaultPriorities...)
+	maps.Copy(live.RuntimeTolerations, w.classes.RuntimeTolerations)
+	w.classes, w.hasLiveClasses = live, true
+	return nil
 }

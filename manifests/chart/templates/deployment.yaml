@@ -66,6 +66,9 @@ spec:
             {{- with .Values.secretNamespaces }}
             - {{ printf "--secret-namespaces=%s" (join "," .) | quote }}
             {{- end }}
+            {{- with .Values.helpURL }}
+            - {{ printf "--help-url=%s" . | quote }}
+            {{- end }}
             {{- if .Values.prune.enabled }}
             - --prune
             {{- end }}

@@ -33,6 +33,13 @@
 - apiGroups: [""]
   resources: [namespaces, limitranges]
   verbs: [get, list, watch]
+# What these give a pod is always within a profile's allow.
+- apiGroups: [scheduling.k8s.io]
+  resources: [priorityclasses]
+  verbs: [list, watch]
+- apiGroups: [node.k8s.io]
+  resources: [runtimeclasses]
+  verbs: [list, watch]
 # To check the owner of an unlabelled pod that grows past a cap.
 - apiGroups: [apps]
   resources: [replicasets, statefulsets, daemonsets]

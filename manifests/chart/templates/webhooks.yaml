@@ -114,12 +114,15 @@ webhooks:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [UPDATE]
-        resources: [pods, pods/resize, pods/status]
+        resources: [pods, pods/resize, pods/ephemeralcontainers, pods/status]
     matchConditions:
-      - name: resize-or-label-change
+      - name: could-undo-a-verdict
         expression: >-
-          (has(request.subResource) && request.subResource == 'resize') ||
-          object.metadata.?labels[?'gocdnext.io/profile'] != oldObject.metadata.?labels[?'gocdnext.io/profile']
+          (has(request.subResource) && request.subResource in ['resize', 'ephemeralcontainers']) ||
+          object.metadata.?labels[?'gocdnext.io/profile'] != oldObject.metadata.?labels[?'gocdnext.io/profile'] ||
+          (oldObject.metadata.?annotations[?'gocdnext.io/closed-tolerations'].hasValue() &&
+          (!object.metadata.?annotations[?'gocdnext.io/closed-tolerations'].hasValue() ||
+          object.spec.?tolerations != oldObject.spec.?tolerations))
   - name: fallback.podtailor.gocdnext.io
     {{- include "podtailor.podWebhook" (dict "root" $ "path" "/validate-pods" "fallback" true) | nindent 4 }}
     {{- include "podtailor.onCreate" . | nindent 4 }}
@@ -132,7 +135,7 @@ webhooks:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [UPDATE]
-        resources: [pods/resize]
+        resources: [pods/resize, pods/ephemeralcontainers]
   # This fails open, so that a broken server can be upgraded. Profiles are checked again when read.
   - name: profiles.podtailor.gocdnext.io
     {{- include "podtailor.webhook" (dict "root" $ "path" "/validate-profiles") | nindent 4 }}

@@ -1,0 +1,102 @@
+package webhook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/podtailor/podtailor/internal/cluster"
+	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/pkg/mutate"
+	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/validate"
+)
+
+// judge answers from the caches. It asks the API server only when they miss or the pod is about to be refused.
+func (p *Pods) judge(ctx context.Context, about subject, verdictOn func(*decide.Facts) decide.Verdict) decide.Verdict {
+	if !p.Profiles.Synced() || !p.Namespaces.Synced() {
+		return decide.Verdict{Refusal: errLoading}
+	}
+	namespace, limitRanges := p.Namespaces.Cached(about.Namespace)
+	var cached decide.Verdict
+	deadline := liveDeadline
+	usable := !seemsStale(&about.Object.ObjectMeta, namespace, limitRanges)
+	if usable {
+		cached = verdictOn(p.facts(ctx, about, p.Profiles.Snapshot(), namespace, limitRanges))
+		missed := about.hook == mutateHook && cached.Entry == nil && cached.Name != ""
+		if cached.Refusal == nil && (!missed || !p.missChecks.Allow()) || errors.Is(cached.Refusal, errBusy) {
+			return cached
+		}
+		if cached.Refusal == nil {
+			deadline = missDeadline
+		}
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, deadline)
+	defer cancel()
+	namespace, limitRanges, err := p.Namespaces.Live(ctx, about.Namespace)
+	snapshot := p.Profiles.Snapshot()
+	if err == nil {
+		snapshot, err = p.Profiles.Fresh(ctx, soleSource(&cached))
+	}
+	switch {
+	case err == nil:
+		return p.judgeAfresh(ctx, about, p.facts(ctx, about, snapshot, namespace, limitRanges), verdictOn)
+	case !usable || cached.Refusal != nil:
+		cached.Refusal = fmt.Errorf("%w: %w", decide.ErrUndecided, err)
+	}
+	return cached
+}
+
+// judgeAfresh reads the classes only if the verdict turns out to rest on them. Every refusal is made here, and so gets its advice here.
+func (p *Pods) judgeAfresh(ctx context.Context, about subject, facts *decide.Facts, verdictOn func(*decide.Facts) decide.Verdict) decide.Verdict {
+	var err error
+	facts.Classes = sync.OnceValue(func() (classes validate.Classes) {
+		classes, err = p.Classes.Live(ctx)
+		return classes
+	})
+	verdict := verdictOn(facts)
+	switch {
+	case verdict.Refusal == nil:
+	case err != nil:
+		verdict.Refusal = fmt.Errorf("%w: %w", decide.ErrUndecided, err)
+	case about.Operation != admissionv1.Create:
+		verdict.Advise(nil, facts)
+	case about.hook == mutateHook:
+		verdict.Advise(about.Again(), facts) // The verdict has changed the pod.
+	default:
+		verdict.Advise(about.Object, facts)
+	}
+	return verdict
+}
+
+// seemsStale reports whether the review itself shows that our cache is behind: the namespace is
+// missing, it lacks the label without which we would not be called, or it lacks a LimitRange that has acted.
+func seemsStale(pod *metav1.ObjectMeta, namespace *corev1.Namespace, limitRanges []*corev1.LimitRange) bool {
+	_, labelled := pod.Labels[profiles.ProfileLabel]
+	_, ranged := pod.Annotations[mutate.LimitRangerAnnotation]
+	return namespace == nil || !labelled && !decide.IsCI(namespace) || ranged && len(limitRanges) == 0
+}
+
+// soleSource returns the one object that a verdict rested on, or nil if others may matter.
+func soleSource(verdict *decide.Verdict) *profiles.Source {
+	if verdict.Kind != decide.Named || verdict.Profile == nil || verdict.Profile.NeedsCopy() || verdict.RestsOnOthers() {
+		return nil
+	}
+	return verdict.Entry.Source
+}
+
+func (p *Pods) facts(ctx context.Context, about subject, snapshot *cluster.Snapshot, namespace *corev1.Namespace, limitRanges []*corev1.LimitRange) *decide.Facts {
+	return &decide.Facts{
+		Settings: p.Settings, Profiles: snapshot.Profiles, Namespace: namespace, LimitRanges: limitRanges,
+		Requester: about.UserInfo.Username, Earlier: p.Profiles.Earlier, Classes: func() validate.Classes { return p.Classes.Cached() },
+		CheckCopy: func(profile *profiles.Profile) error {
+			return errors.Join(snapshot.Globals.Check(profile), p.CheckCopy(ctx, profile, namespace.Name))
+		},
+	}
+}

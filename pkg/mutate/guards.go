@@ -1,0 +1,87 @@
+package mutate
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"gomodules.xyz/jsonpatch/v2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+// Guards are never left out, whatever a container's role or the pod's pinning. Validation refuses a pod that cannot take them.
+
+// dropPrivileged returns the names of the containers that it changed.
+func (s *shaping) dropPrivileged() (dropped []string) {
+	if !s.profile.DropPrivileged {
+		return nil
+	}
+	for _, c := range runners.Containers(s.pod) {
+		if context := c.SecurityContext; context != nil && ptr.Deref(context.Privileged, false) {
+			dropped = append(dropped, c.Name)
+			s.record(Change{Field: "drop_privileged", Container: c.Name, What: "privileged", Value: "false"},
+				setOptional(c.Pointer+"/securityContext/privileged", &context.Privileged, false))
+		}
+	}
+	if dropped == nil {
+		s.alreadySo("drop_privileged", "")
+	}
+	return dropped
+}
+
+func (s *shaping) warnOfDaemons(unprivileged []string) {
+	for _, c := range s.Layout.With(runners.Dind) {
+		if slices.Contains(unprivileged, c.Name) {
+			s.Warnings = append(s.Warnings, fmt.Sprintf("profile %q has drop_privileged, so the Docker daemon in container %q is unlikely to start; choose a profile that allows it",
+				s.profile.Name, c.Name))
+		}
+	}
+}
+
+// requiredAffinity adds to each of the pod's terms, since a node needs to match only one.
+// The kubelet checks them too, so they bind a pod that skips the scheduler.
+func (s *shaping) requiredAffinity() {
+	const pointer = "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution"
+	for i, wanted := range s.profile.RequiredNodeAffinity {
+		field, spec := indexed("required_node_affinity", i), &s.pod.Spec
+		operations := s.ensureNodeAffinity()
+		operations = ensure(operations, pointer, &spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+		terms := &spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+		if len(*terms) == 0 {
+			operations = append(operations, push(pointer+"/nodeSelectorTerms", terms, corev1.NodeSelectorTerm{}))
+		}
+		for j := range *terms {
+			own := &(*terms)[j].MatchExpressions
+			if !slices.ContainsFunc(*own, wanted.Is) {
+				operations = append(operations, push(fmt.Sprintf("%s/nodeSelectorTerms/%d/matchExpressions", pointer, j), own, wanted.Kubernetes()))
+			}
+		}
+		if len(operations) == 0 {
+			s.alreadySo(field, "")
+			continue
+		}
+		s.record(Change{Field: field, What: "required nodes", Value: describeExpression(wanted)}, operations...)
+	}
+}
+
+func (s *shaping) ensureNodeAffinity() []jsonpatch.Operation {
+	operations := ensure(nil, "/spec/affinity", &s.pod.Spec.Affinity)
+	return ensure(operations, "/spec/affinity/nodeAffinity", &s.pod.Spec.Affinity.NodeAffinity)
+}
+
+func describeExpression(e profiles.Expression) string {
+	return strings.TrimSpace(fmt.Sprint(e.Key, " ", e.Operator, " ", strings.Join(e.Values, ",")))
+}
+
+// markClosed has the webhook configuration send us any update that adds a toleration.
+func (s *shaping) markClosed() {
+	const key = profiles.ClosedTolerationsAnnotation
+	if _, marked := s.pod.Annotations[key]; s.profile.Allow.Tolerations != nil && !marked {
+		s.record(Change{Field: "allow.tolerations", What: "annotation " + key, Value: "true", Why: "a toleration that is added later is reviewed too"},
+			setKey(annotationsPointer, &s.pod.Annotations, key, "true"))
+	}
+}

@@ -1,0 +1,93 @@
+package profiles
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+// JobRule is one kind of job that may use a profile. Every key that is given must match.
+type JobRule struct {
+	Requesters Globs  `json:"requesters" jsonschema:"The user that creates the pod, such as system:serviceaccount:ci:gitlab-runner."`
+	Runner     string `json:"runner,omitempty" jsonschema:"Whose marks on the pod to read. Required with any of the keys below."`
+	ProjectIDs Globs  `json:"project_ids,omitzero" jsonschema:"The CI server's id of the project."`
+	Projects   Globs  `json:"projects,omitzero" jsonschema:"The project's full path."`
+	Refs       Globs  `json:"refs,omitzero" jsonschema:"The branch or tag."`
+}
+
+// condition is one key of a JobRule that reads the pod.
+type condition struct {
+	fact  runners.Fact
+	globs Globs
+}
+
+func (r JobRule) keys() []condition {
+	return []condition{{runners.ProjectID, r.ProjectIDs}, {runners.Project, r.Projects}, {runners.Ref, r.Refs}}
+}
+
+// conditions returns the keys that are given.
+func (r JobRule) conditions() []condition {
+	return slices.DeleteFunc(r.keys(), func(c condition) bool { return c.globs == nil })
+}
+
+// Job is what asks for a profile.
+type Job struct {
+	Namespace string
+	// Pod is nil once the pod exists, since allowed_jobs is judged only when it is created.
+	Pod *corev1.Pod
+	// Requester is the user that creates the pod, as the API server authenticated it.
+	Requester string
+	// AnyRequester leaves the requester unchecked, for a preview that does not know it.
+	AnyRequester bool
+}
+
+// Admits reports whether the job may use the profile.
+func (p *Profile) Admits(job Job) bool {
+	return p.Allows(job.Namespace) && (p.AllowedJobs == nil || job.Pod == nil || slices.ContainsFunc(p.AllowedJobs, job.matches))
+}
+
+func (j Job) matches(rule JobRule) bool {
+	fails := func(c condition) bool {
+		value := runners.Trusted(rule.Runner, c.fact, j.Pod)
+		return value == "" || !slices.ContainsFunc(c.globs, func(glob string) bool { return matchGlob(runners.Spell(rule.Runner, glob), value) })
+	}
+	return (j.AnyRequester || j.Requester != "" && rule.Requesters.Match(j.Requester)) && !slices.ContainsFunc(rule.conditions(), fails)
+}
+
+// Globs is a list of patterns, in which * stops at a slash and ** does not. An empty list differs from nil, which is a list left out.
+type Globs []string
+
+// Match reports whether any of the patterns matches the whole text.
+func (g Globs) Match(text string) bool {
+	return slices.ContainsFunc(g, func(glob string) bool { return matchGlob(glob, text) })
+}
+
+// longestName bounds globs and what they match, so that matching stays quick.
+const longestName = 1024
+
+// matchGlob never backtracks: it keeps each length of the text that the glob so far can match.
+func matchGlob(glob, text string) bool {
+	prefix, _, isWild := strings.Cut(glob, "*")
+	if !isWild || !strings.HasPrefix(text, prefix) || len(text) > longestName {
+		return glob == text
+	}
+	glob, text = glob[len(prefix):], text[len(prefix):]
+	matches := make([]bool, len(text)+1)
+	matches[0] = true
+	for i := range len(glob) {
+		if glob[i] == '*' {
+			crossesSlash := i > 0 && glob[i-1] == '*'
+			for end := range len(text) {
+				matches[end+1] = matches[end+1] || matches[end] && (crossesSlash || text[end] != '/')
+			}
+			continue
+		}
+		for end := len(text); end >= 0; end-- {
+			matches[end] = end > 0 && matches[end-1] && text[end-1] == glob[i]
+		}
+	}
+	return matches[len(text)]
+}

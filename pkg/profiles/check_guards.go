@@ -1,0 +1,167 @@
+package profiles
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+// maxGlobs bounds the work of matching one pod.
+const maxGlobs = 1000
+
+func (c *checker) checkAllowedJobs(p *Profile) {
+	if p.AllowedJobs != nil && len(p.AllowedJobs) == 0 {
+		c.fail("allowed_jobs", noJobs)
+	}
+	globs := 0
+	for i, rule := range p.AllowedJobs {
+		c.checkJobRule(indexed("allowed_jobs", i), rule)
+		globs += len(rule.Requesters) + len(rule.ProjectIDs) + len(rule.Projects) + len(rule.Refs)
+	}
+	if globs > maxGlobs {
+		c.fail("allowed_jobs", fmt.Sprintf("has %d globs, past the limit of %d", globs, maxGlobs))
+	}
+	if p.AllowedJobs != nil && p.ServiceAccount == DefaultAccount {
+		c.failValue("service_account", "would be reserved for this profile's jobs, and every other pod of the namespace refused; name an account of their own")
+	}
+}
+
+const (
+	noJobs   = "is empty, which could mean all or none; add an entry, or leave the field out to allow any job"
+	noValues = "is empty, which could mean all or none; add a value, or leave the key out"
+)
+
+func (c *checker) checkJobRule(at string, rule JobRule) {
+	if c.failed[at] {
+		return
+	}
+	if len(rule.Requesters) == 0 {
+		c.fail(at+".requesters", "is required, since whoever creates a pod can write any runner's marks on it; name the runner's user, such as system:serviceaccount:ci:gitlab-runner")
+	}
+	c.checkGlobs(at+".requesters", rule.Requesters)
+	for i, requester := range rule.Requesters {
+		if strings.Trim(requester, "*") == "" {
+			c.warn(indexed(at+".requesters", i), "matches any user, and whoever creates a pod can write any runner's marks on it")
+		}
+	}
+	conditions := rule.conditions()
+	switch {
+	case rule.Runner == "" && len(conditions) > 0:
+		c.fail(at+".runner", "is required with "+string(conditions[0].fact)+", to say whose marks to read")
+	case rule.Runner == "" || !c.checkOneOf(at+".runner", rule.Runner, runners.Names()...):
+	case len(conditions) == 0:
+		c.warn(at+".runner", "has no effect without project_ids, projects or refs: any pod of these requesters matches")
+	}
+	for _, condition := range conditions {
+		c.checkCondition(at, rule.Runner, condition)
+	}
+}
+
+func (c *checker) checkCondition(rule, runner string, condition condition) {
+	at := dotted(rule, string(condition.fact))
+	if !c.failed[rule+".runner"] && !runners.Vouches(runner, condition.fact) {
+		c.fail(at, "is nothing that the runner "+runner+" can vouch for; send these jobs to a separate runner or namespace, and name that in requesters or allowed_namespaces")
+		return
+	}
+	if len(condition.globs) == 0 {
+		c.fail(at, noValues)
+	}
+	c.checkGlobs(at, condition.globs)
+	for i, glob := range condition.globs {
+		if runners.Spell(runner, glob) != glob {
+			c.warn(indexed(at, i), "also matches every other name that "+runner+" writes the same way, in lower case and with - for punctuation; write it so, and protect those names too")
+		}
+		if condition.fact == runners.Ref && (strings.HasPrefix(glob, "refs/heads/") || strings.HasPrefix(glob, "refs/tags/")) {
+			c.warn(indexed(at, i), "matches no usual branch or tag, since runners write only its name, such as main")
+		}
+	}
+}
+
+func (c *checker) checkGlobs(path string, globs Globs) {
+	for i, glob := range globs {
+		switch at := indexed(path, i); {
+		case glob == "" || len(glob) > longestName:
+			c.fail(at, fmt.Sprintf("must have from 1 to %d characters", longestName))
+		case strings.ContainsAny(glob, `?[]{}\^$|`):
+			c.failValue(at, "is not a name or a glob: only * and ** are special, so list the alternatives one by one")
+		case strings.ContainsFunc(glob, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) }):
+			c.failValue(at, "holds white space; give each value as an item of its own, and write * for a space in a name")
+		}
+	}
+}
+
+func (c *checker) checkGuards(p *Profile) {
+	c.checkOptionalName("service_account", p.ServiceAccount)
+	c.checkLevel("pod_security", p.PodSecurity)
+	c.checkAllow("allow", &p.Allow, p.Allow.Tolerations != nil || p.Trial.Allow.Tolerations != nil)
+	if p.ServiceAccount != "" && len(p.Allow.ServiceAccounts) > 0 && !slices.Contains(p.Allow.ServiceAccounts, p.ServiceAccount) {
+		c.warn("allow.service_accounts", "lets no pod keep another account, since service_account replaces it")
+	}
+	c.checkTrial(p)
+}
+
+func (c *checker) checkLevel(path string, level PodSecurity) {
+	if level != "" {
+		c.checkOneOf(path, string(level), string(Baseline), string(Restricted))
+	}
+}
+
+func (c *checker) checkAllow(path string, allow *Allow, closesTolerations bool) {
+	for _, list := range allow.lists() {
+		c.checkGlobs(dotted(path, list.key), list.globs)
+		if len(list.globs) > maxGlobs {
+			c.fail(dotted(path, list.key), fmt.Sprintf("has %d globs, past the limit of %d", len(list.globs), maxGlobs))
+		}
+	}
+	for i, key := range allow.Tolerations {
+		if strings.ContainsAny(key, "=:") {
+			c.failValue(indexed(path+".tolerations", i), "is not a taint's key; leave out the value and the effect")
+		}
+	}
+	if allow.NodeName && !closesTolerations {
+		c.warn(path+".node_name", "has no effect without "+path+".tolerations, since any pod may then set nodeName")
+	}
+}
+
+func (c *checker) checkTrial(p *Profile) {
+	c.checkLevel("trial.pod_security", p.Trial.PodSecurity)
+	c.checkAllow("trial.allow", &p.Trial.Allow, p.Trial.Allow.Tolerations != nil)
+	trial := p.OnTrial()
+	if trial == nil {
+		return
+	}
+	if level := trial.PodSecurity; level != "" && (level == p.PodSecurity || p.PodSecurity == Restricted) {
+		c.warn("trial.pod_security", "can fail no pod, since pod_security is at least as strict")
+	}
+	for _, res := range resources {
+		most, podMost := res.Caps(trial)
+		own, podOwn := res.Caps(p)
+		var filled []Setting
+		for _, role := range Roles() {
+			request, limit := res.Defaults(p, role)
+			filled = append(filled, request, limit)
+		}
+		c.checkTrialCap(p, most, own, c.unitCheck(res), filled...)
+		c.checkTrialCap(p, podMost, podOwn, c.unitCheck(res))
+	}
+	c.checkTrialCap(p, Setting{"max_volume_size", trial.MaxVolumeSize}, Setting{"max_volume_size", p.MaxVolumeSize}, c.checkBytes,
+		Setting{"workspace_size", p.WorkspaceSize}, Setting{"dind_storage_size", p.DindStorageSize})
+}
+
+// checkTrialCap takes the profile's own cap of the same name, and the values that the profile fills in under it.
+func (c *checker) checkTrialCap(p *Profile, most, own Setting, checkUnit func(Setting), filled ...Setting) {
+	if !most.IsSet() {
+		return
+	}
+	most.Field = "trial." + most.Field
+	checkUnit(most)
+	if own.IsSet() && !own.exceeds(most.Quantity) && p.Enforcement != Warn {
+		c.warn(most.Field, "can fail no pod, since "+own.Field+" is no higher, and still binds")
+	}
+	if i := slices.IndexFunc(filled, func(s Setting) bool { return s.exceeds(most.Quantity) }); i >= 0 {
+		c.warn(most.Field, "is below "+filled[i].Field+", which must come down too before the trial is enforced")
+	}
+}

@@ -1,0 +1,141 @@
+package profiles
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+)
+
+// PodSecurity is one of Kubernetes' Pod Security levels.
+type PodSecurity string
+
+// The levels that a profile can require.
+const (
+	Baseline   PodSecurity = "baseline"
+	Restricted PodSecurity = "restricted"
+)
+
+// Allow closes what a pod may bring of its own.
+type Allow struct {
+	Tolerations       Globs `json:"tolerations,omitzero" jsonschema:"Taint keys. A toleration of every taint needs *."`
+	ExtendedResources Globs `json:"extended_resources,omitzero" jsonschema:"GPUs, huge pages and the like. A device claim is named resourceclaims/NAME or resourceclaimtemplates/NAME."`
+	ServiceAccounts   Globs `json:"service_accounts,omitzero" jsonschema:"ServiceAccounts. Every pod needs one, so an empty list leaves only default."`
+	PriorityClasses   Globs `json:"priority_classes,omitzero" jsonschema:"PriorityClasses, besides the cluster's default."`
+	NodeName          bool  `json:"node_name,omitempty" jsonschema:"Lets a pod set nodeName, and so skip the scheduler, although tolerations are closed."`
+}
+
+// allowList is one of the lists of an Allow, with its key.
+type allowList struct {
+	key   string
+	globs Globs
+}
+
+func (a *Allow) lists() []allowList {
+	return []allowList{{"tolerations", a.Tolerations}, {"extended_resources", a.ExtendedResources}, {"service_accounts", a.ServiceAccounts}, {"priority_classes", a.PriorityClasses}}
+}
+
+func (a *Allow) closesAny() bool {
+	return slices.ContainsFunc(a.lists(), func(list allowList) bool { return list.globs != nil })
+}
+
+// Permits is Match for a list under allow. A list that is left out permits anything, and so does * alone.
+func (g Globs) Permits(name string) bool {
+	return g == nil || slices.Contains(g, "*") || g.Match(name)
+}
+
+// HasGuards reports whether the profile limits what its pods may do, beyond their size.
+func (p *Profile) HasGuards() bool {
+	return p.PodSecurity != "" || p.DropPrivileged || p.Allow.closesAny()
+}
+
+// Trial holds caps and guards that are warned of, and not enforced.
+type Trial struct {
+	MaxCPU        Quantity    `json:"max_cpu,omitzero" jsonschema:"As the profile's own."`
+	MaxMem        Quantity    `json:"max_mem,omitzero" jsonschema:"As the profile's own."`
+	MaxEphemeral  Quantity    `json:"max_ephemeral,omitzero" jsonschema:"As the profile's own."`
+	MaxPodCPU     Quantity    `json:"max_pod_cpu,omitzero" jsonschema:"As the profile's own."`
+	MaxPodMem     Quantity    `json:"max_pod_mem,omitzero" jsonschema:"As the profile's own."`
+	MaxVolumeSize Quantity    `json:"max_volume_size,omitzero" jsonschema:"As the profile's own."`
+	PodSecurity   PodSecurity `json:"pod_security,omitempty" jsonschema:"As the profile's own."`
+	Allow         Allow       `json:"allow,omitzero" jsonschema:"As the profile's own."`
+}
+
+// OnTrial returns a profile that enforces the trial's settings and no others, or nil if there are none.
+func (p *Profile) OnTrial() *Profile {
+	t := &p.Trial
+	caps := []Quantity{t.MaxCPU, t.MaxMem, t.MaxEphemeral, t.MaxPodCPU, t.MaxPodMem, t.MaxVolumeSize}
+	if t.PodSecurity == "" && !t.Allow.closesAny() && !slices.ContainsFunc(caps, Quantity.IsSet) {
+		return nil
+	}
+	enforced := &Profile{
+		Name: p.Name, PodSecurity: t.PodSecurity, Allow: t.Allow,
+		MaxCPU: t.MaxCPU, MaxMem: t.MaxMem, MaxEphemeral: t.MaxEphemeral, MaxPodCPU: t.MaxPodCPU, MaxPodMem: t.MaxPodMem, MaxVolumeSize: t.MaxVolumeSize,
+	}
+	enforced.Allow.NodeName = t.Allow.NodeName || p.Allow.NodeName
+	return enforced
+}
+
+// Kubernetes returns the expression as a pod holds it.
+func (e Expression) Kubernetes() corev1.NodeSelectorRequirement {
+	return corev1.NodeSelectorRequirement{Key: e.Key, Operator: corev1.NodeSelectorOperator(e.Operator), Values: slices.Clone(e.Values)}
+}
+
+// Is reports whether a pod's requirement is this very expression.
+func (e Expression) Is(r corev1.NodeSelectorRequirement) bool {
+	return e.Key == r.Key && e.Operator == string(r.Operator) && slices.Equal(e.Values, r.Values)
+}
+
+// Contradiction returns the first key of required_node_affinity for which no node could also satisfy
+// the selector and the other requirements, or "". It does not compare one number's bound with another.
+func (p *Profile) Contradiction(selector map[string]string, others []corev1.NodeSelectorRequirement) string {
+	for _, required := range p.RequiredNodeAffinity {
+		var all []corev1.NodeSelectorRequirement
+		if value, fixed := selector[required.Key]; fixed {
+			all = append(all, corev1.NodeSelectorRequirement{Key: required.Key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
+		}
+		for _, e := range p.RequiredNodeAffinity {
+			all = append(all, e.Kubernetes())
+		}
+		if !canHold(slices.DeleteFunc(append(all, others...), func(r corev1.NodeSelectorRequirement) bool { return r.Key != required.Key })) {
+			return required.Key
+		}
+	}
+	return ""
+}
+
+var operators = map[corev1.NodeSelectorOperator]selection.Operator{
+	corev1.NodeSelectorOpIn: selection.In, corev1.NodeSelectorOpNotIn: selection.NotIn, corev1.NodeSelectorOpExists: selection.Exists,
+	corev1.NodeSelectorOpDoesNotExist: selection.DoesNotExist, corev1.NodeSelectorOpGt: selection.GreaterThan, corev1.NodeSelectorOpLt: selection.LessThan,
+}
+
+// canHold takes requirements on one label. Where one of them settles the candidates, it tries each.
+func canHold(requirements []corev1.NodeSelectorRequirement) bool {
+	selector, candidates := labels.NewSelector(), []labels.Set(nil)
+	for _, r := range requirements {
+		// The API server refuses a malformed one.
+		if parsed, err := labels.NewRequirement(r.Key, operators[r.Operator], slices.Clone(r.Values)); err == nil {
+			selector = selector.Add(*parsed)
+		}
+		switch {
+		case candidates != nil:
+		case r.Operator == corev1.NodeSelectorOpDoesNotExist:
+			candidates = []labels.Set{{}}
+		case r.Operator == corev1.NodeSelectorOpIn:
+			for _, value := range r.Values {
+				candidates = append(candidates, labels.Set{r.Key: value})
+			}
+		}
+	}
+	return candidates == nil || slices.ContainsFunc(candidates, func(node labels.Set) bool { return selector.Matches(node) })
+}
+
+// DefaultAccount is the ServiceAccount of a pod that names none.
+const DefaultAccount = "default"
+
+// AccountOf returns the pod's ServiceAccount, also where the API server has yet to fill it in.
+func AccountOf(pod *corev1.Pod) string {
+	return cmp.Or(pod.Spec.ServiceAccountName, pod.Spec.DeprecatedServiceAccount, DefaultAccount)
+}

@@ -1,0 +1,112 @@
+package validate
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// reserved does not say which profile has reserved a credential, since the job may not use that one.
+func (j *judging) reserved() {
+	if j.Catalogue == nil {
+		return
+	}
+	var settled map[profiles.Credential]bool
+	j.eachCredential(func(credential profiles.Credential) {
+		if !j.Catalogue.IsReserved(credential, j.Namespace.Name) {
+			return
+		}
+		if settled == nil {
+			settled = map[profiles.Credential]bool{}
+			for _, giver := range j.givers() {
+				for _, given := range giver.Credentials() {
+					settled[given] = true
+				}
+			}
+		}
+		if !settled[credential] {
+			settled[credential] = true
+			j.Faults = append(j.Faults, Fault{
+				Field: "allowed_jobs", Remedy: "do not refer to it; a profile that the job may use has to give it",
+				Message: fmt.Sprintf("%s %.253q is reserved for the jobs of another profile", credential.Kind, credential.Name),
+			})
+		}
+	})
+}
+
+// eachCredential visits what a new pod refers to, or on an update what the added containers do.
+func (j *judging) eachCredential(visit func(profiles.Credential)) {
+	secret := func(name string) { visit(profiles.Credential{Kind: profiles.KindSecret, Name: name}) }
+	mounted := map[string]bool{}
+	for _, c := range j.newContainers() {
+		for i := range c.Env {
+			if from := c.Env[i].ValueFrom; from != nil && from.SecretKeyRef != nil {
+				secret(from.SecretKeyRef.Name)
+			}
+		}
+		for _, from := range c.EnvFrom {
+			if from.SecretRef != nil {
+				secret(from.SecretRef.Name)
+			}
+		}
+		for i := 0; j.Before != nil && i < len(c.VolumeMounts); i++ {
+			mounted[c.VolumeMounts[i].Name] = true
+		}
+	}
+	account := profiles.Credential{Kind: profiles.KindServiceAccount, Name: profiles.AccountOf(j.Pod)}
+	for i := range j.Pod.Spec.Volumes {
+		volume := &j.Pod.Spec.Volumes[i]
+		if j.Before != nil && !mounted[volume.Name] {
+			continue
+		}
+		eachSecretOf(&volume.VolumeSource, secret)
+		if volume.Projected != nil && slices.ContainsFunc(volume.Projected.Sources, func(s corev1.VolumeProjection) bool { return s.ServiceAccountToken != nil }) {
+			visit(account)
+		}
+	}
+	if j.Before == nil {
+		for _, reference := range j.Pod.Spec.ImagePullSecrets {
+			secret(reference.Name)
+		}
+		visit(account)
+	}
+}
+
+// eachSecretOf includes the Secrets that a storage driver is given, since a job can point the driver at its own server.
+func eachSecretOf(v *corev1.VolumeSource, visit func(name string)) {
+	var reference *corev1.LocalObjectReference
+	switch {
+	case v.Secret != nil:
+		visit(v.Secret.SecretName)
+	case v.AzureFile != nil:
+		visit(v.AzureFile.SecretName)
+	case v.Projected != nil:
+		for _, source := range v.Projected.Sources {
+			if source.Secret != nil {
+				visit(source.Secret.Name)
+			}
+		}
+	case v.CSI != nil:
+		reference = v.CSI.NodePublishSecretRef
+	case v.CephFS != nil:
+		reference = v.CephFS.SecretRef
+	case v.Cinder != nil:
+		reference = v.Cinder.SecretRef
+	case v.FlexVolume != nil:
+		reference = v.FlexVolume.SecretRef
+	case v.ISCSI != nil:
+		reference = v.ISCSI.SecretRef
+	case v.RBD != nil:
+		reference = v.RBD.SecretRef
+	case v.ScaleIO != nil:
+		reference = v.ScaleIO.SecretRef
+	case v.StorageOS != nil:
+		reference = v.StorageOS.SecretRef
+	}
+	if reference != nil {
+		visit(reference.Name)
+	}
+}
