@@ -128,3 +128,34 @@ func TestLintFindsALabelThatKubectlReadsAsABoolean(t *testing.T) {
 	assert.Equal(t, 1, got.code)
 	assert.Contains(t, got.stderr, "metadata.labels[team]: kubectl does not read the value as text; put it in quotes")
 }
+
+func TestExplainShowsAccessAndGuards(t *testing.T) {
+	args := []string{"explain", "--profiles", tools.Path("manifests/examples/all-fields.yaml"), "-f", tools.Path("testdata/pods/gitlab-services-dind.json"), "--profile", "all-guards"}
+	got := run(t, "", args...)
+	testkit.Golden(t, "internal/cli/testdata/explain-guards.txt", strings.ReplaceAll(got.stdout+"\n"+got.stderr, tools.Path()+"/", ""))
+	for field := range testkit.AllFields(t)[1].Values() {
+		assert.True(t, field == "name" || strings.Contains(got.stdout, "  "+field), field)
+	}
+	assert.Contains(t, run(t, "", append(args, "-o", "yaml")...).stderr, "the requester was not checked")
+	assert.Contains(t, run(t, "", append(args, "--requester", "system:serviceaccount:ci:gitlab-runner")...).stdout, "this job is allowed")
+	assert.Contains(t, run(t, "", append(args, "--requester", "someone")...).stderr, `this job (requester "someone") may not use profile "all-guards"`)
+}
+
+func TestExplainReadsClassesFromTheFiles(t *testing.T) {
+	const closed, classes = "allow: {tolerations: [], priority_classes: []}", `---
+{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: usual}, value: 1, globalDefault: true}
+---
+{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: gpu}, handler: h, scheduling: {tolerations: [{key: gpu, operator: Exists}]}}`
+	assert.Zero(t, explain(t, closed, podWith("{priorityClassName: usual, containers: [{name: job}]}")+classes).code)
+	sandboxed := podWith("{runtimeClassName: gpu, containers: [{name: job}]}") + classes
+	assert.Contains(t, explain(t, closed, sandboxed).stderr, `a toleration of taint "gpu"`)
+	assert.Zero(t, explain(t, closed+"\nruntime_class: gpu", sandboxed).code)
+}
+
+func TestDiffSaysWhichPodsWouldBeWarned(t *testing.T) {
+	got := run(t, "{name: default, max_mem: 16Gi}", "diff", "-", folder(t, "p.yaml", "{name: default, max_mem: 16Gi, trial: {max_mem: 8Gi}}"),
+		"-f", plain, "-f", tools.Path("testdata/pods/gitlab-overrides.json"))
+	assert.Zero(t, got.code)
+	assert.Regexp(t, `ej3lsanu: unchanged, and would be warned\n  from acme/demo.*\n  trial: container "build": memory limit 16Gi exceeds`, got.stdout)
+	assert.Contains(t, got.stdout, "\n1 pod would be warned by a trial")
+}

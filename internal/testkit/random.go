@@ -108,7 +108,7 @@ var optionalFields = []string{
 	"tolerations: [{key: ci-only, value: 'true', effect: NoSchedule}, {operator: Exists, effect: NoExecute, toleration_seconds: 900}]",
 	"preferred_node_affinity: [{weight: 5, match_expressions: [{key: spot, operator: Exists}]}]",
 	"workspace_size: 10Gi", "workspace_storage_class: fast", "dind_storage_size: 20Gi", "default_image: alpine",
-	"mounts: [{path: /cache, claim: cache}, {path: /workspace, config_map: c}, {path: /var/lib/docker/, secret: s}]",
+	"mounts: [{path: /cache, claim: cache}, {path: /workspace, config_map: c}, {path: /var/lib/docker/, secret: s}, {path: /dev/shm, empty_dir: {memory: true}}]",
 	"labels: {team: a, example.com/b: ''}", "annotations: {example.com/note: x}", "image_pull_secrets: [pull]",
 	"max_duration: 30m", "termination_grace_seconds: 90", "extended_resources: {example.com/gpu: 1}",
 }
@@ -145,6 +145,63 @@ func (r *Random) ProfileText(name string) string {
 
 // Profile is ProfileText, read.
 func (r *Random) Profile(name string) *profiles.Profile { return Profile(r.t, r.ProfileText(name)) }
+
+// guards may stand in a profile or in its trial.
+var guards = [][]string{
+	{"pod_security: baseline", "pod_security: baseline", "pod_security: restricted"},
+	{"allow: {tolerations: [ci-*]}", "allow: {tolerations: [], node_name: true, priority_classes: []}", "allow: {extended_resources: [], service_accounts: []}"},
+}
+
+// GuardText returns fields about access and guards, to follow ProfileText's.
+func (r *Random) GuardText() string {
+	var lines, trial []string
+	for _, choices := range guards {
+		if r.OneIn(2) {
+			lines = append(lines, choices[r.IntN(len(choices))])
+		} else if r.OneIn(2) {
+			trial = append(trial, choices[r.IntN(len(choices))])
+		}
+	}
+	for _, scale := range scales {
+		if r.OneIn(2) {
+			trial = append(trial, "max_"+scale.field+": "+r.rising(scale.values, 1)[0])
+		}
+	}
+	for _, field := range []string{
+		"drop_privileged: true", "service_account: chosen", "required_node_affinity: [{key: trusted, operator: NotIn, values: ['no']}]",
+		"allowed_jobs: [{requesters: [admin], runner: gitlab, projects: [acme/*]}, {requesters: [admin], runner: drone, projects: [acme/*]}, {requesters: [nobody]}]",
+	} {
+		if r.OneIn(4) {
+			lines = append(lines, field)
+		}
+	}
+	return "\n" + strings.Join(append(lines, "trial: {"+strings.Join(trial, ", ")+"}"), "\n")
+}
+
+// Overreach may give the pod things that a guard could refuse.
+func (r *Random) Overreach(pod *corev1.Pod) {
+	spec, first := &pod.Spec, &pod.Spec.Containers[0]
+	for _, give := range []func(){
+		func() { spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Operator: "Exists"}) },
+		func() {
+			spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Key: "ci-spot", Operator: "Exists"})
+		},
+		func() { spec.HostPID = true },
+		func() { spec.NodeName = "node-1" },
+		func() { spec.NodeSelector = map[string]string{"trusted": "no"} },
+		func() { spec.ServiceAccountName = "chosen" },
+		func() { spec.PriorityClassName = "system-node-critical" },
+		func() { first.SecurityContext = &corev1.SecurityContext{Privileged: new(true)} },
+		func() { r.maybeSet(&first.Resources.Limits, "example.com/fpga", "1", 1) },
+		func() {
+			spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: "reserved"})
+		},
+	} {
+		if r.OneIn(10) {
+			give()
+		}
+	}
+}
 
 // LimitRange returns one for containers, for pods, or for both.
 func (r *Random) LimitRange() *corev1.LimitRange {

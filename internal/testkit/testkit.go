@@ -158,6 +158,13 @@ func AllSlots(pod *corev1.Pod) map[string]string {
 	return slots
 }
 
+// IsPrivileged reports whether any of the pod's containers is.
+func IsPrivileged(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(runners.Containers(pod), func(c runners.Container) bool {
+		return c.SecurityContext != nil && ptr.Deref(c.SecurityContext.Privileged, false)
+	})
+}
+
 // Claims lists each ephemeral volume as name=size/class@path, with the path in the last container that mounts it, and then any fsGroup.
 func Claims(pod *corev1.Pod) string {
 	var list []string

@@ -97,3 +97,30 @@ func TestWhichCertificateIsReported(t *testing.T) {
 	t.Run("none, if it trusts none", func(t *testing.T) { assert.Nil(t, firstTrusted([]namedCertificate{foreign}, bundle).Certificate) })
 	t.Run("the bundle's own, if none is stored", func(t *testing.T) { assert.Equal(t, "a CA", firstTrusted(nil, bundle).name) })
 }
+
+func TestFindingsOnAccess(t *testing.T) {
+	const (
+		release = "- {name: release, allowed_namespaces: [ci], allowed_jobs: [{requesters: [a]}], secrets: {A: {secret: key, key: k}}, image_pull_secrets: [pull]}\n"
+		guarded = "- {name: guarded, pod_security: baseline, image_pull_secrets: [pull]}\n"
+		locked  = ci + ", annotations: {gocdnext.io/default-profile: guarded}"
+	)
+	for name, c := range map[string]struct{ profiles, namespace, want string }{
+		"a locked namespace":            {release + guarded, locked, ""},
+		"no CI namespace":               {release + guarded, "", `"release" has allowed_jobs, but is allowed in namespace ci`},
+		"no default profile":            {release + guarded, ci, "is allowed in namespace ci"},
+		"a default with no guards":      {release + "- {name: guarded, max_mem: 1Gi}", locked, "is allowed in namespace ci"},
+		"another profile with none":     {release + guarded + "- {name: open}", locked, `"open" has no guards, and any job in namespace ci`},
+		"a Secret that any job can get": {release + guarded + "- {name: b, drop_privileged: true, mounts: [{path: /a, secret: key}]}", locked, `Secret "key" of profile "release" is not reserved`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := examOf(t, "name: ci, "+c.namespace, "name: other")
+			e.snapshot.Profiles = testkit.Catalogue(t, c.profiles)
+			_, err := e.checkAccess(t.Context())
+			require.NoError(t, err)
+			require.Len(t, e.findings, min(1, len(c.want)))
+			for _, finding := range e.findings {
+				assert.Contains(t, finding.Message, c.want)
+			}
+		})
+	}
+}

@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	applier "github.com/evanphx/json-patch/v5"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/internal/testkit"
@@ -32,6 +34,10 @@ func trials(t *testing.T) []trial {
 	list := make([]trial, 600)
 	for i := range list {
 		text, pod := random.ProfileText("default"), random.Pod()
+		if random.OneIn(3) {
+			text += strings.ReplaceAll(random.GuardText(), "allowed_jobs", "#")
+			random.Overreach(pod)
+		}
 		facts := &decide.Facts{Profiles: testkit.Catalogue(t, text), Namespace: &corev1.Namespace{}}
 		if random.OneIn(2) {
 			facts.LimitRanges = append(facts.LimitRanges, withDefaults(random.LimitRange()))
@@ -158,4 +164,30 @@ func TestInventedFieldsSurviveInPlace(t *testing.T) {
 		})
 		require.Equal(t, planted, found, trial.name)
 	}
+}
+
+func TestAPodFailsATrialOnlyIfEnforcingItWouldRefuseThePod(t *testing.T) {
+	random, tally := testkit.NewRandom(t, 3), map[bool]int{}
+	settings := func(o *Outcome) string { return strings.ReplaceAll(string(o.JSON), o.Profile.Revision(), "") }
+	for range 600 {
+		fields, pod := strings.ReplaceAll(random.GuardText(), "allowed_jobs", "#"), random.Pod()
+		if random.OneIn(2) {
+			random.Overreach(pod)
+		}
+		metav1.SetMetaDataLabel(&pod.ObjectMeta, profiles.ProfileLabel, "p")
+		admit := func(text string) *Outcome {
+			facts := &decide.Facts{Profiles: testkit.Catalogue(t, "name: p\nmax_pod_cpu: 100\ntolerations: [{key: own}]"+text), Namespace: &corev1.Namespace{}}
+			outcome, err := apiServer{}.admit(&Pod{JSON: encode(t, pod)}, facts, "own")
+			require.NoError(t, err)
+			return outcome
+		}
+		own, trial, _ := strings.Cut(fields, "\ntrial: ")
+		if tried := admit(fields); tried.Refusal == nil {
+			enforced := admit(own + "\n<<: " + trial)
+			require.Equal(t, enforced.Refusal != nil, len(tried.Trial) > 0, "%s\n%s\n%v\n%s", fields, encode(t, pod), enforced.Refusal, tried.TrialReason())
+			require.Equal(t, settings(admit(own)), settings(tried), "a trial changes no pod")
+			tally[len(tried.Trial) > 0]++
+		}
+	}
+	assert.Greater(t, min(tally[true], tally[false]), 50)
 }
