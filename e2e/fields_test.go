@@ -13,14 +13,14 @@ import (
 
 func TestWarnModeAdmitsWithAWarningAndAMetric(t *testing.T) {
 	e := onShared(t)
-	require.NoError(t, e.ApplyFile(t.Context(), "manifests/examples/cap-rollout.yaml"))
-	pod, warnings, err := e.submit(e.pod("cap-rollout", "containers: [{name: job, resources: {requests: {memory: 16Gi}}}, {name: db}]"))
+	profile := e.profile("enforcement: warn\nmax_cpu: 4\nmax_mem: 8Gi\nmax_pod_mem: 12Gi")
+	pod, warnings, err := e.submit(e.pod(profile, "containers: [{name: job, resources: {requests: {memory: 16Gi}}}, {name: db}]"))
 	require.NoError(t, err)
 	assert.Equal(t, map[string]string{"job": "-/- 16Gi/-", "db": "-/- -/-"}, testkit.AllSlots(pod))
 	assert.Contains(t, warnings, "exceeds profile max_mem 8Gi")
 	assert.Contains(t, warnings, "exceeds profile max_pod_mem 12Gi")
-	assert.Empty(t, e.warned(e.pod("cap-rollout", "")))
-	assert.EqualValues(t, 1, e.metric(`podtailor_admissions_total\{hook="validate",outcome="warned",profile="cap-rollout"`))
+	assert.Empty(t, e.warned(e.pod(profile, "")))
+	assert.EqualValues(t, 1, e.metric(`podtailor_admissions_total\{hook="validate",outcome="warned",profile="`+profile+`"`))
 }
 
 func TestPodTotalsAreSummedAsTheSchedulerSums(t *testing.T) {

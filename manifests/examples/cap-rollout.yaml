@@ -1,5 +1,5 @@
-# Try a cap before it refuses anyone. Pods over it are admitted with a warning, and counted in
-# podtailor_admissions_total{outcome="warned"}. When that stays at zero, remove enforcement.
+# Try lower caps before they refuse anyone. Pods over them are admitted with a warning, and counted in
+# podtailor_trial_failures_total. When that stops growing, move them out of trial.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -10,7 +10,9 @@ metadata:
 data:
   profiles.yaml: |
     name: cap-rollout
-    enforcement: warn
-    max_cpu: 4
-    max_mem: 8Gi
-    max_pod_mem: 12Gi
+    max_cpu: 16
+    max_mem: 32Gi
+    trial:
+      max_cpu: 4
+      max_mem: 8Gi
+      max_pod_mem: 12Gi

@@ -9,15 +9,20 @@ metadata:
 data:
   profiles.yaml: |
     # Any job may choose these two.
-    - &small
-      name: small
+    - name: small
       allowed_namespaces: [ci]
       default_mem_limit: 2Gi
       max_mem: 4Gi
       pod_security: baseline
       drop_privileged: true
       allow: {tolerations: [], extended_resources: [], service_accounts: [], priority_classes: []}
-    - {<<: *small, name: large, default_mem_limit: 8Gi, max_mem: 16Gi}
+    - name: large
+      allowed_namespaces: [ci]
+      default_mem_limit: 8Gi
+      max_mem: 16Gi
+      pod_security: baseline
+      drop_privileged: true
+      allow: {tolerations: [], extended_resources: [], service_accounts: [], priority_classes: []}
 
     # Privileged, so it is for one group, on nodes that hold no other job's secrets.
     - name: image-builder
@@ -31,8 +36,13 @@ data:
       tolerations: [{key: builds, operator: Exists}]
       mounts: [{path: /certs/client, empty_dir: {memory: true}}]
 
-    - <<: *small
-      name: release
+    - name: release
+      allowed_namespaces: [ci]
+      default_mem_limit: 2Gi
+      max_mem: 4Gi
+      pod_security: baseline
+      drop_privileged: true
+      allow: {tolerations: [], extended_resources: [], service_accounts: [], priority_classes: []}
       allowed_jobs:
         - requesters: ["system:serviceaccount:ci:gitlab-runner"]
           runner: gitlab
