@@ -194,7 +194,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			_, err := os.Stat(target)
 			if assert.NoError(t, err, page) && match[2] != "" {
 				content, _ := os.ReadFile(target)
-				assert.Regexp(t, "(?mi)^#+ "+strings.ReplaceAll(match[2], "-", "[ -]")+"$", string(content), "%s: %s", page, match[0])
+				assert.Regexp(t, "(?mi)^#+ "+strings.ReplaceAll(match[2], "-", "[ -]")+"$", strings.NewReplacer("(", "", ")", "").Replace(string(content)), "%s: %s", page, match[0])
 			}
 		}
 	}
