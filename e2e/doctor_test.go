@@ -149,7 +149,7 @@ func TestExplainAndDiffWithLivePods(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "new.yaml"), []byte(after), 0o644))
 	stdout, _, code := e.cli("diff", filepath.Join(dir, "old.yaml"), filepath.Join(dir, "new.yaml"), "--cluster-pods")
 	assert.Equal(t, 1, code)
-	assert.Contains(t, stdout, "Pod ci/"+plain.Name+": changed\n  build: memory limit: 2Gi -> 3Gi")
+	assert.Contains(t, stdout, "Pod ci/"+plain.Name+": changed\n  from acme/demo, build, https://gitlab.example.com/acme/demo/-/jobs/1001\n  build: memory limit: 2Gi -> 3Gi")
 	assert.Contains(t, stdout, "Pod ci/"+greedy.Name+": now refused")
 
 	require.NoError(t, e.save(configMap("big", after)))

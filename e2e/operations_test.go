@@ -286,6 +286,7 @@ func TestBadInputGetsAClearRefusalAndTheServerStaysUp(t *testing.T) {
 func TestLogsAreStructuredAndTheDashboardsMetricsExist(t *testing.T) {
 	e := onShared(t)
 	e.admitted(e.fixture("gitlab-plain"))
+	e.warned(e.asking(e.profile("trial: {max_mem: 1Gi}"), "{limits: {memory: 2Gi}}"))
 	for _, replica := range e.replicas {
 		text := replica.Log()
 		for line := range strings.Lines(text[:strings.LastIndexByte(text, '\n')+1]) {

@@ -26,7 +26,7 @@ var (
 	//go:embed native-policy.yaml
 	nativePolicy string
 
-	only   = flag.String("only", "latency,throughput,cpu,memory,guards,scale,inputs,history", "the measures to take")
+	only   = flag.String("only", "latency,throughput,cpu,memory,guards,inheritance,scale,inputs,history", "the measures to take")
 	effort = flag.Float64("effort", 1, "scales the number of rounds")
 	pprof  = flag.String("pprof", "0", "a loopback `address` for podtailor's profiler")
 )
@@ -67,7 +67,7 @@ func run(ctx context.Context) (err error) {
 		take func(context.Context) error
 	}{
 		{"latency", b.latency}, {"throughput", b.throughput}, {"cpu", b.cpu}, {"memory", b.memory},
-		{"guards", b.guards}, {"scale", b.scale}, {"inputs", b.inputs}, {"history", b.history},
+		{"guards", b.guards}, {"inheritance", b.inheritance}, {"scale", b.scale}, {"inputs", b.inputs}, {"history", b.history},
 	} {
 		if strings.Contains(*only, measure.name) {
 			if err := measure.take(ctx); err != nil {

@@ -107,9 +107,13 @@ func (b *bench) manyPods(ctx context.Context, large *cluster.Cluster) error {
 	if err == nil {
 		err = repeat(clients, 4000, func(i int) error { return ours.admit(ctx, b.samples[i%2]) })
 	}
+	return errors.Join(err, withinChartsLimit(ctx, large, ours))
+}
+
+func withinChartsLimit(ctx context.Context, c *cluster.Cluster, ours *server) error {
 	peak, peakErr := ours.peakMemory()
-	deployment, getErr := large.Client.AppsV1().Deployments(cluster.Namespace).Get(ctx, kube.AppName, metav1.GetOptions{})
-	if err = errors.Join(err, peakErr, getErr); err == nil {
+	deployment, err := c.Client.AppsV1().Deployments(cluster.Namespace).Get(ctx, kube.AppName, metav1.GetOptions{})
+	if err = errors.Join(err, peakErr); err == nil {
 		atMost("peak resident MiB, against the chart's limit", peak, float64(deployment.Spec.Template.Spec.Containers[0].Resources.Limits.Memory().Value()>>20))
 	}
 	return err

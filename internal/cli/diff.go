@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -27,7 +26,9 @@ type diffFlags struct {
 
 type diffReport struct {
 	Profiles []profileDiff `json:"profiles"`
-	Pods     []podDiff     `json:"pods"`
+	// Shared repeats what several of Profiles have in common.
+	Shared []sharedDiff `json:"shared,omitempty"`
+	Pods   []podDiff    `json:"pods"`
 }
 
 type profileDiff struct {
@@ -44,7 +45,13 @@ type podDiff struct {
 	// Trial is what NEW's trial would warn the pod of.
 	Trial  string                `json:"trial,omitempty"`
 	Fields []profiles.Difference `json:"fields,omitempty"`
+	// Warnings are those that only NEW gives as it shapes the pod.
+	Warnings []string `json:"warnings,omitempty"`
 	runners.Origin
+
+	// causes holds, for each of Fields, the difference in the profile that it would merely repeat.
+	causes []profiles.Difference
+	isLive bool
 }
 
 // What a change does to a pod.
@@ -54,6 +61,7 @@ const (
 	nowRefused   = "now refused"
 	nowAdmitted  = "now admitted"
 	stillRefused = "still refused"
+	notJudged    = "not judged"
 )
 
 func (a *app) diff() *cobra.Command {
@@ -64,7 +72,7 @@ func (a *app) diff() *cobra.Command {
 		Long: `Show what a change to profiles does. OLD and NEW are each a file, a folder or -.
 
 Given pods, it also says which would change, be refused or be warned by a trial, if they were
-created again. It exits 1 if NEW is invalid or a pod would now be refused.`,
+created again. It exits 1 if NEW is invalid, a pod would now be refused, or a saved pod cannot be judged.`,
 		Example: `  git show main:profiles.yaml | podtailor diff - profiles.yaml
   podtailor diff old/ new/ -f sample-pods/
   podtailor diff old/ new/ --cluster-pods`,
@@ -100,14 +108,24 @@ func (a *app) runDiff(ctx context.Context, f *diffFlags, paths []string) error {
 	if err != nil {
 		return err
 	}
-	report := diffReport{orEmpty(diffProfiles(sets[0].Profiles, sets[1].Profiles)), orEmpty(pods)}
-	if f.output == asJSON {
+	report := diffReport{Profiles: orEmpty(diffProfiles(sets[0].Profiles, sets[1].Profiles)), Pods: orEmpty(pods)}
+	shared, rest := splitShared(report.Profiles, sets[0].Profiles, sets[1].Profiles)
+	if report.Shared = shared; f.output == asJSON {
 		err = printJSON(a.stdout, report)
 	} else {
-		a.stdout.diffReport(report)
+		a.stdout.profileDiffs(shared, rest)
+		a.stdout.podDiffs(pods, shared)
 	}
-	if refused := slices.DeleteFunc(slices.Clone(pods), func(p podDiff) bool { return p.Change != nowRefused }); err == nil && len(refused) > 0 {
-		return errors.New(count(len(refused), "pod") + " would now be refused")
+	for _, pod := range pods {
+		// A live pod with no managedFields is not the user's to mend.
+		if pod.Change == notJudged && pod.isLive {
+			a.stderr.problem(isWarning, pod.Pod+" has no managedFields, so it was not judged")
+		} else if pod.Change == notJudged {
+			err = errors.Join(err, errors.New(pod.Pod+" "+hidesWhatWasSent))
+		}
+	}
+	if refused := slices.DeleteFunc(slices.Clone(pods), func(p podDiff) bool { return p.Change != nowRefused }); len(refused) > 0 {
+		return errors.Join(err, errors.New(count(len(refused), "pod")+" would now be refused"))
 	}
 	return err
 }
@@ -167,6 +185,10 @@ func (a *app) diffPods(ctx context.Context, f *diffFlags, sets [2]*files.Set) ([
 	var diffs []podDiff
 	restsOnRequester := false
 	for _, pod := range pods {
+		if pod.HidesWhatWasSent {
+			diffs = append(diffs, podDiff{Pod: pod.String(), Change: notJudged, isLive: pod.Stored == nil})
+			continue
+		}
 		var outcomes [2]*preview.Outcome
 		for i, world := range worlds {
 			if outcomes[i], err = world.Admit(ctx, pod); err != nil {
@@ -192,15 +214,20 @@ func diffPod(pod *preview.Pod, before, after *preview.Outcome) podDiff {
 	case before.Refusal != nil:
 		diff.Change = nowAdmitted
 	default:
-		if diff.Fields = profiles.DiffValues(settingsOf(before), settingsOf(after)); len(diff.Fields) > 0 {
-			diff.Change = changed
+		fields := map[string]string{}
+		diff.Fields = profiles.DiffValues(settingsOf(before, fields), settingsOf(after, fields))
+		for _, d := range diff.Fields {
+			diff.Change, diff.causes = changed, append(diff.causes, profiles.Difference{Field: fields[d.Field], Old: d.Old, New: d.New})
 		}
+	}
+	if after.Refusal == nil && after.Shaped != nil && diff.Change != unchanged {
+		diff.Warnings = slices.DeleteFunc(slices.Clone(after.Shaped.Warnings), func(warning string) bool { return slices.Contains(before.Warnings, warning) })
 	}
 	return diff
 }
 
-// settingsOf leaves out the revision, which changes with any edit.
-func settingsOf(o *preview.Outcome) map[string]string {
+// settingsOf leaves out the revision, which changes with any edit. It notes in fields the profile's field behind each setting.
+func settingsOf(o *preview.Outcome, fields map[string]string) map[string]string {
 	values := map[string]string{}
 	if o.Shaped == nil {
 		return values
@@ -213,51 +240,8 @@ func settingsOf(o *preview.Outcome) map[string]string {
 		if earlier, repeated := values[key]; repeated {
 			change.Value = earlier + "; " + change.Value
 		}
-		values[key] = change.Value
+		values[key], fields[key] = change.Value, change.Field
 	}
 	delete(values, "annotation "+profiles.AppliedAnnotation)
 	return values
-}
-
-func (p *printer) diffReport(report diffReport) {
-	fields := func(differences []profiles.Difference) {
-		for _, difference := range differences {
-			p.printf("  %s\n", plain(difference.String()))
-		}
-	}
-	if len(report.Profiles) == 0 {
-		p.printf("No profile changes.\n")
-	}
-	for _, diff := range report.Profiles {
-		p.printf("%s\n", p.paint(bold, "profile "+diff.Name+": "+diff.Change))
-		fields(diff.Fields)
-	}
-	tally, warned := map[string]int{}, 0
-	for _, diff := range report.Pods {
-		tally[diff.Change]++
-		title := diff.Pod + ": " + diff.Change
-		if diff.Trial != "" {
-			title, warned = title+", and would be warned", warned+1
-		} else if diff.Change == unchanged {
-			continue
-		}
-		p.heading(title)
-		if origin := slices.DeleteFunc([]string{diff.Project, diff.Job, diff.URL}, func(part string) bool { return part == "" }); len(origin) > 0 {
-			p.printf("  from %s\n", plain(strings.Join(origin, ", ")))
-		}
-		fields(diff.Fields)
-		for line := range strings.Lines(diff.Refusal) {
-			p.printf("  %s\n", p.paint(red, plain(strings.TrimSuffix(line, "\n"))))
-		}
-		if diff.Trial != "" {
-			p.printf("  %s\n", p.paint(yellow, plain("trial: "+diff.Trial)))
-		}
-	}
-	if len(report.Pods) > 0 {
-		p.printf("\n%s: %d would change, %d would now be refused, %d would now be admitted, %d as before\n",
-			count(len(report.Pods), "pod"), tally[changed], tally[nowRefused], tally[nowAdmitted], tally[unchanged]+tally[stillRefused])
-	}
-	if warned > 0 {
-		p.printf("%s would be warned by a trial\n", count(warned, "pod"))
-	}
 }

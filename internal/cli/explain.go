@@ -111,7 +111,11 @@ func livePod(ctx context.Context, install *cluster.Install, reference, namespace
 	if err != nil {
 		return nil, fmt.Errorf("reading the pod in namespace %s: %w", namespace, err)
 	}
-	return preview.AsSubmitted(live)
+	pod, err := preview.AsSubmitted(live)
+	if err == nil {
+		pod.Stored = live
+	}
+	return pod, err
 }
 
 func (a *app) explainPod(ctx context.Context, f *explainFlags, world *preview.World, pod *preview.Pod, index int) (refused bool, err error) {
@@ -124,6 +128,15 @@ func (a *app) explainPod(ctx context.Context, f *explainFlags, world *preview.Wo
 	outcome, err := world.Admit(ctx, pod)
 	if err != nil {
 		return false, err
+	}
+	if f.output == "" {
+		a.stdout.printf("%s", strings.Repeat("\n", min(index, 1)))
+		a.stdout.troubles(pod, outcome.Entry)
+	} else {
+		a.stderr.troubles(pod, outcome.Entry)
+	}
+	if pod.HidesWhatWasSent {
+		a.stderr.problem(isWarning, fmt.Sprintf("%s %s", pod, hidesWhatWasSent))
 	}
 	for _, warning := range outcome.Warnings {
 		a.stderr.problem(isWarning, warning)
@@ -143,7 +156,6 @@ func (a *app) explainPod(ctx context.Context, f *explainFlags, world *preview.Wo
 		a.stdout.printf("%s%s", strings.Repeat("---\n", min(index, 1)), text)
 		return false, err
 	}
-	a.stdout.printf("%s", strings.Repeat("\n", min(index, 1)))
 	a.stdout.explanation(pod, outcome, world)
 	return false, nil
 }

@@ -19,6 +19,9 @@ import (
 func (p *printer) explanation(pod *preview.Pod, o *preview.Outcome, world *preview.World) {
 	p.printf("%s\n", p.paint(bold, plain(pod.String())))
 	summary := [][]string{{"Runner:", o.Runner}, {"Profile:", describeChoice(o)}}
+	if o.Profile != nil && len(o.Entry.Extends()) > 0 {
+		summary = append(summary, []string{"Extends:", strings.Join(o.Entry.Extends(), ", ")})
+	}
 	for _, row := range [][]string{{"Project:", o.Origin.Project}, {"Job:", o.Origin.Job}, {"URL:", o.Origin.URL}} {
 		if row[1] != "" {
 			summary = append(summary, row)
@@ -34,19 +37,34 @@ func (p *printer) explanation(pod *preview.Pod, o *preview.Outcome, world *previ
 	}
 	summary = append(summary, []string{"Roles:", strings.Join(roles, ", ")})
 	if o.Profile != nil && pod.Applied != "" && pod.Applied != o.Profile.Name+"@"+o.Profile.Revision() {
-		summary = append(summary, []string{"Note:", "the pod was shaped by " + pod.Applied + ", and this is what it would get now; `podtailor history` shows the edits"})
+		summary = append(summary, []string{"Note:", "the pod was shaped by " + pod.Applied + ", and this is what it would get now; `podtailor history " + pod.Applied + "` shows that revision"})
 	}
 	p.table("  ", summary)
 
 	p.heading("Changes")
-	p.table("  ", changeRows(o.Shaped))
+	p.table("  ", changeRows(o.Shaped, o.Entry))
 	skipped := skipsOf(o)
-	p.section("Already in effect", skipRows(slices.DeleteFunc(slices.Clone(skipped), func(s mutate.Skip) bool { return !s.InEffect })))
-	p.section("Not applied", skipRows(slices.DeleteFunc(skipped, func(s mutate.Skip) bool { return s.InEffect })))
-	p.section("Checked", checkRows(o, world))
+	p.section("Already in effect", o.Entry, skipRows(slices.DeleteFunc(slices.Clone(skipped), func(s mutate.Skip) bool { return !s.InEffect })))
+	p.section("Not applied", o.Entry, skipRows(slices.DeleteFunc(skipped, func(s mutate.Skip) bool { return s.InEffect })))
+	p.section("Checked", o.Entry, checkRows(o, world))
 }
 
-func (p *printer) section(title string, rows [][]string) {
+// withOrigin adds to a field the ancestor that its value came from, if any did.
+func withOrigin(entry *profiles.Entry, field string) string {
+	if entry == nil {
+		return field
+	}
+	if ancestors := entry.InheritedFrom(field); len(ancestors) > 0 {
+		return field + " (from " + strings.Join(ancestors, ", ") + ")"
+	}
+	return field
+}
+
+// section takes rows that begin with a field.
+func (p *printer) section(title string, entry *profiles.Entry, rows [][]string) {
+	for _, row := range rows {
+		row[0] = withOrigin(entry, row[0])
+	}
 	if len(rows) > 0 {
 		p.heading(title)
 		p.table("  ", rows)
@@ -75,7 +93,7 @@ func describeChoice(o *preview.Outcome) string {
 }
 
 // changeRows groups the changes by container, in the pod's order, with the pod's own last.
-func changeRows(shaped *mutate.Result) [][]string {
+func changeRows(shaped *mutate.Result, entry *profiles.Entry) [][]string {
 	if len(shaped.Changes) == 0 {
 		return [][]string{{"none"}}
 	}
@@ -84,7 +102,7 @@ func changeRows(shaped *mutate.Result) [][]string {
 	}
 	rows := [][]string{{"WHERE", "WHAT", "VALUE", "BECAUSE OF"}}
 	for _, change := range slices.SortedStableFunc(slices.Values(shaped.Changes), func(a, b mutate.Change) int { return cmp.Compare(order(a), order(b)) }) {
-		because := change.Field
+		because := withOrigin(entry, change.Field)
 		if change.Why != "" {
 			because += ": " + change.Why
 		}

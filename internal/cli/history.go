@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,16 +20,21 @@ import (
 func (a *app) history() *cobra.Command {
 	var flags clusterFlags
 	var at time.Time
-	var output string
+	var revision, output string
 	command := &cobra.Command{
-		Use:   "history NAME",
+		Use:   "history NAME[@REVISION]",
 		Short: "Show who changed a profile, when and how",
 		Example: `  podtailor history gradle-heavy
+  podtailor history gradle-heavy@94f5441139
   podtailor history gradle-heavy --at 2026-03-01T09:00:00Z
   podtailor history gradle-heavy --at 36h -o json`,
 		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.running(func(ctx context.Context, args []string) error {
-			name := args[0]
+			name, pinned, isPinned := strings.Cut(args[0], "@")
+			if isPinned && (!revisionShape.MatchString(pinned) || !at.IsZero() || revision != "") {
+				return usagef("write NAME@REVISION as explain prints it, such as gradle-heavy@94f5441139, and without --at")
+			}
+			revision = cmp.Or(revision, pinned)
 			if err := profiles.CheckName(name); err != nil {
 				return usagef("%q %w", name, err)
 			}
@@ -39,6 +46,8 @@ func (a *app) history() *cobra.Command {
 			switch {
 			case len(stored) == 0:
 				return cmp.Or(err, fmt.Errorf("profile %q has no history in namespace %s; `podtailor list` shows the profiles", name, install.Namespace))
+			case revision != "":
+				return errors.Join(err, a.printRevision(stored, revision, output))
 			case !at.IsZero():
 				return errors.Join(err, a.printState(stored, at, output))
 			}
@@ -46,13 +55,19 @@ func (a *app) history() *cobra.Command {
 		}),
 	}
 	flags.add(command)
-	command.Flags().Func("at", "print the profile as it stood at this `time`: RFC 3339, a date (00:00 UTC), or an age such as 36h", func(text string) (err error) {
-		at, err = parseTime(text)
+	command.Flags().Func("at", "print the profile as it stood at this `time`: RFC 3339, a date (00:00 UTC), an age such as 36h, or a revision", func(text string) (err error) {
+		if revisionShape.MatchString(text) {
+			revision = text
+		} else {
+			at, err = parseTime(text)
+		}
 		return err
 	})
 	outputFlag(command, &output, jsonUsage, asJSON)
 	return command
 }
+
+var revisionShape = regexp.MustCompile(`^[0-9a-f]{10}$`)
 
 func parseTime(text string) (time.Time, error) {
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {
@@ -63,7 +78,7 @@ func parseTime(text string) (time.Time, error) {
 	if age, err := profiles.ParseDuration(text); err == nil {
 		return time.Now().Add(-time.Duration(age)), nil
 	}
-	return time.Time{}, errors.New("write a time like 2026-03-01T09:00:00Z, a date like 2026-03-01, or an age like 36h")
+	return time.Time{}, errors.New("write a time like 2026-03-01T09:00:00Z, a date like 2026-03-01, an age like 36h, or a revision like 94f5441139")
 }
 
 // Times print with milliseconds and are compared so, so that --at with a printed time gives that record.
@@ -83,6 +98,9 @@ func (a *app) printRecords(stored []*records.Record, output string) error {
 		line := "#" + strconv.FormatInt(record.Number, 10) + "  " + record.Time.Format(timeLayout) + "  " + record.Action + "  by " + record.User
 		if record.Cause.Name != "" {
 			line += "  in " + record.Cause.Kind + "/" + record.Cause.Name
+		}
+		if record.Revision != "" {
+			line += "  revision " + record.Revision
 		}
 		if record.Late {
 			line += "  (found at start-up)"
@@ -115,16 +133,41 @@ func (a *app) printState(stored []*records.Record, at time.Time, output string) 
 		a.stderr.problem(isWarning, fmt.Sprintf("history has a gap between #%d and #%d, so the profile may have been otherwise at %s", record.Number, stored[after].Number, when))
 	}
 	switch {
-	case record.Abridged && record.State == nil && record.Action != records.Delete && !record.Invalid:
-		return fmt.Errorf("profile %q was too large to be kept in record #%d", record.Profile, record.Number)
 	case record.Invalid:
 		return fmt.Errorf("profile %q was invalid at %s (record #%d)", record.Profile, when, record.Number)
-	case record.State == nil:
+	case record.Action == records.Delete:
 		return fmt.Errorf("profile %q did not exist at %s: record #%d deleted it", record.Profile, when, record.Number)
-	case output == asJSON:
-		return printJSON(a.stdout, record.State)
 	}
-	text, err := record.State.YAML()
-	a.stdout.printf("%s", text)
-	return err
+	return a.printStateOf(record, output)
+}
+
+func (a *app) printRevision(stored []*records.Record, revision, output string) error {
+	for _, record := range slices.Backward(stored) {
+		if record.Revision == revision {
+			a.stderr.printf("%s\n", plain(fmt.Sprintf("Revision %s is record #%d, at %s, by %s.", revision, record.Number, record.Time.Format(timeLayout), record.User)))
+			return a.printStateOf(record, output)
+		}
+	}
+	return fmt.Errorf("none of the %s of profile %q shows revision %s; `podtailor history %[2]s` lists them", count(len(stored), "kept record"), stored[0].Profile, revision)
+}
+
+func (a *app) printStateOf(record *records.Record, output string) error {
+	state := record.Shown()
+	switch {
+	case state == nil:
+		return fmt.Errorf("profile %q was too large to be kept in record #%d", record.Profile, record.Number)
+	case output != asJSON:
+		text, err := state.YAML()
+		a.stdout.yaml(text)
+		return err
+	}
+	// Scripts have always found each secret to be a string here.
+	secrets := map[string]string{}
+	for name, secret := range state.Secrets {
+		secrets[name] = secret.Describe()
+	}
+	return printJSON(a.stdout, struct {
+		*profiles.Profile
+		Secrets map[string]string `json:"secrets,omitempty"`
+	}{state, secrets})
 }

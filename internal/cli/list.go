@@ -16,9 +16,10 @@ import (
 )
 
 type listed struct {
-	Name   string `json:"name"`
-	Source string `json:"source"`
-	// State is ok, invalid, or shadowed by an older object.
+	Name    string   `json:"name"`
+	Source  string   `json:"source"`
+	Extends []string `json:"extends,omitempty"`
+	// State is ok, abstract, invalid, or shadowed by an older object.
 	State    string            `json:"state"`
 	Revision string            `json:"revision,omitempty"`
 	Bounds   map[string]string `json:"bounds,omitempty"`
@@ -86,16 +87,29 @@ func (a *app) listProfiles(ctx context.Context, flags *clusterFlags) ([]listed, 
 			a.stderr.problem(isWarning, fault.String())
 		}
 	}
+	// A profile is in use while any that inherits from it is.
+	lastUse, heirsIdleSince := maps.Clone(uses.Profiles), map[string]time.Time{}
+	for _, heir := range snapshot.Profiles.Entries() {
+		for _, ancestor := range heir.Ancestors() {
+			if used := uses.Profiles[heir.Name]; used.After(lastUse[ancestor]) {
+				lastUse[ancestor] = used
+			}
+			heirsIdleSince[ancestor] = later(heirsIdleSince[ancestor], uses.IdleSince(heir.Name, heir.Source.Created))
+		}
+	}
 	var rows []listed
 	for _, winner := range snapshot.Profiles.Entries() {
 		for _, entry := range snapshot.Profiles.Definitions(winner.Name) {
-			row := listed{Name: entry.Name, Source: entry.Source.String(), State: "invalid", LastUse: uses.Profiles[entry.Name], Faults: entry.Faults}
-			row.idleSince = uses.IdleSince(entry.Name, entry.Source.Created)
+			row := listed{Name: entry.Name, Source: entry.Source.String(), Extends: entry.Extends(), State: "invalid", LastUse: lastUse[entry.Name], Faults: entry.Faults}
+			row.idleSince = later(heirsIdleSince[entry.Name], uses.IdleSince(entry.Name, entry.Source.Created))
 			if entry.Profile != nil {
 				row.State, row.Revision, row.Bounds = "ok", entry.Profile.Revision(), entry.Profile.Values()
 				maps.DeleteFunc(row.Bounds, func(field, _ string) bool {
 					return !strings.HasPrefix(field, "max_") && !strings.HasPrefix(field, "default_") || field == "default_image"
 				})
+			}
+			if entry.Profile != nil && entry.Profile.Abstract {
+				row.State = "abstract"
 			}
 			if entry != winner {
 				row.State = "shadowed"
@@ -105,6 +119,8 @@ func (a *app) listProfiles(ctx context.Context, flags *clusterFlags) ([]listed, 
 	}
 	return rows, nil
 }
+
+func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
 
 func (a *app) onlyUnused(rows []listed, age time.Duration) []listed {
 	var tooNew []string
@@ -136,6 +152,12 @@ func (a *app) printList(rows []listed) {
 			lastUse = duration.HumanDuration(max(0, time.Since(row.LastUse))) + " ago"
 		}
 		table = append(table, []string{row.Name, row.Source, bounds("cpu"), bounds("mem"), row.State, lastUse})
+	}
+	if slices.ContainsFunc(rows, func(row listed) bool { return len(row.Extends) > 0 }) {
+		table[0] = append(table[0], "EXTENDS")
+		for i, row := range rows {
+			table[i+1] = append(table[i+1], cmp.Or(strings.Join(row.Extends, ","), "-"))
+		}
 	}
 	a.stdout.table("", table)
 }

@@ -47,6 +47,9 @@ func (p *previewFlags) add(command *cobra.Command) {
 
 const uncheckedRequester = "the requester was not checked against allowed_jobs; give --requester"
 
+const hidesWhatWasSent = "was shaped by podtailor and has no managedFields, so what its runner sent cannot be told from what was added; " +
+	"save a pod with `kubectl get pod NAME -o yaml --show-managed-fields`"
+
 func minorOf(text string) (int, error) {
 	parsed, err := version.ParseGeneric(text)
 	if err != nil {

@@ -102,6 +102,13 @@ func (p *printer) faults(faults profiles.Faults) {
 	}
 }
 
+// yaml takes a profile's, where all that plain would escape is in double quotes, and so keeps its meaning.
+func (p *printer) yaml(text []byte) {
+	for line := range strings.Lines(string(text)) {
+		p.printf("%s\n", plain(strings.TrimSuffix(line, "\n")))
+	}
+}
+
 func (p *printer) heading(text string) { p.printf("\n%s\n", p.paint(bold, plain(text))) }
 
 // table aligns rows, each begun with the indent.

@@ -1,14 +1,12 @@
 package cluster
 
 import (
-	"encoding/json"
 	"log/slog"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -21,7 +19,7 @@ const maxRetiredSize = 24 << 20
 // Change says that a name now means another entry, or with a nil Entry, nothing.
 type Change struct {
 	Name string
-	// Entry's Source holds no entries, so keeping a Change keeps one profile alone in memory.
+	// Entry knows neither its Source's entries nor its ancestors, so keeping a Change keeps one profile alone in memory.
 	Entry *profiles.Entry
 	// Size is about the bytes that it keeps there.
 	Size  int
@@ -31,17 +29,13 @@ type Change struct {
 }
 
 func changeOf(name string, entry *profiles.Entry, cause Write) Change {
-	// A decoded profile is a large struct, and its text with the overhead of maps.
-	const fixed, perByte = 2 << 10, 4
-	change := Change{Name: name, Cause: cause, Size: fixed}
+	change := Change{Name: name, Cause: cause, Size: new(profiles.Entry).Size()}
 	if entry != nil {
-		alone := *entry
-		alone.Source = &profiles.Source{SourceID: entry.Source.SourceID, Created: entry.Source.Created, UID: entry.Source.UID, ResourceVersion: entry.Source.ResourceVersion}
-		change.Entry = &alone
-	}
-	if entry != nil && entry.Profile != nil {
-		encoded, _ := json.Marshal(entry.Profile) // A Profile holds nothing that can fail to encode.
-		change.Size += perByte*len(encoded) + entry.Profile.CopySize(decide.Globals{}.Lookup)
+		from := entry.Source
+		change.Size, change.Entry = entry.Size(), &profiles.Entry{
+			Name: entry.Name, Profile: entry.Profile, Faults: entry.Faults, Position: entry.Position, Guessed: entry.Guessed,
+			Source: &profiles.Source{SourceID: from.SourceID, Created: from.Created, UID: from.UID, ResourceVersion: from.ResourceVersion},
+		}
 	}
 	return change
 }
@@ -85,6 +79,7 @@ func (x *index) OnWrite(listen func()) { x.onWrite = append(x.onWrite, listen) }
 func (x *index) markSynced() {
 	x.writing.Lock()
 	defer x.writing.Unlock()
+	logInvalidHeirs(x.catalogue.Entries())
 	for _, entry := range x.catalogue.Entries() {
 		change := changeOf(entry.Name, entry, x.objects[entry.Source.SourceID].write(nil))
 		change.Initial = true
@@ -149,13 +144,15 @@ func (x *index) replace(before, now *object, cause Write) {
 	}
 	var changes []Change
 	var gone []retired
-	names := slices.Concat(before.names(), now.names())
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if was, is := x.Snapshot().Profiles.Lookup(name), x.catalogue.Lookup(name); !sameEntry(was, is) {
+	var changed []*profiles.Entry
+	for _, name := range x.catalogue.ChangedSince(x.Snapshot().Profiles) {
+		was, is := x.Snapshot().Profiles.Lookup(name), x.catalogue.Lookup(name)
+		if !sameEntry(was, is) {
 			changes, gone = append(changes, changeOf(name, is, cause)), append(gone, retired{Change: changeOf(name, was, cause)})
+			changed = append(changed, is)
 		}
 	}
+	logInvalidHeirs(changed)
 	// History hears first, so that whoever sees the write can rely on its being queued.
 	for _, change := range changes {
 		x.notify(change)
@@ -192,6 +189,15 @@ func (x *index) publish(now *object, cause Write, catalogue *profiles.Catalogue,
 func (x *index) notify(change Change) {
 	for _, listen := range x.onChange {
 		listen(change)
+	}
+}
+
+// logInvalidHeirs adds to what put logs, which is only what an object shows by itself.
+func logInvalidHeirs(entries []*profiles.Entry) {
+	const most = 100
+	invalid := slices.DeleteFunc(entries, func(e *profiles.Entry) bool { return e == nil || e.Profile != nil || len(e.Extends()) == 0 })
+	for _, entry := range invalid[:min(len(invalid), most)] {
+		slog.Error("invalid profile", "source", entry.Source.String(), "profile", entry.Name, "fault", entry.Faults.Errors()[0].String())
 	}
 }
 

@@ -55,19 +55,6 @@ func fromSecret(secret *corev1.Secret) *object {
 
 func (o *object) matters() bool { return o != nil && (o.source != nil || o.globals != nil) }
 
-func (o *object) names() []string {
-	if o == nil || o.source == nil {
-		return nil
-	}
-	var names []string
-	for _, entry := range o.source.Entries {
-		if entry.Name != "" {
-			names = append(names, entry.Name)
-		}
-	}
-	return names
-}
-
 func (o *object) applyTo(catalogue *profiles.Catalogue) {
 	if o.source == nil {
 		catalogue.Remove(o.id)

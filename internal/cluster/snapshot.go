@@ -4,8 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
@@ -33,19 +31,6 @@ func globalsOf(objects map[profiles.SourceID]*object) decide.Globals {
 		maps.Copy(globals, o.globals)
 	}
 	return globals
-}
-
-// SnapshotOf builds a snapshot from listed objects.
-func SnapshotOf(configMaps []corev1.ConfigMap, secrets []corev1.Secret) *Snapshot {
-	objects := map[profiles.SourceID]*object{}
-	add := func(o *object) { objects[o.id] = o }
-	for i := range configMaps {
-		add(fromConfigMap(&configMaps[i]))
-	}
-	for i := range secrets {
-		add(fromSecret(&secrets[i]))
-	}
-	return snapshotOf(objects)
 }
 
 func snapshotOf(objects map[profiles.SourceID]*object) *Snapshot {

@@ -56,7 +56,11 @@ func (v *Verdict) alternatives(pod *corev1.Pod, facts *Facts) string {
 		if stopped = len(names) == mostAlternatives || try.spent > mostTrying; stopped {
 			break
 		}
-		if try.spent += size; try.fits(entry.Profile) {
+		switch try.spent += size; {
+		case !try.fits(entry.Profile):
+		case job.AnyRequester && entry.Profile.AllowedJobs != nil:
+			names = append(names, entry.Name+" (the requester was not checked)")
+		default:
 			names = append(names, entry.Name)
 		}
 	}
@@ -68,7 +72,15 @@ func (v *Verdict) alternatives(pod *corev1.Pod, facts *Facts) string {
 	case names == nil:
 		return "no other profile that this job may use would fit it"
 	}
+	if try.shapedBy != nil && hidesWhatWasSent(try.shapedBy) {
+		return "profiles that seem to fit, and that this job may use: " + strings.Join(names, ", ")
+	}
 	return "profiles that would fit, and that this job may use: " + strings.Join(names, ", ")
+}
+
+// hidesWhatWasSent reports whether the profile replaces, or adds to, things that another's guards would judge.
+func hidesWhatWasSent(p *profiles.Profile) bool {
+	return p.ServiceAccount != "" || p.PriorityClass != "" || len(p.Tolerations)+len(p.NodeSelector) > 0
 }
 
 // fitting tries one pod on other profiles.
@@ -91,7 +103,8 @@ func (f *fitting) fits(profile *profiles.Profile) bool {
 		}
 		return nil
 	}})
-	if err != nil {
+	// A pod that is admitted with a daemon that cannot start does not fit.
+	if err != nil || profile.DropPrivileged && len(runners.PrivilegedDaemons(f.pod, shaped.Owners)) > 0 {
 		return false
 	}
 	v, input := Verdict{Choice: Choice{Profile: profile}}, f.facts.input(nil, pod)

@@ -81,7 +81,7 @@ func choose(pod *corev1.Pod, job profiles.Job, facts *Facts, lookup func(string)
 	case v.Entry == nil:
 		v.Refusal = unknownProfile(v.Name, facts)
 	case !v.Entry.Profile.Admits(job):
-		v.Refusal, v.isBarred = barred(v.Entry.Profile, job), true
+		v.Refusal, v.isBarred = barred(v.Entry, job), true
 	default:
 		v.Profile = v.Entry.Profile
 	}
@@ -103,20 +103,28 @@ func unknownProfile(name string, facts *Facts) error {
 }
 
 // barred says what is known of the job, and nothing of who may use the profile.
-func barred(profile *profiles.Profile, job profiles.Job) error {
-	if !profile.Allows(job.Namespace) {
-		return fmt.Errorf("namespace %q may not use profile %q; add it to the profile's allowed_namespaces, or choose another", job.Namespace, profile.Name)
+func barred(entry *profiles.Entry, job profiles.Job) error {
+	profile, ancestors := entry.Profile, ""
+	if len(entry.Extends()) > 0 {
+		ancestors = " and to those of its ancestors"
+	}
+	switch {
+	case profile.Abstract:
+		return fmt.Errorf("profile %q is abstract: it is only a parent for other profiles, and no pod may name it; choose another", profile.Name)
+	case !profile.Allows(job.Namespace):
+		return fmt.Errorf("namespace %q may not use profile %q; add it to the profile's allowed_namespaces%s, or choose another", job.Namespace, profile.Name, ancestors)
 	}
 	var known []string
 	if !job.AnyRequester {
 		known = append(known, fmt.Sprintf("requester %.300q", job.Requester))
 	}
-	if i := slices.IndexFunc(profile.AllowedJobs, func(rule profiles.JobRule) bool {
+	rules := profile.JobRules()
+	if i := slices.IndexFunc(rules, func(rule profiles.JobRule) bool {
 		return rule.Runner != "" && (job.AnyRequester || rule.Requesters.Match(job.Requester))
 	}); i >= 0 {
-		known = append(known, trustedFacts(profile.AllowedJobs[i].Runner, job.Pod)...)
+		known = append(known, trustedFacts(rules[i].Runner, job.Pod)...)
 	}
-	return fmt.Errorf("this job (%s) may not use profile %q; choose another, or ask for it to be added to the profile's allowed_jobs", strings.Join(known, ", "), profile.Name)
+	return fmt.Errorf("this job (%s) may not use profile %q; choose another, or ask for it to be added to the profile's allowed_jobs%s", strings.Join(known, ", "), profile.Name, ancestors)
 }
 
 func trustedFacts(runner string, pod *corev1.Pod) (known []string) {

@@ -10,13 +10,12 @@ import (
 
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/runners"
-	"github.com/podtailor/podtailor/pkg/validate"
 )
 
 // These tell what admission filled in from what the job asked for, and take it back.
 
 // withOwnResources returns a copy whose containers' resources, and list of volumes, can be changed.
-// It leaves out a pod-level value that is the sum over the containers, since the API server may have worked it out from ours.
+// It leaves out a pod-level value that the API server has worked out from ours, as the sum over the containers.
 func withOwnResources(pod *corev1.Pod) *corev1.Pod {
 	own := new(*pod)
 	spec := &own.Spec
@@ -25,9 +24,16 @@ func withOwnResources(pod *corev1.Pod) *corev1.Pod {
 		c.Resources.Requests, c.Resources.Limits = without(c.Resources.Requests, nil), without(c.Resources.Limits, nil)
 	}
 	if spec.Resources != nil {
+		owners := runners.OwnersOf(pod)
+		unwritten := func(sums corev1.ResourceList, isLimit bool) corev1.ResourceList {
+			maps.DeleteFunc(sums, func(name corev1.ResourceName, _ resource.Quantity) bool {
+				return owners.WrotePodLevel(runners.Slot{Resource: name, IsLimit: isLimit})
+			})
+			return sums
+		}
 		spec.Resources = &corev1.ResourceRequirements{
-			Requests: without(spec.Resources.Requests, helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{})),
-			Limits:   without(spec.Resources.Limits, helpers.AggregateContainerLimits(pod, helpers.PodResourcesOptions{})),
+			Requests: without(spec.Resources.Requests, unwritten(helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{}), false)),
+			Limits:   without(spec.Resources.Limits, unwritten(helpers.AggregateContainerLimits(pod, helpers.PodResourcesOptions{}), true)),
 		}
 	}
 	return own
@@ -62,8 +68,14 @@ func isFilled(c runners.Container, slot runners.Slot, owners runners.Owners, pro
 	return false
 }
 
-func isFilledClaim(volume *corev1.Volume, owners runners.Owners, profile *profiles.Profile) bool {
-	return volume.Ephemeral != nil && (!owners.WroteClaim(volume.Name) || isAnyOf(validate.ClaimSize(volume), profile.WorkspaceSize))
+// resizedWorkspace returns the name of the volume whose size workspace_size decides even if the job wrote one, or "".
+func resizedWorkspace(pod *corev1.Pod, owners runners.Owners, profile *profiles.Profile) string {
+	layout, err := runners.Detect(pod, owners)
+	if err != nil || !profile.WorkspaceSize.IsSet() {
+		return ""
+	}
+	workspace, _ := layout.Workspace()
+	return workspace.Volume
 }
 
 func isAnyOf(value resource.Quantity, settings ...profiles.Quantity) bool {

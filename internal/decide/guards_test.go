@@ -2,6 +2,7 @@ package decide_test
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 
 	applier "github.com/evanphx/json-patch/v5"
@@ -66,19 +67,22 @@ func TestGuards(t *testing.T) {
 		"warn mode lifts no guard":         {"pod_security: baseline, enforcement: warn", "hostPID: true", "host namespaces"},
 		"a mount that needs privileges": {
 			"drop_privileged: true", "containers: [{name: job, volumeMounts: [{name: v, mountPath: /v, mountPropagation: Bidirectional}]}]", "Bidirectional"},
-		"a toleration of every taint":        {"allow: {tolerations: [ci-*]}", "tolerations: [{operator: Exists}]", "a toleration of every taint"},
-		"the same, with *":                   {"allow: {tolerations: ['*']}", "tolerations: [{operator: Exists}]", ""},
-		"a listed toleration":                {"allow: {tolerations: [ci-*]}", "tolerations: [{key: ci-only}]", ""},
-		"the profile's own toleration":       {closed + ", tolerations: [{key: pool, value: a}]", "", ""},
-		"its key with another value":         {closed + ", tolerations: [{key: pool, value: a}]", "tolerations: [{key: pool, operator: Exists}]", `taint "pool"`},
-		"the API server's toleration":        {closed, "tolerations: [{key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute}]", ""},
-		"that of the profile's class":        {closed + ", runtime_class: sandbox", "tolerations: [{key: sandbox, operator: Exists}]", ""},
-		"that of the pod's own class":        {closed, "runtimeClassName: sandbox, tolerations: [{key: sandbox, operator: Exists}]", `taint "sandbox"`},
-		"that of an allowed resource":        {"allow: {tolerations: []}", gpu + ", tolerations: [{key: example.com/gpu, operator: Exists, effect: NoSchedule}]", ""},
-		"nodeName":                           {closed, "nodeName: a", "skips the scheduler"},
-		"nodeName, where it is allowed":      {"allow: {tolerations: [], node_name: true}", "nodeName: a", ""},
-		"a GPU":                              {closed, gpu, `the resource "example.com/gpu"`},
-		"a GPU that the profile gives":       {closed + ", extended_resources: {example.com/gpu: 1}", gpu, ""},
+		"a toleration of every taint":   {"allow: {tolerations: [ci-*]}", "tolerations: [{operator: Exists}]", "a toleration of every taint"},
+		"the same, with *":              {"allow: {tolerations: ['*']}", "tolerations: [{operator: Exists}]", ""},
+		"a listed toleration":           {"allow: {tolerations: [ci-*]}", "tolerations: [{key: ci-only}]", ""},
+		"the profile's own toleration":  {closed + ", tolerations: [{key: pool, value: a}]", "", ""},
+		"its key with another value":    {closed + ", tolerations: [{key: pool, value: a}]", "tolerations: [{key: pool, operator: Exists}]", `taint "pool"`},
+		"the API server's toleration":   {closed, "tolerations: [{key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute}]", ""},
+		"that of the profile's class":   {closed + ", runtime_class: sandbox", "tolerations: [{key: sandbox, operator: Exists}]", ""},
+		"that of the pod's own class":   {closed, "runtimeClassName: sandbox, tolerations: [{key: sandbox, operator: Exists}]", `taint "sandbox"`},
+		"that of an allowed resource":   {"allow: {tolerations: []}", gpu + ", tolerations: [{key: example.com/gpu, operator: Exists, effect: NoSchedule}]", ""},
+		"nodeName":                      {closed, "nodeName: a", "skips the scheduler"},
+		"nodeName, where it is allowed": {"allow: {tolerations: [], node_name: true}", "nodeName: a", ""},
+		"a GPU":                         {closed, gpu, `the resource "example.com/gpu"`},
+		"a GPU that the profile gives":  {closed + ", extended_resources: {example.com/gpu: 1}", gpu, ""},
+		"more GPUs, in warn mode":       {closed + ", enforcement: warn, extended_resources: {example.com/gpu: 1}", strings.Replace(gpu, "limits: {example.com/gpu: 1}", "requests: {example.com/gpu: 8}", 1), "more of the resource"},
+		"none of an invented resource": {
+			"allow: {tolerations: [], extended_resources: ['*']}", strings.Replace(gpu, "1", "0", 1) + ", tolerations: [{key: example.com/gpu, operator: Exists, effect: NoSchedule}]", `taint "example.com/gpu"`},
 		"a device claim":                     {closed, "resourceClaims: [{name: a, resourceClaimTemplateName: gpu}]", "resourceclaimtemplates/gpu"},
 		"an account":                         {closed, "serviceAccountName: admin", `the service account "admin"`},
 		"an account by its old field":        {closed, "serviceAccount: admin", `the service account "admin"`},
@@ -131,11 +135,17 @@ func TestATrialWarnsOnlyOfWhatWouldBeRefused(t *testing.T) {
 		pod     *corev1.Pod
 		warning string
 	}{
-		"the job's own limit":     {"max_mem: 16Gi, trial: {max_mem: 8Gi}", asking(t, "p", "{limits: {memory: 12Gi}}"), "memory limit 12Gi exceeds profile max_mem 8Gi"},
-		"a limit from the cap":    {"max_mem: 16Gi, trial: {max_mem: 8Gi}", merged(t, withSpec(t, ""), shaped), ""},
-		"a limit from a default":  {"default_mem_limit: 12Gi, trial: {max_mem: 8Gi}", merged(t, withSpec(t, ""), shaped), ""},
-		"no limit at all":         {"trial: {max_mem: 8Gi}", withSpec(t, ""), ""},
-		"our claim":               {"workspace_size: 10Gi, trial: {max_volume_size: 1Gi}", merged(t, withSpec(t, ""), shaped), ""},
+		"the job's own limit":    {"max_mem: 16Gi, trial: {max_mem: 8Gi}", asking(t, "p", "{limits: {memory: 12Gi}}"), "memory limit 12Gi exceeds profile max_mem 8Gi"},
+		"a limit from the cap":   {"max_mem: 16Gi, trial: {max_mem: 8Gi}", merged(t, withSpec(t, ""), shaped), ""},
+		"a limit from a default": {"default_mem_limit: 12Gi, trial: {max_mem: 8Gi}", merged(t, withSpec(t, ""), shaped), ""},
+		"no limit at all":        {"trial: {max_mem: 8Gi}", withSpec(t, ""), ""},
+		"our claim":              {"workspace_size: 10Gi, trial: {max_volume_size: 1Gi}", merged(t, withSpec(t, ""), shaped), ""},
+		"a pod-level limit that we copy": {
+			"max_mem: 16Gi, trial: {max_mem: 4Gi}",
+			merged(t, withSpec(t, "resources: {limits: {memory: 8Gi}}"), strings.Replace(shaped, `"f:containers"`, `"f:resources": {"f:limits": {"f:memory": {}}}, "f:containers"`, 1)), "8Gi exceeds"},
+		"the job's claim, of our size": {
+			"workspace_size: 50Gi, trial: {max_volume_size: 10Gi}",
+			withSpec(t, "volumes: [{name: data, ephemeral: {volumeClaimTemplate: {spec: {resources: {requests: {storage: 50Gi}}}}}}]"), `volume "data"`},
 		"pod security":            {"trial: {pod_security: baseline}", withSpec(t, privileged), "privileged"},
 		"what the profile gives":  {"tolerations: [{key: a}], service_account: ci, priority_class: x, trial: {" + closed + "}", withSpec(t, ""), ""},
 		"what the job brings too": {"tolerations: [{key: a}], trial: {" + closed + "}", withSpec(t, "tolerations: [{key: b}]"), `taint "b"`},
@@ -172,6 +182,18 @@ func TestARefusalNamesWhatWouldFitAndWhereToAsk(t *testing.T) {
 	refusal := admit(withSpec(t, "imagePullSecrets: [{name: key}]"), facts).Refusal
 	assert.ErrorContains(t, refusal, "no other profile that this job may use would fit it")
 	assert.NotContains(t, refusal.Error(), "theirs")
+}
+
+func TestAdviceSaysWhatItCannotKnow(t *testing.T) {
+	const daemon = "containers: [{name: job, image: a}, {name: dind, image: docker, securityContext: {privileged: true}}]"
+	facts := factsWith(t, "[{name: p, pod_security: baseline}, {name: drops, drop_privileged: true}, {name: builds, allowed_jobs: [{requesters: [runner]}]}]")
+	assert.Regexp(t, "may use: builds$", admit(withSpec(t, daemon), facts).Refusal)
+	facts.AnyRequester = true
+	assert.Regexp(t, `may use: builds \(the requester was not checked\)$`, admit(withSpec(t, daemon), facts).Refusal)
+
+	facts = factsWith(t, "[{name: p, pod_security: baseline, service_account: ci}, {name: open}]")
+	pod := merged(t, withSpec(t, "hostPID: true"), `{metadata: {managedFields: [{fieldsV1: {"f:spec": {"f:containers": {'k:{"name":"job"}': {}}}}}]}}`)
+	assert.ErrorContains(t, admit(pod, facts).Refusal, "profiles that seem to fit")
 }
 
 func TestAnEarlierRevisionExcusesOnlyWhatItGave(t *testing.T) {

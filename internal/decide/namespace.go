@@ -72,6 +72,8 @@ func CheckNamespace(namespace *corev1.Namespace, catalogue *profiles.Catalogue) 
 			report(key, warning, "has no effect outside a CI namespace", fmt.Sprintf(`add the label %s: "true"`, profiles.CILabel))
 		case entry == nil:
 			report(key, failure, fmt.Sprintf("there is no profile %.80q, so pods that name none are refused", name), "create it, or name another")
+		case entry.Profile != nil && entry.Profile.Abstract:
+			report(key, failure, fmt.Sprintf("profile %q is abstract, so pods that name none are refused", name), "name one that extends it")
 		case entry.Profile != nil && !entry.Profile.Allows(namespace.Name):
 			report(key, failure, fmt.Sprintf("profile %q does not allow this namespace", name), "add it to allowed_namespaces")
 		}

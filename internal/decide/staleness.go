@@ -78,3 +78,8 @@ func isAbandoned(pod *corev1.Pod) bool {
 func (s Staleness) IsDue(age time.Duration, now time.Time) bool {
 	return s.Reason != "" && age > 0 && now.Sub(s.Since) >= age
 }
+
+// WasOOMKilled goes by the reason alone, since the container's first process may outlive the one that was killed, and exit with 0.
+func WasOOMKilled(state corev1.ContainerState) bool {
+	return state.Terminated != nil && state.Terminated.Reason == "OOMKilled"
+}

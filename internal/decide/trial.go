@@ -57,8 +57,9 @@ func refilled(pod *corev1.Pod, profile, trial *profiles.Profile) *corev1.Pod {
 			}
 		}
 	}
+	workspace := resizedWorkspace(pod, owners, profile)
 	for i := range pod.Spec.Volumes {
-		if volume := &pod.Spec.Volumes[i]; isFilledClaim(volume, owners, profile) {
+		if volume := &pod.Spec.Volumes[i]; volume.Ephemeral != nil && (!owners.WroteClaim(volume.Name) || volume.Name == workspace) {
 			volume.VolumeSource = corev1.VolumeSource{}
 		}
 	}

@@ -60,10 +60,10 @@ func WatchProfiles(catalogue func() *profiles.Catalogue) {
 		return float64(len(catalogue().Entries()))
 	})
 	gauge("podtailor_invalid_profiles", "Profiles that cannot be used. A source whose profiles cannot be told counts as one.", func() float64 {
-		invalid := 0
-		for _, source := range catalogue().Sources() {
+		invalid, now := 0, catalogue()
+		for _, source := range now.Sources() {
 			count := 0
-			for _, entry := range source.Entries {
+			for _, entry := range now.Resolved(source).Entries {
 				if entry.Profile == nil {
 					count++
 				}

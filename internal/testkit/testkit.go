@@ -110,8 +110,10 @@ func Catalogue(t testing.TB, text string) *profiles.Catalogue {
 	require.Empty(t, file.Faults)
 	catalogue := &profiles.Catalogue{}
 	for _, source := range file.Sources {
-		require.Empty(t, source.AllFaults().Errors().String())
 		catalogue.Put(source)
+	}
+	for _, source := range file.Sources {
+		require.Empty(t, catalogue.Resolved(source).AllFaults().Errors().String())
 	}
 	return catalogue
 }
@@ -131,7 +133,9 @@ func Profile(t testing.TB, text string) *profiles.Profile {
 func AllFields(t testing.TB) (examples []*profiles.Profile) {
 	t.Helper()
 	for _, entry := range Catalogue(t, string(Read(t, "manifests/examples/all-fields.yaml"))).Entries() {
-		examples = append(examples, entry.Profile)
+		if !entry.Profile.Abstract {
+			examples = append(examples, entry.Profile)
+		}
 	}
 	require.NotEmpty(t, examples)
 	return examples

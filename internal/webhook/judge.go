@@ -85,7 +85,7 @@ func seemsStale(pod *metav1.ObjectMeta, namespace *corev1.Namespace, limitRanges
 
 // soleSource returns the one object that a verdict rested on, or nil if others may matter.
 func soleSource(verdict *decide.Verdict) *profiles.Source {
-	if verdict.Kind != decide.Named || verdict.Profile == nil || verdict.Profile.NeedsCopy() || verdict.RestsOnOthers() {
+	if verdict.Kind != decide.Named || verdict.Profile == nil || verdict.Profile.NeedsCopy() || verdict.RestsOnOthers() || len(verdict.Entry.Extends()) > 0 {
 		return nil
 	}
 	return verdict.Entry.Source

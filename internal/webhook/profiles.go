@@ -5,11 +5,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"maps"
 	"net/http"
-	"slices"
+	"time"
 
 	"github.com/goccy/go-json/jsontext"
 	admissionv1 "k8s.io/api/admission/v1"
@@ -74,28 +73,20 @@ func (p *Profiles) validate(ctx context.Context, request *review.Request[jsontex
 		result.refuse(err)
 		return
 	}
-	waiting, cancel := context.WithDeadline(ctx, result.turnsEnd)
-	defer cancel()
-	done, err := cluster.TurnToParse(waiting)
+	id := profiles.SourceID{Kind: request.Kind.Kind, Name: cmp.Or(now.Name, before.Name)}
+	found, err := p.examine(ctx, id, now.read, result.turnsEnd)
 	if err != nil {
 		result.giveUp(errBusy)
 		return
 	}
-	defer done()
-	if source := now.read(); source != nil {
-		faults := source.AllFaults()
-		// An invalid object may have been stored while we were down. An update that leaves its
-		// profiles as they are, such as removing a finalizer, must still pass.
-		if invalid := faults.Errors(); len(invalid) > 0 && !now.hasSameProfiles(before) {
-			result.refuse(fmt.Errorf("%s has invalid profiles:\n%s", source, invalid))
-			slog.WarnContext(ctx, "profile write refused", "source", source.String(), "faults", len(invalid), "dryRun", request.IsDryRun())
-			return
-		}
-		for _, fault := range faults {
-			result.Warnings = append(result.Warnings, fault.String())
-		}
-		result.Warnings = append(result.Warnings, p.warnings(source)...)
+	// An invalid object may have been stored while we were down. An update that leaves its
+	// profiles as they are, such as removing a finalizer, must still pass.
+	if refusal := found.refusal(); refusal != nil && !now.hasSameProfiles(before) {
+		result.refuse(refusal)
+		slog.WarnContext(ctx, "profile write refused", "source", id.String(), "faults", len(found.invalid)+len(found.broken), "dryRun", request.IsDryRun())
+		return
 	}
+	result.Warnings = found.allWarnings()
 	if request.IsDryRun() {
 		return
 	}
@@ -106,29 +97,31 @@ func (p *Profiles) validate(ctx context.Context, request *review.Request[jsontex
 	p.onWrite(write, request.UserInfo.Username)
 }
 
-// warnings are about other objects, which git may be about to apply, so they never refuse.
-func (p *Profiles) warnings(source *profiles.Source) []string {
-	if !p.cache.Synced() {
-		return nil
+// examine judges a write by the cached profiles, or by fresh ones where an ancestor or heir that was written a moment ago could change the answer.
+func (p *Profiles) examine(ctx context.Context, id profiles.SourceID, read func() *profiles.Source, deadline time.Time) (found *findings, err error) {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	inTurn := func(work func()) error {
+		done, err := cluster.TurnToParse(ctx)
+		if err == nil {
+			defer done()
+			work()
+		}
+		return err
 	}
-	snapshot := p.cache.Snapshot()
-	var warnings []string
-	for _, entry := range source.Entries {
-		if len(warnings) > mostWarnings {
-			break
+	var source *profiles.Source
+	err = inTurn(func() {
+		var known *cluster.Snapshot
+		if source = read(); p.cache.Synced() {
+			known = p.cache.Snapshot()
 		}
-		for _, other := range snapshot.Profiles.Definitions(entry.Name) {
-			if other.Source.SourceID == source.SourceID || other.Guessed || entry.Guessed {
-				continue
-			}
-			winner := slices.MinFunc([]*profiles.Source{source, other.Source}, profiles.CompareAge)
-			warnings = append(warnings, fmt.Sprintf("profile %q is also defined in %s; the oldest object, %s, wins until one is removed", entry.Name, other.Source, winner))
-		}
-		if entry.Profile != nil {
-			for _, missing := range snapshot.Globals.Missing(entry.Profile) {
-				warnings = append(warnings, missing.Error())
-			}
-		}
+		found = findingsOn(id, source, known)
+	})
+	if err != nil || !found.restsOnOthers {
+		return found, err
 	}
-	return warnings
+	if fresh, err := p.cache.Fresh(ctx, nil); err == nil {
+		_ = inTurn(func() { found = findingsOn(id, source, fresh) }) // With no time left, the first answer stands.
+	}
+	return found, nil
 }

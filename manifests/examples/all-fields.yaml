@@ -1,4 +1,4 @@
-# Every field there is: the first profile shapes pods, and the second guards them. docs/profiles.md describes each.
+# Every field there is: the first profile shapes pods, and the second guards them, with a parent. docs/profiles.md describes each.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -78,6 +78,8 @@ data:
       termination_grace_seconds: 120
 
     - name: all-guards
+      extends: all-parent
+      without: [env.UNWANTED]
       allowed_namespaces: [ci]
       allowed_jobs:
         - requesters: ["system:serviceaccount:ci:gitlab-runner"]
@@ -102,3 +104,7 @@ data:
         - {key: example.com/trusted, operator: Exists}
       mounts:
         - {path: /dev/shm, empty_dir: {size: 1Gi, memory: true}, roles: [job]}
+
+    - name: all-parent
+      abstract: true
+      env: {UNWANTED: dropped}

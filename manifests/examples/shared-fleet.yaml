@@ -32,6 +32,7 @@ data:
           runner: gitlab
           projects: ["platform/**"]
       max_mem: 16Gi
+      allow: {tolerations: [], extended_resources: [], service_accounts: [], priority_classes: []}
       required_node_affinity: [{key: example.com/pool, operator: In, values: [builds]}]
       tolerations: [{key: builds, operator: Exists}]
       mounts: [{path: /certs/client, empty_dir: {memory: true}}]

@@ -15,30 +15,25 @@ import (
 
 // Guards are never left out, whatever a container's role or the pod's pinning. Validation refuses a pod that cannot take them.
 
-// dropPrivileged returns the names of the containers that it changed.
-func (s *shaping) dropPrivileged() (dropped []string) {
+func (s *shaping) dropPrivileged() {
 	if !s.profile.DropPrivileged {
-		return nil
+		return
 	}
+	// Being privileged is one of the signs of a daemon, so they are found first.
+	for _, name := range runners.PrivilegedDaemons(s.pod, s.Owners) {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("profile %q has drop_privileged, so the Docker daemon in container %q is unlikely to start; choose a profile that allows it",
+			s.profile.Name, name))
+	}
+	dropped := false
 	for _, c := range runners.Containers(s.pod) {
 		if context := c.SecurityContext; context != nil && ptr.Deref(context.Privileged, false) {
-			dropped = append(dropped, c.Name)
+			dropped = true
 			s.record(Change{Field: "drop_privileged", Container: c.Name, What: "privileged", Value: "false"},
 				setOptional(c.Pointer+"/securityContext/privileged", &context.Privileged, false))
 		}
 	}
-	if dropped == nil {
+	if !dropped {
 		s.alreadySo("drop_privileged", "")
-	}
-	return dropped
-}
-
-func (s *shaping) warnOfDaemons(unprivileged []string) {
-	for _, c := range s.Layout.With(runners.Dind) {
-		if slices.Contains(unprivileged, c.Name) {
-			s.Warnings = append(s.Warnings, fmt.Sprintf("profile %q has drop_privileged, so the Docker daemon in container %q is unlikely to start; choose a profile that allows it",
-				s.profile.Name, c.Name))
-		}
 	}
 }
 

@@ -106,7 +106,7 @@ func Apply(pod *corev1.Pod, input Input) (*Result, error) {
 
 	// Labels, annotations and privileges decide the roles, so they come first: a second pass must see the same pod.
 	s.metadata()
-	unprivileged := s.dropPrivileged()
+	s.dropPrivileged()
 	var err error
 	if s.Layout, err = runners.Detect(pod, s.Owners); err != nil {
 		return nil, err
@@ -115,7 +115,6 @@ func Apply(pod *corev1.Pod, input Input) (*Result, error) {
 		return nil, err
 	}
 	s.Warnings = append(s.Warnings, s.Layout.Warnings...)
-	s.warnOfDaemons(unprivileged)
 	for _, apply := range slices.Concat(todo, guardRules) {
 		apply(s)
 	}

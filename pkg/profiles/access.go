@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"path"
 	"slices"
 	"strings"
 
@@ -44,9 +45,39 @@ type Job struct {
 	AnyRequester bool
 }
 
+// Access is a limit on who may use a profile.
+type Access struct {
+	AllowedNamespaces []string  `json:"allowed_namespaces,omitempty"`
+	AllowedJobs       []JobRule `json:"allowed_jobs,omitempty"`
+}
+
 // Admits reports whether the job may use the profile.
 func (p *Profile) Admits(job Job) bool {
-	return p.Allows(job.Namespace) && (p.AllowedJobs == nil || job.Pod == nil || slices.ContainsFunc(p.AllowedJobs, job.matches))
+	bars := func(a Access) bool {
+		return a.AllowedJobs != nil && job.Pod != nil && !slices.ContainsFunc(a.AllowedJobs, job.matches)
+	}
+	return !p.Abstract && p.Allows(job.Namespace) && !bars(Access{AllowedJobs: p.AllowedJobs}) && !slices.ContainsFunc(p.InheritedAccess, bars)
+}
+
+// Allows reports whether pods of the namespace may use the profile.
+func (p *Profile) Allows(namespace string) bool {
+	return isListed(p.AllowedNamespaces, namespace) && !slices.ContainsFunc(p.InheritedAccess, func(a Access) bool { return !isListed(a.AllowedNamespaces, namespace) })
+}
+
+func isListed(globs []string, namespace string) bool {
+	return len(globs) == 0 || slices.ContainsFunc(globs, func(glob string) bool {
+		matched, _ := path.Match(glob, namespace) // Globs are checked on read.
+		return matched
+	})
+}
+
+// JobRules returns the entries of allowed_jobs, the inherited ones too.
+func (p *Profile) JobRules() []JobRule {
+	rules := slices.Clone(p.AllowedJobs)
+	for _, inherited := range p.InheritedAccess {
+		rules = append(rules, inherited.AllowedJobs...)
+	}
+	return rules
 }
 
 func (j Job) matches(rule JobRule) bool {

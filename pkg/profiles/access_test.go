@@ -70,6 +70,8 @@ func TestMistakesInAccessAndGuards(t *testing.T) {
 		rule("runner: gitlab, projects: [a], refs: "):                                       {"allowed_jobs[0].refs", "all or none", isError},
 		rule("runner: gitlab, refs: ['^main$']"):                                            {"allowed_jobs[0].refs[0]", "only * and **", isError},
 		rule("runner: gitlab, refs: [refs/heads/main]"):                                     {"allowed_jobs[0].refs[0]", "only its name", isWarning},
+		rule("runner: gitlab, projects: [/a/b]"):                                            {"allowed_jobs[0].projects[0]", "only its path", isWarning},
+		rule("runner: gitlab, project_ids: [a/b]"):                                          {"allowed_jobs[0].project_ids[0]", "goes under projects", isWarning},
 		rule("runner: woodpecker, refs: [Release/*]"):                                       {"allowed_jobs[0].refs[0]", "writes the same way", isWarning},
 		rule("runner: woodpecker, projects: [a/b]"):                                         {"allowed_jobs[0].projects", "a separate runner or namespace", isError},
 		rule("runner: buildkite, project_ids: [1]"):                                         {"allowed_jobs[0].project_ids", "can vouch for", isError},
@@ -134,6 +136,19 @@ func TestWhatIsReserved(t *testing.T) {
 			assert.True(t, catalogue.IsReserved(secret("pull"), "ci-2"))
 		})
 	}
+	t.Run("despite a misspelt key", func(t *testing.T) {
+		for right, wrong := range map[string]string{"allowed_jobs": "allowedJobs", "name:": "nmae:", "allowed_jobs: [{requesters: [a]}]": "extend: guarded"} {
+			var catalogue profiles.Catalogue
+			catalogue.Put(labelled("c", 1, strings.Replace(release, right, wrong, 1)+"}"))
+			assert.True(t, catalogue.IsReserved(secret("named"), "ci"), wrong)
+		}
+	})
+	t.Run("a copy that another profile names", func(t *testing.T) {
+		catalogue := testkit.Catalogue(t, "["+release+"}, {name: open, mounts: [{path: /a, secret: "+given[1].Name+"}]}]")
+		assert.True(t, catalogue.IsReserved(given[1], "ci"))
+		assert.Empty(t, catalogue.Given(catalogue.Lookup("open").Profile))
+		assert.Equal(t, given, catalogue.Given(catalogue.Lookup("release").Profile))
+	})
 	t.Run("a copy, also while its profile cannot be read", func(t *testing.T) {
 		var catalogue profiles.Catalogue
 		catalogue.Put(labelled("c", 1, release))

@@ -8,12 +8,14 @@ import (
 )
 
 // Catalogue settles which profile each name means: of several sources, the
-// oldest wins. The zero value is empty. Writes need the caller's lock.
+// oldest wins. The entries that it returns have what they inherit.
+// The zero value is empty. Writes need the caller's lock.
 type Catalogue struct {
 	sources map[SourceID]*Source
 	// byName lists each name's entries, winner first. A list is replaced, never changed, so Clone can share it.
 	byName map[string][]*Entry
 	givers atomic.Pointer[map[Credential]givers]
+	heirs  *resolution
 }
 
 // Put adds a source, or replaces the one with its ID.
@@ -51,6 +53,7 @@ func CompareAge(a, b *Source) int {
 // Remove drops a source, if it is there.
 func (c *Catalogue) Remove(id SourceID) {
 	c.givers.Store(nil)
+	c.heirs = c.heirs.next()
 	source := c.sources[id]
 	if source == nil {
 		return
@@ -68,29 +71,70 @@ func (c *Catalogue) Remove(id SourceID) {
 
 // Clone returns a catalogue that can be changed on its own.
 func (c *Catalogue) Clone() *Catalogue {
-	return &Catalogue{sources: maps.Clone(c.sources), byName: maps.Clone(c.byName)}
+	return &Catalogue{sources: maps.Clone(c.sources), byName: maps.Clone(c.byName), heirs: c.heirs}
 }
 
 // Lookup returns the entry that the name means, or nil.
-func (c *Catalogue) Lookup(name string) *Entry {
+func (c *Catalogue) Lookup(name string) *Entry { return c.resolved(c.winner(name)) }
+
+func (c *Catalogue) winner(name string) *Entry {
 	if entries := c.byName[name]; len(entries) > 0 {
 		return entries[0]
 	}
 	return nil
 }
 
+func (c *Catalogue) resolved(entry *Entry) *Entry {
+	if entry == nil || !entry.isHeir() {
+		return entry
+	}
+	return c.heirs.of(c)[entry]
+}
+
+func (c *Catalogue) allResolved(entries []*Entry) []*Entry {
+	entries = slices.Clone(entries)
+	for i := range entries {
+		entries[i] = c.resolved(entries[i])
+	}
+	return entries
+}
+
 // Definitions returns every entry of the name, winner first. A guessed entry is listed only if it wins.
 func (c *Catalogue) Definitions(name string) []*Entry {
-	return slices.DeleteFunc(slices.Clone(c.byName[name]), func(e *Entry) bool { return e.Guessed && e != c.Lookup(name) })
+	return slices.DeleteFunc(c.allResolved(c.byName[name]), func(e *Entry) bool { return e.Guessed && e != c.Lookup(name) })
 }
 
 // Entries returns the winning entries, by name.
 func (c *Catalogue) Entries() []*Entry {
 	entries := make([]*Entry, 0, len(c.byName))
 	for _, name := range sortedKeys(c.byName) {
-		entries = append(entries, c.byName[name][0])
+		entries = append(entries, c.Lookup(name))
 	}
 	return entries
+}
+
+// Resolved returns a copy of one of the catalogue's sources, whose entries have what they inherit, and the faults of that.
+func (c *Catalogue) Resolved(source *Source) *Source {
+	resolved := new(*source)
+	resolved.Entries = c.allResolved(source.Entries)
+	return resolved
+}
+
+// ChangedSince returns, sorted, the names that mean another entry than in the earlier catalogue. Its content may be the same.
+func (c *Catalogue) ChangedSince(earlier *Catalogue) []string {
+	var names []string
+	for name := range c.byName {
+		if c.Lookup(name) != earlier.Lookup(name) {
+			names = append(names, name)
+		}
+	}
+	for name := range earlier.byName {
+		if c.byName[name] == nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // Source returns the source with this ID, or nil.

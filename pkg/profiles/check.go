@@ -18,7 +18,7 @@ type CheckOptions struct {
 }
 
 // Check returns every fault of the profile's values, by the rules that a profile read from a file must pass.
-// The faults have no position, and quote no value.
+// The faults have no position, and quote no value. Of a profile with extends, it checks only each value by itself.
 func (p *Profile) Check(options CheckOptions) Faults {
 	var faults Faults
 	for _, f := range findingsOf(p, options, map[string]bool{}) {
@@ -35,14 +35,17 @@ func (p *Profile) Check(options CheckOptions) Faults {
 func findingsOf(p *Profile, options CheckOptions, failed map[string]bool) []finding {
 	c := &checker{CheckOptions: options, failed: failed}
 	c.checkIdentity(p)
+	c.checkInheritance(p)
 	c.checkAllowedJobs(p)
 	c.checkResources(p)
 	c.checkPlacement(p)
 	c.checkEnv(p)
 	c.checkStorage(p)
 	c.checkPodFields(p)
-	c.checkLengths(p)
 	c.checkGuards(p)
+	if len(p.Extends) == 0 {
+		c.checkTogether(p)
+	}
 	return c.findings
 }
 
@@ -89,15 +92,6 @@ func (c *checker) checkIdentity(p *Profile) {
 	for i, glob := range p.AllowedNamespaces {
 		if _, err := path.Match(glob, ""); err != nil || !namespaceGlob.MatchString(glob) {
 			c.failValue(indexed("allowed_namespaces", i), "is not a namespace name or a glob such as ci-*")
-		}
-	}
-}
-
-func (c *checker) checkLengths(p *Profile) {
-	lengths := map[string]int{"tolerations": len(p.Tolerations), "mounts": len(p.Mounts), "image_pull_secrets": len(p.ImagePullSecrets), "extended_resources": len(p.ExtendedResources)}
-	for _, field := range sortedKeys(lengths) {
-		if lengths[field] > MaxListed {
-			c.fail(field, fmt.Sprintf("has %d entries, past the limit of %d", lengths[field], MaxListed))
 		}
 	}
 }

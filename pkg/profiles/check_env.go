@@ -13,9 +13,6 @@ func (c *checker) checkEnv(p *Profile) {
 	}
 	for _, name := range sortedKeys(p.Secrets) {
 		c.checkSecret(name, p)
-		if _, both := p.Containers.Job.Env[name]; both {
-			c.warn(keyed("containers.job.env", name), "never applies, since the secret of the same name wins")
-		}
 	}
 }
 
@@ -44,15 +41,16 @@ func (c *checker) checkSecret(name string, p *Profile) {
 	switch {
 	case c.failed[at]:
 	case !secret.IsCopied():
-		c.checkObjectName(at+".secret", secret.Name)
-		if len(validation.IsConfigMapKey(secret.Key)) > 0 {
+		// A parent may give the other half.
+		if secret.Name != "" || len(p.Extends) == 0 {
+			c.checkObjectName(at+".secret", secret.Name)
+		}
+		if (secret.Key != "" || len(p.Extends) == 0) && len(validation.IsConfigMapKey(secret.Key)) > 0 {
 			c.fail(at+".key", "must be a key of the Secret: letters, digits, '-', '_' or '.'")
 		}
 	case len(validation.IsConfigMapKey(name)) > 0:
 		c.failKey(at, "is too long to be a key of a Secret")
 	case len(secret.Globals()) == 0 && !c.InSecret:
 		c.fail(at, `is a literal, which only a profile stored in a Secret may hold; move the profile into a Secret, or write "{{secret:NAME}}" or {secret: NAME, key: KEY}`)
-	case len(p.AllowedNamespaces) == 0:
-		c.fail("allowed_namespaces", "is required, since "+at+" is copied into jobs' namespaces; list the namespaces that may have it")
 	}
 }

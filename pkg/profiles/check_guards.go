@@ -2,9 +2,10 @@ package profiles
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"unicode"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podtailor/podtailor/pkg/runners"
 )
@@ -16,16 +17,8 @@ func (c *checker) checkAllowedJobs(p *Profile) {
 	if p.AllowedJobs != nil && len(p.AllowedJobs) == 0 {
 		c.fail("allowed_jobs", noJobs)
 	}
-	globs := 0
 	for i, rule := range p.AllowedJobs {
 		c.checkJobRule(indexed("allowed_jobs", i), rule)
-		globs += len(rule.Requesters) + len(rule.ProjectIDs) + len(rule.Projects) + len(rule.Refs)
-	}
-	if globs > maxGlobs {
-		c.fail("allowed_jobs", fmt.Sprintf("has %d globs, past the limit of %d", globs, maxGlobs))
-	}
-	if p.AllowedJobs != nil && p.ServiceAccount == DefaultAccount {
-		c.failValue("service_account", "would be reserved for this profile's jobs, and every other pod of the namespace refused; name an account of their own")
 	}
 }
 
@@ -74,6 +67,12 @@ func (c *checker) checkCondition(rule, runner string, condition condition) {
 		if runners.Spell(runner, glob) != glob {
 			c.warn(indexed(at, i), "also matches every other name that "+runner+" writes the same way, in lower case and with - for punctuation; write it so, and protect those names too")
 		}
+		if condition.fact == runners.Project && (strings.HasPrefix(glob, "/") || strings.Contains(glob, "://")) {
+			c.warn(indexed(at, i), "matches no project; write only its path, such as group/name")
+		}
+		if condition.fact == runners.ProjectID && strings.Contains(glob, "/") {
+			c.warn(indexed(at, i), "matches no id; a project's path goes under projects")
+		}
 		if condition.fact == runners.Ref && (strings.HasPrefix(glob, "refs/heads/") || strings.HasPrefix(glob, "refs/tags/")) {
 			c.warn(indexed(at, i), "matches no usual branch or tag, since runners write only its name, such as main")
 		}
@@ -96,11 +95,16 @@ func (c *checker) checkGlobs(path string, globs Globs) {
 func (c *checker) checkGuards(p *Profile) {
 	c.checkOptionalName("service_account", p.ServiceAccount)
 	c.checkLevel("pod_security", p.PodSecurity)
-	c.checkAllow("allow", &p.Allow, p.Allow.Tolerations != nil || p.Trial.Allow.Tolerations != nil)
-	if p.ServiceAccount != "" && len(p.Allow.ServiceAccounts) > 0 && !slices.Contains(p.Allow.ServiceAccounts, p.ServiceAccount) {
-		c.warn("allow.service_accounts", "lets no pod keep another account, since service_account replaces it")
+	c.checkAllow("allow", &p.Allow)
+	c.checkLevel("trial.pod_security", p.Trial.PodSecurity)
+	c.checkAllow("trial.allow", &p.Trial.Allow)
+	for _, most := range trialCaps(p) {
+		if most.isCPU {
+			c.checkCPU(most.Setting)
+		} else {
+			c.checkBytes(most.Setting)
+		}
 	}
-	c.checkTrial(p)
 }
 
 func (c *checker) checkLevel(path string, level PodSecurity) {
@@ -109,7 +113,7 @@ func (c *checker) checkLevel(path string, level PodSecurity) {
 	}
 }
 
-func (c *checker) checkAllow(path string, allow *Allow, closesTolerations bool) {
+func (c *checker) checkAllow(path string, allow *Allow) {
 	for _, list := range allow.lists() {
 		c.checkGlobs(dotted(path, list.key), list.globs)
 		if len(list.globs) > maxGlobs {
@@ -121,47 +125,32 @@ func (c *checker) checkAllow(path string, allow *Allow, closesTolerations bool) 
 			c.failValue(indexed(path+".tolerations", i), "is not a taint's key; leave out the value and the effect")
 		}
 	}
-	if allow.NodeName && !closesTolerations {
-		c.warn(path+".node_name", "has no effect without "+path+".tolerations, since any pod may then set nodeName")
-	}
 }
 
-func (c *checker) checkTrial(p *Profile) {
-	c.checkLevel("trial.pod_security", p.Trial.PodSecurity)
-	c.checkAllow("trial.allow", &p.Trial.Allow, p.Trial.Allow.Tolerations != nil)
+// trialCap is a cap on trial, with the profile's own cap of the same name and the values that the profile fills in under it.
+type trialCap struct {
+	Setting
+	own    Setting
+	filled []Setting
+	isCPU  bool
+}
+
+func trialCaps(p *Profile) (caps []trialCap) {
 	trial := p.OnTrial()
 	if trial == nil {
-		return
+		return nil
 	}
-	if level := trial.PodSecurity; level != "" && (level == p.PodSecurity || p.PodSecurity == Restricted) {
-		c.warn("trial.pod_security", "can fail no pod, since pod_security is at least as strict")
+	add := func(most, own Setting, isCPU bool, filled ...Setting) {
+		if most.Field = "trial." + most.Field; most.IsSet() {
+			caps = append(caps, trialCap{most, own, filled, isCPU})
+		}
 	}
 	for _, res := range resources {
 		most, podMost := res.Caps(trial)
 		own, podOwn := res.Caps(p)
-		var filled []Setting
-		for _, role := range Roles() {
-			request, limit := res.Defaults(p, role)
-			filled = append(filled, request, limit)
-		}
-		c.checkTrialCap(p, most, own, c.unitCheck(res), filled...)
-		c.checkTrialCap(p, podMost, podOwn, c.unitCheck(res))
+		add(most, own, res.Name == corev1.ResourceCPU, filledBy(res, p)...)
+		add(podMost, podOwn, res.Name == corev1.ResourceCPU)
 	}
-	c.checkTrialCap(p, Setting{"max_volume_size", trial.MaxVolumeSize}, Setting{"max_volume_size", p.MaxVolumeSize}, c.checkBytes,
-		Setting{"workspace_size", p.WorkspaceSize}, Setting{"dind_storage_size", p.DindStorageSize})
-}
-
-// checkTrialCap takes the profile's own cap of the same name, and the values that the profile fills in under it.
-func (c *checker) checkTrialCap(p *Profile, most, own Setting, checkUnit func(Setting), filled ...Setting) {
-	if !most.IsSet() {
-		return
-	}
-	most.Field = "trial." + most.Field
-	checkUnit(most)
-	if own.IsSet() && !own.exceeds(most.Quantity) && p.Enforcement != Warn {
-		c.warn(most.Field, "can fail no pod, since "+own.Field+" is no higher, and still binds")
-	}
-	if i := slices.IndexFunc(filled, func(s Setting) bool { return s.exceeds(most.Quantity) }); i >= 0 {
-		c.warn(most.Field, "is below "+filled[i].Field+", which must come down too before the trial is enforced")
-	}
+	add(Setting{"max_volume_size", trial.MaxVolumeSize}, Setting{"max_volume_size", p.MaxVolumeSize}, false, claimSizes(p)...)
+	return caps
 }

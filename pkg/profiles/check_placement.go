@@ -1,18 +1,9 @@
 package profiles
 
 import (
-	"fmt"
-	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-)
-
-// gocdnext's bounds on preferred_node_affinity, kept so that a profile loads in both.
-const (
-	maxTerms       = 10
-	maxExpressions = 20
-	maxValues      = 100
 )
 
 func (c *checker) checkPlacement(p *Profile) {
@@ -20,8 +11,12 @@ func (c *checker) checkPlacement(p *Profile) {
 	for i, toleration := range p.Tolerations {
 		c.checkToleration(indexed("tolerations", i), toleration)
 	}
-	c.checkAffinity("preferred_node_affinity", p)
-	c.checkRequiredAffinity("required_node_affinity", p)
+	for i, term := range p.PreferredNodeAffinity {
+		c.checkTerm(indexed("preferred_node_affinity", i), term)
+	}
+	for i, expression := range p.RequiredNodeAffinity {
+		c.checkExpression(indexed("required_node_affinity", i), expression)
+	}
 	c.checkOptionalName("priority_class", p.PriorityClass)
 	c.checkOptionalName("runtime_class", p.RuntimeClass)
 }
@@ -54,47 +49,19 @@ func (c *checker) checkToleration(at string, t Toleration) {
 	}
 }
 
-func (c *checker) checkAffinity(path string, p *Profile) {
-	var expressions, values int
-	for i, term := range p.PreferredNodeAffinity {
-		at := indexed(path, i)
-		if term.Weight < 1 || term.Weight > 100 {
-			c.fail(at+".weight", "must be from 1 to 100")
-		}
-		if len(term.MatchExpressions) == 0 {
-			c.fail(at+".match_expressions", "needs at least one expression")
-		}
-		for j, expression := range term.MatchExpressions {
-			c.checkExpression(indexed(at+".match_expressions", j), expression, p.NodeSelector)
-			expressions++
-			values += len(expression.Values)
-		}
+func (c *checker) checkTerm(at string, term AffinityTerm) {
+	if term.Weight < 1 || term.Weight > 100 {
+		c.fail(at+".weight", "must be from 1 to 100")
 	}
-	if terms := len(p.PreferredNodeAffinity); terms > maxTerms || expressions > maxExpressions || values > maxValues {
-		c.fail(path, fmt.Sprintf("has %d terms, %d expressions and %d values; the most are %d, %d and %d",
-			terms, expressions, values, maxTerms, maxExpressions, maxValues))
+	if len(term.MatchExpressions) == 0 {
+		c.fail(at+".match_expressions", "needs at least one expression")
+	}
+	for i, expression := range term.MatchExpressions {
+		c.checkExpression(indexed(at+".match_expressions", i), expression)
 	}
 }
 
-func (c *checker) checkRequiredAffinity(path string, p *Profile) {
-	values, before := 0, len(c.findings)
-	for i, expression := range p.RequiredNodeAffinity {
-		c.checkExpression(indexed(path, i), expression, nil)
-		values += len(expression.Values)
-	}
-	if expressions := len(p.RequiredNodeAffinity); expressions > maxExpressions || values > maxValues {
-		c.fail(path, fmt.Sprintf("has %d expressions and %d values; the most are %d and %d", expressions, values, maxExpressions, maxValues))
-	}
-	if len(c.findings) > before {
-		return
-	}
-	if key := p.Contradiction(p.NodeSelector, nil); key != "" {
-		c.fail(indexed(path, slices.IndexFunc(p.RequiredNodeAffinity, func(e Expression) bool { return e.Key == key })),
-			"holds for no node, together with node_selector and the other expressions on this label")
-	}
-}
-
-func (c *checker) checkExpression(at string, e Expression, selector map[string]string) {
+func (c *checker) checkExpression(at string, e Expression) {
 	if !isLabelKey(e.Key) {
 		c.failValue(at+".key", notALabelKey)
 	}
@@ -116,9 +83,6 @@ func (c *checker) checkExpression(at string, e Expression, selector map[string]s
 	}
 	for i, value := range e.Values {
 		c.checkLabelValue(indexed(at+".values", i), value)
-	}
-	if required, fixed := selector[e.Key]; fixed && e.Operator == "In" && !slices.Contains(e.Values, required) {
-		c.warn(at, "never holds, since node_selector requires another value of this label")
 	}
 }
 

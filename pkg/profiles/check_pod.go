@@ -10,9 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// maxAnnotationBytes leaves three quarters of Kubernetes' 256 KiB to the pod's own annotations.
-const maxAnnotationBytes = 64 << 10
-
 const kueueLabel = "kueue.x-k8s.io/queue-name"
 
 // checkPodFields covers the fields that are copied onto the pod as they are.
@@ -50,10 +47,8 @@ func (c *checker) checkNotOurs(at, key string) {
 }
 
 func (c *checker) checkAnnotations(annotations map[string]string) {
-	size := 0
 	for _, key := range sortedKeys(annotations) {
 		at, value := keyed("annotations", key), annotations[key]
-		size += len(key) + len(value)
 		c.checkNotOurs(at, key)
 		switch {
 		case !isLabelKey(strings.ToLower(key)):
@@ -65,9 +60,6 @@ func (c *checker) checkAnnotations(annotations map[string]string) {
 		case isInterpreted(key):
 			c.failKey(at, "the API server itself reads or writes this annotation, so a profile may not set it")
 		}
-	}
-	if size > maxAnnotationBytes {
-		c.fail("annotations", "must total at most 64 KiB")
 	}
 }
 

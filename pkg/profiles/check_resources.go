@@ -2,6 +2,7 @@ package profiles
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,53 +10,27 @@ import (
 )
 
 func (c *checker) checkResources(p *Profile) {
-	capped := p.MaxVolumeSize.IsSet() || len(p.ExtendedResources) > 0
 	for _, res := range resources {
-		checkUnit := c.unitCheck(res)
 		most, podMost := res.Caps(p)
-		capped = capped || most.IsSet() || podMost.IsSet()
-		topRequest, topLimit := res.defaults(&p.Defaults)
-		top := []Setting{{res.requestField, topRequest}, {res.limitField, topLimit}}
-		for _, setting := range []Setting{top[0], top[1], most, podMost} {
-			checkUnit(setting)
-		}
-		var reserved resource.Quantity
-		for _, role := range Roles() {
-			request, limit := res.Defaults(p, role)
-			for i, setting := range []Setting{request, limit} {
-				if setting.Field == top[i].Field {
-					continue
-				}
-				checkUnit(setting)
-				if role == "job" && top[i].IsSet() {
-					c.warn(top[i].Field, "never applies, since "+setting.Field+" replaces it")
-				}
-			}
-			c.checkAtMost(request, limit)
-			c.checkAtMost(limit, most)
-			c.checkAtMost(request, most)
-			if !request.IsSet() {
-				request = limit // The limit is then what the container reserves.
-			}
-			c.checkAtMost(request, podMost)
-			if (role == "job" || role == "helper") && !c.failed[request.Field] {
-				reserved.Add(request.Value())
-			}
-		}
-		if podMost.IsSet() && reserved.Cmp(podMost.Value()) > 0 {
-			c.warn(podMost.Field, "is below the default requests of a job and its helper together, so a pod that asks for nothing would be over it")
+		request, limit := res.defaults(&p.Defaults)
+		ofRoles := slices.DeleteFunc(filledBy(res, p), func(s Setting) bool { return s.Field == res.requestField || s.Field == res.limitField })
+		for _, setting := range append(ofRoles, most, podMost, Setting{res.requestField, request}, Setting{res.limitField, limit}) {
+			c.unitCheck(res)(setting)
 		}
 	}
 	c.checkExtended(p)
-	if p.Enforcement != "" && c.checkOneOf("enforcement", string(p.Enforcement), string(Deny), string(Warn)) && !capped {
-		c.warn("enforcement", "has no effect, since the profile has no cap")
+	if p.Enforcement != "" {
+		c.checkOneOf("enforcement", string(p.Enforcement), string(Deny), string(Warn))
 	}
 }
 
-func (c *checker) checkAtMost(low, high Setting) {
-	if low.exceeds(high.Quantity) && !c.failed[high.Field] {
-		c.fail(low.Field, fmt.Sprintf("%s is above %s %s; lower it or raise %[2]s", low.Quantity, high.Field, high.Quantity))
+// filledBy returns the default request and limit of each role.
+func filledBy(res Resource, p *Profile) (filled []Setting) {
+	for _, role := range Roles() {
+		request, limit := res.Defaults(p, role)
+		filled = append(filled, request, limit)
 	}
+	return filled
 }
 
 func (c *checker) unitCheck(res Resource) func(Setting) {

@@ -7,17 +7,11 @@ import (
 )
 
 func (c *checker) checkStorage(p *Profile) {
-	most := Setting{"max_volume_size", p.MaxVolumeSize}
-	c.checkBytes(most)
-	for _, size := range []Setting{{"workspace_size", p.WorkspaceSize}, {"dind_storage_size", p.DindStorageSize}} {
+	for _, size := range append(claimSizes(p), Setting{"max_volume_size", p.MaxVolumeSize}) {
 		c.checkBytes(size)
-		c.checkAtMost(size, most)
 	}
 	c.checkOptionalName("workspace_storage_class", p.WorkspaceStorageClass)
 	c.checkOptionalName("dind_storage_class", p.DindStorageClass)
-	if p.DindStorageClass != "" && !p.DindStorageSize.IsSet() && !c.failed["dind_storage_size"] {
-		c.warn("dind_storage_class", "never applies without dind_storage_size")
-	}
 
 	taken := map[[2]string]int{}
 	for i, mount := range p.Mounts {
@@ -34,6 +28,10 @@ func (c *checker) checkStorage(p *Profile) {
 			taken[place] = i
 		}
 	}
+}
+
+func claimSizes(p *Profile) []Setting {
+	return []Setting{{"workspace_size", p.WorkspaceSize}, {"dind_storage_size", p.DindStorageSize}}
 }
 
 // Reaches reports whether containers of the role get the mount.

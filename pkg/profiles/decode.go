@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -89,6 +90,11 @@ func (d decoder) value(path string, node *yaml.Node, into reflect.Value) {
 			d.text(path, node, target)
 		}
 		return
+	case *Names:
+		if node.Kind == yaml.ScalarNode && !isNull(node) && node.Value != "" {
+			*target, d.nodes[indexed(path, 0)] = Names{node.Value}, node
+			return
+		}
 	case encoding.TextUnmarshaler:
 		d.text(path, node, target)
 		return
@@ -161,6 +167,9 @@ func (d decoder) scalar(path string, node *yaml.Node, into reflect.Value) {
 		case "true", "yes", "on":
 			into.SetBool(true)
 		case "false", "no", "off":
+			if !strings.Contains(path, "[") {
+				d.off = append(d.off, path)
+			}
 		default:
 			d.failValue(path, "must be true or false")
 		}
@@ -217,13 +226,34 @@ func (d decoder) fields(path string, node *yaml.Node, into reflect.Value) {
 	known := fieldsOf(into.Type())
 	for _, m := range members(node) {
 		field, found := known.byName[m.key.Value]
-		if !found {
+		if !found || isDerived(field) {
 			d.unknownField(path, m.key, known)
 			continue
 		}
 		if at := dotted(path, m.key.Value); !d.isRepeated(at, m) {
 			d.value(at, m.value, into.FieldByIndex(field.Index))
 			d.keys[at] = m.key
+			d.warnOfReplacedMap(at, m)
+		}
+	}
+}
+
+// warnOfReplacedMap is for those who expect a merge key to merge at every depth. An empty map replaces on purpose.
+func (d decoder) warnOfReplacedMap(path string, m member) {
+	if len(m.replaces) == 0 || m.value.Kind != yaml.MappingNode || len(m.value.Content) == 0 {
+		return
+	}
+	kept := map[string]bool{}
+	for _, own := range members(m.value) {
+		kept[own.key.Value] = true
+	}
+	for _, replaced := range m.replaces {
+		lost := slices.DeleteFunc(members(replaced.value), func(other member) bool { return kept[other.key.Value] })
+		if len(lost) > 0 {
+			d.place(finding{field: path, warning: true, message: fmt.Sprintf(
+				"replaces the whole map that the merge key << brings from line %d, so the key on line %d is lost; use extends, which merges by key, or repeat << inside this map",
+				d.source.at(replaced.key).Line, d.source.at(lost[0].key).Line)})
+			return
 		}
 	}
 }
@@ -241,6 +271,7 @@ func (d decoder) unknownField(path string, key *yaml.Node, known *fieldSet) {
 	if d.source.usage.faults < maxFaults { // The search is slow.
 		near = known.nearest(key.Value)
 	}
+	d.mayBeGuarded = d.mayBeGuarded || path == "" && (near == "allowed_jobs" || near == "extends")
 	switch {
 	case near != "":
 		message += "; did you mean " + near + "?"

@@ -14,7 +14,7 @@ import (
 )
 
 // Difference is one field that differs between two profiles. Old or New is nil
-// where the field is unset. A secret's value shows as "(hidden)".
+// where the field is unset. A secret shows as Secret.Describe has it.
 type Difference struct {
 	Field string  `json:"field"`
 	Old   *string `json:"old,omitempty"`
@@ -28,8 +28,8 @@ func Diff(before, after *Profile) []Difference {
 		return differences
 	}
 	for name, old := range before.Secrets {
-		if now, kept := after.Secrets[name]; kept && !old.equal(now) {
-			differences = append(differences, Difference{keyed("secrets", name), new(hidden), new(hidden)})
+		if now, kept := after.Secrets[name]; kept && !old.equal(now) && old.Describe() == now.Describe() {
+			differences = append(differences, Difference{keyed("secrets", name), new(old.Describe()), new(now.Describe())})
 		}
 	}
 	slices.SortFunc(differences, func(a, b Difference) int { return strings.Compare(a.Field, b.Field) })
@@ -67,6 +67,10 @@ func (p *Profile) Values() map[string]string {
 }
 
 func flatten(path string, value reflect.Value, into map[string]string) {
+	if secret, ok := reflect.TypeAssert[Secret](value); ok {
+		into[path] = secret.Describe()
+		return
+	}
 	if marshaler, ok := value.Interface().(encoding.TextMarshaler); ok {
 		text, _ := marshaler.MarshalText() // None of ours fails.
 		into[path] = string(text)

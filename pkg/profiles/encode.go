@@ -2,13 +2,61 @@ package profiles
 
 import (
 	"encoding/json"
+	"reflect"
+	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v4"
 )
 
-// YAML returns the profile as a file would hold it, with each secret's value hidden.
-func (p *Profile) YAML() ([]byte, error) {
-	encoded, err := json.Marshal(p)
+// ShownSecret encodes as a file would hold the secret, but with its text hidden. It decodes to a Secret that hides the same.
+type ShownSecret Secret
+
+// reference has a Secret's fields, and none of its methods.
+type reference Secret
+
+// MarshalJSON implements json.Marshaler.
+func (s ShownSecret) MarshalJSON() ([]byte, error) {
+	if Secret(s).IsCopied() {
+		return json.Marshal(Secret(s).Describe())
+	}
+	return json.Marshal(reference(s))
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (s *ShownSecret) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*reference)(s)) == nil {
+		return nil
+	}
+	return json.Unmarshal(data, (*Secret)(s))
+}
+
+// ShownSecrets returns the profile's secrets, or nil if it has none.
+func (p *Profile) ShownSecrets() map[string]ShownSecret {
+	if p == nil || len(p.Secrets) == 0 {
+		return nil
+	}
+	shown := map[string]ShownSecret{}
+	for name, secret := range p.Secrets {
+		shown[name] = ShownSecret(secret)
+	}
+	return shown
+}
+
+// JSON returns the profile as a file would hold it, with the text of each secret hidden.
+func (p *Profile) JSON() ([]byte, error) {
+	return json.Marshal(struct {
+		*Profile
+		Secrets map[string]ShownSecret `json:"secrets,omitempty"`
+	}{p, p.ShownSecrets()})
+}
+
+// YAML is JSON's counterpart.
+func (p *Profile) YAML() ([]byte, error) { return (&Entry{Profile: p}).YAML() }
+
+// YAML returns a valid entry's profile, with a comment on each value that names the ancestor that it came from.
+func (e *Entry) YAML() ([]byte, error) {
+	encoded, err := e.Profile.JSON()
 	if err != nil {
 		return nil, err
 	}
@@ -18,13 +66,52 @@ func (p *Profile) YAML() ([]byte, error) {
 		return nil, err
 	}
 	useBlockStyle(&document)
+	if e.lineage != nil {
+		e.noteOrigins("", document.Content[0])
+	}
 	return yaml.Dump(&document, yaml.WithIndent(2), yaml.WithLineWidth(-1))
 }
 
-// useBlockStyle leaves it to the encoder to quote what needs quoting.
+// useBlockStyle leaves it to the encoder to quote what needs quoting. Text that a log could take for a command stays on one line, in quotes.
 func useBlockStyle(node *yaml.Node) {
-	node.Style = 0
+	if node.Style = 0; strings.ContainsFunc(node.Value, func(r rune) bool { return !unicode.IsGraphic(r) }) || strings.Contains(node.Value, "##[") {
+		node.Style = yaml.DoubleQuotedStyle
+	}
 	for _, child := range node.Content {
 		useBlockStyle(child)
+	}
+}
+
+func (e *Entry) noteOrigins(group string, node *yaml.Node) {
+	for _, m := range members(node) {
+		path := dotted(group, m.key.Value)
+		switch value := e.values.at(path); {
+		case isGroup(value.Type()):
+			e.noteOrigins(path, m.value)
+		case value.Kind() == reflect.Map:
+			for _, item := range members(m.value) {
+				e.noteOrigin(keyed(path, item.key.Value), item.value)
+			}
+		case addsUp(value.Type()) && !strings.HasPrefix(path, "allowed_"):
+			for i, item := range m.value.Content {
+				e.noteOrigin(indexed(path, i), item)
+			}
+		default:
+			e.noteOrigin(path, m.value)
+		}
+	}
+}
+
+// noteOrigin puts the comment on the value's first line.
+func (e *Entry) noteOrigin(path string, node *yaml.Node) {
+	for len(node.Content) > 0 {
+		if node.Kind == yaml.MappingNode {
+			node = node.Content[1]
+		} else {
+			node = node.Content[0]
+		}
+	}
+	if names := e.InheritedFrom(path); len(names) > 0 {
+		node.LineComment = "from " + strings.Join(names, ", ")
 	}
 }

@@ -23,12 +23,46 @@ func fieldsOf(structType reflect.Type) *fieldSet {
 	set := &fieldSet{byName: map[string]reflect.StructField{}}
 	for _, field := range reflect.VisibleFields(structType) {
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
-			set.names = append(set.names, name)
-			set.byName[name] = field
+			if set.byName[name] = field; !isDerived(field) {
+				set.names = append(set.names, name)
+			}
 		}
 	}
 	fieldSets.Store(structType, set)
 	return set
+}
+
+func isDerived(field reflect.StructField) bool { return field.Tag.Get("derived") != "" }
+
+// isGroup reports whether the type holds fields of its own, as containers and allow do.
+func isGroup(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t != reflect.TypeFor[Quantity]()
+}
+
+// at returns the field with a path such as containers.job.env, or the zero Value if there is none.
+func (p *Profile) at(path string) reflect.Value {
+	value := reflect.ValueOf(p).Elem()
+	for name := range strings.SplitSeq(path, ".") {
+		if !isGroup(value.Type()) {
+			return reflect.Value{}
+		}
+		field, found := fieldsOf(value.Type()).byName[name]
+		if !found {
+			return reflect.Value{}
+		}
+		value = value.FieldByIndex(field.Index)
+	}
+	return value
+}
+
+// isUnset counts an empty list or map as unset, but for a list of globs, where it allows nothing.
+func isUnset(value reflect.Value) bool {
+	return value.IsZero() || addsUp(value.Type()) && value.Len() == 0
+}
+
+// addsUp reports whether an inherited value is added to, and not replaced.
+func addsUp(t reflect.Type) bool {
+	return t.Kind() == reflect.Map || t.Kind() == reflect.Slice && t != reflect.TypeFor[Globs]()
 }
 
 // Kubernetes' spellings, which people carry over, differ from ours in these ways.

@@ -37,7 +37,10 @@ type FileOptions struct {
 
 // ReadFile reads bare profiles, Helm values or Kubernetes manifests.
 func ReadFile(name string, data []byte, options FileOptions) File {
-	t := newText(name, data, options.Secret, newUsage(maxFileMarks))
+	return readText(name, newText(name, data, options.Secret, newUsage(maxFileMarks)), options)
+}
+
+func readText(name string, t *text, options FileOptions) File {
 	var file File
 	if options.MayBeUnrelated && t.unusable == "" && isHugeAndUnrelated(t.data) {
 		return file
@@ -112,6 +115,9 @@ func (f *File) readObject(t *text, node *yaml.Node, encoded []byte, kind string)
 	case labelled && label.ShortTag() != "!!str":
 		source.Faults = append(source.Faults, Fault{Position: t.at(label), Message: `the label's value must be text; write "true" in quotes`})
 	case labelled || fromChart:
+	case slices.ContainsFunc(keys, dataKey.holdsValues):
+		// The server never reads this object, so it stands for a file.
+		source.SourceID, keys = SourceID{KindFile, source.String()}, slices.DeleteFunc(keys, func(k dataKey) bool { return !k.holdsValues() })
 	case slices.ContainsFunc(keys, dataKey.holdsProfiles):
 		source.Faults = append(source.Faults, Fault{Position: t.at(node),
 			Message: fmt.Sprintf(`%s holds profiles, but the server will not read it; add the label %s: "true"`, source, SourceLabel)})
@@ -126,6 +132,11 @@ func (f *File) readObject(t *text, node *yaml.Node, encoded []byte, kind string)
 	}
 	source.refuseRepeats()
 	f.Sources = append(f.Sources, source)
+}
+
+// holdsValues recognises the chart's values in an object, as Flux's valuesFrom takes them.
+func (k dataKey) holdsValues() bool {
+	return strings.HasPrefix(k.name, "values") && bytes.Contains(k.content.data, []byte("runnerProfiles")) && k.holdsProfiles()
 }
 
 func (k dataKey) holdsProfiles() bool {
@@ -162,7 +173,9 @@ func (s *Source) dataKeys(outer *text, object *yaml.Node) []dataKey {
 				continue
 			}
 			content := newText("", data, s.Kind == KindSecret, used)
-			content.locate = locateWithin(outer, m.value, !encoded)
+			if content.locate = locateWithin(outer, m.value, !encoded); outer.locateKey != nil {
+				content.locate = outer.locateKey(dataKey{m.key.Value, content})
+			}
 			if at, given := indexOf[m.key.Value]; given {
 				keys[at].content = content
 			} else {

@@ -169,6 +169,7 @@ func FuzzReadFile(f *testing.F) {
 	}
 	f.Add(testkit.Read(f, "manifests/examples/all-fields.yaml"))
 	f.Add(testkit.Read(f, "pkg/profiles/testdata/helm-values.yaml"))
+	f.Add([]byte("[{name: a, env: {A: b}, mounts: [{path: /a, secret: s}], allowed_namespaces: [a*]}, {name: b, extends: [a, c], without: [env.A]}, {name: c, extends: a, drop_privileged: no}]"))
 	f.Add([]byte("a: &a {<<: *a}\nb: !!binary x\n? [c]\n: d"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		file := profiles.ReadFile("f", data, profiles.FileOptions{})
@@ -176,13 +177,15 @@ func FuzzReadFile(f *testing.F) {
 			require.True(t, json.Valid(manifest.JSON))
 		}
 		for _, source := range append(file.Sources, labelled("c", 0, string(data))) {
-			for _, entry := range source.Entries {
+			var catalogue profiles.Catalogue
+			catalogue.Put(source)
+			for _, entry := range catalogue.Resolved(source).Entries {
 				require.Equal(t, entry.Profile == nil, len(entry.Faults.Errors()) > 0)
-				if entry.Profile == nil || len(entry.Profile.Secrets) > 0 || bool(entry.Profile.Config) {
+				if entry.Profile == nil || len(entry.Profile.Secrets) > 0 || bool(entry.Profile.Config) || entry.Profile.InheritedAccess != nil {
 					continue
 				}
-				// What is valid must survive being written out, as history and import do.
-				text, err := entry.Profile.YAML()
+				// What is valid must survive being written out, as show, history and import do.
+				text, err := entry.YAML()
 				require.NoError(t, err)
 				again := labelled("c", 0, string(text))
 				require.Empty(t, again.AllFaults().Errors(), string(text))

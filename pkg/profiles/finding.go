@@ -11,6 +11,10 @@ type finding struct {
 	field, message string
 	about          subject
 	warning        bool
+	// with lists the other fields that it rests on.
+	with []string
+	// isInert marks a warning that the value has no effect, which is no mistake in an inherited one.
+	isInert bool
 }
 
 type subject int
@@ -47,7 +51,9 @@ func (c *checker) add(f finding) {
 	}
 }
 
-func (c *checker) fail(field, message string) { c.add(finding{field: field, message: message}) }
+func (c *checker) fail(field, message string, with ...string) {
+	c.add(finding{field: field, message: message, with: with})
+}
 
 func (c *checker) failValue(field, message string) {
 	c.add(finding{field: field, message: message, about: aboutValue})
@@ -57,8 +63,12 @@ func (c *checker) failKey(field, message string) {
 	c.add(finding{field: field, message: message, about: aboutKey})
 }
 
-func (c *checker) warn(field, message string) {
-	c.add(finding{field: field, message: message, warning: true})
+func (c *checker) warn(field, message string, with ...string) {
+	c.add(finding{field: field, message: message, warning: true, with: with})
+}
+
+func (c *checker) inert(field, message string, with ...string) {
+	c.add(finding{field: field, message: message, warning: true, with: with, isInert: true})
 }
 
 func dotted(path, name string) string {

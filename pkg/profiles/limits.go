@@ -25,6 +25,9 @@ const (
 	// maxExpansion bounds what aliases may add, counting nodeWeight for each node plus its text.
 	maxExpansion = 16 << 20
 	nodeWeight   = 32
+	// maxInherited bounds what the profiles of one object inherit and hand down, counted in the same way.
+	maxInherited   = 32 << 20
+	maxGenerations = 32
 )
 
 // usage is how much of the limits one object or file has used.
@@ -32,6 +35,8 @@ type usage struct {
 	marks, mostMarks int
 	expansion        int
 	faults           int
+	// isOverrun is set once a limit has stopped the reading.
+	isOverrun bool
 }
 
 func newUsage(mostMarks int) *usage { return &usage{mostMarks: mostMarks} }

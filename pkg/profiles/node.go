@@ -19,6 +19,8 @@ type member struct {
 	key, value *yaml.Node
 	// repeats is the earlier key of the same name in the same mapping, if any.
 	repeats *yaml.Node
+	// replaces holds the members of the same name that merge keys would have brought in.
+	replaces []member
 }
 
 // members returns a mapping's own keys, then those that merge keys bring in.
@@ -29,25 +31,29 @@ func members(node *yaml.Node) []member {
 	}
 	var list []member
 	var merged []*yaml.Node
-	seen := make(map[string]*yaml.Node, len(node.Content)/2)
+	seen := make(map[string]int, len(node.Content)/2)
 	for i := 0; i+1 < len(node.Content); i += 2 {
-		key, value := resolve(node.Content[i]), resolve(node.Content[i+1])
-		if bases, ok := mergeBases(key, value); ok {
+		m := member{key: resolve(node.Content[i]), value: resolve(node.Content[i+1])}
+		if bases, ok := mergeBases(m.key, m.value); ok {
 			merged = append(merged, bases...)
 			continue
 		}
-		list = append(list, member{key, value, seen[key.Value]})
-		seen[key.Value] = key
+		if earlier, found := seen[m.key.Value]; found {
+			m.repeats = list[earlier].key
+		}
+		seen[m.key.Value], list = len(list), append(list, m)
 	}
 	for _, base := range merged {
 		inherited := len(list)
 		for _, m := range members(base) {
-			if seen[m.key.Value] == nil {
+			if stronger, found := seen[m.key.Value]; found {
+				list[stronger].replaces = append(list[stronger].replaces, m)
+			} else {
 				list = append(list, m)
 			}
 		}
-		for _, m := range list[inherited:] {
-			seen[m.key.Value] = m.key
+		for i := inherited; i < len(list); i++ {
+			seen[list[i].key.Value] = i
 		}
 	}
 	return list

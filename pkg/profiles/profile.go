@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -19,14 +18,18 @@ import (
 // may change it once it is read.
 //
 // The json tag is the name that users type. The jsonschema tag is the field's
-// line in the JSON Schema and in the reference page.
+// line in the JSON Schema and in the reference page. Nobody may type a derived field.
 type Profile struct {
 	Name              string      `json:"name" jsonschema:"The value of the gocdnext.io/profile label that selects this profile."`
 	Description       string      `json:"description,omitempty" jsonschema:"For people."`
+	Abstract          bool        `json:"abstract,omitempty" jsonschema:"Makes the profile only a parent for others. No pod may name it."`
+	Extends           Names       `json:"extends,omitempty" jsonschema:"The profiles to inherit from: one name or a list. A later one wins, and the profile's own fields win last."`
+	Without           []string    `json:"without,omitempty" jsonschema:"Inherited fields to drop, such as tolerations, or keys of a map, such as env.HTTPS_PROXY."`
 	Engine            string      `json:"engine,omitempty" jsonschema:"May be left out. The only value is kubernetes."`
 	Config            Ignored     `json:"config,omitempty" jsonschema:"Accepted for gocdnext's sake, and has no effect."`
 	AllowedNamespaces []string    `json:"allowed_namespaces,omitempty" jsonschema:"Names or globs of the namespaces that may use the profile. Left out, all may."`
 	AllowedJobs       []JobRule   `json:"allowed_jobs,omitempty" jsonschema:"The jobs that may use the profile: one entry must match. Its Secrets and service_account are then reserved for them. Left out, any job may."`
+	InheritedAccess   []Access    `json:"inherited_access,omitempty" derived:"true"` // what else the profile's ancestors require
 	Tags              []string    `json:"tags,omitempty" jsonschema:"Tags that the runner must declare, if it declares any."`
 	DefaultImage      string      `json:"default_image,omitempty" jsonschema:"The image of a job container whose image is empty, or is gocdnext.io/default-image with any tag."`
 	Defaults                      // for job containers
@@ -72,6 +75,9 @@ type Profile struct {
 	// part is set by DefaultsOnly.
 	part partOf
 }
+
+// Names is a list of profile names. One alone may be written without the list.
+type Names []string
 
 // partOf lets a part of a profile show the revision of the whole, for as long as the part's own content is unchanged.
 type partOf struct{ ownHash, wholeRevision string }
@@ -179,14 +185,6 @@ func (c *Containers) For(role string) *RoleSettings {
 		return &c.Init
 	}
 	return nil
-}
-
-// Allows reports whether pods of the namespace may use the profile.
-func (p *Profile) Allows(namespace string) bool {
-	return len(p.AllowedNamespaces) == 0 || slices.ContainsFunc(p.AllowedNamespaces, func(glob string) bool {
-		matched, _ := path.Match(glob, namespace) // Globs are checked on read.
-		return matched
-	})
 }
 
 // DefaultsOnly returns the part of the profile that reaches a pod which names none.

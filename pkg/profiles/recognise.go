@@ -42,16 +42,32 @@ func mentionsProfiles(data []byte) bool {
 
 func holdsProfiles(root *yaml.Node) bool {
 	root = resolve(root)
-	if child(root, "runnerProfiles") != nil {
+	if child(root, "runnerProfiles") != nil || slices.ContainsFunc(members(root), func(m member) bool { return misspeltListKey(m) != "" }) {
 		return true
 	}
 	if list := child(root, "profiles"); list != nil {
 		root = list
 	}
-	if root.Kind == yaml.SequenceNode {
-		return slices.ContainsFunc(root.Content, looksLikeProfile)
+	return isOrListsProfile(root)
+}
+
+func isOrListsProfile(node *yaml.Node) bool {
+	if node.Kind == yaml.SequenceNode {
+		return slices.ContainsFunc(node.Content, looksLikeProfile)
 	}
-	return looksLikeProfile(root)
+	return looksLikeProfile(node)
+}
+
+// misspeltListKey returns the one of listKeys that the member was probably meant to have, or "". A key that is there to hold anchors may have any name.
+func misspeltListKey(m member) string {
+	isHidden := strings.HasPrefix(m.key.Value, "x-") || strings.HasPrefix(m.key.Value, ".")
+	if slices.Contains(listKeys, m.key.Value) || isHidden || m.value.Anchor != "" || m.value.Kind == yaml.ScalarNode {
+		return ""
+	}
+	if meant := (&fieldSet{names: listKeys}).nearest(m.key.Value); meant != "" && isOrListsProfile(m.value) {
+		return meant
+	}
+	return ""
 }
 
 // foreignKeys mark formats that share several of a profile's plain fields: charts, workflows and playbooks.

@@ -30,7 +30,11 @@ func (p *Profile) Credentials() []Credential {
 }
 
 // givers are the profiles that give one credential: those with allowed_jobs, and those without.
-type givers struct{ guarded, open []*Profile }
+type givers struct {
+	guarded, open []*Profile
+	// isGuardedCopy is set for the copy of a guarded profile's secrets, which no other profile can give.
+	isGuardedCopy bool
+}
 
 // giversOf builds its index when first asked, so that loading many sources builds it once.
 func (c *Catalogue) giversOf(credential Credential) givers {
@@ -38,27 +42,50 @@ func (c *Catalogue) giversOf(credential Credential) givers {
 		return (*index)[credential]
 	}
 	index := map[Credential]givers{}
-	for _, entries := range c.byName {
-		profile := entries[0].Profile
-		if profile == nil {
-			profile = entries[0].draft
-		}
-		if profile == nil {
+	for _, entry := range c.winnersAndNameless() {
+		profile, isGuarded := entry.reserves()
+		if !isGuarded && (entry.Profile == nil || profile.Abstract) {
 			continue
 		}
 		for _, given := range profile.Credentials() {
 			known := index[given]
-			if profile.AllowedJobs != nil {
+			if isGuarded {
 				known.guarded = append(known.guarded, profile)
 			} else {
 				known.open = append(known.open, profile)
 			}
 			index[given] = known
 		}
+		if own := (Credential{KindSecret, profile.CopyName()}); isGuarded {
+			known := index[own]
+			known.isGuardedCopy = true
+			index[own] = known
+		}
 	}
 	delete(index, Credential{KindServiceAccount, DefaultAccount})
 	c.givers.Store(&index)
 	return index[credential]
+}
+
+func (c *Catalogue) winnersAndNameless() (entries []*Entry) {
+	for _, source := range c.sources {
+		for _, entry := range source.Entries {
+			if entry.Name == "" || entry == c.winner(entry.Name) {
+				entries = append(entries, c.resolved(entry))
+			}
+		}
+	}
+	return entries
+}
+
+// reserves returns as much as is known of the profile, valid or not: a typo must not set a signing key free.
+func (e *Entry) reserves() (known *Profile, isGuarded bool) {
+	if !e.mayBeGuarded || e.values.AllowedJobs != nil {
+		return e.values, e.values != nil && e.values.AllowedJobs != nil
+	}
+	known = new(*e.values)
+	known.ImagePullSecrets = nil // Pods that have no profile often share one.
+	return known, true
 }
 
 var copyName = regexp.MustCompile(`^podtailor-.+-[0-9a-f]{10}$`)
@@ -69,15 +96,18 @@ func (c *Catalogue) IsReserved(credential Credential, namespace string) bool {
 	allows := func(p *Profile) bool { return p.Allows(namespace) }
 	// A copy outlives a profile that cannot be read, and nothing then says who it was for.
 	isCopy := credential.Kind == KindSecret && copyName.MatchString(credential.Name)
-	return (isCopy || slices.ContainsFunc(known.guarded, allows)) && !slices.ContainsFunc(known.open, allows)
+	return known.isGuardedCopy || (isCopy || slices.ContainsFunc(known.guarded, allows)) && !slices.ContainsFunc(known.open, allows)
 }
 
-// draft returns what a profile with allowed_jobs still reserves if it turns out invalid, or nil. A typo must not set a signing key free.
-func (w *written) draft() *Profile {
-	if w.keys["allowed_jobs"] == nil {
-		return nil
-	}
-	if w.profile.AllowedJobs == nil {
+// Given returns the profile's credentials, less any copy of another profile's guarded secrets.
+func (c *Catalogue) Given(p *Profile) []Credential {
+	own := p.CopyName()
+	return slices.DeleteFunc(p.Credentials(), func(given Credential) bool { return given.Name != own && c.giversOf(given).isGuardedCopy })
+}
+
+// failClosed makes a profile whose access cannot be read reserve the most that it might.
+func (w *written) failClosed() {
+	if w.keys["allowed_jobs"] != nil && w.profile.AllowedJobs == nil {
 		w.profile.AllowedJobs = []JobRule{}
 	}
 	for field := range w.failed {
@@ -85,5 +115,4 @@ func (w *written) draft() *Profile {
 			w.profile.AllowedNamespaces = nil
 		}
 	}
-	return w.profile
 }

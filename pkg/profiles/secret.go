@@ -47,6 +47,26 @@ func (Secret) MarshalText() ([]byte, error) { return []byte(hidden), nil }
 // String hides the value.
 func (Secret) String() string { return hidden }
 
+// Describe shows the names and keys that the value refers to, and hides any text around them.
+func (s Secret) Describe() string {
+	if !s.IsCopied() {
+		return fmt.Sprintf("{secret: %s, key: %s}", s.Name, s.Key)
+	}
+	var shown strings.Builder
+	text, done := *s.text, 0
+	for _, at := range globalReference.FindAllStringSubmatchIndex(text, -1) {
+		if at[0] > done {
+			shown.WriteString(hidden)
+		}
+		shown.WriteString("{{secret:" + text[at[2]:at[3]] + "}}")
+		done = at[1]
+	}
+	if done < len(text) {
+		shown.WriteString(hidden)
+	}
+	return shown.String()
+}
+
 // IsCopied reports whether the value must be copied into the job's namespace.
 func (s Secret) IsCopied() bool { return s.text != nil }
 

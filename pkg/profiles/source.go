@@ -1,7 +1,6 @@
 package profiles
 
 import (
-	"cmp"
 	"fmt"
 	"path"
 	"regexp"
@@ -52,31 +51,11 @@ type Source struct {
 	full    bool
 }
 
-// Entry is one profile as it was read.
-type Entry struct {
-	// Name is empty if the profile has no valid name.
-	Name string
-	// Profile is nil if Faults has an error.
-	Profile  *Profile
-	Faults   Faults
-	Position Position
-	Source   *Source
-	// Guessed is set if the name was only found in text that cannot be read, where it may be no profile's at all.
-	// Such an entry gives way to any other of its name.
-	Guessed bool
-
-	// draft is as much as could be read of a profile with allowed_jobs, valid or not.
-	draft *Profile
-}
-
 // AllFaults returns the faults of the source and of its profiles, in the order of the text. Past 100, a last one says that there are more.
 func (s *Source) AllFaults() Faults {
 	all := slices.Clone(s.Faults)
 	for _, entry := range s.Entries {
-		// A profile named in unreadable text repeats the source's fault.
-		if !entry.Guessed {
-			all = append(all, entry.Faults...)
-		}
+		all = append(all, entry.ownFaults()...)
 	}
 	all.Sort()
 	if len(all) == 0 {
@@ -153,6 +132,10 @@ var listKeys = []string{"profiles", "runnerProfiles"}
 func (s *Source) readDocument(t *text, root *yaml.Node) {
 	isList := false
 	for _, m := range members(root) {
+		if meant := misspeltListKey(m); meant != "" {
+			isList = true
+			s.Faults = append(s.Faults, Fault{Position: t.at(m.key), Field: printable(m.key.Value), Message: "is not read, but seems to hold profiles; did you mean " + meant + "?"})
+		}
 		if !slices.Contains(listKeys, m.key.Value) {
 			continue
 		}
@@ -244,7 +227,9 @@ func (s *Source) refuseRepeats() {
 			first[entry.Name] = entry
 			return false
 		}
-		earlier.Profile, earlier.draft = nil, cmp.Or(earlier.draft, entry.draft)
+		if earlier.Profile = nil; earlier.values.AllowedJobs == nil && entry.values.AllowedJobs != nil {
+			earlier.values, earlier.places = entry.values, entry.places // The guarded one says what stays reserved.
+		}
 		earlier.Faults = append(append(earlier.Faults, entry.Faults...), Fault{
 			Position: entry.Position, Profile: entry.Name, Field: "name",
 			Message: "is already defined at " + earlier.Position.String() + "; keep one, or rename it",

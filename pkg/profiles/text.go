@@ -20,6 +20,8 @@ type text struct {
 	data []byte
 	// locate turns a line and column of data into a position for people.
 	locate func(line, column int) Position
+	// locateKey, if set, gives that function for a key of an object in data.
+	locateKey func(dataKey) func(line, column int) Position
 	// secret is set where any part of data may be a secret's value, so none may be quoted.
 	secret bool
 	// unusable says why data is not the whole of what was given, if it is not.
@@ -77,9 +79,11 @@ type document struct {
 // documents returns the documents up to the first fault.
 func (t *text) documents() ([]document, *Fault) {
 	if t.unusable != "" {
+		t.usage.isOverrun = len(t.data) > MaxFileSize
 		return nil, &Fault{Position: t.locate(0, 0), Message: t.unusable}
 	}
 	if err := t.usage.admit(t.data); err != nil {
+		t.usage.isOverrun = true
 		return nil, &Fault{Position: t.locate(0, 0), Message: err.Error()}
 	}
 	var found []document
@@ -96,6 +100,7 @@ func (t *text) documents() ([]document, *Fault) {
 		for _, root := range node.Content {
 			moveBack(root, root.Line, moved)
 			if err := t.usage.walk(root, 0, false); err != nil {
+				t.usage.isOverrun = true
 				return found, &Fault{Position: t.at(root), Message: err.Error()}
 			}
 			if !isNull(root) {

@@ -18,6 +18,10 @@ type written struct {
 	nodes, keys map[string]*yaml.Node
 	failed      map[string]bool
 	faults      Faults
+	// off lists the fields that are written as false, which a Profile value cannot tell from those left out.
+	off []string
+	// mayBeGuarded is set if a misspelt key may have been meant to guard the profile.
+	mayBeGuarded bool
 }
 
 func newWritten(source *text, root *yaml.Node) *written {
@@ -37,7 +41,8 @@ func (w *written) check() *Entry {
 			w.place(f)
 		}
 	}
-	entry := &Entry{Position: w.source.at(w.nodes[""]), Faults: w.faults, draft: w.draft()}
+	entry := &Entry{Position: w.source.at(w.nodes[""]), Faults: w.faults, values: w.profile, places: w.places(), off: w.off, inSecret: w.source.secret, mayBeGuarded: w.mayBeGuarded}
+	w.failClosed()
 	if CheckName(w.profile.Name) == nil && !w.failed["name"] {
 		entry.Name = w.profile.Name
 	}
@@ -45,7 +50,7 @@ func (w *written) check() *Entry {
 		entry.Faults[i].Profile = entry.Name
 	}
 	entry.Faults.Sort()
-	if len(w.failed) == 0 {
+	if len(w.failed) == 0 && !entry.isHeir() {
 		entry.Profile = w.profile
 	}
 	return entry

@@ -40,6 +40,21 @@ func startsOwnDaemon(c *corev1.Container) bool {
 		slices.ContainsFunc(slices.Concat(commandsOf(c), hookCommandsOf(c)), command.isDockerd))
 }
 
+// PrivilegedDaemons names the pod's privileged containers that have the role dind.
+func PrivilegedDaemons(pod *corev1.Pod, owners Owners) (names []string) {
+	if !slices.ContainsFunc(Containers(pod), func(c Container) bool { return isPrivileged(c.Container) }) {
+		return nil
+	}
+	if layout, err := Detect(pod, owners); err == nil {
+		for _, c := range layout.With(Dind) {
+			if isPrivileged(c.Container) {
+				names = append(names, c.Name)
+			}
+		}
+	}
+	return names
+}
+
 func hasDindImage(c *corev1.Container) bool {
 	repository, tag := splitImage(c.Image)
 	return hasWord(repository, "dind") || hasWord(tag, "dind")

@@ -20,6 +20,7 @@ type ownedFields struct {
 		Annotations map[string]struct{} `json:"f:annotations"`
 	} `json:"f:metadata"`
 	Spec struct {
+		ownedContainer                           // the pod-level resources
 		NodeName       *struct{}                 `json:"f:nodeName"`
 		InitContainers map[string]ownedContainer `json:"f:initContainers"`
 		Containers     map[string]ownedContainer `json:"f:containers"`
@@ -108,13 +109,22 @@ func (o Owners) wrote(has func(*ownedFields) bool) bool {
 func (o Owners) Wrote(c Container, slot Slot) bool {
 	return o.wrote(func(f *ownedFields) bool {
 		owned, _ := f.container(c)
-		list := owned.Resources.Requests
-		if slot.IsLimit {
-			list = owned.Resources.Limits
-		}
-		_, found := list["f:"+string(slot.Resource)]
-		return found
+		return owned.has(slot)
 	})
+}
+
+// WrotePodLevel is Wrote for the resources of the pod as a whole.
+func (o Owners) WrotePodLevel(slot Slot) bool {
+	return o.wrote(func(f *ownedFields) bool { return f.Spec.has(slot) })
+}
+
+func (c ownedContainer) has(slot Slot) bool {
+	list := c.Resources.Requests
+	if slot.IsLimit {
+		list = c.Resources.Limits
+	}
+	_, found := list["f:"+string(slot.Resource)]
+	return found
 }
 
 // WroteClaim reports whether the pod's creator, not admission, made the volume an ephemeral claim.
@@ -134,3 +144,6 @@ func (o Owners) WroteAnnotation(key string) bool {
 func (o Owners) WroteNodeName() bool {
 	return o.wrote(func(f *ownedFields) bool { return f.Spec.NodeName != nil })
 }
+
+// AreKnown reports whether the pod has managedFields that could be read.
+func (o Owners) AreKnown() bool { return len(o.managers) > 0 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	helpers "k8s.io/component-helpers/resource"
 
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/runners"
@@ -91,7 +92,8 @@ func (j *judging) excusedTolerations() map[corev1.Toleration]bool {
 	}
 	// The ExtendedResourceToleration plugin adds these. Asking for none of an invented resource must not open the taint of its name.
 	for name, isWanted := range extendedResourcesOf(j.Pod) {
-		if j.allowsResource(name) && (isWanted || j.Profile.Allow.ExtendedResources != nil) {
+		isNamed := slices.Contains(j.Profile.Allow.ExtendedResources, name) || j.givesResource(name)
+		if isNamed || isWanted && j.allowsResource(name) {
 			list = append(list, corev1.Toleration{Key: name, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
 		}
 	}
@@ -106,7 +108,7 @@ func (j *judging) closedPlacement() {
 	if j.Pod.Spec.NodeName != "" && !j.Profile.Allow.NodeName {
 		j.Faults = append(j.Faults, Fault{
 			Field: "allow.node_name", Remedy: "leave it out, or choose a profile with allow.node_name",
-			Message: fmt.Sprintf("nodeName skips the scheduler, and so profile allow.tolerations (profile %q)", j.Profile.Name),
+			Message: fmt.Sprintf("nodeName skips the scheduler, which would get round profile allow.tolerations (profile %q)", j.Profile.Name),
 		})
 	}
 	if _, marked := j.Pod.Annotations[profiles.ClosedTolerationsAnnotation]; !marked && j.shaper().Allow.Tolerations != nil {
@@ -138,7 +140,20 @@ func extendedResourcesOf(pod *corev1.Pod) map[string]bool {
 }
 
 func (j *judging) allowsResource(name string) bool {
-	return j.Profile.Allow.ExtendedResources.Permits(name) || j.isGiven(func(p *profiles.Profile) bool { return p.ExtendedResources[name].IsSet() })
+	return j.Profile.Allow.ExtendedResources.Permits(name) || j.givesResource(name)
+}
+
+func (j *judging) givesResource(name string) bool {
+	return j.isGiven(func(p *profiles.Profile) bool { return p.ExtendedResources[name].IsSet() })
+}
+
+// asksPastWarnMode reports whether the pod wants more than its profile gives, which no cap refuses under enforcement: warn.
+func (j *judging) asksPastWarnMode(name string) bool {
+	total := helpers.PodRequests(j.Pod, helpers.PodResourcesOptions{})[corev1.ResourceName(name)]
+	return !j.isGiven(func(p *profiles.Profile) bool {
+		given := p.ExtendedResources[name]
+		return given.IsSet() && (p.Enforcement != profiles.Warn || total.Cmp(given.Value()) <= 0)
+	})
 }
 
 func (j *judging) extendedResources() {
@@ -148,8 +163,12 @@ func (j *judging) extendedResources() {
 	}
 	wanted := extendedResourcesOf(j.Pod)
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		if wanted[name] && !j.allowsResource(name) {
+		switch {
+		case !wanted[name] || allowed.Permits(name):
+		case !j.givesResource(name):
 			j.notAllowed("extended_resources", fmt.Sprintf("the resource %.317q", name), allowed)
+		case j.asksPastWarnMode(name):
+			j.notAllowed("extended_resources", fmt.Sprintf("more of the resource %.317q than the profile gives", name), allowed)
 		}
 	}
 	// Which devices a claim stands for is in another object, so only its name can be judged.

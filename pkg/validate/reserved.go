@@ -22,7 +22,7 @@ func (j *judging) reserved() {
 		if settled == nil {
 			settled = map[profiles.Credential]bool{}
 			for _, giver := range j.givers() {
-				for _, given := range giver.Credentials() {
+				for _, given := range j.Catalogue.Given(giver) {
 					settled[given] = true
 				}
 			}

@@ -83,7 +83,8 @@ func (j *judging) privileged() {
 		return options != nil && ptr.Deref(options.HostProcess, false)
 	}
 	for _, c := range j.newContainers() {
-		context, why := ptr.Deref(c.SecurityContext, corev1.SecurityContext{}), ""
+		context := ptr.Deref(c.SecurityContext, corev1.SecurityContext{})
+		var why string
 		switch {
 		case ptr.Deref(context.Privileged, false):
 			why = "is privileged"

@@ -32,9 +32,9 @@ func (e *exam) checkAccess(context.Context) (string, error) {
 		n := &e.namespaces[i]
 		hasRestricted[n.Name] = e.isLocked(n) && slices.ContainsFunc(restricted, func(p *profiles.Profile) bool { return p.Allows(n.Name) })
 	}
-	for _, profile := range slices.DeleteFunc(valid, func(p *profiles.Profile) bool { return p.AllowedJobs != nil || p.HasGuards() }) {
+	for _, profile := range slices.DeleteFunc(valid, func(p *profiles.Profile) bool { return p.AllowedJobs != nil || p.PodSecurity != "" }) {
 		if locked := e.namespacesWhere(func(n *corev1.Namespace) bool { return hasRestricted[n.Name] && profile.Allows(n.Name) }); locked != "" {
-			e.report(Warning, fmt.Sprintf("profile %q has no guards, and any job in %s may choose it; a privileged job can read the secrets of others on its node", profile.Name, locked),
+			e.report(Warning, fmt.Sprintf("profile %q has no pod_security, and any job in %s may choose it; a job with access to its node can read the secrets of others there", profile.Name, locked),
 				"give it pod_security or allowed_jobs, or narrow its allowed_namespaces")
 		}
 	}

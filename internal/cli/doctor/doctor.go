@@ -101,10 +101,11 @@ func (e *exam) survey(ctx context.Context) (err error) {
 	return err
 }
 
+// validProfiles returns those that a pod can have.
 func (e *exam) validProfiles() []*profiles.Profile {
 	var valid []*profiles.Profile
 	for _, entry := range e.snapshot.Profiles.Entries() {
-		if entry.Profile != nil {
+		if entry.Profile != nil && !entry.Profile.Abstract {
 			valid = append(valid, entry.Profile)
 		}
 	}

@@ -6,12 +6,14 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/internal/testkit"
+	"github.com/podtailor/podtailor/pkg/mutate"
 )
 
 const ci = `labels: {gocdnext.io/ci: "true"}`
@@ -109,8 +111,8 @@ func TestFindingsOnAccess(t *testing.T) {
 		"no CI namespace":               {release + guarded, "", `"release" has allowed_jobs, but is allowed in namespace ci`},
 		"no default profile":            {release + guarded, ci, "is allowed in namespace ci"},
 		"a default with no guards":      {release + "- {name: guarded, max_mem: 1Gi}", locked, "is allowed in namespace ci"},
-		"another profile with none":     {release + guarded + "- {name: open}", locked, `"open" has no guards, and any job in namespace ci`},
-		"a Secret that any job can get": {release + guarded + "- {name: b, drop_privileged: true, mounts: [{path: /a, secret: key}]}", locked, `Secret "key" of profile "release" is not reserved`},
+		"another profile with none":     {release + guarded + "- {name: open, drop_privileged: true}", locked, `"open" has no pod_security, and any job in namespace ci`},
+		"a Secret that any job can get": {release + guarded + "- {name: b, pod_security: baseline, mounts: [{path: /a, secret: key}]}", locked, `Secret "key" of profile "release" is not reserved`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := examOf(t, "name: ci, "+c.namespace, "name: other")
@@ -123,4 +125,29 @@ func TestFindingsOnAccess(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestWhatKeepsAProfilesPodsPending(t *testing.T) {
+	nodes := *testkit.Object[[]corev1.Node](t, `
+- {metadata: {labels: {pool: ci}}, spec: {taints: [{key: node.kubernetes.io/not-ready, effect: NoSchedule}]}, status: {allocatable: {cpu: 8, memory: 64Gi}}}
+- {metadata: {labels: {pool: builds}}, spec: {taints: [{key: builds-only, effect: NoSchedule}]}, status: {allocatable: {cpu: 8, memory: 1Ti}}}`)
+	for fields, want := range map[string]string{
+		"default_mem_request: 64Gi":                                            "",
+		"default_mem_request: 900Gi":                                           "default_mem_request: a pod requests 900Gi of memory, and no node that it may use has more than 64Gi",
+		"default_mem_limit: 900Gi":                                             "default_mem_limit: a pod requests 900Gi",
+		"default_mem_request: 900Gi\ntolerations: [{operator: Exists}]":        "",
+		"default_cpu_request: 8\ncontainers: {helper: {default_cpu_limit: 1}}": "default_cpu_request and containers.helper.default_cpu_limit: a pod requests 9",
+		"containers: {dind: {default_cpu_request: 9}}":                         "containers.dind.default_cpu_request",
+		"extended_resources: {example.com/gpu: 1}":                             "has more than 0",
+		"node_selector: {pool: builds}":                                        "such as builds-only:NoSchedule",
+		"node_selector: {pool: none}":                                          "no node has pool=none",
+		"required_node_affinity: [{key: pool, operator: DoesNotExist}]":        "no node meets it",
+	} {
+		t.Run(fields, func(t *testing.T) {
+			cause := unschedulable(testkit.Profile(t, fields), mutate.Baseline{}, nodes).Cause
+			assert.Contains(t, cause, want)
+			assert.Equal(t, want == "", cause == "")
+		})
+	}
+	assert.Zero(t, unschedulable(testkit.Profile(t, "node_selector: {pool: builds}"), mutate.Baseline{Tolerations: []corev1.Toleration{{Key: "builds-only", Operator: "Exists"}}}, nodes))
 }

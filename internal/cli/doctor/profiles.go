@@ -25,7 +25,7 @@ func statusOf(isWarning bool) Status {
 func (e *exam) checkProfiles(ctx context.Context) (string, error) {
 	catalogue := e.snapshot.Profiles
 	for _, source := range catalogue.Sources() {
-		for _, fault := range source.AllFaults() {
+		for _, fault := range catalogue.Resolved(source).AllFaults() {
 			e.report(statusOf(fault.Warning), fault.String(), "mend it in git; `podtailor lint` finds this before it is applied")
 		}
 	}

@@ -10,9 +10,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
-	scheduling "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/podtailor/podtailor/internal/cluster/kube"
 	"github.com/podtailor/podtailor/pkg/profiles"
@@ -37,22 +35,63 @@ func referencesOf(p *profiles.Profile) []reference {
 }
 
 func (e *exam) checkReferences(ctx context.Context) (string, error) {
+	// Many profiles inherit the same reference.
+	found := map[reference]map[string]string{}
 	for _, profile := range e.validProfiles() {
 		for _, ref := range referencesOf(profile) {
-			for _, namespace := range e.usersOf(profile) {
-				object, err := e.Client.CoreV1().RESTClient().Get().Namespace(namespace).Resource(ref.resource).Name(ref.name).Do(ctx).Get()
-				where := fmt.Sprintf("profile %q: %s: %s/%s in namespace %q", profile.Name, ref.field, ref.resource, ref.name, namespace)
-				if apierrors.IsNotFound(err) {
-					e.report(Error, where+" does not exist", "create it, or keep the namespace out with allowed_namespaces")
-				} else if err != nil {
-					return "", err
-				} else if secret, isSecret := object.(*corev1.Secret); isSecret && ref.key != "" && !slices.Contains(slices.Collect(maps.Keys(secret.Data)), ref.key) {
-					e.report(Error, where+" has no key "+ref.key, "add the key, or mend the profile")
-				}
+			object := reference{"", ref.resource, ref.name, ref.key}
+			if found[object] == nil {
+				found[object] = map[string]string{}
+			}
+			if err := e.checkReference(ctx, profile, ref, found[object]); err != nil {
+				return "", err
 			}
 		}
 	}
 	return "the Secrets, ConfigMaps, claims and accounts that profiles name are in the namespaces that use them", nil
+}
+
+// checkReference keeps in faults what it has found of the object in each namespace, with "" for no fault.
+func (e *exam) checkReference(ctx context.Context, profile *profiles.Profile, ref reference, faults map[string]string) error {
+	subject := fmt.Sprintf("profile %q: %s: %s/%s", profile.Name, ref.field, ref.resource, ref.name)
+	faultIn := func(namespace string) (fault string, err error) {
+		if _, known := faults[namespace]; !known {
+			faults[namespace], err = e.faultOf(ctx, ref, namespace)
+		}
+		return faults[namespace], err
+	}
+	users := e.usersOf(profile)
+	for _, namespace := range users {
+		if fault, err := faultIn(namespace); err != nil {
+			return err
+		} else if fault != "" {
+			e.report(Error, fmt.Sprintf("%s in namespace %q %s", subject, namespace, fault), "create it, mend the profile, or keep the namespace out with allowed_namespaces")
+		}
+	}
+	if len(users) > 0 {
+		return nil
+	}
+	// Nothing says yet where it will be used, but it has to work somewhere.
+	for i := range e.namespaces {
+		if namespace := &e.namespaces[i]; !e.runsNoJobs(namespace) && profile.Allows(namespace.Name) {
+			if fault, err := faultIn(namespace.Name); err != nil || fault == "" {
+				return err
+			}
+		}
+	}
+	e.report(Error, subject+" does not exist in any namespace that may use the profile", "create it in the jobs' namespace, or mend the profile")
+	return nil
+}
+
+func (e *exam) faultOf(ctx context.Context, ref reference, namespace string) (string, error) {
+	object, err := e.Client.CoreV1().RESTClient().Get().Namespace(namespace).Resource(ref.resource).Name(ref.name).Do(ctx).Get()
+	if apierrors.IsNotFound(err) {
+		return "does not exist", nil
+	}
+	if secret, isSecret := object.(*corev1.Secret); isSecret && ref.key != "" && !slices.Contains(slices.Collect(maps.Keys(secret.Data)), ref.key) {
+		return "has no key " + ref.key, nil
+	}
+	return "", err
 }
 
 func (e *exam) checkClasses(ctx context.Context) (string, error) {
@@ -94,38 +133,4 @@ func (e *exam) checkStorageClass(classes []storagev1.StorageClass, profile, fiel
 	case size.IsSet():
 		e.report(Warning, fmt.Sprintf("profile %q has no %s, and the cluster has no default StorageClass", profile, field), "set the field, or mark a class as the default")
 	}
-}
-
-// checkNodes only warns, since an autoscaled pool may have no node just now.
-func (e *exam) checkNodes(ctx context.Context) (string, error) {
-	nodes, err := e.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return "", err
-	}
-	var baseline map[string]string
-	if e.settings != nil {
-		baseline = e.settings.Baseline.NodeSelector
-	}
-	for _, profile := range e.validProfiles() {
-		wanted := labels.Merge(baseline, profile.NodeSelector)
-		satisfies := func(node corev1.Node) bool { return labels.SelectorFromSet(wanted).Matches(labels.Set(node.Labels)) }
-		if len(wanted) > 0 && !slices.ContainsFunc(nodes.Items, satisfies) {
-			e.report(Warning, fmt.Sprintf("profile %q: node_selector: no node has %s, so its pods stay Pending unless an autoscaler adds one", profile.Name, wanted),
-				"label a node pool so, or mend the selector or the fleet baseline")
-		} else if len(profile.RequiredNodeAffinity) > 0 && !slices.ContainsFunc(nodes.Items, func(node corev1.Node) bool { return satisfies(node) && meetsAffinity(&node, profile) }) {
-			e.report(Warning, fmt.Sprintf("profile %q: required_node_affinity: no node meets it, so its pods stay Pending unless an autoscaler adds one", profile.Name),
-				"label a node pool so, or mend the expressions")
-		}
-	}
-	return "some node satisfies each selector", nil
-}
-
-func meetsAffinity(node *corev1.Node, profile *profiles.Profile) bool {
-	var term corev1.NodeSelectorTerm
-	for _, expression := range profile.RequiredNodeAffinity {
-		term.MatchExpressions = append(term.MatchExpressions, expression.Kubernetes())
-	}
-	// A valid profile's expressions parse.
-	meets, _ := scheduling.MatchNodeSelectorTerms(node, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}})
-	return meets
 }

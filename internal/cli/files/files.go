@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,8 +23,15 @@ type Set struct {
 	// Count is the number of profiles read, valid or not.
 	Count int
 
-	read    map[string]bool
+	read       map[string]bool
+	kustomized []kustomized
+	// defined holds the first entry of each name.
+	defined map[string]*profiles.Entry
 	sources int
+}
+
+func newSet() *Set {
+	return &Set{Profiles: &profiles.Catalogue{}, read: map[string]bool{}, defined: map[string]*profiles.Entry{}}
 }
 
 // Reader reads paths.
@@ -33,17 +41,21 @@ type Reader struct {
 	Secret bool
 	// OnlyManifests is for paths that are read for their pods, where profiles do not count.
 	OnlyManifests bool
+
+	ignoresKustomizations bool
 }
 
 // Read reads files, folders and "-". Its error is for a path that cannot be read at all.
 func (r Reader) Read(paths ...string) (*Set, error) {
-	set := &Set{Profiles: &profiles.Catalogue{}, read: map[string]bool{}}
+	set := newSet()
 	for _, path := range paths {
 		var err error
 		if info, statErr := os.Stat(path); path == "-" {
 			err = r.add(set, "<stdin>", r.Stdin, false)
 		} else if statErr == nil && info.IsDir() {
-			err = r.addFolder(set, path)
+			err = r.addFolder(set, path, true)
+		} else if statErr == nil && isKustomization(path) {
+			err = r.addFolder(set, filepath.Dir(path), true)
 		} else {
 			err = r.addFile(set, path, false)
 		}
@@ -51,13 +63,23 @@ func (r Reader) Read(paths ...string) (*Set, error) {
 			return nil, err
 		}
 	}
+	if err := r.addKustomized(set); err != nil {
+		return nil, err
+	}
+	for _, source := range set.Profiles.Sources() {
+		set.Faults = append(set.Faults, set.Profiles.Resolved(source).AllFaults()...)
+	}
 	set.Faults.Sort()
 	return set, nil
 }
 
 // addFolder skips hidden files and folders, such as .git and .github. It follows links.
-func (r Reader) addFolder(set *Set, folder string) error {
+func (r Reader) addFolder(set *Set, folder string, isNamed bool) error {
 	if !set.isNew(folder) {
+		return nil
+	}
+	if !r.ignoresKustomizations && kustomizationIn(folder) != "" {
+		set.kustomized = append(set.kustomized, kustomized{folder, isNamed})
 		return nil
 	}
 	entries, err := os.ReadDir(folder)
@@ -68,7 +90,7 @@ func (r Reader) addFolder(set *Set, folder string) error {
 		path := filepath.Join(folder, entry.Name())
 		switch info, statErr := os.Stat(path); {
 		case statErr == nil && info.IsDir():
-			err = r.addFolder(set, path)
+			err = r.addFolder(set, path, false)
 		case !profiles.HasProfileExtension(strings.ToLower(path)):
 			if statErr != nil {
 				set.Faults = append(set.Faults, profiles.Fault{Position: profiles.Position{File: path}, Warning: true, Message: "skipped: it is a link that leads nowhere"})
@@ -84,13 +106,18 @@ func (r Reader) addFolder(set *Set, folder string) error {
 
 // isNew is true the first time that it is given a file or folder, by whichever link.
 func (s *Set) isNew(path string) bool {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	path, _ = filepath.Abs(path) // Without a working folder, nothing relative could be read.
+	path = realPath(path)
 	isNew := !s.read[path]
 	s.read[path] = true
 	return isNew
+}
+
+func realPath(path string) string {
+	path, _ = filepath.Abs(path) // Without a working folder, nothing relative could be read.
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
 }
 
 func (r Reader) addFile(set *Set, path string, found bool) error {
@@ -131,29 +158,43 @@ func (r Reader) add(set *Set, name string, content io.Reader, found bool) error 
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", name, err)
 	}
-	file := profiles.ReadFile(name, data, profiles.FileOptions{MayBeUnrelated: found, Secret: r.Secret})
-	set.Manifests, set.Faults = append(set.Manifests, file.Manifests...), append(set.Faults, file.Faults...)
-	if r.OnlyManifests {
-		return nil
-	}
-	for _, source := range file.Sources {
-		set.addSource(name, source)
-	}
+	r.addRead(set, name, profiles.ReadFile(name, data, profiles.FileOptions{MayBeUnrelated: found, Secret: r.Secret}))
 	return nil
 }
 
+func (r Reader) addRead(set *Set, name string, file profiles.File) {
+	set.Manifests, set.Faults = append(set.Manifests, file.Manifests...), append(set.Faults, file.Faults...)
+	if r.OnlyManifests {
+		return
+	}
+	// Two overlays may build the same profiles from one base.
+	file.Sources = slices.DeleteFunc(file.Sources, func(source *profiles.Source) bool {
+		return len(source.Entries) > 0 && !slices.ContainsFunc(source.Entries, func(entry *profiles.Entry) bool {
+			earlier := set.defined[entry.Name]
+			return earlier == nil || earlier.Position != entry.Position
+		})
+	})
+	set.Faults = append(set.Faults, hashWarnings(file)...)
+	for _, source := range file.Sources {
+		set.addSource(name, source)
+	}
+}
+
 func (s *Set) addSource(file string, source *profiles.Source) {
-	s.Faults = append(s.Faults, source.AllFaults()...)
 	s.Count += len(source.Entries)
 	for _, entry := range source.Entries {
-		if earlier := s.Profiles.Lookup(entry.Name); earlier != nil && !earlier.Guessed && !entry.Guessed {
+		switch earlier := s.defined[entry.Name]; {
+		case entry.Guessed || entry.Name == "":
+		case earlier == nil:
+			s.defined[entry.Name] = entry
+		default:
 			s.Faults = append(s.Faults, profiles.Fault{Position: entry.Position, Profile: entry.Name, Field: "name",
 				Message: "is already defined at " + earlier.Position.String() + "; keep one, or rename it"})
 		}
 	}
 	if s.Profiles.Source(source.SourceID) != nil {
-		s.Faults = append(s.Faults, profiles.Fault{Position: profiles.Position{File: file},
-			Message: source.String() + " is given twice, and applying one would replace the other; rename one"})
+		s.Faults = append(append(s.Faults, source.AllFaults()...), profiles.Fault{Position: profiles.Position{File: file},
+			Message: source.String() + " is given twice, and applying one would replace the other; rename one, or if they are for different clusters, check each by itself"})
 		return
 	}
 	// Files have no age, so the first one read stands for the oldest.

@@ -155,6 +155,9 @@ func claimOwnership(pod *corev1.Pod) {
 		}
 		list[`k:{"name":"`+c.Name+`"}`] = fieldSet{"f:resources": {"f:requests": names(c.Resources.Requests), "f:limits": names(c.Resources.Limits)}}
 	}
+	if whole := pod.Spec.Resources; whole != nil {
+		spec["f:resources"] = fieldSet{"f:requests": names(whole.Requests), "f:limits": names(whole.Limits)}
+	}
 	for i := range pod.Spec.Volumes {
 		if volume := &pod.Spec.Volumes[i]; volume.Ephemeral != nil {
 			spec["f:volumes"][`k:{"name":"`+volume.Name+`"}`] = fieldSet{"f:ephemeral": {}}

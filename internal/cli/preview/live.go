@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
+	"github.com/podtailor/podtailor/internal/webhook/review"
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/runners"
 )
@@ -44,6 +45,7 @@ func AsSubmitted(live *corev1.Pod) (*Pod, error) {
 
 	var err error
 	if owned.Empty() {
+		pod.HidesWhatWasSent = pod.Applied != ""
 		pod.JSON, err = json.Marshal(live)
 		return pod, err
 	}
@@ -61,6 +63,24 @@ func AsSubmitted(live *corev1.Pod) (*Pod, error) {
 		pod.JSON, err = json.Marshal(submitted)
 	}
 	return pod, cmp.Or(err, pod.Merge(metav1.ObjectMeta{Name: live.Name, Namespace: live.Namespace}), pod.check())
+}
+
+// savedPod takes a pod from a file that a cluster, or podtailor, has already been at.
+func savedPod(pod *Pod) (*Pod, error) {
+	stored, err := review.Unmarshal[corev1.Pod](pod.JSON)
+	if err != nil {
+		return nil, err
+	}
+	if len(stored.ManagedFields) == 0 {
+		pod.Stored, pod.Applied = stored, stored.Annotations[profiles.AppliedAnnotation]
+		pod.HidesWhatWasSent = pod.Applied != ""
+		return pod, nil
+	}
+	submitted, err := AsSubmitted(stored)
+	if err == nil {
+		submitted.Stored, submitted.Name = stored, pod.Name
+	}
+	return submitted, err
 }
 
 // restorePlaceholders undoes default_image. A note that the creator itself sent was copied from another pod, and proves nothing.

@@ -27,6 +27,10 @@ type Pod struct {
 	IsManager bool
 	// Applied is the revision that shaped a live pod.
 	Applied string
+	// Stored is set for a pod that a cluster has stored, with its status.
+	Stored *corev1.Pod
+	// HidesWhatWasSent is set if JSON holds what podtailor added, and nothing tells that from the rest.
+	HidesWhatWasSent bool
 }
 
 // String returns, for example, "Pod ci/build-1".
@@ -76,8 +80,9 @@ func podOf(manifest profiles.Manifest) (*Pod, error) {
 	}
 	var object struct {
 		Metadata struct {
-			Name, GenerateName, Namespace string
-			OwnerReferences               []metav1.OwnerReference
+			Name, GenerateName, Namespace, UID, ResourceVersion string
+			Annotations                                         map[string]string
+			OwnerReferences                                     []metav1.OwnerReference
 		}
 		templateHolder
 		Spec struct {
@@ -90,7 +95,10 @@ func podOf(manifest profiles.Manifest) (*Pod, error) {
 	pod := &Pod{Kind: manifest.Kind, Name: cmp.Or(meta.Name, meta.GenerateName), Namespace: meta.Namespace, JSON: manifest.JSON}
 	if manifest.Kind == "Pod" {
 		pod.IsManager = hasManager(meta.OwnerReferences)
-		return pod, pod.check()
+		if err := pod.check(); err != nil || meta.UID == "" && meta.ResourceVersion == "" && meta.Annotations[profiles.AppliedAnnotation] == "" {
+			return pod, err
+		}
+		return savedPod(pod)
 	}
 
 	found := cmp.Or(object.Template, object.Spec.Template, object.Spec.JobTemplate.Spec.Template)

@@ -24,7 +24,11 @@ func Profile() (*jsonschema.Schema, error) {
 		return nil, err
 	}
 	secret := schema.Properties["secrets"].AdditionalProperties
-	secret.Type, secret.Types = "", []string{"object", "string"}
+	secret.Type, secret.Types, secret.Required = "", []string{"object", "string"}, nil // A parent may give either half.
+	schema.Properties["extends"].Types = []string{"array", "string"}
+	// Only a resolved profile has it.
+	delete(schema.Properties, "inherited_access")
+	schema.PropertyOrder = slices.DeleteFunc(schema.PropertyOrder, func(name string) bool { return name == "inherited_access" })
 	schema.Properties["engine"].Pattern = "^(kubernetes)?$"
 	loosen(schema)
 	schema.Types = []string{"object"}

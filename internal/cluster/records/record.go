@@ -64,6 +64,9 @@ type Record struct {
 	Changes  []profiles.Difference `json:"changes"`
 	// State is the profile after the change, with each secret's value hidden. It is nil if that is deleted or invalid.
 	State *profiles.Profile `json:"state,omitempty"`
+	// Revision is the one that pods of this state show. Secrets has what State's secrets refer to. Older records have neither.
+	Revision string                          `json:"revision,omitempty"`
+	Secrets  map[string]profiles.ShownSecret `json:"secrets,omitempty"`
 	// Invalid is set for a profile that slipped in with faults.
 	Invalid bool `json:"invalid,omitempty"`
 	// Seals tell whether a secret's value changed, without revealing it.
@@ -84,6 +87,19 @@ type Seals struct {
 	// Key identifies the key. Seals made with different keys say nothing of each other.
 	Key    string            `json:"key"`
 	Values map[string]string `json:"values"`
+}
+
+// Shown returns State with the names and keys that its secrets refer to, as far as the record has them.
+func (r *Record) Shown() *profiles.Profile {
+	if r.State == nil || r.Secrets == nil {
+		return r.State
+	}
+	shown := new(*r.State)
+	shown.Secrets = map[string]profiles.Secret{}
+	for name, secret := range r.Secrets {
+		shown.Secrets[name] = profiles.Secret(secret)
+	}
+	return shown
 }
 
 // Summary names the changed fields and their values on one line.
@@ -113,7 +129,7 @@ func (r *Record) Object(witnesses map[string]string) (*appsv1.ControllerRevision
 		data, err = json.Marshal(r)
 	}
 	if len(data) > largest {
-		r.State, r.Seals = nil, Seals{}
+		r.State, r.Secrets, r.Seals = nil, nil, Seals{}
 		data, err = json.Marshal(r)
 	}
 	return &appsv1.ControllerRevision{
@@ -136,6 +152,10 @@ func Decode(object *appsv1.ControllerRevision) (*Record, error) {
 	record := &Record{}
 	if err := json.Unmarshal(object.Data.Raw, record); err != nil || record.Version != Version {
 		return nil, fmt.Errorf("ControllerRevision %s is not a history record of version %d; upgrade podtailor, or delete it", object.Name, Version)
+	}
+	// A revision rests on what the secrets refer to, which an older record does not say.
+	if record.Revision == "" && record.State != nil && len(record.State.Secrets) == 0 {
+		record.Revision = record.State.Revision()
 	}
 	var users []string
 	for key, user := range object.Annotations {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/podtailor/podtailor/internal/cluster/records"
 	"github.com/podtailor/podtailor/internal/testkit"
-	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
 func stored(t *testing.T, name string) *appsv1.ControllerRevision {
@@ -24,13 +23,15 @@ func TestVersion1RecordsOpenWhole(t *testing.T) {
 	updated, err := records.Decode(stored(t, "v1-update.yaml"))
 	require.NoError(t, err)
 	assert.Equal(t, records.UnknownUser, updated.User, "it has two witnesses")
-	assert.Empty(t, profiles.DiffValues(updated.State.Values(), testkit.Profile(t, `
+	want := testkit.Profile(t, `
 name: heavy
 max_mem: 16Gi
 max_duration: 90m
 containers: {dind: {default_cpu_request: 500m}}
-tolerations: [{key: a, operator: Exists}]
-secrets: {TOKEN: {secret: s, key: k}}`).Values()))
+tolerations: [{key: a, operator: Exists}]`).Values()
+	want["secrets[TOKEN]"] = "(hidden)"
+	assert.Equal(t, want, updated.Shown().Values())
+	assert.Empty(t, updated.Revision, "it rests on what the secret refers to")
 }
 
 func TestALaterVersionIsNotMisread(t *testing.T) {

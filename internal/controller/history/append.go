@@ -90,7 +90,7 @@ func (r *Recorder) append(ctx context.Context, change pending, waiting int) erro
 		return err
 	}
 	r.advance(change.Name, record.Number)
-	if record.State = nil; record.Late {
+	if record.State, record.Secrets = nil, nil; record.Late {
 		r.announce(ctx, *record)
 	} else {
 		r.announcing.Go(func() { r.announce(ctx, *record) })
@@ -119,20 +119,49 @@ func describe(change pending, seals records.Seals, last *records.Record) (*recor
 		return nil, err
 	}
 
-	record.Changes = append(record.Changes, profiles.Diff(last.State, record.State)...)
-	for name := range record.Seals.Values {
-		if sealChanged(last.Seals, record.Seals, name) {
-			hidden := profiles.Secret{}.String()
-			record.Changes = append(record.Changes, profiles.Difference{Field: "secrets[" + name + "]", Old: &hidden, New: &hidden})
-		}
+	if profile := change.profile(); profile != nil {
+		record.Revision, record.Secrets = profile.Revision(), profile.ShownSecrets()
 	}
-	slices.SortFunc(record.Changes, func(a, b profiles.Difference) int { return strings.Compare(a.Field, b.Field) })
+	record.Changes = changesBetween(last, record)
 	if len(record.Changes) == 0 && record.Invalid == last.Invalid && !change.gap {
 		return nil, nil
 	}
 	// What start-up finds may be the sum of several changes.
 	record.Gap = change.gap || change.Initial && last.Number > 0
 	return record, nil
+}
+
+// changesBetween compares the states with all of each secret hidden, since an older record has no more. The seals say which secrets changed.
+func changesBetween(last, next *records.Record) []profiles.Difference {
+	changes := append([]profiles.Difference{}, profiles.Diff(last.State, next.State)...)
+	was, is := secretsOf(last), secretsOf(next)
+	changes = slices.DeleteFunc(changes, func(d profiles.Difference) bool { return was[d.Field] != nil || is[d.Field] != nil })
+	for field := range was {
+		if is[field] == nil {
+			changes = append(changes, profiles.Difference{Field: field, Old: was[field]})
+		}
+	}
+	for name := range next.Secrets {
+		field := secretField(name)
+		if was[field] == nil || sealChanged(last.Seals, next.Seals, name) || last.Secrets != nil && *was[field] != *is[field] {
+			changes = append(changes, profiles.Difference{Field: field, Old: was[field], New: is[field]})
+		}
+	}
+	slices.SortFunc(changes, func(a, b profiles.Difference) int { return strings.Compare(a.Field, b.Field) })
+	return changes
+}
+
+func secretField(name string) string { return "secrets[" + name + "]" }
+
+// secretsOf describes each of a record's secrets, by its field.
+func secretsOf(record *records.Record) map[string]*string {
+	described := map[string]*string{}
+	if shown := record.Shown(); shown != nil {
+		for name, secret := range shown.Secrets {
+			described[secretField(name)] = new(secret.Describe())
+		}
+	}
+	return described
 }
 
 // asStored returns the profile as a record gives it back, with no secret's text.

@@ -59,6 +59,23 @@ func TestWhatARecordSays(t *testing.T) {
 	}
 }
 
+func TestARecordShowsWhatSecretsReferTo(t *testing.T) {
+	const before, after = "secrets: {A: {secret: staging, key: k}, B: 'hunter2{{secret:B}}'}", "secrets: {A: {secret: prod, key: k}, B: 'hunter2{{secret:B}}'}"
+	stored, err := recordOf(t, before, "key", &records.Record{Action: records.Delete}).Object(nil)
+	require.NoError(t, err)
+	assert.NotContains(t, string(stored.Data.Raw), "hunter2")
+	last, err := records.Decode(stored)
+	require.NoError(t, err)
+	assert.Equal(t, "(hidden){{secret:B}}", last.Shown().Values()["secrets[B]"])
+	for _, key := range []string{"key", "another key"} {
+		assert.Equal(t, "secrets[A]: {secret: staging, key: k} -> {secret: prod, key: k}", recordOf(t, after, key, last).Summary())
+	}
+
+	last.Secrets, last.Revision = nil, "" // As the first release wrote it.
+	assert.Nil(t, recordOf(t, before, "key", last), "an upgrade invents no change")
+	assert.Equal(t, "secrets[A]: (hidden) -> {secret: prod, key: k}", recordOf(t, after, "key", last).Summary())
+}
+
 func TestAFullBacklogMergesAProfilesChangesAndMarksTheGap(t *testing.T) {
 	b := &backlog{waiting: map[string][]pending{}}
 	for _, version := range []string{"1", "2", "3", "4", "5"} {

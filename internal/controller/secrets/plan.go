@@ -2,6 +2,7 @@ package secrets
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 	"strings"
 
@@ -19,8 +20,9 @@ const (
 	// copyOfLabel tells which profile a copy belongs to.
 	copyOfLabel = profiles.KeyPrefix + "copy-of"
 	// These say what a copy rests on, for when its profile cannot be read.
-	sourceAnnotation  = profiles.KeyPrefix + "copied-from"
-	globalsAnnotation = profiles.KeyPrefix + "copied-globals"
+	sourceAnnotation    = profiles.KeyPrefix + "copied-from"
+	globalsAnnotation   = profiles.KeyPrefix + "copied-globals"
+	ancestorsAnnotation = profiles.KeyPrefix + "copied-ancestors"
 )
 
 // originals is what one snapshot says that the copies must be.
@@ -30,6 +32,8 @@ type originals struct {
 	// invalid holds the names of the copies whose profiles are invalid, and unreadable the sources that may hide others.
 	invalid    map[string]bool
 	unreadable map[string]bool
+	// hasUnreadableText is set if a Secret cannot be parsed, and so may hide any profile. A ConfigMap's names can be guessed.
+	hasUnreadableText bool
 }
 
 // original is what a profile's copies must hold. Its values are rendered only to be written, since many profiles may share a large one.
@@ -37,8 +41,8 @@ type original struct {
 	*profiles.Entry
 	globals decide.Globals
 	digest  []byte
-	// used lists the global secrets in its values.
-	used string
+	// used lists the global secrets in its values, and ancestors the profiles that it inherits values from, as NAME/KEY.
+	used, ancestors string
 }
 
 func originalsOf(snapshot *cluster.Snapshot) *originals {
@@ -47,9 +51,9 @@ func originalsOf(snapshot *cluster.Snapshot) *originals {
 		switch o := (original{Entry: entry, globals: snapshot.Globals}); {
 		case entry.Profile == nil || entry.Profile.CopySize(o.globals.Lookup) > profiles.MaxCopySize:
 			all.invalid[(&profiles.Profile{Name: entry.Name}).CopyName()] = true
-		case entry.Profile.NeedsCopy():
+		case entry.Profile.NeedsCopy() && !entry.Profile.Abstract:
 			if data, used := o.render(); len(data) > 0 {
-				o.digest, o.used = cluster.DigestOf(data), strings.Join(used, ",")
+				o.digest, o.used, o.ancestors = cluster.DigestOf(data), strings.Join(used, ","), inheritedIn(entry, data)
 				all.valid = append(all.valid, o)
 			}
 		}
@@ -58,10 +62,28 @@ func originalsOf(snapshot *cluster.Snapshot) *originals {
 		// One profile's typo can swallow the next, which then seems to be gone.
 		if len(source.AllFaults().Errors()) > 0 {
 			all.unreadable[source.String()] = true
+			all.hasUnreadableText = all.hasUnreadableText || source.Kind == profiles.KindSecret && len(source.Faults.Errors()) > 0
 		}
 	}
 	return all
 }
+
+func inheritedIn(entry *profiles.Entry, data map[string][]byte) string {
+	const most = 500 // Annotations may total 256 KiB.
+	var inherited []string
+	for _, key := range slices.Sorted(maps.Keys(data)) {
+		for _, ancestor := range entry.InheritedFrom("secrets[" + key + "]") {
+			inherited = append(inherited, ancestor+"/"+key)
+		}
+	}
+	if len(inherited) > most {
+		return tooMany
+	}
+	return strings.Join(inherited, ",")
+}
+
+// tooMany names no ancestor that exists, so such a copy is never spared.
+const tooMany = "(too many)"
 
 // render leaves out a value whose global secret is gone, so that deleting one revokes its copies.
 func (o original) render() (data map[string][]byte, globals []string) {
@@ -77,11 +99,15 @@ func (o original) render() (data map[string][]byte, globals []string) {
 
 func (o original) copyIn(namespace string) *corev1.Secret {
 	data, _ := o.render()
+	annotations := map[string]string{sourceAnnotation: o.Source.String(), globalsAnnotation: o.used}
+	if o.ancestors != "" {
+		annotations[ancestorsAnnotation] = o.ancestors
+	}
 	return &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: namespace, Name: o.Profile.CopyName(),
 			Labels:      map[string]string{kube.ManagedByLabel: kube.AppName, copyOfLabel: o.Name},
-			Annotations: map[string]string{sourceAnnotation: o.Source.String(), globalsAnnotation: o.used},
+			Annotations: annotations,
 		},
 		Type: cluster.CopyType, Data: data,
 	}
@@ -89,7 +115,8 @@ func (o original) copyIn(namespace string) *corev1.Secret {
 
 func (o original) isCopiedTo(secret *corev1.Secret) bool {
 	return bytes.Equal(cluster.DigestOf(secret.Data), o.digest) && secret.Annotations[sourceAnnotation] == o.Source.String() &&
-		secret.Annotations[globalsAnnotation] == o.used && secret.Labels[kube.ManagedByLabel] == kube.AppName && secret.Labels[copyOfLabel] == o.Name
+		secret.Annotations[globalsAnnotation] == o.used && secret.Annotations[ancestorsAnnotation] == o.ancestors &&
+		secret.Labels[kube.ManagedByLabel] == kube.AppName && secret.Labels[copyOfLabel] == o.Name
 }
 
 // spares reports whether a copy that no valid profile wants must stay: admitted pods
@@ -100,9 +127,26 @@ func (all *originals) spares(secret *corev1.Secret) bool {
 			return false
 		}
 	}
+	for inherited := range strings.SplitSeq(secret.Annotations[ancestorsAnnotation], ",") {
+		if ancestor, key, _ := strings.Cut(inherited, "/"); inherited != "" && all.revokes(ancestor, key, secret.Namespace) {
+			return false
+		}
+	}
 	entry := all.Profiles.Lookup(secret.Labels[copyOfLabel])
 	source, known := secret.Annotations[sourceAnnotation]
 	return all.invalid[secret.Name] || entry == nil && (all.unreadable[source] || !known && len(all.unreadable) > 0)
+}
+
+// revokes reports whether an ancestor no longer hands the value down to the namespace. An invalid heir must not keep it there.
+func (all *originals) revokes(ancestor, key, namespace string) bool {
+	switch entry := all.Profiles.Lookup(ancestor); {
+	case entry == nil:
+		return !all.hasUnreadableText
+	case entry.Profile == nil:
+		return false
+	default:
+		return !entry.Profile.Allows(namespace) || !entry.Profile.Secrets[key].IsCopied()
+	}
 }
 
 // runsJobs is false for a namespace that is gone, going, or exempt. Those get no copies.

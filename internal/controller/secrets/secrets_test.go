@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -16,6 +17,7 @@ import (
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/internal/testkit"
+	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
 func originalsWith(t *testing.T, globals decide.Globals) *originals {
@@ -88,11 +90,29 @@ func TestWhenACopyIsSpared(t *testing.T) {
 			}
 			secret := testkit.Object[corev1.Secret](t, `metadata: {name: `+c.object+`, labels: {gocdnext.io/runner-profiles: "true"}}`)
 			secret.Data = map[string][]byte{"p.yaml": []byte(c.text)}
-			snapshot := cluster.SnapshotOf(nil, []corev1.Secret{*secret})
+			snapshot := &cluster.Snapshot{Profiles: &profiles.Catalogue{}, Globals: decide.Globals{}}
+			snapshot.Profiles.Put(profiles.FromSecret(secret))
 			assert.Equal(t, c.stays && c.older, len(planFor("ci", originalsOf(snapshot), []*corev1.Secret{held}).remove) == 0, "once its global secret is gone")
 			snapshot.Globals["A"] = nil
 			assert.Equal(t, c.stays, len(planFor("ci", originalsOf(snapshot), []*corev1.Secret{held}).remove) == 0)
 		})
+	}
+}
+
+func TestAnInvalidHeirKeepsNoValueThatItsAncestorHasWithdrawn(t *testing.T) {
+	const parent, orphan = `{name: parent, abstract: true, allowed_namespaces: [ci], secrets: {A: "{{secret:A}}"}}`, "{name: heir, extends: [parent, missing]}"
+	originalsIn := func(text string) *originals {
+		catalogue := &profiles.Catalogue{}
+		catalogue.Put(profiles.ReadFile("", []byte(text), profiles.FileOptions{}).Sources[0])
+		return originalsOf(&cluster.Snapshot{Profiles: catalogue, Globals: decide.Globals{"A": nil}})
+	}
+	valid := originalsIn("[" + parent + ", {name: heir, extends: parent}]").valid
+	require.Len(t, valid, 1, "an abstract profile has no copy")
+	for now, stays := range map[string]bool{
+		parent: true, strings.Replace(parent, "abstract: true", "max_mem: lots", 1): true,
+		strings.Replace(parent, "[ci]", "[other]", 1): false, strings.Replace(parent, "{A:", "{B:", 1): false, "{name: another}": false,
+	} {
+		assert.Equal(t, stays, len(planFor("ci", originalsIn("["+now+", "+orphan+"]"), []*corev1.Secret{valid[0].copyIn("ci")}).remove) == 0, now)
 	}
 }
 

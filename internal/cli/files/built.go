@@ -1,0 +1,97 @@
+package files
+
+import (
+	"regexp"
+	"slices"
+
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// kustomized is a folder with a kustomization.
+type kustomized struct {
+	folder string
+	// isNamed is false for one that was only found inside another folder, and so may have nothing to do with us.
+	isNamed bool
+}
+
+// addKustomized builds each folder, but for one that another builds on.
+func (r Reader) addKustomized(set *Set) error {
+	type result struct {
+		*build
+		files  []profiles.File
+		faults profiles.Faults
+	}
+	results, read := make([]result, len(set.kustomized)), map[string]int{}
+	for i, k := range set.kustomized {
+		b := &build{FileSystem: filesys.MakeFsOnDisk(), kustomization: kustomizationIn(k.folder), read: map[string]bool{}}
+		results[i].build = b
+		results[i].files, results[i].faults = b.run()
+		for path := range b.read {
+			read[path]++
+		}
+	}
+	for i, k := range set.kustomized {
+		built := results[i]
+		if read[realPath(built.kustomization)] > 1 && len(built.faults) == 0 {
+			continue
+		}
+		unlisted, err := r.unlistedIn(k.folder, read)
+		if err != nil {
+			return err
+		}
+		for _, file := range built.files {
+			r.addRead(set, built.kustomization, file)
+		}
+		if len(built.faults) == 0 {
+			set.Faults = append(set.Faults, unlisted...)
+		}
+		for _, fault := range built.faults {
+			if !k.isNamed && !built.hasOurLabel && len(unlisted) == 0 {
+				fault.Message, fault.Warning = "skipped: "+fault.Message, true
+			}
+			if !slices.Contains(set.Faults, fault) {
+				set.Faults = append(set.Faults, fault)
+			}
+		}
+	}
+	return nil
+}
+
+// unlistedIn warns of each file with profiles that no build has read.
+func (r Reader) unlistedIn(folder string, read map[string]int) (faults profiles.Faults, err error) {
+	if r.OnlyManifests {
+		return nil, nil
+	}
+	rest := newSet()
+	for path := range read {
+		rest.read[path] = true
+	}
+	r.ignoresKustomizations = true
+	err = r.addFolder(rest, folder, false)
+	for _, source := range rest.Profiles.Sources() {
+		if len(source.Entries) > 0 {
+			faults = append(faults, profiles.Fault{Position: profiles.Position{File: source.Entries[0].Position.File}, Warning: true,
+				Message: "holds profiles, but no kustomization lists it, so they are neither applied nor checked; list it, or remove it"})
+		}
+	}
+	return slices.Compact(faults), err
+}
+
+// hashSuffix is what kustomize adds to a generated object's name.
+var hashSuffix = regexp.MustCompile(`-[bcdfghkmt24-9]{10}$`)
+
+func hashWarnings(file profiles.File) (faults profiles.Faults) {
+	for _, source := range file.Sources {
+		if hashSuffix.MatchString(source.Name) && source.Kind != profiles.KindFile && len(source.Entries) > 0 {
+			at := source.Entries[0].Position
+			if len(file.Manifests) == 1 {
+				at = file.Manifests[0].Position
+			}
+			faults = append(faults, profiles.Fault{Position: at, Warning: true, Message: source.String() +
+				" has a hash in its name, so each edit makes a new object, and the old one wins until it is pruned; set disableNameSuffixHash: true"})
+		}
+	}
+	return faults
+}

@@ -1,0 +1,193 @@
+package files
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+
+	"sigs.k8s.io/kustomize/api/konfig"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/api/resmap"
+	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+func isKustomization(path string) bool {
+	return slices.Contains(konfig.RecognizedKustomizationFileNames(), filepath.Base(path))
+}
+
+// kustomizationIn returns the folder's kustomization file, or "".
+func kustomizationIn(folder string) string {
+	for _, name := range konfig.RecognizedKustomizationFileNames() {
+		if info, err := os.Stat(filepath.Join(folder, name)); err == nil && !info.IsDir() {
+			return filepath.Join(folder, name)
+		}
+	}
+	return ""
+}
+
+// build is one run of kustomize. It is also the file system that kustomize reads, and so sees each input first.
+type build struct {
+	filesys.FileSystem
+	kustomization string
+	inputs        profiles.Inputs
+	// read holds the real path of each input.
+	read map[string]bool
+	// refusals are our own reasons to stop the build.
+	refusals                   profiles.Faults
+	mayHoldSecret, hasOurLabel bool
+}
+
+// offline is held while kustomize runs, since it offers no way to refuse a download but through Go's default transport.
+var offline sync.Mutex
+
+// run returns the built objects, or else why there are none.
+func (b *build) run() (files []profiles.File, faults profiles.Faults) {
+	objects, err := b.kustomize()
+	if err != nil || len(b.refusals) > 0 {
+		return nil, b.failure(err)
+	}
+	for _, object := range objects.Resources() {
+		manifest, err := object.MarshalJSON()
+		if err != nil {
+			return nil, b.failure(err)
+		}
+		files = append(files, b.inputs.ReadBuilt(b.kustomization, profiles.SourceID{Kind: object.GetKind(), Name: object.GetName()}, manifest))
+	}
+	return files, nil
+}
+
+func (b *build) kustomize() (objects resmap.ResMap, err error) {
+	offline.Lock()
+	defer offline.Unlock()
+	online := http.DefaultTransport
+	http.DefaultTransport = b
+	defer func() {
+		http.DefaultTransport = online
+		// It panics on some malformed kustomizations.
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	folder, err := filepath.Abs(filepath.Dir(b.kustomization))
+	if err != nil {
+		return nil, err
+	}
+	return krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(b, folder)
+}
+
+func (b *build) failure(err error) profiles.Faults {
+	if len(b.refusals) > 0 {
+		return b.refusals
+	}
+	message := "kustomize cannot build it: " + err.Error()
+	if b.mayHoldSecret {
+		message = "kustomize cannot build it, and its message may quote a Secret; run `kustomize build` to see it"
+	}
+	return append(b.inputs.Faults, profiles.Fault{Position: profiles.Position{File: b.kustomization}, Message: message})
+}
+
+func (b *build) refuse(at profiles.Position, message string) error {
+	if fault := (profiles.Fault{Position: at, Message: message}); !slices.Contains(b.refusals, fault) {
+		b.refusals = append(b.refusals, fault)
+	}
+	return errors.New(message)
+}
+
+const notFetched = "names something remote, and podtailor fetches nothing; keep a copy in the repository, or pipe `kustomize build` into podtailor"
+
+// RoundTrip refuses every download.
+func (b *build) RoundTrip(*http.Request) (*http.Response, error) {
+	return nil, b.refuse(profiles.Position{File: b.kustomization}, notFetched)
+}
+
+var (
+	secretMark = regexp.MustCompile(`(?i)secretGenerator|kind"?\s*:\s*["']?Secret|stringData`)
+	// remote matches whatever kustomize would hand to git.
+	remote = regexp.MustCompile(`(?i)^(git::|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]*@[^/:]*[/:]|github\.com[/:])`)
+)
+
+// ReadFile is called with real paths.
+func (b *build) ReadFile(path string) ([]byte, error) {
+	name := b.shown(path)
+	if info, err := os.Stat(path); err != nil || info.IsDir() {
+		return nil, cmp.Or(err, fmt.Errorf("%s is a folder", name))
+	} else if !info.Mode().IsRegular() {
+		return nil, b.refuse(profiles.Position{File: name}, "is a pipe, socket or device, not a file")
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }() // It was only read.
+	data, err := io.ReadAll(io.LimitReader(file, profiles.MaxFileSize+1))
+	if err != nil || b.read[path] {
+		return data, err
+	}
+	b.mayHoldSecret = b.mayHoldSecret || secretMark.Match(data)
+	b.hasOurLabel = b.hasOurLabel || bytes.Contains(data, []byte(profiles.SourceLabel))
+	if err := b.inputs.Add(name, data); err != nil {
+		b.refusals = append(b.refusals, b.inputs.Faults[len(b.inputs.Faults)-1])
+		return nil, err
+	}
+	if isKustomization(path) {
+		err = b.checkEntries(name, data)
+	}
+	b.read[path] = err == nil
+	return data, err
+}
+
+// checkEntries stops the build before kustomize can run git. It also names a missing file, which kustomize's message may not be shown to do.
+func (b *build) checkEntries(name string, data []byte) (err error) {
+	var k types.Kustomization
+	if k.Unmarshal(data) != nil {
+		return nil //nolint:nilerr // kustomize fails on it in the same way, and says why.
+	}
+	at := func(entry string) profiles.Position {
+		before, _, _ := bytes.Cut(data, []byte(entry))
+		if len(before) == len(data) {
+			return profiles.Position{File: name}
+		}
+		return profiles.Position{File: name, Line: 1 + bytes.Count(before, []byte("\n")), Column: len(before) - bytes.LastIndexByte(before, '\n')}
+	}
+	paths := slices.Concat(k.Resources, k.Bases, k.Components) //nolint:staticcheck // kustomize still reads bases.
+	for _, generator := range k.ConfigMapGenerator {
+		paths = append(paths, generator.FileSources...)
+	}
+	for _, generator := range k.SecretGenerator {
+		paths = append(paths, generator.FileSources...)
+	}
+	for _, entry := range slices.Concat(paths, k.Generators, k.Transformers, k.Validators) {
+		if remote.MatchString(entry) {
+			err = b.refuse(at(entry), notFetched)
+		}
+	}
+	for _, entry := range paths {
+		if _, missing := os.Stat(filepath.Join(filepath.Dir(name), entry)); err == nil && errors.Is(missing, os.ErrNotExist) && plainPath.MatchString(entry) {
+			err = b.refuse(at(entry), entry+" does not exist")
+		}
+	}
+	return err
+}
+
+// plainPath leaves KEY=PATH, absolute paths and the like to kustomize.
+var plainPath = regexp.MustCompile(`^[\w.][\w./-]*$`)
+
+// shown returns a real path as the user would write it.
+func (b *build) shown(path string) string {
+	folder := filepath.Dir(b.kustomization)
+	if relative, err := filepath.Rel(realPath(folder), path); err == nil && realPath(filepath.Join(folder, relative)) == realPath(path) {
+		return filepath.Join(folder, relative)
+	}
+	return path
+}

@@ -1,0 +1,122 @@
+package webhook
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/podtailor/podtailor/internal/cluster"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// findings is what a write to one ConfigMap or Secret would do to the profiles.
+type findings struct {
+	id profiles.SourceID
+	// invalid holds the errors of its own profiles, and broken those that it would give to valid profiles elsewhere.
+	invalid, broken profiles.Faults
+	warnings        []string
+	// restsOnOthers is set if other objects are the cause of any of this.
+	restsOnOthers bool
+}
+
+// findingsOn takes a nil source for an object that is to hold no profiles, and a nil snapshot if no others are known yet.
+func findingsOn(id profiles.SourceID, source *profiles.Source, known *cluster.Snapshot) *findings {
+	f := &findings{id: id}
+	if known == nil {
+		if source != nil {
+			f.addFaults(source)
+		}
+		return f
+	}
+	after := known.Profiles.Clone()
+	if after.Remove(id); source != nil {
+		after.Put(source)
+		f.addOwn(after.Resolved(source), known)
+	}
+	for _, name := range after.ChangedSince(known.Profiles) {
+		if is := after.Lookup(name); is != nil && is.Profile == nil && is.Source != source && len(is.Extends()) > 0 {
+			f.addHeir(known.Profiles.Lookup(name), is, source != nil)
+		}
+	}
+	return f
+}
+
+func (f *findings) warn(message string) {
+	if len(f.warnings) <= mostWarnings {
+		f.warnings = append(f.warnings, message)
+	}
+}
+
+func (f *findings) addFaults(source *profiles.Source) {
+	faults := source.AllFaults()
+	f.invalid = faults.Errors()
+	for _, fault := range faults.Warnings() {
+		f.warn(fault.String())
+	}
+}
+
+// addOwn only warns of what another object would mend, since git may be about to apply that.
+func (f *findings) addOwn(source *profiles.Source, known *cluster.Snapshot) {
+	f.restsOnOthers = slices.ContainsFunc(source.Entries, func(e *profiles.Entry) bool { return e.Profile == nil && len(e.Extends()) > 0 })
+	others := new(*source)
+	others.Entries = slices.DeleteFunc(slices.Clone(source.Entries), (*profiles.Entry).IsOrphan)
+	f.addFaults(others)
+	for _, entry := range source.Entries {
+		if len(f.warnings) > mostWarnings {
+			break
+		}
+		if entry.IsOrphan() {
+			f.warnOfRefusals(entry)
+		}
+		for _, other := range known.Profiles.Definitions(entry.Name) {
+			if other.Source.SourceID == source.SourceID || other.Guessed || entry.Guessed {
+				continue
+			}
+			winner := slices.MinFunc([]*profiles.Source{source, other.Source}, profiles.CompareAge)
+			f.warn(fmt.Sprintf("profile %q is also defined in %s; the oldest object, %s, wins until one is removed", entry.Name, other.Source, winner))
+		}
+		if entry.Profile != nil {
+			for _, missing := range known.Globals.Missing(entry.Profile) {
+				f.warn(missing.Error())
+			}
+		}
+	}
+}
+
+func (f *findings) warnOfRefusals(entry *profiles.Entry) {
+	fault := entry.Faults.Errors()[0]
+	fault.Position = profiles.Position{}
+	f.warn(fault.String() + "; its pods are refused meanwhile")
+}
+
+// addHeir takes a profile of another object that would be invalid. A deletion is never refused.
+func (f *findings) addHeir(was, is *profiles.Entry, mayRefuse bool) {
+	const mostBroken = 100
+	switch wasValid := was != nil && was.Profile != nil; {
+	case wasValid && mayRefuse && !is.IsOrphan():
+		if f.restsOnOthers = true; len(f.broken) < mostBroken {
+			f.broken = append(f.broken, is.Faults.Errors()...)
+		}
+	case wasValid || was != nil && was.IsOrphan() && !is.IsOrphan():
+		f.warnOfRefusals(is)
+	}
+}
+
+func (f *findings) refusal() error {
+	var own, others error
+	if len(f.invalid) > 0 {
+		own = fmt.Errorf("%s has invalid profiles:\n%s", f.id, f.invalid)
+	}
+	if len(f.broken) > 0 {
+		others = fmt.Errorf("%s would make profiles of other objects invalid; change those first:\n%s", f.id, f.broken)
+	}
+	return errors.Join(own, others)
+}
+
+// allWarnings is for a write that is allowed.
+func (f *findings) allWarnings() (all []string) {
+	for _, fault := range f.invalid {
+		all = append(all, fault.String())
+	}
+	return append(all, f.warnings...)
+}

@@ -1,0 +1,102 @@
+package profiles
+
+import (
+	"crypto/sha256"
+	"errors"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// Inputs are the files from which a tool such as kustomize builds manifests. They place each fault of the result in its source file.
+type Inputs struct {
+	// texts holds each file and each key of a ConfigMap or Secret, by its content.
+	texts   map[[sha256.Size]byte][]dataKey
+	objects map[SourceID]Position
+	// Faults are those of the files that are not YAML, which is no mistake unless the tool takes them for it.
+	Faults Faults
+}
+
+// Add notes a file that the tool is about to read. It fails on one that is past the limits, which no parser should be given.
+func (in *Inputs) Add(name string, data []byte) error {
+	if in.texts == nil {
+		in.texts, in.objects = map[[sha256.Size]byte][]dataKey{}, map[SourceID]Position{}
+	}
+	t := newText(name, data, true, newUsage(maxFileMarks))
+	in.addText(dataKey{filepath.Base(name), t})
+	documents, fault := t.documents()
+	if fault != nil && (HasProfileExtension(name) || t.usage.isOverrun) {
+		if in.Faults = append(in.Faults, *fault); t.usage.isOverrun {
+			return errors.New(fault.String())
+		}
+	}
+	for _, d := range documents {
+		in.addObject(t, d.root)
+	}
+	return nil
+}
+
+func (in *Inputs) addText(key dataKey) {
+	sum := sha256.Sum256(key.content.data)
+	in.texts[sum] = append(in.texts[sum], dataKey{key.name, &text{locate: key.content.locate}})
+}
+
+func (in *Inputs) addObject(t *text, node *yaml.Node) {
+	note := func(kind string, name *yaml.Node) {
+		if isNull(name) {
+			return
+		}
+		if id := (SourceID{kind, name.Value}); in.objects[id] == (Position{}) {
+			in.objects[id] = t.at(name)
+		}
+	}
+	each := func(key string, visit func(*yaml.Node)) {
+		if list := child(node, key); list != nil {
+			for _, item := range list.Content {
+				visit(item)
+			}
+		}
+	}
+	each("configMapGenerator", func(item *yaml.Node) { note(KindConfigMap, child(item, "name")) })
+	each("secretGenerator", func(item *yaml.Node) { note(KindSecret, child(item, "name")) })
+	each("items", func(item *yaml.Node) { in.addObject(t, item) })
+	source := &Source{SourceID: SourceID{Kind: childText(node, "kind")}}
+	if note(source.Kind, child(node, "metadata", "name")); source.Kind == KindConfigMap || source.Kind == KindSecret {
+		for _, key := range source.dataKeys(t, node) {
+			in.addText(key)
+		}
+	}
+}
+
+// ReadBuilt reads one object that the tool has built. What cannot be traced to an input is placed in the file with this name.
+func (in *Inputs) ReadBuilt(name string, id SourceID, manifest []byte) File {
+	at := in.positionOf(id, name)
+	t := newText(name, manifest, false, newUsage(maxFileMarks))
+	t.locate = func(int, int) Position { return at }
+	t.locateKey = func(key dataKey) func(line, column int) Position {
+		same := in.texts[sha256.Sum256(key.content.data)]
+		if len(same) == 0 {
+			return func(line, column int) Position {
+				return Position{name + ": " + id.String() + "/" + key.name, line, column}
+			}
+		}
+		return same[max(0, slices.IndexFunc(same, func(other dataKey) bool { return other.name == key.name }))].content.locate
+	}
+	return readText(name, t, FileOptions{})
+}
+
+// positionOf allows for a prefix and a suffix on the object's name.
+func (in *Inputs) positionOf(built SourceID, fallback string) Position {
+	if at, found := in.objects[built]; found {
+		return at
+	}
+	best, at := "", Position{File: fallback}
+	for id, where := range in.objects {
+		if id.Kind == built.Kind && strings.Contains(built.Name, id.Name) && (len(id.Name) > len(best) || len(id.Name) == len(best) && id.Name < best) {
+			best, at = id.Name, where
+		}
+	}
+	return at
+}
