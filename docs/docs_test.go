@@ -90,7 +90,7 @@ var (
 	block     = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
 	fileName  = regexp.MustCompile(`^# (\S+\.yaml)\n`)
 	link      = regexp.MustCompile(`\]\(([^):#]*)(?:#([\w-]+))?\)`)
-	shellLine = regexp.MustCompile(`(?m)^(?:- run: |\s*)podtailor ([^#\n>|]+)`)
+	shellLine = regexp.MustCompile(`(?m)^(?:- run: |[\s-]*)podtailor ([^#\n>|]+)`)
 )
 
 func podtailor(t *testing.T, args ...string) (output string, code int) {

@@ -77,7 +77,7 @@ func TestAFamilyInSeveralObjects(t *testing.T) {
 		assert.Equal(t, "update by platform: env[A]: first -> second", story(e.awaitRecords(child, 3))[2])
 		shaped, applied := first.Annotations[profiles.AppliedAnnotation], e.admitted(e.pod(child, "")).Annotations[profiles.AppliedAnnotation]
 		assert.NotEqual(t, shaped, applied)
-		assert.Contains(t, e.mustCLI("history", child), "in ConfigMap/"+parent+"  revision "+strings.TrimPrefix(applied, child+"@"))
+		assert.Contains(t, e.mustCLI("history", child), applied+"  runner_profile.update  by platform  in ConfigMap/"+parent)
 		assert.Contains(t, e.mustCLI("explain", first.Namespace+"/"+first.Name), "`podtailor history "+shaped+"`")
 		assert.Contains(t, e.mustCLI("history", shaped), "A: first")
 		assert.Contains(t, e.mustCLI("history", child, "--at", strings.TrimPrefix(applied, child+"@")), "A: second")

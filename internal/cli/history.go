@@ -95,12 +95,13 @@ func (a *app) printRecords(stored []*records.Record, output string) error {
 		if record.Gap || i > 0 && record.Number != stored[i-1].Number+1 {
 			a.stdout.printf("%s\n", a.stdout.paint(yellow, "(gap: changes may be missing here)"))
 		}
-		line := "#" + strconv.FormatInt(record.Number, 10) + "  " + record.Time.Format(timeLayout) + "  " + record.Action + "  by " + record.User
+		line := "#" + strconv.FormatInt(record.Number, 10) + "  " + record.Time.Format(timeLayout)
+		if record.Revision != "" {
+			line += "  " + record.Profile + "@" + record.Revision
+		}
+		line += "  " + record.Action + "  by " + record.User
 		if record.Cause.Name != "" {
 			line += "  in " + record.Cause.Kind + "/" + record.Cause.Name
-		}
-		if record.Revision != "" {
-			line += "  revision " + record.Revision
 		}
 		if record.Late {
 			line += "  (found at start-up)"

@@ -8,42 +8,30 @@ metadata:
     gocdnext.io/runner-profiles: "true"
 data:
   profiles.yaml: |
+    - name: closed
+      abstract: true
+      allowed_namespaces: [ci]
+      allow: {tolerations: [], extended_resources: [], service_accounts: [], priority_classes: []}
+    - {name: guarded, abstract: true, extends: closed, pod_security: baseline, drop_privileged: true}
+
     # Any job may choose these two.
-    - name: small
-      allowed_namespaces: [ci]
-      default_mem_limit: 2Gi
-      max_mem: 4Gi
-      pod_security: baseline
-      drop_privileged: true
-      allow: {tolerations: [], extended_resources: [], service_accounts: [], priority_classes: []}
-    - name: large
-      allowed_namespaces: [ci]
-      default_mem_limit: 8Gi
-      max_mem: 16Gi
-      pod_security: baseline
-      drop_privileged: true
-      allow: {tolerations: [], extended_resources: [], service_accounts: [], priority_classes: []}
+    - {name: small, extends: guarded, default_mem_limit: 2Gi, max_mem: 4Gi}
+    - {name: large, extends: guarded, default_mem_limit: 8Gi, max_mem: 16Gi}
 
     # Privileged, so it is for one group, on nodes that hold no other job's secrets.
     - name: image-builder
-      allowed_namespaces: [ci]
+      extends: closed
       allowed_jobs:
         - requesters: ["system:serviceaccount:ci:gitlab-runner"]
           runner: gitlab
           projects: ["platform/**"]
       max_mem: 16Gi
-      allow: {tolerations: [], extended_resources: [], service_accounts: [], priority_classes: []}
       required_node_affinity: [{key: example.com/pool, operator: In, values: [builds]}]
       tolerations: [{key: builds, operator: Exists}]
       mounts: [{path: /certs/client, empty_dir: {memory: true}}]
 
     - name: release
-      allowed_namespaces: [ci]
-      default_mem_limit: 2Gi
-      max_mem: 4Gi
-      pod_security: baseline
-      drop_privileged: true
-      allow: {tolerations: [], extended_resources: [], service_accounts: [], priority_classes: []}
+      extends: small
       allowed_jobs:
         - requesters: ["system:serviceaccount:ci:gitlab-runner"]
           runner: gitlab
