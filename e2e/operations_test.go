@@ -298,8 +298,8 @@ func TestLogsAreStructuredAndTheDashboardsMetricsExist(t *testing.T) {
 	used := string(testkit.Read(t, "manifests/chart/files/dashboard.json")) + string(testkit.Read(t, "manifests/chart/files/alerts.yaml"))
 	scrapes := e.scrapes()
 	for _, name := range regexp.MustCompile(`podtailor_\w+`).FindAllString(used, -1) {
-		// TestPruning sees this one, which has no series until a pod is pruned.
-		if name != "podtailor_pruned_pods_total" {
+		// The first has no series until a pod is pruned, as in TestPruning. TestTheCollector sees the others.
+		if name != "podtailor_pruned_pods_total" && !strings.HasPrefix(name, "podtailor_usage_") {
 			assert.True(t, strings.Contains(scrapes, "\n"+name), name)
 		}
 	}

@@ -182,6 +182,10 @@ spec:
       terminationGracePeriodSeconds: 300
       nodeSelector:
         kubernetes.io/os: linux
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -197,28 +201,24 @@ spec:
           labelSelector:
             matchLabels:
               app.kubernetes.io/name: podtailor
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
       containers:
         - name: webhook
-          image: "podtailor:0.1.0"
-          imagePullPolicy: IfNotPresent
           args:
             - --namespace=podtailor-system
             - --leader-elect
             - --log-level=info
+          ports:
+            - {name: webhook, containerPort: 9443}
+            - {name: metrics, containerPort: 8080}
+            - {name: probes, containerPort: 8081}
+          image: "podtailor:0.1.0"
+          imagePullPolicy: IfNotPresent
           env:
             - name: GOMEMLIMIT
               valueFrom:
                 resourceFieldRef:
                   resource: limits.memory
                   divisor: "1"
-          ports:
-            - {name: webhook, containerPort: 9443}
-            - {name: metrics, containerPort: 8080}
-            - {name: probes, containerPort: 8081}
           readinessProbe:
             httpGet: {path: /readyz, port: probes}
             periodSeconds: 2

@@ -90,6 +90,7 @@ images:
 const everything = `
 secretNamespaces: [ci, builds]
 prune: {enabled: true}
+usage: {enabled: true}
 certificates: {mode: cert-manager}
 monitoring: {serviceMonitor: {enabled: true}, rules: {enabled: true}, dashboard: {enabled: true}}
 runnerProfiles: [{name: a, env: {B: "1", A: "2"}}]
@@ -150,6 +151,8 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"helpURL: wiki.example.com/ci":                                "helpURL",
 		"helpURL: https://a:b@example.com":                            "helpURL",
 		"helpURL: https://example.com/$(HOME)":                        "helpURL",
+		"usage: {prometheusURL: prometheus:9090}":                     "prometheusURL",
+		"usage: {resources: {limit: {}}}":                             "limit",
 		"secretNamespaces: [ci-*]":                                    "secretNamespaces",
 		"runnerProfiles: [{name: a, max_memory: 1Gi}]":                "max_memory",
 		"runnerProfiles: [{name: a, max_mem: 8GB}]":                   "max_mem",
@@ -213,7 +216,20 @@ webhook: {failurePolicy: Ignore, timeoutSeconds: 9, namespaceSelector: {matchLab
 	}
 }
 
-// The end-to-end tests replace the Service, so its ports and selector are checked here.
+func TestTheCollectorTakesItsValues(t *testing.T) {
+	assert.NotContains(t, render(t, ""), "usage")
+	rendered := render(t, "usage: {enabled: true, prometheusURL: 'http://prometheus.monitoring:9090/a', kubeletInsecureTLS: true}")
+	container := all[appsv1.Deployment](t, rendered, "Deployment")[1].Spec.Template.Spec.Containers[0]
+	var options server.CollectorOptions
+	flags := pflag.NewFlagSet("webhook", pflag.ContinueOnError)
+	options.AddFlags(flags)
+	require.NoError(t, flags.Parse(container.Args))
+	require.NoError(t, options.Check())
+	assert.Equal(t, "http://prometheus.monitoring:9090/a", options.PrometheusURL)
+	assert.True(t, options.KubeletInsecureTLS)
+	assert.NotContains(t, rendered, "nodes/metrics", "with Prometheus it needs no kubelet")
+}
+
 func TestTheChartExemptsTheNamespacesThatTheCodeDoes(t *testing.T) {
 	rendered := render(t, "")
 	selectors := map[string]*metav1.LabelSelector{}
@@ -236,6 +252,7 @@ func TestTheChartExemptsTheNamespacesThatTheCodeDoes(t *testing.T) {
 	}
 }
 
+// The end-to-end tests replace the Service, so its ports and selector are checked here.
 func TestTheServiceReachesTheServer(t *testing.T) {
 	rendered := render(t, "")
 	service, template := all[corev1.Service](t, rendered, "Service")[0], all[appsv1.Deployment](t, rendered, "Deployment")[0].Spec.Template
@@ -294,7 +311,9 @@ func TestAlertsFireAndTheDashboardParses(t *testing.T) {
 	require.NotEmpty(t, dashboard.Panels)
 	rules := "groups:\n- name: dashboard\n  rules:\n"
 	for i, panel := range dashboard.Panels {
-		rules += fmt.Sprintf("  - {record: panel%d, expr: %q}\n", i, panel.Targets[0].Expr)
+		for j, target := range panel.Targets {
+			rules += fmt.Sprintf("  - {record: panel%d_%d, expr: %q}\n", i, j, target.Expr)
+		}
 	}
 	path := filepath.Join(t.TempDir(), "rules.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(rules), 0o644))

@@ -1,4 +1,4 @@
-// Command webhook is podtailor's in-cluster server.
+// Command webhook is podtailor's in-cluster server. As `webhook collect` it is the collector of usage.
 package main
 
 import (
@@ -18,12 +18,23 @@ import (
 
 func main() { os.Exit(run()) }
 
+// program is the server or the collector, with its flags.
+type program interface {
+	AddFlags(*pflag.FlagSet)
+	Check() error
+	Level() slog.Level
+	Run(stop context.Context) error
+}
+
 func run() int {
-	var options server.Options
+	args, options := os.Args[1:], program(&server.Options{})
+	if len(args) > 0 && args[0] == "collect" {
+		args, options = args[1:], &server.CollectorOptions{}
+	}
 	flags := pflag.NewFlagSet("webhook", pflag.ContinueOnError)
 	options.AddFlags(flags)
 	showVersion := flags.Bool("version", false, "print the version and exit")
-	err := flags.Parse(os.Args[1:])
+	err := flags.Parse(args)
 	if errors.Is(err, pflag.ErrHelp) {
 		return 0
 	}
@@ -39,12 +50,12 @@ func run() int {
 		return 0
 	}
 
-	logTo(os.Stderr, options.LogLevel)
+	logTo(os.Stderr, options.Level())
 
 	stop, release := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer release()
 	context.AfterFunc(stop, release) // A second signal then ends the process at once.
-	if err := server.Run(stop, &options); err != nil {
+	if err := options.Run(stop); err != nil {
 		slog.Error("the server stopped", "error", err)
 		return 1
 	}

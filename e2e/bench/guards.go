@@ -34,15 +34,10 @@ func (b *bench) compareProfiles(ctx context.Context, other string, target float6
 	for _, pod := range b.samples {
 		pods := map[string]*sample{}
 		for _, name := range []string{plain, other} {
-			encoded, err := asSharedFleetSends(pod.json, name)
-			if err != nil {
+			var err error
+			if pods[name], err = b.podUnder(ctx, pod, name, sign, name == other); err != nil {
 				return err
 			}
-			stored, err := b.create(ctx, podtailor, encoded)
-			if err != nil || bytes.Contains(stored, []byte(sign)) != (name == other) {
-				return errors.Join(fmt.Errorf("profile %s does not give the pod that it should", name), err)
-			}
-			pods[name] = &sample{json: encoded}
 		}
 		results, err := interleave([]string{plain, other}, 1200/pod.cost, func(name string) (float64, error) {
 			seconds, err := b.timeCreates(ctx, podtailor, pods[name], 1, 1)
@@ -55,6 +50,19 @@ func (b *bench) compareProfiles(ctx context.Context, other string, target float6
 		atMost(other+" / plain", results.ratio(other, plain), target)
 	}
 	return nil
+}
+
+// podUnder returns the pod with that profile's label, once it has seen that the profile does or does not put the sign in it.
+func (b *bench) podUnder(ctx context.Context, pod *sample, profile, sign string, hasSign bool) (*sample, error) {
+	encoded, err := asSharedFleetSends(pod.json, profile)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := b.create(ctx, podtailor, encoded)
+	if err != nil || bytes.Contains(stored, []byte(sign)) != hasSign {
+		return nil, errors.Join(fmt.Errorf("profile %s does not give the pod that it should", profile), err)
+	}
+	return &sample{json: encoded}, nil
 }
 
 // asSharedFleetSends gives the pod the job's marks, and the privileges that a runner which also serves dind gives to all.

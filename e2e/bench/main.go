@@ -26,9 +26,10 @@ var (
 	//go:embed native-policy.yaml
 	nativePolicy string
 
-	only   = flag.String("only", "latency,throughput,cpu,memory,guards,inheritance,scale,inputs,history", "the measures to take")
-	effort = flag.Float64("effort", 1, "scales the number of rounds")
-	pprof  = flag.String("pprof", "0", "a loopback `address` for podtailor's profiler")
+	only     = flag.String("only", "latency,throughput,cpu,memory,guards,inheritance,scale,inputs,history,replay,auto,collector", "the measures to take")
+	effort   = flag.Float64("effort", 1, "scales the number of rounds")
+	runsFile = flag.String("runs", "", "a CSV `file` of runs, for the replay")
+	pprof    = flag.String("pprof", "0", "a loopback `address` for podtailor's profiler")
 )
 
 func profile() *profiles.Profile {
@@ -68,6 +69,7 @@ func run(ctx context.Context) (err error) {
 	}{
 		{"latency", b.latency}, {"throughput", b.throughput}, {"cpu", b.cpu}, {"memory", b.memory},
 		{"guards", b.guards}, {"inheritance", b.inheritance}, {"scale", b.scale}, {"inputs", b.inputs}, {"history", b.history},
+		{"replay", replayRuns}, {"auto", b.auto}, {"collector", b.collector},
 	} {
 		if strings.Contains(*only, measure.name) {
 			if err := measure.take(ctx); err != nil {

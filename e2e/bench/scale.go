@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -76,9 +75,8 @@ func (b *bench) manyProfiles(ctx context.Context, large *cluster.Cluster) error 
 	}
 
 	parsed := func() float64 {
-		text, scrapeErr := replica.Metrics()
-		count, parseErr := strconv.ParseFloat(strings.TrimPrefix(regexp.MustCompile(`(?m)^podtailor_sources_parsed_total .*`).FindString(text), "podtailor_sources_parsed_total "), 64)
-		err = errors.Join(err, scrapeErr, parseErr)
+		count, scrapeErr := sumOf(replica, "podtailor_sources_parsed_total")
+		err = errors.Join(err, scrapeErr)
 		return count
 	}
 	before := parsed()

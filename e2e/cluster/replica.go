@@ -31,31 +31,44 @@ type Replica struct {
 // own arguments, as the Deployment's ServiceAccount, and keeps it in the
 // Service while it is ready. Later arguments override earlier ones.
 func (c *Cluster) StartReplica(ctx context.Context, binary string, extraArgs ...string) (*Replica, error) {
-	deployment, err := c.Client.AppsV1().Deployments(Namespace).Get(ctx, kube.AppName, metav1.GetOptions{})
-	if err != nil {
+	r := &Replica{}
+	if err := c.startPod(ctx, kube.AppName, binary, r, map[string]*string{"webhook": &r.WebhookAddress}, extraArgs); err != nil {
 		return nil, err
+	}
+	go r.followReadiness(c.Service)
+	return r, nil
+}
+
+// StartCollector does the same for the usage collector.
+func (c *Cluster) StartCollector(ctx context.Context, binary string, extraArgs ...string) (*Replica, error) {
+	r := &Replica{}
+	return r, c.startPod(ctx, kube.AppName+"-usage", binary, r, map[string]*string{}, extraArgs)
+}
+
+// startPod gives a loopback address to each listener, to the metrics and to the probes.
+func (c *Cluster) startPod(ctx context.Context, name, binary string, r *Replica, listeners map[string]*string, extraArgs []string) error {
+	deployment, err := c.Client.AppsV1().Deployments(Namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return err
 	}
 	pod := deployment.Spec.Template.Spec
 	kubeconfig, err := c.ServiceAccountKubeconfig(ctx, pod.ServiceAccountName, c.Config.Host)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	r := &Replica{}
 	args := append(slices.Clone(pod.Containers[0].Args), "--kubeconfig="+kubeconfig)
-	for flag, address := range map[string]*string{"webhook": &r.WebhookAddress, "metrics": &r.metricsAddress, "health-probe": &r.probeAddress} {
+	listeners["metrics"], listeners["health-probe"] = &r.metricsAddress, &r.probeAddress
+	for flag, address := range listeners {
 		if *address, err = FreeAddress(); err != nil {
-			return nil, err
+			return err
 		}
 		if given := slices.IndexFunc(extraArgs, func(arg string) bool { return strings.HasPrefix(arg, "--"+flag+"-bind-address=") }); given >= 0 {
 			_, *address, _ = strings.Cut(extraArgs[given], "=")
 		}
 		args = append(args, "--"+flag+"-bind-address="+*address)
 	}
-	if r.Process, err = c.Run(binary, append(args, extraArgs...)...); err != nil {
-		return nil, err
-	}
-	go r.followReadiness(c.Service)
-	return r, nil
+	r.Process, err = c.Run(binary, append(args, extraArgs...)...)
+	return err
 }
 
 // followReadiness lags a little, as endpoints do. Once a replica is ready it is probed as rarely as the chart would.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -184,8 +185,26 @@ func (e *env) restoreAfterwards() {
 }
 
 // replicas returns podtailor's pods, with those that are stopping.
-func (e *env) replicas() []corev1.Pod {
-	list, err := e.Client.CoreV1().Pods(cluster.Namespace).List(e.t.Context(), metav1.ListOptions{})
+func (e *env) replicas() []corev1.Pod { return e.podsOf("podtailor") }
+
+func (e *env) podsOf(app string) []corev1.Pod {
+	list, err := e.Client.CoreV1().Pods(cluster.Namespace).List(e.t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=" + app})
 	assert.NoError(e.t, err)
 	return list.Items
+}
+
+var buildCLI = sync.OnceValue(func() error {
+	build := exec.Command("make", "build")
+	build.Dir = tools.Path()
+	return tools.Run(build)
+})
+
+// cli returns what podtailor prints, with its warnings.
+func (e *env) cli(args ...string) (stdout, stderr string, err error) {
+	require.NoError(e.t, buildCLI())
+	var warnings strings.Builder
+	command := exec.CommandContext(e.t.Context(), tools.Path("bin", "podtailor"), args...)
+	command.Env, command.Stderr = e.Environment(), &warnings
+	output, err := command.Output()
+	return string(output), warnings.String(), err
 }

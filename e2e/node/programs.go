@@ -26,7 +26,7 @@ func fetchPrograms() (*programs, error) {
 	if err != nil {
 		return nil, err
 	}
-	debian, err := tools.Debian("containerd", "runc", "containernetworking-plugins", "iptables", "conntrack", "iproute2", "busybox-static", "buildah")
+	debian, err := tools.Debian("containerd", "runc", "containernetworking-plugins", "iptables", "conntrack", "iproute2", "busybox-static", "buildah", "prometheus")
 	return &programs{kubernetes, debian}, err
 }
 
@@ -105,4 +105,10 @@ func (n *Node) startNodeAgents(ctx context.Context) error {
 		}
 		return nil
 	})
+}
+
+// StartPrometheus runs Debian's Prometheus, scraping the kubelet, and returns the URL at which pods reach it.
+func (n *Node) StartPrometheus() (url string, err error) {
+	const address = nodeIP + ":9090"
+	return "http://" + address, n.startAll(`prometheus --config.file=prometheus.yaml --storage.tsdb.path=/var/lib/prometheus --web.listen-address=` + address)
 }

@@ -77,7 +77,7 @@ func (a *app) root() *cobra.Command {
 		Version: version.String(), SilenceErrors: true, SilenceUsage: true,
 		RunE: func(*cobra.Command, []string) error { return usagef("name a command, such as lint or explain") },
 	}
-	root.AddCommand(a.lint(), a.explain(), a.show(), a.diff(), a.list(), a.pods(), a.history(), a.prune(), a.doctor(), a.importer(), a.schema(), a.version())
+	root.AddCommand(a.lint(), a.explain(), a.show(), a.diff(), a.list(), a.pods(), a.history(), a.usage(), a.advise(), a.replay(), a.prune(), a.doctor(), a.importer(), a.schema(), a.version())
 	return root
 }
 

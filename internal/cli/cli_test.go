@@ -182,7 +182,7 @@ func TestTheSchemaAcceptsWhatLintDoes(t *testing.T) {
 }
 
 func TestHelpCompletionAndThePlugin(t *testing.T) {
-	for _, command := range []string{"lint", "explain", "show", "diff", "list", "pods", "history", "prune", "doctor", "import gitlab", "schema", "version"} {
+	for _, command := range []string{"lint", "explain", "show", "diff", "list", "pods", "history", "prune", "doctor", "usage", "advise", "replay", "import gitlab", "schema", "version"} {
 		help := runAs(t, "/bin/kubectl-podtailor", "", append(strings.Fields(command), "--help")...).stdout
 		assert.Contains(t, help, "Usage:\n  kubectl podtailor "+command)
 		assert.Contains(t, help, "Examples:")

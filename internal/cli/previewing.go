@@ -15,6 +15,7 @@ import (
 	"github.com/podtailor/podtailor/internal/cli/files"
 	"github.com/podtailor/podtailor/internal/cli/preview"
 	"github.com/podtailor/podtailor/internal/cluster"
+	"github.com/podtailor/podtailor/internal/cluster/ledger"
 	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
@@ -86,6 +87,9 @@ func (a *app) world(ctx context.Context, p *previewFlags, set *files.Set, instal
 	if install != nil {
 		known.Client = install.Client
 		a.adoptSettings(ctx, p, &known, *install)
+		if known.Usage {
+			known.Sizes = ledger.Live(ctx, install.Client, install.Namespace)
+		}
 		if known.KubernetesMinor == 0 {
 			info, err := install.Client.Discovery().ServerVersion()
 			if err == nil {
@@ -127,6 +131,9 @@ func (a *app) adoptSettings(ctx context.Context, p *previewFlags, known *preview
 	}
 	if !p.flags.Changed("prune") {
 		known.Prune = server.Prune
+	}
+	if !p.flags.Changed("usage") {
+		known.Usage = server.Usage
 	}
 	if !p.flags.Changed("help-url") {
 		known.HelpURL = server.HelpURL

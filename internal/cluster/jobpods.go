@@ -4,8 +4,12 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	metainternal "k8s.io/apimachinery/pkg/apis/meta/internalversion"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/podtailor/podtailor/internal/cluster/kube"
 	"github.com/podtailor/podtailor/internal/decide"
@@ -16,6 +20,27 @@ import (
 func EachJobPod(ctx context.Context, client kubernetes.Interface, namespace string, visit func(*corev1.Pod)) (string, error) {
 	return kube.Each(ctx, client.CoreV1().Pods(namespace).List, metav1.ListOptions{LabelSelector: profiles.ProfileLabel, Limit: 100}, visit)
 }
+
+// JobPodInformer keeps what slim makes of each such pod. It lists in its own way: client-go would hold every whole pod in memory before slimming any.
+func JobPodInformer(client kubernetes.Interface, slim func(*corev1.Pod) kube.Object) cache.SharedIndexInformer {
+	source := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (_ runtime.Object, err error) {
+			list := &metainternal.List{}
+			list.ResourceVersion, err = EachJobPod(ctx, client, metav1.NamespaceAll, func(pod *corev1.Pod) { list.Items = append(list.Items, slim(pod)) })
+			return list, err
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			options.LabelSelector = profiles.ProfileLabel
+			return client.CoreV1().Pods(metav1.NamespaceAll).Watch(ctx, options)
+		},
+	}
+	return kube.NewInformer(pagedOnly{kube.Steady(source)}, &corev1.Pod{}, func(pod *corev1.Pod) metav1.Object { return slim(pod) })
+}
+
+// pagedOnly turns off the streamed first listing, so that every Kubernetes version takes the same path.
+type pagedOnly struct{ *cache.ListWatch }
+
+func (pagedOnly) IsWatchListSemanticsUnSupported() bool { return true }
 
 // EachLivePod visits the pods that have not finished, and that carry the profile label or are in a CI namespace.
 func EachLivePod(ctx context.Context, client kubernetes.Interface, namespace string, visit func(*corev1.Pod)) error {

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/podtailor/podtailor/internal/sizing"
 	"github.com/podtailor/podtailor/pkg/mutate"
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/runners"
@@ -29,6 +30,8 @@ type Facts struct {
 
 	// Classes is passed on as validate.Input's. It is optional.
 	Classes func() validate.Classes
+	// Sizes is for profiles with sizing: auto. It is optional.
+	Sizes sizing.Sizes
 	// Earlier returns what a name meant in the last few seconds, with nil for nothing. It is optional.
 	Earlier func(name string) []*profiles.Entry
 	// CheckCopy says why the profile's secrets cannot be copied to the namespace. It is optional.
@@ -92,6 +95,7 @@ func Mutate(pod *corev1.Pod, facts *Facts) Verdict {
 	_, stamped := pod.Annotations[profiles.AppliedAnnotation]
 	v.Shaped, v.Refusal = mutate.Apply(pod, mutate.Input{
 		Profile: v.Profile, AddLabel: v.Kind == NamespaceDefault, Baseline: facts.Baseline, LimitRanges: facts.LimitRanges, Reserve: facts.Reserve,
+		Learn: facts.Sizes.Learn(facts.Namespace.Name, v.Name),
 	})
 	if v.Refusal != nil {
 		return v

@@ -21,10 +21,13 @@ import (
 type Settings struct {
 	Baseline         mutate.Baseline
 	SecretNamespaces Namespaces
-	Prune            bool
+	Prune, Usage     bool
 	// HelpURL ends every refusal.
 	HelpURL string
 }
+
+// NoCollector is the problem of a profile with sizing: auto on a server without Usage.
+var NoCollector = profiles.Problem{Cause: "sizing: auto has no effect, since no usage is collected", Remedy: "set the chart's usage.enabled"}
 
 // AddFlags registers the flags.
 func (s *Settings) AddFlags(flags *pflag.FlagSet) {
@@ -32,6 +35,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.Func("job-tolerations", "the fleet's baseline `tolerations`: key[=value][:effect],... or a JSON list", s.setTolerations)
 	flags.Func("secret-namespaces", "the `namespaces` that secrets may be copied to, comma-separated, or * (default none)", s.SecretNamespaces.add)
 	flags.BoolVar(&s.Prune, "prune", false, "prune stale job pods in namespaces annotated "+profiles.PruneAfterAnnotation)
+	flags.BoolVar(&s.Usage, "usage", false, "read the collector's records, for profiles with sizing: auto")
 	flags.Func("help-url", "the `URL` that ends every refusal, where a job's author can ask for help", s.setHelpURL)
 }
 

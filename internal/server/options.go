@@ -16,36 +16,47 @@ import (
 	"github.com/podtailor/podtailor/internal/decide"
 )
 
+// Process holds the flags that the server and the collector share.
+type Process struct {
+	Kubeconfig, Namespace                      string
+	MetricsAddress, ProbeAddress, PprofAddress string
+	LogLevel                                   slog.Level
+}
+
+func (p *Process) addFlags(flags *pflag.FlagSet) {
+	flags.StringVar(&p.Kubeconfig, "kubeconfig", "", "a kubeconfig, when not running in a cluster")
+	flags.StringVar(&p.Namespace, "namespace", ownNamespace(), "where profiles live")
+	flags.StringVar(&p.MetricsAddress, "metrics-bind-address", ":8080", "`host:port` of /metrics, or 0 for none")
+	flags.StringVar(&p.ProbeAddress, "health-probe-bind-address", ":8081", "`host:port` of /healthz and /readyz, or 0 for none")
+	flags.StringVar(&p.PprofAddress, "pprof-bind-address", "0", "`host:port` of Go's profiler, or 0 for none; keep it on 127.0.0.1")
+	flags.TextVar(&p.LogLevel, "log-level", slog.LevelInfo, "the least `level` logged: debug, info, warn or error")
+}
+
+// Level is the least that is logged.
+func (p *Process) Level() slog.Level { return p.LogLevel }
+
 // Options are the server's flags.
 type Options struct {
+	Process
 	decide.Settings
-	Kubeconfig  string
-	Namespace   string
-	LeaderElect bool
-
-	WebhookAddress, MetricsAddress, ProbeAddress, PprofAddress string
+	LeaderElect    bool
+	WebhookAddress string
 
 	CertPath                 string
 	CALifetime, CertLifetime time.Duration
 	DrainDelay               time.Duration
-	LogLevel                 slog.Level
 }
 
 // AddFlags registers the flags.
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
+	o.Process.addFlags(flags)
 	o.Settings.AddFlags(flags)
-	flags.StringVar(&o.Kubeconfig, "kubeconfig", "", "a kubeconfig, when not running in a cluster")
-	flags.StringVar(&o.Namespace, "namespace", ownNamespace(), "where profiles live")
 	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "elect one replica to copy secrets and prune; needed with more than one")
 	flags.StringVar(&o.WebhookAddress, "webhook-bind-address", ":9443", "`host:port` of the webhooks")
-	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", ":8080", "`host:port` of /metrics, or 0 for none")
-	flags.StringVar(&o.ProbeAddress, "health-probe-bind-address", ":8081", "`host:port` of /healthz and /readyz, or 0 for none")
-	flags.StringVar(&o.PprofAddress, "pprof-bind-address", "0", "`host:port` of Go's profiler, or 0 for none; keep it on 127.0.0.1")
 	flags.StringVar(&o.CertPath, "webhook-cert-path", "", "a `folder` with tls.crt and tls.key; without it the server manages its own certificates")
 	flags.DurationVar(&o.CALifetime, "ca-lifetime", 365*24*time.Hour, "the life of a self-managed CA")
 	flags.DurationVar(&o.CertLifetime, "cert-lifetime", 30*24*time.Hour, "the life of a self-managed serving certificate")
 	flags.DurationVar(&o.DrainDelay, "drain-delay", 5*time.Second, "how long to keep serving after SIGTERM, while the Service stops sending")
-	flags.TextVar(&o.LogLevel, "log-level", slog.LevelInfo, "the least `level` logged: debug, info, warn or error")
 }
 
 func ownNamespace() string {

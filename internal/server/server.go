@@ -26,11 +26,13 @@ import (
 	"github.com/podtailor/podtailor/certs"
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/cluster/kube"
+	"github.com/podtailor/podtailor/internal/cluster/ledger"
 	"github.com/podtailor/podtailor/internal/controller/history"
 	"github.com/podtailor/podtailor/internal/controller/lastuse"
 	"github.com/podtailor/podtailor/internal/controller/prune"
 	"github.com/podtailor/podtailor/internal/controller/secrets"
 	"github.com/podtailor/podtailor/internal/metrics"
+	"github.com/podtailor/podtailor/internal/sizing"
 	"github.com/podtailor/podtailor/internal/version"
 	"github.com/podtailor/podtailor/internal/webhook"
 	"github.com/podtailor/podtailor/pkg/profiles"
@@ -47,12 +49,12 @@ type server struct {
 }
 
 // Run serves until stop ends, and then for the drain delay.
-func Run(stop context.Context, options *Options) error {
-	config, err := restConfig(options.Kubeconfig)
+func (o *Options) Run(stop context.Context) error {
+	config, err := restConfig(o.Kubeconfig)
 	if err != nil {
 		return err
 	}
-	s, err := newServer(config, options)
+	s, err := newServer(config, o)
 	if err != nil {
 		return err
 	}
@@ -66,10 +68,10 @@ func Run(stop context.Context, options *Options) error {
 	defer cancel()
 	context.AfterFunc(stop, func() {
 		s.draining.Store(true)
-		slog.Info("draining", "delay", options.DrainDelay.String())
-		time.AfterFunc(options.DrainDelay, cancel)
+		slog.Info("draining", "delay", o.DrainDelay.String())
+		time.AfterFunc(o.DrainDelay, cancel)
 	})
-	slog.Info("starting", "version", version.String(), "namespace", options.Namespace)
+	slog.Info("starting", "version", version.String(), "namespace", o.Namespace)
 	return mgr.Start(ctx)
 }
 
@@ -147,15 +149,23 @@ func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 	copies := cluster.NewCopies(s.client, s.SecretNamespaces)
 	copier := secrets.NewController(state, s.SecretNamespaces, copies, s.profiles, s.namespaces)
 	classes := cluster.NewClasses(s.client)
-	usage := lastuse.NewTracker(state, func(name string) bool { return s.profiles.Snapshot().Profiles.Lookup(name) != nil })
+	uses := lastuse.NewTracker(state, func(name string) bool { return s.profiles.Snapshot().Profiles.Lookup(name) != nil })
+
+	caches := []task{s.namespaces.Start, classes.Start, copies.Start}
+	var sizes sizing.Sizes
+	if s.Usage {
+		var watch task
+		sizes, watch = ledger.Watch(s.client, s.Namespace)
+		caches = append(caches, watch)
+	}
 
 	pods := webhook.NewPods(webhook.PodOptions{
-		Settings: s.Settings, Profiles: s.profiles, Namespaces: s.namespaces, Classes: classes,
-		Owners: cluster.Owners{Client: s.client}, CheckCopy: copies.Check, OnUse: usage.Used,
+		Settings: s.Settings, Profiles: s.profiles, Namespaces: s.namespaces, Classes: classes, Sizes: sizes,
+		Owners: cluster.Owners{Client: s.client}, CheckCopy: copies.Check, OnUse: uses.Used,
 	})
 	routes.Handle("/mutate-pods", s.closingWhenDraining(pods.Mutator()))
 	routes.Handle("/validate-pods", s.closingWhenDraining(pods.Validator()))
-	routes.Handle("/validate-profiles", s.closingWhenDraining(webhook.NewProfiles(s.profiles, witnesses.Saw).Validator()))
+	routes.Handle("/validate-profiles", s.closingWhenDraining(webhook.NewProfiles(s.profiles, s.Settings, witnesses.Saw).Validator()))
 
 	leaderTasks := []task{copier.Run}
 	if s.Prune {
@@ -164,7 +174,7 @@ func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 	onceSynced := func(ctx context.Context) {
 		if cache.WaitForCacheSync(ctx.Done(), s.profiles.Synced, s.namespaces.Synced) {
 			slog.Info("profiles are loaded", "profiles", len(s.profiles.Snapshot().Profiles.Entries()))
-			runAll(ctx, recorder.Run, usage.Run, s.asLeader(leaderTasks))
+			runAll(ctx, recorder.Run, uses.Run, s.asLeader(leaderTasks))
 		}
 	}
 	return func(ctx context.Context) error {
@@ -172,7 +182,7 @@ func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 		watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 		defer stop()
 		go s.profiles.Start(watching)
-		runAll(ctx, s.namespaces.Start, classes.Start, copies.Start, onceSynced)
+		runAll(ctx, append(caches, onceSynced)...)
 		return nil
 	}
 }

@@ -17,6 +17,7 @@ type findings struct {
 	warnings        []string
 	// restsOnOthers is set if other objects are the cause of any of this.
 	restsOnOthers bool
+	wantsSizing   bool
 }
 
 // findingsOn takes a nil source for an object that is to hold no profiles, and a nil snapshot if no others are known yet.
@@ -76,6 +77,7 @@ func (f *findings) addOwn(source *profiles.Source, known *cluster.Snapshot) {
 			f.warn(fmt.Sprintf("profile %q is also defined in %s; the oldest object, %s, wins until one is removed", entry.Name, other.Source, winner))
 		}
 		if entry.Profile != nil {
+			f.wantsSizing = f.wantsSizing || entry.Profile.Sizing == profiles.Auto
 			for _, missing := range known.Globals.Missing(entry.Profile) {
 				f.warn(missing.Error())
 			}

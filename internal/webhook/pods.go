@@ -17,6 +17,7 @@ import (
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/internal/metrics"
+	"github.com/podtailor/podtailor/internal/sizing"
 	"github.com/podtailor/podtailor/internal/webhook/review"
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/runners"
@@ -59,6 +60,8 @@ type PodOptions struct {
 	Namespaces NamespaceCache
 	Classes    ClassCache
 	Owners     cluster.Owners
+	// Sizes is nil without a collector.
+	Sizes sizing.Sizes
 	// CheckCopy says why the profile's secrets cannot be copied to the namespace.
 	CheckCopy func(ctx context.Context, profile *profiles.Profile, namespace string) error
 	// OnUse is called with the profile of each pod that is really created.

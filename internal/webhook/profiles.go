@@ -17,19 +17,21 @@ import (
 	kubejson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/podtailor/podtailor/internal/cluster"
+	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/internal/webhook/review"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
 // Profiles answers reviews of the ConfigMaps and Secrets that hold profiles.
 type Profiles struct {
-	cache   ProfileCache
-	onWrite func(write cluster.WriteID, user string)
+	cache    ProfileCache
+	settings decide.Settings
+	onWrite  func(write cluster.WriteID, user string)
 }
 
 // NewProfiles returns the profile hook. It calls onWrite with each write that it allows.
-func NewProfiles(cache ProfileCache, onWrite func(write cluster.WriteID, user string)) *Profiles {
-	return &Profiles{cache, onWrite}
+func NewProfiles(cache ProfileCache, settings decide.Settings, onWrite func(write cluster.WriteID, user string)) *Profiles {
+	return &Profiles{cache, settings, onWrite}
 }
 
 // Validator serves /validate-profiles.
@@ -86,7 +88,9 @@ func (p *Profiles) validate(ctx context.Context, request *review.Request[jsontex
 		slog.WarnContext(ctx, "profile write refused", "source", id.String(), "faults", len(found.invalid)+len(found.broken), "dryRun", request.IsDryRun())
 		return
 	}
-	result.Warnings = found.allWarnings()
+	if result.Warnings = found.allWarnings(); found.wantsSizing && !p.settings.Usage {
+		result.Warnings = append(result.Warnings, decide.NoCollector.Error())
+	}
 	if request.IsDryRun() {
 		return
 	}

@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podtailor/podtailor/internal/cluster"
+	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/internal/metrics"
 	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/internal/webhook"
@@ -174,7 +175,7 @@ func TestTheProfileHook(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			witnessed := false
-			hook := webhook.NewProfiles(cachesOf(t, "name: taken"), func(_ cluster.WriteID, user string) { witnessed = user == "editor" })
+			hook := webhook.NewProfiles(cachesOf(t, "name: taken"), decide.Settings{}, func(_ cluster.WriteID, user string) { witnessed = user == "editor" })
 			response := post(t, hook.Validator(), `"kind": {"kind": "ConfigMap"}, "userInfo": {"username": "editor"}, `+c.request)
 			if assert.Equal(t, c.refusal == "", response.Allowed) && c.refusal != "" {
 				assert.Contains(t, response.Result.Message, c.refusal)

@@ -27,6 +27,17 @@ prune:
   # and grants the right to list and delete pods.
   enabled: false
 
+usage:
+  # Runs the collector, which records what job pods use, for `podtailor usage` and `sizing: auto`.
+  # It may list pods and read kubelets' metrics, and keeps its records in the namespace <release namespace>-usage.
+  enabled: false
+  # Asks this Prometheus for cAdvisor's series, in place of the kubelets.
+  prometheusURL: ""
+  # For kubelets whose certificates the cluster's CA has not signed.
+  kubeletInsecureTLS: false
+  # Empty means requests of 50m and 64Mi, and a limit of 256Mi.
+  resources: {}
+
 webhook:
   # Fail refuses job pods while no replica answers. Ignore admits them unshaped and uncapped.
   failurePolicy: Fail

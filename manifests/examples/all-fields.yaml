@@ -16,6 +16,7 @@ data:
       tags: [linux]
       default_image: alpine:3.20
 
+      sizing: auto
       default_cpu_request: 1
       default_cpu_limit: 2
       default_mem_request: 2Gi

@@ -8,6 +8,8 @@ tests:
       - {series: 'podtailor_admissions_total{outcome="denied"}', values: 0+50x30}
       - {series: podtailor_invalid_profiles, values: 0x30}
       - {series: podtailor_history_backlog, values: 0x15 500x3 0x12}
+      - {series: podtailor_usage_problems, values: 0x15 1x3 0x12}
+      - {series: 'up{job="podtailor-usage"}', values: 1x30}
       - {series: podtailor_certificate_expiry_timestamp_seconds, values: 864000x30}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 25m, exp_samples: []}
@@ -23,6 +25,7 @@ tests:
       - {series: 'podtailor_admission_duration_seconds_bucket{le="+Inf"}', values: 0+100x30}
       - {series: podtailor_invalid_profiles, values: 1x30}
       - {series: podtailor_history_backlog, values: 2x30}
+      - {series: podtailor_usage_problems, values: 1x30}
       - {series: podtailor_certificate_expiry_timestamp_seconds, values: 86400x30}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
@@ -35,3 +38,4 @@ tests:
           - {labels: '{alertname="PodtailorInvalidProfiles"}', value: 1}
           - {labels: '{alertname="PodtailorHistoryBehind"}', value: 1}
           - {labels: '{alertname="PodtailorCertificateExpiring"}', value: 1}
+          - {labels: '{alertname="PodtailorUsageIncomplete"}', value: 1}

@@ -24,6 +24,8 @@ type Input struct {
 	LimitRanges []*corev1.LimitRange
 	// Reserve is told about how many bytes the patch will have, before it is built. It may wait, or fail. It is optional.
 	Reserve func(patchSize int) error
+	// Learn returns one Learnt for each of the layout's containers, for a profile with sizing: auto. It is optional.
+	Learn func(*runners.Layout) []Learnt
 }
 
 // Baseline is the placement of the whole fleet, beneath any profile's.

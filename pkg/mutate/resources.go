@@ -20,7 +20,9 @@ type slot struct {
 	from profiles.Setting
 	// isDefault tells a profile's default from a cap that stands in for one.
 	isDefault bool
-	why       string
+	// isLearnt is set if past runs have replaced that default.
+	isLearnt bool
+	why      string
 }
 
 // plan is one container's two slots for one resource.
@@ -34,6 +36,8 @@ type plan struct {
 func (s *shaping) resources() {
 	jobs := len(s.Layout.With(runners.Job))
 	plans := make([]plan, len(s.Layout.Containers))
+	learnt := s.learn()
+	sized := make([]bool, len(learnt))
 	for _, res := range profiles.Resources() {
 		if !res.IsGoverned(s.profile) {
 			continue
@@ -43,6 +47,12 @@ func (s *shaping) resources() {
 			plans[i] = s.plan(c, res, jobs)
 			anyOpen = anyOpen || plans[i].request.open || plans[i].limit.open
 		}
+		if anyOpen && learnt != nil {
+			s.applyLearnt(plans, learnt, res)
+			for i := range plans {
+				sized[i] = sized[i] || plans[i].request.isLearnt
+			}
+		}
 		if anyOpen {
 			s.fit(plans, res.Name)
 			for i := range plans {
@@ -51,6 +61,9 @@ func (s *shaping) resources() {
 			}
 		}
 		s.skipAbsentRoles(res)
+	}
+	if learnt != nil {
+		s.skipUnsized(learnt, sized)
 	}
 }
 
@@ -136,12 +149,15 @@ func (s *shaping) fill(p *plan, sl *slot) {
 	}
 	value := sl.quantity(p)
 	text := value.String()
+	if sl.isLearnt {
+		sl.from.Field = sizingField
+	}
 	if now, present := sl.Of(&p.Resources); !present || now.Cmp(value) != 0 {
 		s.record(Change{Field: sl.from.Field, Container: p.Name, What: sl.String(), Value: text, Why: sl.why}, setSlot(p.Container, sl.Slot, value))
 	} else if sl.isDefault {
 		s.skip(sl.from.Field, p.Name, "the namespace's LimitRange has already given it "+text)
 	}
-	if sl.isDefault && sl.why == byLimitRange {
+	if sl.isDefault && !sl.isLearnt && sl.why == byLimitRange {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("container %q: %s is %s, not %s %s, to fit the namespace's LimitRange",
 			p.Name, sl.Slot, text, sl.from.Field, sl.from.Quantity))
 	}

@@ -19,6 +19,9 @@ func (c *checker) checkResources(p *Profile) {
 		}
 	}
 	c.checkExtended(p)
+	if p.Sizing != "" {
+		c.checkOneOf("sizing", string(p.Sizing), string(Auto))
+	}
 	if p.Enforcement != "" {
 		c.checkOneOf("enforcement", string(p.Enforcement), string(Deny), string(Warn))
 	}

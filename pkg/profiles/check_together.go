@@ -67,6 +67,10 @@ func (c *checker) checkUnderCaps(p *Profile) {
 	for _, size := range claimSizes(p) {
 		c.checkAtMost(size, Setting{"max_volume_size", p.MaxVolumeSize})
 	}
+	isSet := func(s Setting) bool { return s.IsSet() }
+	if cpu, memory := resources[0], resources[1]; p.Sizing != "" && !slices.ContainsFunc(append(filledBy(cpu, p), filledBy(memory, p)...), isSet) {
+		c.inert("sizing", "has no effect, since it fills only what a default would, and the profile has none for CPU or memory")
+	}
 	if p.Enforcement != "" && !capped {
 		c.inert("enforcement", "has no effect, since the profile has no cap")
 	}

@@ -1,7 +1,9 @@
 package runners
 
 import (
+	"cmp"
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -34,6 +36,12 @@ var argo = runner{
 	},
 	workDir: fixedDir("/workspace"),
 	origin:  func(pod *corev1.Pod) Origin { return Origin{Job: pod.Annotations["workflows.argoproj.io/node-name"]} },
+	recurring: func(pod *corev1.Pod, origin Origin) Origin {
+		workflow := pod.Labels["workflows.argoproj.io/workflow"]
+		step := argoAttempt.ReplaceAllString(strings.TrimPrefix(origin.Job, workflow), "")
+		project := argoRun.ReplaceAllString(workflow, "")
+		return Origin{Project: project, Job: cmp.Or(strings.TrimPrefix(step, "."), project)}
+	},
 }
 
 // argoContainerSet reads the set's names from the template that Argo hands to its executor.
@@ -58,3 +66,10 @@ func argoContainerSet(pod *corev1.Pod) map[string]bool {
 	}
 	return nil
 }
+
+var (
+	// argoRun is what generateName, or a CronWorkflow, adds to a workflow's name.
+	argoRun = regexp.MustCompile(`-([a-z0-9]{5}|\d{10})$`)
+	// argoAttempt is a step's place in its group, the number of a retry, or the item of a loop.
+	argoAttempt = regexp.MustCompile(`\[\d+\]|\(\d+(:[^)]*)?\)`)
+)

@@ -44,6 +44,7 @@ var drone = runner{
 		},
 		spell: func(project string) string { return notInDroneSlug.ReplaceAllString(strings.ToLower(project), "-") },
 	},
+	stepName: func(container *corev1.Container) string { return envValue(container, "DRONE_STEP_NAME") },
 	origin: func(pod *corev1.Pod) Origin {
 		return Origin{Job: pod.Annotations["io.drone.stage.name"], URL: firstEnv(pod, "DRONE_BUILD_LINK")}
 	},

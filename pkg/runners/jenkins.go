@@ -1,6 +1,7 @@
 package runners
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -30,6 +31,12 @@ var jenkins = runner{
 		return absoluteOr(job.WorkingDir, absoluteOr(envValue(job, "JENKINS_AGENT_WORKDIR"), "/home/jenkins/agent"))
 	},
 	workVolume: "workspace-volume",
+	// The top folder stands for the project.
+	recurring: func(_ *corev1.Pod, origin Origin) Origin {
+		job := jenkinsBranch.ReplaceAllString(origin.Project, "")
+		folder, _, _ := strings.Cut(job, "/")
+		return Origin{Project: folder, Job: job}
+	},
 	// A run's path is job/FOLDER/job/NAME/NUMBER/.
 	origin: func(pod *corev1.Pod) Origin {
 		job := strings.TrimRight(strings.TrimSuffix(pod.Annotations["runUrl"], "/"), "0123456789")
@@ -49,6 +56,7 @@ var olderJenkins = runner{
 	workDir:    jenkins.workDir,
 	workVolume: jenkins.workVolume,
 	origin:     jenkins.origin,
+	recurring:  jenkins.recurring,
 }
 
 // jenkinsAgent returns the container that connects to the controller. The oldest plugins give every container the agent's secret.
@@ -70,3 +78,6 @@ func hasJenkinsSecret(c *corev1.Container) bool {
 func hasInjectedAgent(c *corev1.Container) bool {
 	return slices.Contains(c.Command, "/jenkins-agent/jenkins-agent") || envValue(c, "JENKINS_AGENT_FILE") == "/jenkins-agent/agent.jar"
 }
+
+// jenkinsBranch guesses at the end of a multibranch job's path, since the pod does not say which part is a branch.
+var jenkinsBranch = regexp.MustCompile(`/((PR|MR)-\d+[^/]*|main|master|develop|trunk|[^/]*%(25)?2F[^/]*)$`)

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -50,6 +51,13 @@ type runner struct {
 	witness witness
 	// origin reads the marks that are only shown to people.
 	origin func(*corev1.Pod) Origin
+	// recurring is set if the origin holds something that differs from run to run, and takes that out.
+	recurring func(*corev1.Pod, Origin) Origin
+	// stepName is set if containers' names differ from run to run. It may return "".
+	stepName func(*corev1.Container) string
+	// runsInTurn is set if job containers work one after another. workStart then says when one began, or returns zero.
+	runsInTurn bool
+	workStart  func(*corev1.ContainerStateTerminated) time.Time
 }
 
 // known is searched in order. Runners with a label of their own come before those told by their shape.

@@ -2,7 +2,9 @@ package runners
 
 import (
 	"cmp"
+	"encoding/json"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -18,6 +20,8 @@ var tekton = runner{
 	}),
 	workDir:    fixedDir("/workspace"),
 	workVolume: "tekton-internal-workspace",
+	runsInTurn: true,
+	workStart:  tektonStepStart,
 	origin: func(pod *corev1.Pod) Origin {
 		const asCode = "pipelinesascode.tekton.dev/"
 		return Origin{
@@ -25,6 +29,18 @@ var tekton = runner{
 			Job:     cmp.Or(pod.Labels["tekton.dev/pipelineTask"], pod.Labels["tekton.dev/task"]), URL: pod.Annotations[asCode+"log-url"],
 		}
 	},
+}
+
+// tektonStepStart reads the results that Tekton's entrypoint leaves in the termination message.
+func tektonStepStart(ended *corev1.ContainerStateTerminated) (start time.Time) {
+	var results []struct{ Key, Value string }
+	_ = json.Unmarshal([]byte(ended.Message), &results) // A step that was killed has left none.
+	for _, result := range results {
+		if result.Key == "StartedAt" {
+			start, _ = time.Parse(time.RFC3339, result.Value)
+		}
+	}
+	return start
 }
 
 var tektonAssistant = runner{

@@ -27,6 +27,8 @@ var woodpecker = runner{
 		facts: map[Fact]func(*corev1.Pod) string{ProjectID: label("woodpecker-ci.org/repo-id"), Ref: woodpeckerRef},
 		spell: func(ref string) string { return notInWoodpeckerLabel.ReplaceAllString(strings.ToLower(ref), "-") },
 	},
+	// A pod has one container, which is named after the run.
+	stepName: func(*corev1.Container) string { return "" },
 	origin: func(pod *corev1.Pod) Origin {
 		return Origin{
 			Project: cmp.Or(firstEnv(pod, "CI_REPO"), pod.Labels["woodpecker-ci.org/repo-full-name"], pod.Labels["woodpecker-ci.org/repo-name"]),

@@ -5,7 +5,7 @@ metadata:
     actions.github.com/patch-id: "1"
     actions.github.com/runner-group-name: Default
     actions.github.com/runner-scale-set-name: linux
-    gocdnext.io/applied: all-fields@e2ea561977
+    gocdnext.io/applied: all-fields@a4e369e8d4
     karpenter.sh/do-not-disrupt: "true"
   labels:
     actions-ephemeral-runner: "True"

@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   annotations:
-    gocdnext.io/applied: all-fields@e2ea561977
+    gocdnext.io/applied: all-fields@a4e369e8d4
     karpenter.sh/do-not-disrupt: "true"
     kubectl.kubernetes.io/default-container: main
     workflows.argoproj.io/node-id: ci-abcde-1234567890

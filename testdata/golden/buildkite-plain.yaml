@@ -7,7 +7,7 @@ metadata:
     buildkite.com/job-priority: "0"
     buildkite.com/pipeline-slug: demo
     cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
-    gocdnext.io/applied: all-fields@e2ea561977
+    gocdnext.io/applied: all-fields@a4e369e8d4
     karpenter.sh/do-not-disrupt: "true"
   finalizers:
   - batch.kubernetes.io/job-tracking

@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   annotations:
-    gocdnext.io/applied: all-fields@e2ea561977
+    gocdnext.io/applied: all-fields@a4e369e8d4
     job.runner.gitlab.com/before_sha: "0000000000000000000000000000000000000000"
     job.runner.gitlab.com/id: "1001"
     job.runner.gitlab.com/name: build

@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   annotations:
-    gocdnext.io/applied: all-fields@e2ea561977
+    gocdnext.io/applied: all-fields@a4e369e8d4
     karpenter.sh/do-not-disrupt: "true"
   labels:
     app.kubernetes.io/component: service

@@ -3,7 +3,7 @@ kind: Pod
 metadata:
   annotations:
     buildUrl: http://jenkins.example.com/job/demo/12/
-    gocdnext.io/applied: all-fields@e2ea561977
+    gocdnext.io/applied: all-fields@a4e369e8d4
     karpenter.sh/do-not-disrupt: "true"
     runUrl: job/demo/12/
   labels:

@@ -62,7 +62,7 @@ func Examine(ctx context.Context, install cluster.Install, podNamespace string) 
 	}{
 		{"install", e.checkInstall}, {"certificates", e.checkCertificates}, {"profiles", e.checkProfiles}, {"namespaces", e.checkNamespaces},
 		{"access", e.checkAccess}, {"secrets", e.checkSecrets}, {"references", e.checkReferences}, {"classes", e.checkClasses}, {"nodes", e.checkNodes},
-		{"history", e.checkHistory}, {"dry run", e.checkDryRun},
+		{"history", e.checkHistory}, {"usage", e.checkUsage}, {"dry run", e.checkDryRun},
 	} {
 		e.check = check.name
 		before := len(e.findings)

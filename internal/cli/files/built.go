@@ -25,7 +25,7 @@ func (r Reader) addKustomized(set *Set) error {
 	}
 	results, read := make([]result, len(set.kustomized)), map[string]int{}
 	for i, k := range set.kustomized {
-		b := &build{FileSystem: filesys.MakeFsOnDisk(), kustomization: kustomizationIn(k.folder), read: map[string]bool{}}
+		b := &build{FileSystem: filesys.MakeFsOnDisk(), kustomization: kustomizationIn(k.folder), edited: r.Edited, read: map[string]bool{}}
 		results[i].build = b
 		results[i].files, results[i].faults = b.run()
 		for path := range b.read {

@@ -2,6 +2,7 @@
 package files
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"io/fs"
@@ -41,6 +42,8 @@ type Reader struct {
 	Secret bool
 	// OnlyManifests is for paths that are read for their pods, where profiles do not count.
 	OnlyManifests bool
+	// Edited holds text to read in place of some files, by the names that faults give them.
+	Edited map[string][]byte
 
 	ignoresKustomizations bool
 }
@@ -123,6 +126,9 @@ func realPath(path string) string {
 func (r Reader) addFile(set *Set, path string, found bool) error {
 	if !set.isNew(path) {
 		return nil
+	}
+	if text, isEdited := r.Edited[path]; isEdited {
+		return r.add(set, path, bytes.NewReader(text), found)
 	}
 	file, err := Open(path)
 	if err != nil {

@@ -40,6 +40,7 @@ func kustomizationIn(folder string) string {
 type build struct {
 	filesys.FileSystem
 	kustomization string
+	edited        map[string][]byte
 	inputs        profiles.Inputs
 	// read holds the real path of each input.
 	read map[string]bool
@@ -131,6 +132,9 @@ func (b *build) ReadFile(path string) ([]byte, error) {
 	}
 	defer func() { _ = file.Close() }() // It was only read.
 	data, err := io.ReadAll(io.LimitReader(file, profiles.MaxFileSize+1))
+	if text, isEdited := b.edited[name]; isEdited {
+		data = text
+	}
 	if err != nil || b.read[path] {
 		return data, err
 	}

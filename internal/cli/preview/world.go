@@ -18,6 +18,7 @@ import (
 	"github.com/podtailor/podtailor/internal/cli/files"
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/sizing"
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/validate"
 )
@@ -33,6 +34,8 @@ type Surroundings struct {
 	Profiles        *profiles.Catalogue
 	// Globals is nil if the global secrets are not known.
 	Globals decide.Globals
+	// Sizes is nil if there are no records of runs.
+	Sizes sizing.Sizes
 	// Requester is the user that creates the pods, or "" to leave that unchecked.
 	Requester string
 	// Client, if set, supplies the namespaces and classes that the manifests do not.
@@ -117,7 +120,7 @@ func (w *World) judge(ctx context.Context, name string, outcomeOf func(*decide.F
 	}
 	var unread error
 	outcome, err := outcomeOf(&decide.Facts{
-		Settings: w.Settings, Profiles: w.Profiles, Requester: w.Requester, AnyRequester: w.Requester == "",
+		Settings: w.Settings, Profiles: w.Profiles, Sizes: w.Sizes, Requester: w.Requester, AnyRequester: w.Requester == "",
 		Namespace: cmp.Or(w.namespaces[name], &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}),
 		// A LimitRange with no namespace goes wherever it is applied.
 		LimitRanges: slices.Concat(w.limitRanges[name], w.limitRanges[""]),

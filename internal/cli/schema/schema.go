@@ -17,6 +17,7 @@ func Profile() (*jsonschema.Schema, error) {
 		reflect.TypeFor[profiles.Quantity]():    {Type: "string", Pattern: `^\s*(\+?(\d+\.?\d*|\.\d+)([mkMGTP]|[KMGTP]i|[eE][+-]?\d+)?)?\s*$`},
 		reflect.TypeFor[profiles.Duration]():    {Type: "string", Pattern: `^(\d+d)?([\d.]+(h|m|s|ms))*$`},
 		reflect.TypeFor[profiles.Enforcement](): {Type: "string", Pattern: "^(deny|warn)?$"},
+		reflect.TypeFor[profiles.Sizing]():      {Type: "string", Pattern: "^(auto)?$"},
 		reflect.TypeFor[profiles.PodSecurity](): {Type: "string", Pattern: "^(baseline|restricted)?$"},
 		reflect.TypeFor[profiles.Ignored]():     {Types: []string{"object", "array", "string"}},
 	}})

@@ -37,6 +37,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Profile changes are not reaching podtailor's history. Its log gives the cause.
+      - alert: PodtailorUsageIncomplete
+        expr: max(podtailor_usage_problems) > 0 or max(up{job="podtailor-usage"}) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: podtailor's collector is down, or cannot measure or record some runs. podtailor doctor gives the cause.
       - alert: PodtailorCertificateExpiring
         expr: min(podtailor_certificate_expiry_timestamp_seconds) - time() < 3 * 86400
         for: 15m

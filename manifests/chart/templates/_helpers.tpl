@@ -3,20 +3,20 @@
 app.kubernetes.io/name: podtailor
 {{- end }}
 
-{{/* Takes root, and optionally name, namespace, clusterWide and labels. */}}
+{{/* Takes root, and optionally name, app, namespace, clusterWide and labels. */}}
 {{- define "podtailor.metadata" -}}
 name: {{ .name | default "podtailor" }}
 {{- if not .clusterWide }}
 namespace: {{ .namespace | default .root.Release.Namespace | quote }}
 {{- end }}
 labels:
-  {{- include "podtailor.selector" . | nindent 2 }}
+  app.kubernetes.io/name: {{ .app | default "podtailor" }}
   {{- with .labels }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
 {{- end }}
 
-{{/* A Role and its binding to the server, or with clusterWide a ClusterRole. Takes what metadata does, and rules. */}}
+{{/* A Role and its binding, or with clusterWide a ClusterRole. Takes what metadata does, rules, and an account other than the server's. */}}
 {{- define "podtailor.grant" -}}
 {{- $kind := ternary "ClusterRole" "Role" (eq .clusterWide true) -}}
 ---
@@ -37,6 +37,61 @@ roleRef:
   name: {{ .name | default "podtailor" }}
 subjects:
   - kind: ServiceAccount
-    name: podtailor
+    name: {{ .account | default "podtailor" }}
     namespace: {{ .root.Release.Namespace | quote }}
+{{- end }}
+
+{{/* What the server's pods and the collector's have in common. This one takes root and app. */}}
+{{- define "podtailor.podMetadata" -}}
+metadata:
+  labels:
+    {{- merge (dict "app.kubernetes.io/name" (.app | default "podtailor")) .root.Values.podLabels | toYaml | nindent 4 }}
+  {{- with .root.Values.podAnnotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+
+{{- define "podtailor.podSettings" -}}
+nodeSelector:
+  {{- merge (dict "kubernetes.io/os" "linux") .Values.nodeSelector | toYaml | nindent 2 }}
+{{- range $field := list "imagePullSecrets" "tolerations" "affinity" }}
+{{- with get $.Values $field }}
+{{ dict $field . | toYaml }}
+{{- end }}
+{{- end }}
+securityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+{{- end }}
+
+{{/* Takes root and resources. */}}
+{{- define "podtailor.container" -}}
+{{- $image := .root.Values.image -}}
+image: {{ printf "%s:%s" $image.repository ($image.tag | default .root.Chart.AppVersion) | quote }}
+imagePullPolicy: {{ $image.pullPolicy }}
+{{- if dig "limits" "memory" "" .resources }}
+env:
+  - name: GOMEMLIMIT
+    valueFrom:
+      resourceFieldRef:
+        resource: limits.memory
+        divisor: "1"
+{{- end }}
+readinessProbe:
+  httpGet: {path: /readyz, port: probes}
+  periodSeconds: 2
+  timeoutSeconds: 2
+livenessProbe:
+  httpGet: {path: /healthz, port: probes}
+  periodSeconds: 10
+  timeoutSeconds: 5
+resources:
+  {{- toYaml .resources | nindent 2 }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
 {{- end }}

@@ -15,20 +15,13 @@ spec:
     matchLabels:
       {{- include "podtailor.selector" . | nindent 6 }}
   template:
-    metadata:
-      labels:
-        {{- merge (include "podtailor.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+    {{- include "podtailor.podMetadata" (dict "root" $) | nindent 4 }}
     spec:
       serviceAccountName: podtailor
       # A replica stops in seconds, unless history has a large edit still to record.
       terminationGracePeriodSeconds: 300
-      nodeSelector:
-        {{- merge (dict "kubernetes.io/os" "linux") .Values.nodeSelector | toYaml | nindent 8 }}
-      {{- range $field := list "imagePullSecrets" "priorityClassName" "tolerations" "affinity" "topologySpreadConstraints" }}
+      {{- include "podtailor.podSettings" . | nindent 6 }}
+      {{- range $field := list "priorityClassName" "topologySpreadConstraints" }}
       {{- with get $.Values $field }}
       {{- dict $field . | toYaml | nindent 6 }}
       {{- end }}
@@ -45,14 +38,8 @@ spec:
               {{- include "podtailor.selector" $ | nindent 14 }}
         {{- end }}
       {{- end }}
-      securityContext:
-        runAsNonRoot: true
-        seccompProfile:
-          type: RuntimeDefault
       containers:
         - name: webhook
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - --namespace={{ .Release.Namespace }}
             - --leader-elect
@@ -72,6 +59,9 @@ spec:
             {{- if .Values.prune.enabled }}
             - --prune
             {{- end }}
+            {{- if (.Values.usage).enabled }}
+            - --usage
+            {{- end }}
             {{- if $certManager }}
             - --webhook-cert-path=/etc/podtailor/tls
             {{- else }}
@@ -85,33 +75,11 @@ spec:
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
-          {{- if dig "limits" "memory" "" .Values.resources }}
-          env:
-            - name: GOMEMLIMIT
-              valueFrom:
-                resourceFieldRef:
-                  resource: limits.memory
-                  divisor: "1"
-          {{- end }}
           ports:
             - {name: webhook, containerPort: 9443}
             - {name: metrics, containerPort: 8080}
             - {name: probes, containerPort: 8081}
-          readinessProbe:
-            httpGet: {path: /readyz, port: probes}
-            periodSeconds: 2
-            timeoutSeconds: 2
-          livenessProbe:
-            httpGet: {path: /healthz, port: probes}
-            periodSeconds: 10
-            timeoutSeconds: 5
-          resources:
-            {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
+          {{- include "podtailor.container" (dict "root" $ "resources" .Values.resources) | nindent 10 }}
           {{- if $certManager }}
           volumeMounts:
             - {name: tls, mountPath: /etc/podtailor/tls, readOnly: true}

@@ -7,8 +7,8 @@ metadata:
   {{- include "podtailor.metadata" (dict "root" $ "labels" .serviceMonitor.labels) | nindent 2 }}
 spec:
   selector:
-    matchLabels:
-      {{- include "podtailor.selector" $ | nindent 6 }}
+    matchExpressions:
+      - {key: app.kubernetes.io/name, operator: In, values: [podtailor, podtailor-usage]}
   endpoints:
     - port: metrics
       # The pruning metric has a namespace label of its own.

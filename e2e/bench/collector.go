@@ -1,0 +1,130 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/podtailor/podtailor/e2e/cluster"
+	"github.com/podtailor/podtailor/e2e/tools"
+	"github.com/podtailor/podtailor/internal/sizing"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+const manyKubelets, deadKubelets = 500, 10
+
+// collector measures a minute in which a tenth of the pods end, and a few kubelets take requests but never answer.
+func (b *bench) collector(ctx context.Context) error {
+	c, err := b.startCluster(ctx)
+	if err != nil {
+		return err
+	}
+	// The selector matches no namespace, so that the pods are created quickly.
+	err = errors.Join(c.HelmRelease(ctx, "install", "{usage: {enabled: true, kubeletInsecureTLS: true}, webhook: {namespaceSelector: {matchLabels: {none: none}}}}"),
+		c.AddNamespace(ctx, metav1.ObjectMeta{Name: podtailor}))
+	kubelets := make([]*cluster.Kubelet, manyKubelets)
+	for i := 0; i < len(kubelets) && err == nil; i++ {
+		kubelets[i], err = c.SimulateKubelet(ctx, "node-"+strconv.Itoa(i), 80)
+		defer kubelets[i].Close()
+	}
+	if err != nil {
+		return err
+	}
+	var jobs []sizing.Job
+	for i := range manyPods {
+		jobs = append(jobs, sizing.Job{Namespace: podtailor, Profile: "small", Project: "acme/app", Name: "test-" + strconv.Itoa(i), Container: "build"})
+	}
+	err = errors.Join(storeRuns(ctx, c, jobs), repeat(clients, manyPods, func(i int) error {
+		return kubelets[i%manyKubelets].Run(ctx, gitlabPod(i), time.Now().Add(-time.Minute), 100<<20)
+	}))
+	if err != nil {
+		return err
+	}
+	for _, kubelet := range kubelets[:deadKubelets] {
+		kubelet.Die()
+	}
+	collector, err := c.StartCollector(ctx, tools.Path("bin", "webhook"))
+	if err != nil {
+		return err
+	}
+	defer collector.End(os.Kill)
+	fmt.Printf("\nThe collector, with %d kubelets, of which %d are dead, and %d job pods of two containers\n", manyKubelets, deadKubelets, manyPods)
+	return measureCollector(ctx, c, collector, kubelets[deadKubelets:])
+}
+
+func gitlabPod(i int) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: podtailor, Name: "runner-x7k2p-project-42-concurrent-" + strconv.Itoa(i), Labels: map[string]string{profiles.ProfileLabel: "small"},
+			Annotations: map[string]string{
+				"job.runner.gitlab.com/id": strconv.Itoa(i), "job.runner.gitlab.com/name": "test-" + strconv.Itoa(i),
+				"job.runner.gitlab.com/url": "https://gitlab.example.com/acme/app/-/jobs/" + strconv.Itoa(i),
+			},
+		},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "build", Image: "golang:1"}, {Name: "helper", Image: "gitlab-runner-helper:x86_64-latest"}}},
+	}
+}
+
+func measureCollector(ctx context.Context, c *cluster.Cluster, collector *cluster.Replica, live []*cluster.Kubelet) error {
+	const ending, period = manyPods / 10, time.Minute
+	err := cluster.Await(ctx, 3*time.Minute, func() error {
+		for _, kubelet := range live {
+			if kubelet.Readings() < 2 {
+				return errors.New("a kubelet has not been read: " + collector.Log())
+			}
+		}
+		return nil
+	})
+	process := &server{Process: collector.Process}
+	cpuBefore, cpuErr := process.cpuTime()
+	writesBefore, writesErr := requestsOf(collector, "PUT|POST")
+	start := time.Now()
+	for i := 0; i < ending && err == nil; i++ {
+		time.Sleep(time.Until(start.Add(period * time.Duration(i) / ending)))
+		err = c.Objects.Delete(ctx, gitlabPod(i), client.GracePeriodSeconds(0))
+	}
+	cpu, cpuAfterErr := process.cpuTime()
+	writes, writesAfterErr := requestsOf(collector, "PUT|POST")
+	seconds, longest := time.Since(start).Seconds(), time.Duration(0)
+	for _, kubelet := range live {
+		longest = max(longest, kubelet.LongestWait(start))
+	}
+	if err = errors.Join(err, cpuErr, writesErr, cpuAfterErr, writesAfterErr); err != nil {
+		return err
+	}
+	atMost("cores", (cpu-cpuBefore).Seconds()/seconds, 1)
+	atMost("writes a second to the API server", (writes-writesBefore)/seconds, 5)
+	atMost("seconds between two readings of a live kubelet, which is due every 10", longest.Seconds(), 12)
+
+	// Each pod on a live kubelet has two runs.
+	stopped, wanted := time.Now(), float64(2*ending*len(live)/manyKubelets)
+	err = cluster.Await(ctx, 5*time.Minute, func() error {
+		time.Sleep(time.Second)
+		if recorded, err := sumOf(collector, `podtailor_usage_runs_total\{measured="true".*\}`); err != nil || recorded != wanted {
+			return errors.Join(fmt.Errorf("%.0f runs are recorded as measured, not %.0f", recorded, wanted), err)
+		}
+		return nil
+	})
+	fmt.Printf("  all %.0f measured runs were recorded %.0f s after the last had ended\n", wanted, time.Since(stopped).Seconds())
+	peak, peakErr := process.peakMemory()
+	atMost("peak resident MiB", peak, 256)
+	return errors.Join(err, peakErr)
+}
+
+// sumOf adds up the series that match the pattern.
+func sumOf(process *cluster.Replica, pattern string) (sum float64, err error) {
+	text, err := process.Metrics()
+	for _, match := range regexp.MustCompile(`(?m)^`+pattern+` (\S+)$`).FindAllStringSubmatch(text, -1) {
+		value, parseErr := strconv.ParseFloat(match[1], 64)
+		sum, err = sum+value, errors.Join(err, parseErr)
+	}
+	return sum, err
+}

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/podtailor/podtailor/internal/cli/runs"
+)
+
+func (a *app) replay() *cobra.Command {
+	var output string
+	command := &cobra.Command{
+		Use:   "replay RUNS.csv",
+		Short: "Show how much memory sizing: auto would have saved on past runs",
+		Long: `Shape a pod for each run as admission would under sizing: auto, knowing only the runs that had ended by then.
+
+A row's mem_request and mem_limit stand for the profile's defaults, and the limit for its cap.`,
+		Example: "  podtailor usage -o csv | podtailor replay -",
+		Args:    cobra.ExactArgs(1),
+		RunE: a.running(func(_ context.Context, args []string) error {
+			file, err := a.readRuns(args[0])
+			if err != nil {
+				return err
+			}
+			replayed, err := runs.Replay(file.Rows)
+			switch {
+			case err != nil:
+				return err
+			case output == "csv":
+				return file.WriteWithRequests(a.stdout, replayed.Requests)
+			case replayed.Auto.UsedGiBHours == 0:
+				return fmt.Errorf("%s has no run with a mem_peak and a length, so there is nothing to compare", args[0])
+			case output == asJSON:
+				return printJSON(a.stdout, replayed)
+			}
+			a.printReplay(replayed)
+			return nil
+		}),
+	}
+	outputFlag(command, &output, "print in this `format`: json, or csv for the rows with the request that each would have had", asJSON, "csv")
+	return command
+}
+
+func (a *app) printReplay(r *runs.Replayed) {
+	a.stdout.printf("%s, %s of them measured. %s had enough earlier runs to be sized.\n\n",
+		count(r.Auto.Runs, "run"), runs.Percent(r.Auto.Measured, r.Auto.Runs), runs.Percent(r.Sized, r.Auto.Runs))
+	row := func(name string, o runs.Outcome) []string {
+		return []string{name, runs.Amount(o.ReservedGiBHours), fmt.Sprintf("%.2f", o.ReservedOverUsed), runs.Percent(o.OverRequest, o.Measured), fmt.Sprint(o.OOMKills)}
+	}
+	a.stdout.table("", [][]string{{"MEMORY", "GIB-HOURS RESERVED", "RESERVED OVER USED", "OVER THEIR REQUEST", "KILLED"}, row("as requested", r.AsRequested), row("sizing: auto", r.Auto)})
+	if before, after := r.AsRequested.ReservedGiBHours, r.Auto.ReservedGiBHours; after <= before && before > 0 {
+		a.stdout.printf("\nIt would have reserved %.0f%% less.\n", 100*(before-after)/before)
+	} else {
+		a.stdout.printf("\nIt would have reserved %s GiB-hours more, since these runs need more than they request.\n", runs.Amount(after-before))
+	}
+}

@@ -1,0 +1,177 @@
+package cli_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf16"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/podtailor/podtailor/internal/testkit"
+)
+
+const runsHeader = "start,seconds,namespace,profile,project,job,container,role,mem_request,mem_limit,mem_peak,cpu_request,cpu_limit,cpu_seconds,oom_killed\n"
+
+// hourly is count runs of half an hour that request 4Gi of 8Gi and 2 cores. One that peaks at the limit was killed.
+func hourly(count int, profile, role string, peakMi int, cores float64) (text string) {
+	for i := range count {
+		start := time.Date(2026, 3, 1, i, 0, 0, 0, time.UTC).Format(time.RFC3339)
+		text += fmt.Sprintf("%s,1800,ci,%s,acme/app,test,%s,%[3]s,%d,%d,%d,2,,%g,%t\n", start, profile, role, 4<<30, 8<<30, peakMi<<20, cores*1800, peakMi == 8<<10)
+	}
+	return text
+}
+
+func TestUsage(t *testing.T) {
+	runs := runsHeader + hourly(10, "large", "job", 1024, 0.5) + hourly(2, "small", "job", 8<<10, 2) + "2026-03-02T00:00:00Z,2,ci,quick,,,job,job,1024,,,,,,false\n"
+	assert.Equal(t, result{0, `PROFILE  RUNS  MEASURED  CORE-HOURS RESERVED  USED  GIB-HOURS RESERVED  USED  OOM KILLS
+large    10    100%      10                   2.5   20                  5     0
+quick    1     0%        -                    -     -                   -     0
+small    2     100%      2                    2     4                   8     2
+`, ""}, run(t, runs, "usage", "--runs", "-"))
+	assert.Contains(t, run(t, runs, "usage", "--runs", "-", "--by", "project").stdout, "ci         acme/app  12 ")
+	assert.Contains(t, run(t, runs, "usage", "--runs", "-", "--by", "job", "-o", "json").stdout, `"job": "test"`)
+	assert.Equal(t, runs, run(t, runs, "usage", "--runs", "-", "-o", "csv").stdout)
+
+	page := run(t, runs, "usage", "--runs", "-", "-o", "html").stdout
+	assert.Regexp(t, `(?s)Wastes most.*?>large<.*?default_mem_request.*?1152Mi.*?Too tight.*?>small<.*?2 of 2 runs were OOM-killed`, page)
+	assert.NotRegexp(t, `<script|https?:|src=|url\(`, page)
+}
+
+func TestNamesStayText(t *testing.T) {
+	const header = "start,seconds,profile,job,mem_request,mem_limit,mem_peak\n"
+	runs := header + "2026-03-01T00:00:00Z,60,<script>alert(1)</script>,\"=HYPERLINK(\"\"x\"\")\",2,2,1\n2026-03-01T01:00:00Z,60,a,@b\x1b[2J,2,2,1\n"
+	assert.NotContains(t, run(t, runs, "usage", "--runs", "-", "-o", "html").stdout, "<script")
+	assert.NotContains(t, run(t, runs, "usage", "--runs", "-", "--by", "job").stdout, "\x1b")
+	for _, command := range [][]string{{"usage", "--runs"}, {"replay"}} {
+		written := run(t, runs, append(command, "-", "-o", "csv")...).stdout
+		assert.Contains(t, written, `,"'=HYPERLINK(""x"")",`)
+		assert.Contains(t, written, ",'@b")
+		assert.Equal(t, written, run(t, written, append(command, "-", "-o", "csv")...).stdout, "the guard is not added twice")
+	}
+}
+
+func TestARunsFileAsASpreadsheetSavesIt(t *testing.T) {
+	clean := runsHeader + hourly(6, "a", "job", 1024, 0.5)
+	wide := []byte{0xff, 0xfe}
+	for _, unit := range utf16.Encode([]rune(clean)) {
+		wide = append(wide, byte(unit), byte(unit>>8))
+	}
+	for name, text := range map[string]string{
+		"a byte order mark and CRLF": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), "UTF-16": string(wide),
+		"empty rows": clean + ",,,,,,,,,,,,,,\n\n", "FALSE": strings.ReplaceAll(clean, "false", "FALSE"),
+		"two decimals": strings.ReplaceAll(clean, "4294967296", "4294967296.00"), "a column of notes": strings.ReplaceAll(clean, "\n", ",note\n"),
+	} {
+		assert.Equal(t, run(t, clean, "replay", "-"), run(t, text, "replay", "-"), name)
+	}
+	for text, want := range map[string]string{
+		"":                                  "<stdin> is empty",
+		strings.ReplaceAll(clean, ",", ";"): "<stdin>:1: the header is one column",
+		strings.Replace(clean, "mem_peak", "peak", 1):                      "<stdin>:1: the header lacks mem_peak",
+		strings.Replace(clean, "4294967296", "4.29E+09", 1):                `<stdin>:2: mem_request: "4.29E+09" has lost its last digits`,
+		strings.Replace(clean, "4294967296", "4Gi", 1):                     `<stdin>:2: mem_request: "4Gi" is not a whole number of bytes`,
+		strings.Replace(clean, "2026-03-01T02:00:00Z", "3/1/2026 2:00", 1): `<stdin>:4: start: "3/1/2026 2:00" is not a time`,
+		strings.Replace(clean, "acme/app", "caf\xe9", 1):                   "<stdin>:2: project is not UTF-8 text",
+		strings.Replace(clean, "acme/app", "a,b", 1):                       "<stdin>:2: has 16 cells",
+		strings.Replace(clean, "1800", "NaN", 1):                           `<stdin>:2: seconds: "NaN" is not a number`,
+	} {
+		refused := run(t, text, "replay", "-")
+		assert.Equal(t, 1, refused.code, want)
+		assert.Contains(t, refused.stderr, want)
+	}
+}
+
+func TestReplay(t *testing.T) {
+	assert.Equal(t, result{0, `10 runs, 100% of them measured. 50% had enough earlier runs to be sized.
+
+MEMORY        GIB-HOURS RESERVED  RESERVED OVER USED  OVER THEIR REQUEST  KILLED
+as requested  20                  4.10                0%                  0
+sizing: auto  12.7                2.60                0%                  0
+
+It would have reserved 37% less.
+`, ""}, run(t, runsHeader+hourly(10, "a", "job", 1000, 1), "replay", "-"))
+
+	t.Run("a run sees only those that had ended, and rows keep their order", func(t *testing.T) {
+		const header, row = "start,seconds,profile,job,mem_request,mem_limit,mem_peak\n", "2026-03-01T%s:00Z,3600,a,test,%d,1073741824,104857600\n"
+		with := func(last int) string {
+			return header + fmt.Sprintf(row, "10:00", last) + fmt.Sprintf(row, "09:59", 1<<30) + strings.Repeat(fmt.Sprintf(row, "09:00", 1<<30), 5)
+		}
+		assert.Equal(t, with(110<<20), run(t, with(1<<30), "replay", "-", "-o", "csv").stdout)
+	})
+}
+
+func TestAdvise(t *testing.T) {
+	dir := folder(t, "p.yaml", `profiles:
+  - name: large
+    default_mem_request: 4Gi
+    default_mem_limit: 8Gi
+    default_cpu_request: 2
+    containers: {dind: {default_mem_request: 4Gi, default_cpu_request: 2}}
+  - {name: tight, default_mem_request: 4Gi, default_mem_limit: 8Gi, max_mem: 10Gi}
+  - {name: capped, default_mem_limit: 8Gi, max_mem: 8Gi}
+  - {name: rare, default_mem_request: 4Gi}
+  - {name: idle}
+`)
+	advice := run(t, runsHeader+hourly(20, "large", "job", 1000, 0.5)+hourly(20, "large", "dind", 200, 3)+hourly(10, "tight", "job", 8<<10, 0)+
+		hourly(10, "capped", "job", 8<<10, 0)+hourly(9, "rare", "job", 100, 1)+hourly(1, "gone", "job", 100, 1), "advise", "--profiles", dir, "--runs", "-")
+	assert.Empty(t, advice.stderr)
+	testkit.Golden(t, "internal/cli/testdata/advise.txt", strings.ReplaceAll(advice.stdout, dir+"/", ""))
+}
+
+// In each file, «old|new» is what --write must change.
+func TestAdviseWritesOnlyTheValues(t *testing.T) {
+	versions := func(text string) (before, after string) {
+		for i, part := range strings.FieldsFunc(" "+text, func(r rune) bool { return r == '«' || r == '»' }) {
+			old, changed, isEdit := strings.Cut(part, "|")
+			if isEdit = isEdit && i%2 == 1; !isEdit {
+				old, changed = part, part
+			}
+			before, after = before+old, after+changed
+		}
+		return before[1:], after[1:]
+	}
+	const parent = "name: base\nabstract: true\ndefault_mem_request: %s\n"
+	runs := runsHeader + hourly(10, "a", "job", 930, 0) + hourly(10, "b", "job", 930, 0) + hourly(10, "full", "job", 3700, 0) + hourly(10, "d", "dind", 930, 0.5)
+	for name, files := range map[string][]string{
+		"comments and spacing":  {"p.yaml", "# Ours.\nname:   a  # é\n\ndefault_mem_request:    «4Gi|1Gi»   # A guess.\n"},
+		"quotes, BOM and CRLF":  {"p.yaml", "\ufeffname: a\r\ndefault_mem_request: '«4Gi|1Gi»'\r\n"},
+		"flow style":            {"p.yaml", "[{name: a, description: é, default_mem_request: «4Gi|1Gi»}, {name: full, default_mem_request: 4Gi}]"},
+		"JSON":                  {"p.json", `{"name": "a", "default_mem_request": «4294967296|"1Gi"»}`},
+		"a role, and CPU":       {"p.yaml", "name: d\ncontainers:\n  dind:\n    default_cpu_request: «2|550m»\n    default_mem_request: «4Gi|1Gi»\n"},
+		"a limit with no field": {"p.yaml", "name: a\ndefault_mem_limit: 8Gi # Enough.«|\ndefault_mem_request: 1Gi»\nenv: {A: b}\n"},
+		"a ConfigMap": {"p.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: p, namespace: podtailor-system, labels: {gocdnext.io/runner-profiles: 'true'}}\n" +
+			"data:\n  p.yaml: |\n    - name: a\n      default_mem_request: «4Gi|1Gi»\n    - name: b\n      default_mem_limit: 4Gi«|\n      default_mem_request: 1Gi»\n"},
+		"a parent that suits all its heirs": {"base.yaml", fmt.Sprintf(parent, "«4Gi|1Gi»"), "a.yaml", "name: a\nextends: base\n", "b.yaml", "name: b\nextends: base\n"},
+		"a parent that another heir needs":  {"base.yaml", fmt.Sprintf(parent, "4Gi"), "a.yaml", "name: a\nextends: base«|\ndefault_mem_request: 1Gi»\n", "full.yaml", "name: full\nextends: base\n"},
+		"an heir with no runs":              {"a.yaml", "name: a\ndefault_mem_request: «4Gi|1Gi»\n", "new.yaml", "name: new\nextends: a«|\ndefault_mem_request: 4Gi»\n"},
+		"an alias":                          {"p.yaml", "- {name: full, default_mem_request: &size 4Gi}\n- {name: a, default_mem_request: «*size|1Gi»}\n"},
+		"a merge key":                       {"p.yaml", "- &all\n  name: full\n  default_mem_request: 4Gi\n- <<: *all\n  name: a«|\n  default_mem_request: 1Gi»\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			wanted := map[string]string{}
+			for i := 0; i < len(files); i += 2 {
+				files[i+1], wanted[files[i]] = versions(files[i+1])
+			}
+			dir := folder(t, files...)
+			written := run(t, runs, "advise", "--profiles", dir, "--runs", "-", "--write")
+			require.Zero(t, written.code, written)
+			for file, want := range wanted {
+				text, err := os.ReadFile(filepath.Join(dir, file))
+				require.NoError(t, err)
+				assert.Equal(t, want, string(text), written.stdout)
+			}
+			assert.Zero(t, run(t, "", "lint", "--strict", dir).code)
+			assert.Contains(t, run(t, runs, "advise", "--profiles", dir, "--runs", "-").stdout, "Nothing to change.")
+		})
+	}
+	t.Run("a profile in base64 is left, and that is said", func(t *testing.T) {
+		const secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: p, namespace: podtailor-system, labels: {gocdnext.io/runner-profiles: 'true'}}\ndata: {p.yaml: e25hbWU6IGEsIGRlZmF1bHRfbWVtX3JlcXVlc3Q6IDRHaX0=}\n"
+		written := run(t, runs, "advise", "--profiles", folder(t, "p.yaml", secret), "--runs", "-", "--write")
+		assert.Equal(t, 1, written.code)
+		assert.Contains(t, written.stdout, "--write cannot do this")
+	})
+}

@@ -1,0 +1,121 @@
+package mutate
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+// Learnt is what a container's past runs say that it needs. A quantity is zero where they say nothing.
+type Learnt struct {
+	CPURequest, MemRequest resource.Quantity
+	// MemLimit is set after an OOM kill.
+	MemLimit resource.Quantity
+	// Evidence says what the requests rest on, or why there are none. KillEvidence says the same of MemLimit.
+	Evidence, KillEvidence string
+}
+
+func (l *Learnt) request(name corev1.ResourceName) amount {
+	switch name {
+	case corev1.ResourceCPU:
+		return amountOf(l.CPURequest)
+	case corev1.ResourceMemory:
+		return amountOf(l.MemRequest)
+	}
+	return 0
+}
+
+const sizingField = "sizing"
+
+// learn returns one Learnt for each container, or nil if the profile does not ask for that.
+func (s *shaping) learn() []Learnt {
+	if s.profile.Sizing != profiles.Auto {
+		return nil
+	}
+	if s.Learn == nil {
+		s.skip(sizingField, "", "no records of past runs are at hand, so the profile's defaults apply")
+		return nil
+	}
+	return s.Learn(s.Layout)
+}
+
+// applyLearnt changes only slots that a default was about to fill.
+func (s *shaping) applyLearnt(plans []plan, learnt []Learnt, res profiles.Resource) {
+	most, podMost := res.Caps(s.profile)
+	for i := range plans {
+		if res.Name == corev1.ResourceMemory {
+			s.raiseLimit(&plans[i], &learnt[i], most)
+		}
+	}
+	defaults, before := make([]amount, len(plans)), fitting{plans: plans}.total(requestOf)
+	budget, why := s.budget(plans, learnt, res.Name)
+	for i := range plans {
+		request, value, evidence := &plans[i].request, learnt[i].request(res.Name), learnt[i].Evidence
+		if defaults[i] = request.value; plans[i].Role == runners.Job && budget > 0 {
+			value, evidence = budget, why
+		}
+		if value == 0 || !request.open || !request.isDefault {
+			continue
+		}
+		request.value, request.why, request.isLearnt = value, evidence, true
+		if most.IsSet() {
+			request.atMost(amountOf(most.Value()), "lowered to "+most.Field)
+		}
+	}
+	// A sidecar may yet be injected, so a capped pod's total must not grow at all.
+	if podMost.IsSet() && (fitting{plans: plans}).total(requestOf) > before {
+		for i := range plans {
+			plans[i].request.atMost(defaults[i], "past runs used more, but under "+podMost.Field+" the pod gets no more than its defaults")
+		}
+	}
+}
+
+func (s *shaping) raiseLimit(p *plan, learnt *Learnt, most profiles.Setting) {
+	switch wanted := amountOf(learnt.MemLimit); {
+	case !p.limit.open || !p.limit.isDefault || wanted <= p.limit.value:
+	case amountOf(most.Value()) <= p.limit.value:
+		s.skip(sizingField, p.Name, learnt.KillEvidence+", but a limit is raised only up to max_mem")
+	default:
+		p.limit.value, p.limit.why, p.limit.isLearnt = min(wanted, amountOf(most.Value())), learnt.KillEvidence, true
+	}
+}
+
+// budget returns each step's share of what the largest needs, where steps run in turn. It returns 0 for any other pod.
+func (s *shaping) budget(plans []plan, learnt []Learnt, name corev1.ResourceName) (share amount, why string) {
+	steps := len(s.Layout.With(runners.Job))
+	if !s.Layout.RunsInTurn() || steps < 2 {
+		return 0, ""
+	}
+	var largest amount
+	for i := range plans {
+		need := learnt[i].request(name)
+		if plans[i].limit.present && plans[i].limit.value > 0 {
+			need = min(need, plans[i].limit.value)
+		}
+		if plans[i].Role == runners.Job && need > largest {
+			budget := need.quantity(name)
+			largest, why = need, fmt.Sprintf("%s shared among %d steps, as the largest, %s, needs: %s", &budget, steps, plans[i].Name, learnt[i].Evidence)
+		}
+	}
+	if largest == 0 {
+		return 0, ""
+	}
+	return max(stepOf(name), (largest / amount(steps)).roundDown(stepOf(name))), why
+}
+
+// skipUnsized says why a container keeps what it has. sized is set for each that does not.
+func (s *shaping) skipUnsized(learnt []Learnt, sized []bool) {
+	for i, c := range s.Layout.Containers {
+		switch {
+		case sized[i]:
+		case learnt[i].MemRequest.IsZero() && learnt[i].CPURequest.IsZero():
+			s.skip(sizingField, c.Name, learnt[i].Evidence)
+		default:
+			s.skip(sizingField, c.Name, "no default of the profile fills its requests")
+		}
+	}
+}
