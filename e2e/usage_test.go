@@ -73,7 +73,7 @@ func TestTheCollector(t *testing.T) {
 	})
 	assert.Regexp(t, `auto +5 +100%`, e.mustCLI("usage"))
 	file := filepath.Join(t.TempDir(), "pod.yaml")
-	require.NoError(t, os.WriteFile(file, []byte("{kind: Pod, metadata: {name: a, namespace: ci, labels: {gocdnext.io/profile: auto}}, spec: {containers: [{name: main, image: job}]}}"), 0o600))
+	require.NoError(t, os.WriteFile(file, []byte("{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: ci, labels: {gocdnext.io/profile: auto}}, spec: {containers: [{name: main, image: job}]}}"), 0o600))
 	assert.Contains(t, e.mustCLI("explain", "-f", file), "10% above the 95th percentile of its last 5 measured runs")
 
 	used := string(testkit.Read(t, "manifests/chart/files/dashboard.json")) + string(testkit.Read(t, "manifests/chart/files/alerts.yaml"))

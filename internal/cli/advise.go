@@ -197,7 +197,7 @@ func (p *printer) advice(report *adviceReport, wrote bool) {
 		p.printf("\nNothing to change.\n")
 		return
 	}
-	p.printf("\nOver these runs, that %s and %s.\n", describeSaving(report.SavedGiBHours, "GiB-hours"), describeSaving(report.SavedCoreHours, "core-hours"))
+	p.printf("\nOver these runs, that %s of memory, and %s of CPU.\n", describeSaving(report.SavedGiBHours, "GiB-hours"), describeSaving(report.SavedCoreHours, "core-hours"))
 	if !wrote {
 		p.printf("--write makes these changes.\n")
 	} else if len(report.Written) > 0 {

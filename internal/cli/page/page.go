@@ -126,7 +126,7 @@ func (p *profile) add(pool *advice.Pool) {
 		case a.Field == advice.MemLimit:
 			p.Why, p.Changes = a.Evidence, slices.Insert(p.Changes, 0, c)
 			continue
-		case a.Field == advice.MemRequest && a.To > a.From:
+		case a.Field == advice.MemRequest && sizing.High(pool.Peaks) > a.From:
 			p.Why = cmp.Or(p.Why, "its request is too low: "+a.Evidence)
 		case a.To < a.From:
 			p.isWasting = true
