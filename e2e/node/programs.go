@@ -44,7 +44,7 @@ func (p *programs) environment() []string {
 		"PATH=" + strings.Join([]string{configDir + "/bin", p.kubernetes, under("usr/*bin", "*bin"), "/usr/sbin:/usr/bin:/sbin:/bin"}, ":"),
 		"LD_LIBRARY_PATH=" + under("usr/lib/*-linux-gnu*", "lib/*-linux-gnu*"),
 		"XTABLES_LIBDIR=" + under("usr/lib/*/xtables"),
-		"TMPDIR=/" + runDir + "/tmp", "HOME=/" + runDir + "/tmp",
+		"TMPDIR=/" + runDir + "/tmp", "HOME=/" + runDir + "/tmp", "CONTAINERS_CONF=" + configDir + "/containers.conf",
 	}
 }
 

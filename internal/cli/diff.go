@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -36,6 +37,8 @@ type profileDiff struct {
 	// Change is added, removed or changed.
 	Change string                `json:"change"`
 	Fields []profiles.Difference `json:"fields"`
+	// WasInvalid is set if OLD's has errors, and so no fields to compare.
+	WasInvalid bool `json:"wasInvalid,omitempty"`
 }
 
 type podDiff struct {
@@ -104,6 +107,10 @@ func (a *app) runDiff(ctx context.Context, f *diffFlags, paths []string) error {
 		a.stderr.faults(faults)
 		return errReported
 	}
+	builds := files.BuildChanges(sets[0], sets[1], [2]string(paths))
+	if a.stderr.faults(builds); len(builds.Errors()) > 0 {
+		return errReported
+	}
 	pods, err := a.diffPods(ctx, f, sets)
 	if err != nil {
 		return err
@@ -141,12 +148,14 @@ func diffProfiles(before, after *profiles.Catalogue) []profileDiff {
 	}
 	var diffs []profileDiff
 	for _, name := range slices.Sorted(maps.Keys(pairs)) {
-		diff := profileDiff{name, changed, profiles.Diff(pairs[name][0], pairs[name][1])}
+		diff := profileDiff{Name: name, Change: changed, Fields: profiles.Diff(pairs[name][0], pairs[name][1])}
 		switch {
 		case before.Lookup(name) == nil:
 			diff.Change = "added"
 		case after.Lookup(name) == nil:
 			diff.Change = "removed"
+		case pairs[name][0] == nil:
+			diff.Fields, diff.WasInvalid = []profiles.Difference{}, true
 		case len(diff.Fields) == 0:
 			continue
 		}
@@ -183,11 +192,15 @@ func (a *app) diffPods(ctx context.Context, f *diffFlags, sets [2]*files.Set) ([
 		}
 	}
 	var diffs []podDiff
-	restsOnRequester := false
+	restsOnRequester, restsOnGuess := false, false
 	for _, pod := range pods {
 		if pod.HidesWhatWasSent {
 			diffs = append(diffs, podDiff{Pod: pod.String(), Change: notJudged, isLive: pod.Stored == nil})
 			continue
+		}
+		isGuess, err := pod.DropPlacement(sets[0].Profiles)
+		if err != nil {
+			return nil, err
 		}
 		var outcomes [2]*preview.Outcome
 		for i, world := range worlds {
@@ -196,12 +209,21 @@ func (a *app) diffPods(ctx context.Context, f *diffFlags, sets [2]*files.Set) ([
 			}
 			restsOnRequester = restsOnRequester || outcomes[i].RestsOnRequester()
 		}
-		diffs = append(diffs, diffPod(pod, outcomes[0], outcomes[1]))
+		diff := diffPod(pod, outcomes[0], outcomes[1])
+		diffs, restsOnGuess = append(diffs, diff), restsOnGuess || isGuess && diff.Change == changed && slices.ContainsFunc(diff.causes, isPlacement)
+	}
+	if restsOnGuess {
+		a.stderr.problem(isWarning, "a stored pod does not show who added a selector, toleration or preference, so those that OLD gives were taken as podtailor's; the runner may set them too")
 	}
 	if restsOnRequester && f.requester == "" {
 		a.stderr.problem(isWarning, uncheckedRequester)
 	}
 	return diffs, nil
+}
+
+func isPlacement(d profiles.Difference) bool {
+	field, _, _ := strings.Cut(d.Field, "[")
+	return field == "node_selector" || field == "tolerations" || field == "preferred_node_affinity"
 }
 
 func diffPod(pod *preview.Pod, before, after *preview.Outcome) podDiff {

@@ -22,6 +22,9 @@ func (p *printer) profileDiffs(shared []sharedDiff, rest []profileDiff) {
 		p.differences(diff.Fields)
 	}
 	for _, diff := range rest {
+		if diff.WasInvalid {
+			diff.Change = "was invalid, and is now valid"
+		}
 		p.printf("%s\n", p.paint(bold, "profile "+diff.Name+": "+diff.Change))
 		p.differences(diff.Fields)
 	}

@@ -57,7 +57,7 @@ func splitShared(diffs []profileDiff, before, after *profiles.Catalogue) (shared
 		if diff.Change == changed {
 			diff.Fields = slices.DeleteFunc(slices.Clone(diff.Fields), func(d profiles.Difference) bool { return len(reaches[deltaOf(d).String()].names) > 1 })
 		}
-		if diff.Change != changed || len(diff.Fields) > 0 {
+		if diff.Change != changed || diff.WasInvalid || len(diff.Fields) > 0 {
 			rest = append(rest, diff)
 		}
 	}

@@ -127,12 +127,15 @@ func TestKustomizations(t *testing.T) {
 		"the chart's values":            {[]string{k, "configMapGenerator: [{name: c, files: [values.yaml]}]", "values.yaml", "runnerProfiles: [{name: p}]"}, 0, "1 profile: 0 errors, 0 warnings"},
 		"a missing file":                {[]string{k, "secretGenerator:\n- {name: s, files: [gone.yaml]}"}, 1, k + ":2:21: error: gone.yaml does not exist"},
 		"a message that holds a secret": {[]string{k, "secretGenerator: [{name: s, literals: [hunter2]}]"}, 1, "may quote a Secret"},
-		"a misspelt field":              {[]string{k, "resource: [c.yaml]"}, 1, `unknown field "resource"`},
-		"a remote base":                 {[]string{k, "resources:\n- " + server.URL + "/a/b.git//c?ref=main"}, 1, k + ":2:3: error: names something remote"},
-		"a remote base of a base":       {[]string{k, "resources: [b]", "b/" + k, "components: ['ssh://git@127.0.0.1:1/a/b']"}, 1, "names something remote"},
-		"a remote patch":                {append(base, k, "resources: [base]\npatches: [{path: '"+server.URL+"/patch.yaml'}]"), 1, "names something remote"},
-		"someone else's, in a folder":   {[]string{"p.yaml", "name: p", "other/" + k, "resources: ['" + server.URL + "/a.yaml']"}, 0, "warning: skipped: names something remote"},
-		"aliases without end":           {[]string{k, "resources: [c.yaml]", "c.yaml", "a: &a [" + strings.Repeat("1,", 2000) + "]\nb:\n" + heavy.Lines(2000, " k%d: *a\n")}, 1, "past the limit"},
+		"one file in two objects":       {[]string{k, options + "configMapGenerator: [{name: a, files: [p.yaml]}, {name: b, files: [p.yaml]}]", "p.yaml", "name: p"}, 1, "is already defined"},
+		"a component": {append(base, "prod/"+k, "resources: [../base]\ncomponents: [../more]", "more/"+k,
+			"apiVersion: kustomize.config.k8s.io/v1alpha1\nkind: Component\nconfigMapGenerator: [{name: c, behavior: merge, literals: ['q.yaml=name: q']}]"), 0, "2 profiles: 0 errors, 0 warnings"},
+		"a misspelt field":            {[]string{k, "resource: [c.yaml]"}, 1, `unknown field "resource"`},
+		"a remote base":               {[]string{k, "resources:\n- " + server.URL + "/a/b.git//c?ref=main"}, 1, k + ":2:3: error: names something remote"},
+		"a remote base of a base":     {[]string{k, "resources: [b]", "b/" + k, "components: ['ssh://git@127.0.0.1:1/a/b']"}, 1, "names something remote"},
+		"a remote patch":              {append(base, k, "resources: [base]\npatches: [{path: '"+server.URL+"/patch.yaml'}]"), 1, "names something remote"},
+		"someone else's, in a folder": {[]string{"p.yaml", "name: p", "other/" + k, "resources: ['" + server.URL + "/a.yaml']"}, 0, "warning: skipped: names something remote"},
+		"aliases without end":         {[]string{k, "resources: [c.yaml]", "c.yaml", "a: &a [" + strings.Repeat("1,", 2000) + "]\nb:\n" + heavy.Lines(2000, " k%d: *a\n")}, 1, "past the limit"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := run(t, "", "lint", folder(t, c.files...))
@@ -142,6 +145,43 @@ func TestKustomizations(t *testing.T) {
 		})
 	}
 	assert.Zero(t, calls.Load())
+}
+
+func TestDiffSaysWhatTheProfilesAloneWouldHide(t *testing.T) {
+	const k = "/kustomization.yaml"
+	shared := folder(t, "base"+k, "resources: [c.yaml]", "base/c.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c, labels: {gocdnext.io/runner-profiles: 'true'}}\ndata: {p.yaml: 'name: p'}")
+	overlays := func(prod string) string {
+		dir := folder(t, "ok.yaml", "name: ok", "staging"+k, "resources: [../.base]", "prod"+k, prod)
+		require.NoError(t, os.Symlink(filepath.Join(shared, "base"), filepath.Join(dir, ".base")))
+		return dir
+	}
+	for prod, want := range map[string]result{
+		"resources: []\nnamePrefix: a-":        {0, "", `warning: no longer builds profile "p", which is still defined elsewhere`},
+		"resources: [../.base]\nnamespace: ci": {0, "", `warning: moves profile "p" from namespace "" to "ci"`},
+		"resources: [../.base]\npatchs: []":    {1, "", `error: kustomize cannot build it`},
+	} {
+		got := run(t, "", "diff", overlays("resources: [../.base]"), overlays(prod))
+		assert.Equal(t, want.code, got.code, prod)
+		assert.Contains(t, got.stderr, "prod"+k+": "+want.stderr)
+	}
+	assert.Equal(t, "profile p: was invalid, and is now valid\n", run(t, "{name: p, max_mem: 8GB}", "diff", "-", folder(t, "p.yaml", "{name: p, max_mem: 8Gi}")).stdout)
+
+	t.Run("a toleration that podtailor added to the runner's own", func(t *testing.T) {
+		const pod = `{apiVersion: v1, kind: Pod, metadata: {name: a, annotations: {gocdnext.io/applied: p@94f5441139}, labels: {gocdnext.io/profile: p}, managedFields: [{fieldsV1: {
+			"f:metadata": {"f:labels": {"f:gocdnext.io/profile": {}}}, "f:spec": {"f:tolerations": {}, "f:containers": {'k:{"name":"job"}': {"f:name": {}}}}}}]},
+			spec: {containers: [{name: job}], tolerations: [{key: ci, operator: Exists}, {key: gpu, operator: Exists}]}}`
+		const closed = "name: p\nallow: {tolerations: [ci]}\n"
+		got := run(t, pod, "diff", folder(t, "p.yaml", closed+"tolerations: [{key: gpu, operator: Exists}]"), folder(t, "p.yaml", closed), "-f", "-")
+		assert.Contains(t, got.stdout, "1 would change, 0 would now be refused", got.stderr)
+		assert.Contains(t, got.stderr, "were taken as podtailor's")
+	})
+}
+
+func TestANearMissInAFolderIsAnError(t *testing.T) {
+	for _, text := range []string{"profiles: {a: {max_mem: 1Gi}}", "profile: &all [{name: a, max_mem: 1Gi}]", "{nmae: a, extends: ok}", "{extends: ok, env: {A: b}}"} {
+		assert.Equal(t, 1, run(t, "", "lint", folder(t, "ok.yaml", "name: ok", "p.yaml", text)).code, text)
+	}
+	assert.Zero(t, run(t, "", "lint", "--strict", folder(t, "ok.yaml", "name: ok", "yamllint.yaml", "{extends: default, rules: {}}", "tsconfig.json", `{"extends": "./a"}`)).code)
 }
 
 func TestExplainSaysFirstWhatIsWrongWithAStoredPod(t *testing.T) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -234,28 +233,42 @@ func (d decoder) fields(path string, node *yaml.Node, into reflect.Value) {
 			d.value(at, m.value, into.FieldByIndex(field.Index))
 			d.keys[at] = m.key
 			d.warnOfReplacedMap(at, m)
+			if at == "extends" && m.value.Kind == yaml.ScalarNode && (isNull(m.value) || m.value.Value == "") {
+				d.place(finding{field: at, warning: true, message: "is empty, so the profile inherits nothing; name a parent, or leave it out"})
+			}
 		}
 	}
 }
 
 // warnOfReplacedMap is for those who expect a merge key to merge at every depth. An empty map replaces on purpose.
 func (d decoder) warnOfReplacedMap(path string, m member) {
-	if len(m.replaces) == 0 || m.value.Kind != yaml.MappingNode || len(m.value.Content) == 0 {
-		return
-	}
-	kept := map[string]bool{}
-	for _, own := range members(m.value) {
-		kept[own.key.Value] = true
-	}
 	for _, replaced := range m.replaces {
-		lost := slices.DeleteFunc(members(replaced.value), func(other member) bool { return kept[other.key.Value] })
-		if len(lost) > 0 {
+		if lost := firstLost(replaced.value, m.value); lost != nil {
 			d.place(finding{field: path, warning: true, message: fmt.Sprintf(
 				"replaces the whole map that the merge key << brings from line %d, so the key on line %d is lost; use extends, which merges by key, or repeat << inside this map",
-				d.source.at(replaced.key).Line, d.source.at(lost[0].key).Line)})
+				d.source.at(replaced.key).Line, d.source.at(lost).Line)})
 			return
 		}
 	}
+}
+
+// firstLost returns a key, at any depth, that the replaced map has and its replacement lacks.
+func firstLost(replaced, replacement *yaml.Node) *yaml.Node {
+	if replacement.Kind != yaml.MappingNode || len(replacement.Content) == 0 || replaced == replacement {
+		return nil
+	}
+	kept := map[string]*yaml.Node{}
+	for _, own := range members(replacement) {
+		kept[own.key.Value] = own.value
+	}
+	for _, other := range members(replaced) {
+		if kept[other.key.Value] == nil {
+			return other.key
+		} else if lost := firstLost(other.value, kept[other.key.Value]); lost != nil {
+			return lost
+		}
+	}
+	return nil
 }
 
 func (d decoder) isRepeated(path string, m member) bool {

@@ -113,5 +113,8 @@ func (e *Entry) noteOrigin(path string, node *yaml.Node) {
 	}
 	if names := e.InheritedFrom(path); len(names) > 0 {
 		node.LineComment = "from " + strings.Join(names, ", ")
+		if strings.HasPrefix(path, "allowed_") && !isUnset(e.own().at(path)) {
+			node.LineComment = "its own, narrowed by " + strings.Join(names, ", ")
+		}
 	}
 }

@@ -57,6 +57,7 @@ func merged(line *lineage, isQuiet bool) *Entry {
 		h.warnOfEmptyFields()
 		h.warnOfAccess()
 		h.warnOfOverruled(disputed)
+		h.warnOfOutrankedEnv()
 	}
 	if h.Faults.Sort(); !h.hasFailed {
 		h.Profile = h.values
@@ -177,7 +178,10 @@ func (h *heir) setsOffWithin(group string) bool {
 
 func (h *heir) warnOfAccess() {
 	own := h.own()
-	if len(own.AllowedNamespaces)*(len(h.values.AllowedNamespaces)+len(encoded(h.values.InheritedAccess))/nodeWeight) <= mostPairs {
+	if all := h.values.AllowedNamespaces; max(len(own.AllowedNamespaces), len(all))*(len(all)+len(encoded(h.values.InheritedAccess))/nodeWeight) <= mostPairs {
+		if len(own.AllowedNamespaces) == 0 && len(all) > 0 && len(h.lineage.parents) > 1 && !slices.ContainsFunc(all, func(name string) bool { return isGlob(name) || h.values.Allows(name) }) {
+			h.warn("extends", "no namespace is allowed by all the parents, so no pod can use the profile")
+		}
 		for i, name := range own.AllowedNamespaces {
 			if !isGlob(name) && !h.values.Allows(name) {
 				h.warn(indexed("allowed_namespaces", i), "has no effect, since an ancestor does not allow this namespace")
@@ -186,29 +190,5 @@ func (h *heir) warnOfAccess() {
 	}
 	if h.inSecret && own.NeedsCopy() && !slices.ContainsFunc(h.trace("allowed_namespaces"), func(w writer) bool { return w.inSecret }) {
 		h.warn("secrets", "go wherever a profile outside any Secret allows, so whoever edits that one can obtain them; give allowed_namespaces here too")
-	}
-}
-
-// warnOfOverruled finds where a later parent brings back the very value that an earlier one overrides, as both share an ancestor.
-func (h *heir) warnOfOverruled(disputed []string) {
-	const mostTried = 20
-	slices.Sort(disputed)
-	disputed = slices.Compact(disputed)
-	for _, field := range disputed[:min(len(disputed), mostTried)] {
-		winners := h.trace(field)
-		if len(winners) == 0 || winners[0].Entry == h.Entry || !h.wants(true) {
-			continue
-		}
-		for _, parent := range h.lineage.parents {
-			if parent.lineage == nil {
-				continue
-			}
-			_, isDescendant := slices.BinarySearch(parent.lineage.ancestors, winners[0].Name)
-			if losers := parent.trace(field); isDescendant && len(losers) > 0 && losers[0].Entry != winners[0].Entry {
-				h.warn("extends", fmt.Sprintf("%s is that of %q, although %q overrides it at %s, since a later parent brings it back; put %q last, or set the field here",
-					field, winners[0].Name, losers[0].Name, losers[0].origin().Position, parent.Name))
-				break
-			}
-		}
 	}
 }

@@ -136,6 +136,26 @@ func TestALaterParentThatUndoesAnOverrideIsWarnedOf(t *testing.T) {
 	}
 }
 
+func TestWhatAnHeirWouldNotExpectIsWarnedOf(t *testing.T) {
+	for name, c := range map[string]struct{ base, first, own, want, remedy string }{
+		"a guard turned off again":   {"drop_privileged: false", "drop_privileged: true", "", `drop_privileged is that of "base", although "first" overrides it`, "drop_privileged: true"},
+		"a switch turned on again":   {"drop_privileged: true", "drop_privileged: false", "", `drop_privileged is that of "base", although "first" overrides it`, "drop_privileged: false"},
+		"a mount put back":           {"mounts: [{path: /a, config_map: old}]", "mounts: [{path: /a, config_map: new}]", "", `mounts[0] is that of "base"`, "mounts: [{path: /a, config_map: new}]"},
+		"a dropped variable is back": {"env: {P: a}", "without: [env.P]", "", `env[P] is that of "base", although "first" drops it`, "without: [env.P]"},
+		"a variable that loses":      {"containers: {job: {env: {A: a}}}", "max_cpu: 1", "env: {A: b}", `does not reach the job, which gets containers.job.env[A] of "base"`, "without: [containers.job.env.A]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			parents := "[{name: base, " + c.base + "}, {name: first, extends: base, " + c.first + "}, {name: second, extends: base}]"
+			heir := "name: p\nextends: [first, second]\n" + c.own + "\n"
+			assert.Contains(t, family(parents, heir).Lookup("p").Faults.Warnings().String(), c.want)
+			assert.Empty(t, family(parents, heir+c.remedy).Lookup("p").Faults)
+		})
+	}
+	disjoint := family("[{name: a, allowed_namespaces: [a]}, {name: b, allowed_namespaces: [b]}, {name: p, extends: [a, b]}]")
+	assert.Contains(t, disjoint.Lookup("p").Faults.Warnings().String(), "no namespace is allowed by all the parents")
+	assert.Contains(t, faults("name: p\nextends:").Warnings().String(), "is empty, so the profile inherits nothing")
+}
+
 func TestOrigins(t *testing.T) {
 	entry := family("name: a\nenv: {A: a, B: a}\ntags: [a]", "name: b\nextends: a\nenv: {B: b}", "name: p\nextends: b\ntags: [own]\nmax_cpu: 1").Lookup("p")
 	for field, want := range map[string][]string{"env[A]": {"a"}, "env[B]": {"b"}, "env": {"b", "a"}, "tags[0]": {"a"}, "tags[1]": nil, "max_cpu": nil, "max_mem": nil, "no such field": nil} {
@@ -250,12 +270,13 @@ func TestAnyOrderOfWritesGivesTheSameFamily(t *testing.T) {
 func TestAMergeKeyThatReplacesAMapIsWarnedOf(t *testing.T) {
 	const anchors = "x: &x {env: &env {A: a}, containers: {job: {env: {A: a}}}}\ny: &y {env: {B: b}}\nprofiles:\n- name: p\n  "
 	for fields, want := range map[string]string{
-		"<<: *x\n  env: {B: b}":            "env",
-		"<<: [*x, *y]":                     "env",
-		"<<: *x\n  containers: {dind: {}}": "containers",
-		"<<: *x\n  env: {<<: *env, B: b}":  "",
-		"<<: *x\n  env: {A: other}":        "",
-		"<<: *x\n  env: {}":                "",
+		"<<: *x\n  env: {B: b}":                      "env",
+		"<<: [*x, *y]":                               "env",
+		"<<: *x\n  containers: {dind: {}}":           "containers",
+		"<<: *x\n  env: {<<: *env, B: b}":            "",
+		"<<: *x\n  env: {A: other}":                  "",
+		"<<: *x\n  containers: {job: {env: {B: b}}}": "containers",
+		"<<: *x\n  env: {}":                          "",
 	} {
 		found := faults(anchors + fields)
 		if assert.Len(t, found, min(1, len(want)), fields) && want != "" {

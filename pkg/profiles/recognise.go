@@ -42,11 +42,12 @@ func mentionsProfiles(data []byte) bool {
 
 func holdsProfiles(root *yaml.Node) bool {
 	root = resolve(root)
-	if child(root, "runnerProfiles") != nil || slices.ContainsFunc(members(root), func(m member) bool { return misspeltListKey(m) != "" }) {
+	if child(root, "runnerProfiles") != nil || slices.ContainsFunc(members(root), func(m member) bool { return misspeltListKey(root, m) != "" }) {
 		return true
 	}
 	if list := child(root, "profiles"); list != nil {
-		root = list
+		// Profiles by name are a mistake, which must be reported.
+		return isOrListsProfile(list) || slices.ContainsFunc(members(list), func(m member) bool { return looksLikeProfile(m.value) })
 	}
 	return isOrListsProfile(root)
 }
@@ -58,16 +59,17 @@ func isOrListsProfile(node *yaml.Node) bool {
 	return looksLikeProfile(node)
 }
 
-// misspeltListKey returns the one of listKeys that the member was probably meant to have, or "". A key that is there to hold anchors may have any name.
-func misspeltListKey(m member) string {
+// misspeltListKey returns the one of listKeys that the member was probably meant to have, or "". Beside a real list, a key that holds an anchor may have any name.
+func misspeltListKey(root *yaml.Node, m member) string {
 	isHidden := strings.HasPrefix(m.key.Value, "x-") || strings.HasPrefix(m.key.Value, ".")
-	if slices.Contains(listKeys, m.key.Value) || isHidden || m.value.Anchor != "" || m.value.Kind == yaml.ScalarNode {
+	if slices.Contains(listKeys, m.key.Value) || isHidden || m.value.Kind == yaml.ScalarNode {
 		return ""
 	}
-	if meant := (&fieldSet{names: listKeys}).nearest(m.key.Value); meant != "" && isOrListsProfile(m.value) {
-		return meant
+	meant := (&fieldSet{names: listKeys}).nearest(m.key.Value)
+	if meant == "" || !isOrListsProfile(m.value) || m.value.Anchor != "" && slices.ContainsFunc(listKeys, func(key string) bool { return child(root, key) != nil }) {
+		return ""
 	}
-	return ""
+	return meant
 }
 
 // foreignKeys mark formats that share several of a profile's plain fields: charts, workflows and playbooks.
@@ -87,5 +89,5 @@ func looksLikeProfile(node *yaml.Node) bool {
 			balance--
 		}
 	}
-	return balance > 0 && child(node, "name") != nil
+	return balance > 0 && child(node, "name") != nil || balance > 1 && child(node, "extends") != nil
 }

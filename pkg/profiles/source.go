@@ -132,7 +132,7 @@ var listKeys = []string{"profiles", "runnerProfiles"}
 func (s *Source) readDocument(t *text, root *yaml.Node) {
 	isList := false
 	for _, m := range members(root) {
-		if meant := misspeltListKey(m); meant != "" {
+		if meant := misspeltListKey(root, m); meant != "" {
 			isList = true
 			s.Faults = append(s.Faults, Fault{Position: t.at(m.key), Field: printable(m.key.Value), Message: "is not read, but seems to hold profiles; did you mean " + meant + "?"})
 		}

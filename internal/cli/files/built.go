@@ -34,9 +34,11 @@ func (r Reader) addKustomized(set *Set) error {
 	}
 	for i, k := range set.kustomized {
 		built := results[i]
-		if read[realPath(built.kustomization)] > 1 && len(built.faults) == 0 {
+		// A component often cannot be built alone.
+		if read[realPath(built.kustomization)] > 1 && (len(built.faults) == 0 || built.isComponent) {
 			continue
 		}
+		set.outputs = append(set.outputs, outputOf(built.kustomization, built.files, built.faults))
 		unlisted, err := r.unlistedIn(k.folder, read)
 		if err != nil {
 			return err
@@ -73,7 +75,7 @@ func (r Reader) unlistedIn(folder string, read map[string]int) (faults profiles.
 	for _, source := range rest.Profiles.Sources() {
 		if len(source.Entries) > 0 {
 			faults = append(faults, profiles.Fault{Position: profiles.Position{File: source.Entries[0].Position.File}, Warning: true,
-				Message: "holds profiles, but no kustomization lists it, so they are neither applied nor checked; list it, or remove it"})
+				Message: "holds profiles, but no kustomization lists it in the build of " + folder + ", which neither applies nor checks them; list it, remove it, or check its own folder"})
 		}
 	}
 	return slices.Compact(faults), err

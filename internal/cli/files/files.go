@@ -26,13 +26,15 @@ type Set struct {
 
 	read       map[string]bool
 	kustomized []kustomized
-	// defined holds the first entry of each name.
-	defined map[string]*profiles.Entry
-	sources int
+	outputs    []output
+	// defined holds the first entry of each name, and definedIn the file or kustomization that gave it.
+	defined   map[string]*profiles.Entry
+	definedIn map[string]string
+	sources   int
 }
 
 func newSet() *Set {
-	return &Set{Profiles: &profiles.Catalogue{}, read: map[string]bool{}, defined: map[string]*profiles.Entry{}}
+	return &Set{Profiles: &profiles.Catalogue{}, read: map[string]bool{}, defined: map[string]*profiles.Entry{}, definedIn: map[string]string{}}
 }
 
 // Reader reads paths.
@@ -177,7 +179,7 @@ func (r Reader) addRead(set *Set, name string, file profiles.File) {
 	file.Sources = slices.DeleteFunc(file.Sources, func(source *profiles.Source) bool {
 		return len(source.Entries) > 0 && !slices.ContainsFunc(source.Entries, func(entry *profiles.Entry) bool {
 			earlier := set.defined[entry.Name]
-			return earlier == nil || earlier.Position != entry.Position
+			return earlier == nil || earlier.Position != entry.Position || set.definedIn[entry.Name] == name
 		})
 	})
 	set.Faults = append(set.Faults, hashWarnings(file)...)
@@ -192,7 +194,7 @@ func (s *Set) addSource(file string, source *profiles.Source) {
 		switch earlier := s.defined[entry.Name]; {
 		case entry.Guessed || entry.Name == "":
 		case earlier == nil:
-			s.defined[entry.Name] = entry
+			s.defined[entry.Name], s.definedIn[entry.Name] = entry, file
 		default:
 			s.Faults = append(s.Faults, profiles.Fault{Position: entry.Position, Profile: entry.Name, Field: "name",
 				Message: "is already defined at " + earlier.Position.String() + "; keep one, or rename it"})

@@ -45,8 +45,8 @@ type build struct {
 	// read holds the real path of each input.
 	read map[string]bool
 	// refusals are our own reasons to stop the build.
-	refusals                   profiles.Faults
-	mayHoldSecret, hasOurLabel bool
+	refusals                                profiles.Faults
+	mayHoldSecret, hasOurLabel, isComponent bool
 }
 
 // offline is held while kustomize runs, since it offers no way to refuse a download but through Go's default transport.
@@ -157,6 +157,7 @@ func (b *build) checkEntries(name string, data []byte) (err error) {
 	if k.Unmarshal(data) != nil {
 		return nil //nolint:nilerr // kustomize fails on it in the same way, and says why.
 	}
+	b.isComponent = b.isComponent || k.Kind == types.ComponentKind && realPath(name) == realPath(b.kustomization)
 	at := func(entry string) profiles.Position {
 		before, _, _ := bytes.Cut(data, []byte(entry))
 		if len(before) == len(data) {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +19,7 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
 	"github.com/podtailor/podtailor/internal/webhook/review"
+	"github.com/podtailor/podtailor/pkg/mutate"
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/runners"
 )
@@ -81,6 +84,41 @@ func savedPod(pod *Pod) (*Pod, error) {
 		submitted.Stored, submitted.Name = stored, pod.Name
 	}
 	return submitted, err
+}
+
+// DropPlacement takes out of a shaped pod the selectors, tolerations and preferences that its profile gives, and reports whether it had any.
+// AsSubmitted leaves them wherever the runner set some of its own.
+func (p *Pod) DropPlacement(catalogue *profiles.Catalogue) (bool, error) {
+	name, _, _ := strings.Cut(p.Applied, "@")
+	entry := catalogue.Lookup(name)
+	if entry == nil || entry.Profile == nil {
+		return false, nil
+	}
+	given := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "job", Image: "job"}}}}
+	placement := &profiles.Profile{Name: name, NodeSelector: entry.Profile.NodeSelector, Tolerations: entry.Profile.Tolerations, PreferredNodeAffinity: entry.Profile.PreferredNodeAffinity}
+	_, err := mutate.Apply(given, mutate.Input{Profile: placement})
+	pod, readErr := review.Unmarshal[corev1.Pod](p.JSON)
+	if err = cmp.Or(err, readErr); err != nil {
+		return false, err
+	}
+	before := pod.Spec.DeepCopy()
+	maps.DeleteFunc(pod.Spec.NodeSelector, func(key, value string) bool { return given.Spec.NodeSelector[key] == value })
+	pod.Spec.Tolerations = less(pod.Spec.Tolerations, given.Spec.Tolerations)
+	if own := pod.Spec.Affinity; own != nil && own.NodeAffinity != nil && given.Spec.Affinity != nil {
+		preferred := &own.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
+		*preferred = less(*preferred, given.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+	if reflect.DeepEqual(before, &pod.Spec) {
+		return false, nil
+	}
+	p.JSON, err = json.Marshal(pod)
+	return true, err
+}
+
+func less[T any](items, others []T) []T {
+	return slices.DeleteFunc(items, func(item T) bool {
+		return slices.ContainsFunc(others, func(other T) bool { return reflect.DeepEqual(item, other) })
+	})
 }
 
 // restorePlaceholders undoes default_image. A note that the creator itself sent was copied from another pod, and proves nothing.

@@ -1,0 +1,78 @@
+package files
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// output is what one kustomization came to.
+type output struct {
+	kustomization string
+	// namespaces holds the namespace of each profile's object, by the profile's name.
+	namespaces map[string]string
+	failure    profiles.Faults
+}
+
+func outputOf(kustomization string, files []profiles.File, failure profiles.Faults) output {
+	o := output{kustomization, map[string]string{}, failure}
+	for _, file := range files {
+		for _, source := range file.Sources {
+			var object struct{ Metadata struct{ Namespace string } }
+			_ = json.Unmarshal(file.Manifests[0].JSON, &object) // kustomize has just encoded it.
+			for _, entry := range source.Entries {
+				o.namespaces[entry.Name] = object.Metadata.Namespace
+			}
+		}
+	}
+	return o
+}
+
+// BuildChanges finds what the profiles alone would hide, since those of all a folder's kustomizations are read as one set.
+// Each kustomization is compared with the one at the same place under the other root.
+func BuildChanges(before, after *Set, roots [2]string) (faults profiles.Faults) {
+	placeOf := func(root string, o output) string {
+		if isKustomization(root) {
+			root = filepath.Dir(root)
+		}
+		place, _ := filepath.Rel(root, filepath.Dir(o.kustomization)) // It was found under the root.
+		return place
+	}
+	for _, was := range before.outputs {
+		i := slices.IndexFunc(after.outputs, func(o output) bool { return placeOf(roots[1], o) == placeOf(roots[0], was) })
+		if i < 0 || len(was.namespaces) == 0 {
+			continue
+		}
+		is := after.outputs[i]
+		faults = append(faults, is.failure...)
+		var dropped, moved []string
+		for _, name := range slices.Sorted(maps.Keys(was.namespaces)) {
+			if namespace, isBuilt := is.namespaces[name]; !isBuilt && after.defined[name] != nil {
+				dropped = append(dropped, name)
+			} else if isBuilt && namespace != was.namespaces[name] {
+				moved = append(moved, name)
+			}
+		}
+		warn := func(message string) {
+			faults = append(faults, profiles.Fault{Position: profiles.Position{File: is.kustomization}, Warning: true, Message: message})
+		}
+		if len(dropped) > 0 {
+			warn(fmt.Sprintf("no longer builds %s, which is still defined elsewhere; unless that is applied to the same cluster, compare this folder by itself", some(dropped)))
+		}
+		if len(moved) > 0 {
+			warn(fmt.Sprintf("moves %s from namespace %q to %q, and podtailor reads only its own", some(moved), was.namespaces[moved[0]], is.namespaces[moved[0]]))
+		}
+	}
+	return faults
+}
+
+func some(names []string) string {
+	if len(names) > 1 {
+		return fmt.Sprintf("profile %q (and %d more)", names[0], len(names)-1)
+	}
+	return fmt.Sprintf("profile %q", names[0])
+}
