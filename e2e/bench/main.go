@@ -39,7 +39,9 @@ func profile() *profiles.Profile {
 func main() {
 	peer := flag.String("serve", "", "serve as this peer; the benchmark starts itself so")
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	// A closed pipe must not end us before the clean-up. It is no order to stop either, since a closed socket raises it too.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	var err error
 	if *peer != "" {
 		err = serve(ctx, *peer, flag.Arg(0), flag.Arg(1))

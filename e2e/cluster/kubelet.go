@@ -53,7 +53,7 @@ func (k *Kubelet) Run(ctx context.Context, pod *corev1.Pod, start time.Time, mem
 		})
 		series := map[string]int64{
 			"memory_max_usage_bytes": memory, "memory_usage_bytes": memory, "memory_rss": memory, "memory_cache": 0, "cpu_usage_seconds_total": 30,
-			"memory_total_active_file_bytes": 0, "memory_total_inactive_file_bytes": 0, "oom_events_total": 0,
+			"memory_total_active_file_bytes": 0, "memory_total_inactive_file_bytes": 0, "oom_events_total": 0, "memory_failures_total": memory >> 12,
 		}
 		for i := range k.others {
 			series["other_"+strconv.Itoa(i)] = 1

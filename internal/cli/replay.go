@@ -50,9 +50,12 @@ func (a *app) printReplay(r *runs.Replayed) {
 		return []string{name, runs.Amount(o.ReservedGiBHours), fmt.Sprintf("%.2f", o.ReservedOverUsed), runs.Percent(o.OverRequest, o.Measured), fmt.Sprint(o.OOMKills)}
 	}
 	a.stdout.table("", [][]string{{"MEMORY", "GIB-HOURS RESERVED", "RESERVED OVER USED", "OVER THEIR REQUEST", "KILLED"}, row("as requested", r.AsRequested), row("sizing: auto", r.Auto)})
-	if before, after := r.AsRequested.ReservedGiBHours, r.Auto.ReservedGiBHours; after <= before && before > 0 {
+	switch before, after := r.AsRequested.ReservedGiBHours, r.Auto.ReservedGiBHours; {
+	case before == 0 && after == 0:
+		a.stdout.printf("\nThese runs have no request or limit, and sizing: auto replaces only a default.\n")
+	case after <= before:
 		a.stdout.printf("\nIt would have reserved %.0f%% less.\n", 100*(before-after)/before)
-	} else {
+	default:
 		a.stdout.printf("\nIt would have reserved %s GiB-hours more, since these runs need more than they request.\n", runs.Amount(after-before))
 	}
 }

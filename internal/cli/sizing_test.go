@@ -62,15 +62,18 @@ func TestARunsFileAsASpreadsheetSavesIt(t *testing.T) {
 		wide = append(wide, byte(unit), byte(unit>>8))
 	}
 	for name, text := range map[string]string{
-		"a byte order mark and CRLF": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), "UTF-16": string(wide),
+		"a byte order mark and CRLF": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), "UTF-16": string(wide), "spaces": strings.NewReplacer(",", ", ", "T0", " 0").Replace(clean), "a separator line": "sep=,\n" + clean,
 		"empty rows": clean + ",,,,,,,,,,,,,,\n\n", "FALSE": strings.ReplaceAll(clean, "false", "FALSE"),
 		"two decimals": strings.ReplaceAll(clean, "4294967296", "4294967296.00"), "a column of notes": strings.ReplaceAll(clean, "\n", ",note\n"),
 	} {
 		assert.Equal(t, run(t, clean, "replay", "-"), run(t, text, "replay", "-"), name)
 	}
+	assert.Contains(t, run(t, strings.Replace(clean, "oom_killed", "oom", 1), "replay", "-").stderr, "did you mean oom_killed?")
+	assert.Contains(t, run(t, strings.ReplaceAll(clean, "1073741824", "1024"), "replay", "-").stderr, "memory must be in bytes")
 	for text, want := range map[string]string{
-		"":                                  "<stdin> is empty",
-		strings.ReplaceAll(clean, ",", ";"): "<stdin>:1: the header is one column",
+		strings.ReplaceAll(clean, "\n", "\r"): "<stdin>:1: its lines end as on an old Macintosh",
+		"":                                    "<stdin> is empty",
+		strings.ReplaceAll(clean, ",", ";"):   "<stdin>:1: the header is one column",
 		strings.Replace(clean, "mem_peak", "peak", 1):                      "<stdin>:1: the header lacks mem_peak",
 		strings.Replace(clean, "4294967296", "4.29E+09", 1):                `<stdin>:2: mem_request: "4.29E+09" has lost its last digits`,
 		strings.Replace(clean, "4294967296", "4Gi", 1):                     `<stdin>:2: mem_request: "4Gi" is not a whole number of bytes`,
@@ -120,6 +123,39 @@ func TestAdvise(t *testing.T) {
 		hourly(10, "capped", "job", 8<<10, 0)+hourly(9, "rare", "job", 100, 1)+hourly(1, "gone", "job", 100, 1), "advise", "--profiles", dir, "--runs", "-")
 	assert.Empty(t, advice.stderr)
 	testkit.Golden(t, "internal/cli/testdata/advise.txt", strings.ReplaceAll(advice.stdout, dir+"/", ""))
+}
+
+func TestAdviceRestsOnTheRunsThatTheDefaultReached(t *testing.T) {
+	const plain, oneGi = "{name: a, default_mem_request: 4Gi, default_mem_limit: 8Gi}", "+ default_mem_request: 1Gi\n"
+	usual := hourly(20, "a", "job", 930, 0)
+	with := func(runs string, edits ...string) string { return strings.NewReplacer(edits...).Replace(runs) }
+	later := func(runs string) string { return with(runs, "2026-03-01", "2026-03-02") }
+	ownRequest := with(hourly(5, "a", "job", 7000, 0), "4294967296", "7516192768", ",test,", ",heavy,")
+	for name, c := range map[string]struct{ profile, runs, want string }{
+		"containers of one pod add up":        {plain, usual + with(usual, ",job,job,", ",other,job,"), "95% of 20 runs peaked at or below 1.8Gi"},
+		"but not one that was only renamed":   {plain, usual + later(with(usual, ",job,job,", ",other,job,")), oneGi},
+		"a job's own request is left out":     {plain, usual + ownRequest, oneGi},
+		"also once the default has changed":   {with(plain, "4Gi", "1Gi"), usual + ownRequest, "Nothing to change"},
+		"an earlier default's runs count":     {plain, with(hourly(20, "a", "job", 2000, 0), "4294967296", "6442450944") + later(usual), "95% of 40 runs peaked at or below 2Gi"},
+		"the saving is on what was requested": {plain, with(usual, "4294967296", "2147483648"), "they may set their own request; saves 10 GiB-hours"},
+		"under auto, only new jobs count":     {with(plain, "}", ", sizing: auto}"), with(usual, "4294967296", "1073741824"), "Nothing to change"},
+		"kills at the cap are named":          {"{name: a, max_mem: 8Gi}", hourly(10, "a", "job", 8<<10, 0), "10 of 10 runs were OOM-killed at 8Gi, which is max_mem"},
+		"and so are kills in too few runs":    {plain, hourly(3, "a", "job", 8<<10, 0), "it takes 10; 3 of them were OOM-killed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			assert.Contains(t, run(t, runsHeader+c.runs, "advise", "--profiles", folder(t, "p.yaml", c.profile), "--runs", "-").stdout, c.want)
+		})
+	}
+}
+
+func TestStepsInTurnHoldAllTheirRequests(t *testing.T) {
+	runs := runsHeader
+	for i := range 40 {
+		start := time.Date(2026, 3, 1+i/4, 0, 15*(i%4), 0, 0, time.UTC).Format(time.RFC3339)
+		runs += fmt.Sprintf("%s,900,ci,a,,build,step-%d,job,%d,%d,%d,,,,false\n", start, i%4, 1<<30, 4<<30, (1+i%4)*200<<20)
+	}
+	assert.Contains(t, run(t, runs, "usage", "--runs", "-", "-o", "json").stdout, `"reservedGiBHours": 40,`)
+	assert.Contains(t, run(t, runs, "replay", "-", "-o", "csv").stdout, fmt.Sprintf("2026-03-10T00:00:00Z,900,ci,a,,build,step-0,job,%d,", 220<<20), "a quarter of what the largest needs")
 }
 
 // In each file, «old|new» is what --write must change.

@@ -139,13 +139,20 @@ func (a *app) runs(ctx context.Context, flags *clusterFlags, path string) (rows 
 }
 
 func (a *app) readRuns(path string) (*runs.File, error) {
-	if path == "-" {
-		return runs.Read("<stdin>", a.stdin)
+	name, content := "<stdin>", a.stdin
+	if path != "-" {
+		file, err := files.Open(path)
+		if err != nil {
+			return nil, usageError{err}
+		}
+		defer func() { _ = file.Close() }() // It was only read.
+		name, content = path, file
 	}
-	file, err := files.Open(path)
-	if err != nil {
-		return nil, usageError{err}
+	file, err := runs.Read(name, content)
+	if err == nil {
+		for _, doubt := range file.Doubts() {
+			a.stderr.problem(isWarning, name+": "+doubt)
+		}
 	}
-	defer func() { _ = file.Close() }() // It was only read.
-	return runs.Read(path, file)
+	return file, err
 }

@@ -35,6 +35,7 @@ func (s Size) learnt() mutate.Learnt {
 	learnt := mutate.Learnt{
 		MemRequest: *resource.NewQuantity(s.MemRequest, resource.BinarySI), MemLimit: *resource.NewQuantity(s.MemLimit, resource.BinarySI),
 		CPURequest: *resource.NewMilliQuantity(s.MilliCPU, resource.DecimalSI),
+		IsNew:      s.Seen < MinRuns,
 		Evidence:   fmt.Sprintf("10%% above the 95th percentile of its last %d measured runs", s.Runs),
 	}
 	if s.Runs < MinRuns {

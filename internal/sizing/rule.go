@@ -65,8 +65,8 @@ func (h *History) Expire(now time.Time) {
 
 // Size is what a job's history says that it needs. A request is 0 if there are too few runs.
 type Size struct {
-	// Runs counts those whose memory is known.
-	Runs                 int
+	// Runs counts those whose memory is known, and Seen all.
+	Runs, Seen           int
 	MemRequest, MilliCPU int64
 	MemLimit, KilledAt   int64
 	// Last is when the newest run ended.
@@ -81,6 +81,7 @@ func (h *History) Size(now time.Time) Size {
 		if now.Sub(run.End()) > KeepFor {
 			continue
 		}
+		size.Seen++
 		if need := run.MemNeed(); need > 0 {
 			peaks = append(peaks, float64(need))
 		}

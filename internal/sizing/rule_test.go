@@ -136,7 +136,7 @@ func killedAt(limit int64) *sizing.History {
 func TestAuto(t *testing.T) {
 	const defaults = "default_cpu_request: 2\ndefault_mem_request: 500Mi\ndefault_mem_limit: 600Mi\n"
 	const auto = defaults + "sizing: auto\n"
-	small, large := historyOf(times(5, 100)...), historyOf(times(5, 900)...)
+	small, large, tooShort := historyOf(times(5, 100)...), historyOf(times(5, 900)...), historyOf(times(5, 0)...)
 	for name, c := range map[string]struct {
 		profile, own string
 		history      *sizing.History
@@ -151,6 +151,7 @@ func TestAuto(t *testing.T) {
 		"a request stays within the default limit":   {auto + "max_mem: 2Gi", "{}", large, "550m/- 600Mi/600Mi"},
 		"a job's own limit is its request too":       {auto, "{limits: {memory: 700Mi}}", small, "550m/- -/700Mi"},
 		"and within the cap":                         {"sizing: auto\ndefault_mem_request: 500Mi\nmax_mem: 800Mi", "{}", large, "-/- 800Mi/800Mi"},
+		"under a pod's cap, no request grows":        {auto + "max_pod_mem: 2Gi", "{}", large, "550m/- 500Mi/600Mi"},
 		"a kill raises the limit by half":            {auto + "max_mem: 2Gi", "{}", killedAt(600), "2/- 500Mi/900Mi"},
 		"but only up to the cap":                     {auto + "max_mem: 700Mi", "{}", killedAt(600), "2/- 500Mi/700Mi"},
 		"and with no cap, not at all":                {auto, "{}", killedAt(600), "2/- 500Mi/600Mi"},
@@ -168,8 +169,13 @@ func TestAuto(t *testing.T) {
 		assert.Equal(t, "2/- 500Mi/600Mi", slots["build"])
 		assert.Contains(t, result.Skipped, mutate.Skip{Field: "sizing", Container: "build", Why: "the records are gone, so the profile's defaults apply"})
 	})
+	t.Run("a new step may be the largest", func(t *testing.T) {
+		slots, result := sized(t, testkit.Fixture(t, "tekton-steps"), auto, map[string]*sizing.History{"step-clone": small, "step-test": small})
+		assert.Equal(t, "666m/- 166Mi/600Mi", slots["step-clone"])
+		assert.Contains(t, result.Skipped, mutate.Skip{Field: "sizing", Container: "step-clone", Why: "step-build has too few runs, so the profile's defaults apply to all the steps"})
+	})
 	t.Run("steps in turn share what the largest needs", func(t *testing.T) {
-		slots, _ := sized(t, testkit.Fixture(t, "tekton-steps"), auto, map[string]*sizing.History{"step-clone": small, "step-test": historyOf(times(5, 300)...)})
+		slots, _ := sized(t, testkit.Fixture(t, "tekton-steps"), auto, map[string]*sizing.History{"step-clone": small, "step-test": historyOf(times(5, 300)...), "step-build": tooShort})
 		assert.Subset(t, slots, map[string]string{"step-clone": "183m/- 110Mi/600Mi", "step-test": "183m/- 110Mi/600Mi"})
 	})
 }

@@ -17,6 +17,8 @@ type Learnt struct {
 	MemLimit resource.Quantity
 	// Evidence says what the requests rest on, or why there are none. KillEvidence says the same of MemLimit.
 	Evidence, KillEvidence string
+	// IsNew is set if it has run too seldom to tell, and not for one whose runs are all too short to measure.
+	IsNew bool
 }
 
 func (l *Learnt) request(name corev1.ResourceName) amount {
@@ -40,7 +42,19 @@ func (s *shaping) learn() []Learnt {
 		s.skip(sizingField, "", "no records of past runs are at hand, so the profile's defaults apply")
 		return nil
 	}
-	return s.Learn(s.Layout)
+	learnt, containers := s.Learn(s.Layout), s.Layout.Containers
+	// Steps in turn share what the largest needs, and a new one may be that.
+	for i, step := range containers {
+		if s.Layout.RunsInTurn() && step.Role == runners.Job && learnt[i].IsNew {
+			for j := range containers {
+				if containers[j].Role == runners.Job && !learnt[j].IsNew {
+					learnt[j].CPURequest, learnt[j].MemRequest, learnt[j].Evidence = resource.Quantity{}, resource.Quantity{}, step.Name+" has too few runs, so the profile's defaults apply to all the steps"
+				}
+			}
+			break
+		}
+	}
+	return learnt
 }
 
 // applyLearnt changes only slots that a default was about to fill.
@@ -51,25 +65,23 @@ func (s *shaping) applyLearnt(plans []plan, learnt []Learnt, res profiles.Resour
 			s.raiseLimit(&plans[i], &learnt[i], most)
 		}
 	}
-	defaults, before := make([]amount, len(plans)), fitting{plans: plans}.total(requestOf)
 	budget, why := s.budget(plans, learnt, res.Name)
 	for i := range plans {
 		request, value, evidence := &plans[i].request, learnt[i].request(res.Name), learnt[i].Evidence
-		if defaults[i] = request.value; plans[i].Role == runners.Job && budget > 0 {
+		if plans[i].Role == runners.Job && budget > 0 {
 			value, evidence = budget, why
 		}
 		if value == 0 || !request.open || !request.isDefault {
 			continue
 		}
+		byDefault := request.value
 		request.value, request.why, request.isLearnt = value, evidence, true
 		if most.IsSet() {
 			request.atMost(amountOf(most.Value()), "lowered to "+most.Field)
 		}
-	}
-	// A sidecar may yet be injected, so a capped pod's total must not grow at all.
-	if podMost.IsSet() && (fitting{plans: plans}).total(requestOf) > before {
-		for i := range plans {
-			plans[i].request.atMost(defaults[i], "past runs used more, but under "+podMost.Field+" the pod gets no more than its defaults")
+		// A LimitRange or an injected sidecar may yet add to the pod, so under its cap nothing may grow.
+		if podMost.IsSet() {
+			request.atMost(byDefault, "past runs used more, but under "+podMost.Field+" a request is only ever lowered")
 		}
 	}
 }

@@ -46,23 +46,27 @@ func (b Bounds) within(request float64) float64 {
 }
 
 // Defaults are a role's settings as they stand.
-type Defaults struct{ Memory, CPU Bounds }
+type Defaults struct {
+	Memory, CPU Bounds
+	// IsAuto is set under sizing: auto, where a default request serves only the jobs that are not known yet.
+	IsAuto bool
+}
 
 // Advice is a better value for one field.
 type Advice struct {
 	Field    string
 	From, To float64
 	Evidence string
-	// hours is how long the runs would have reserved it. It is 0 for a limit.
-	hours float64
+	// reserved is what the runs held, in byte-hours or core-hours, and hours for how long. Both are 0 for a limit.
+	reserved, hours float64
 }
 
 // Saving returns the GiB-hours or core-hours that the runs would have saved at this value. It is negative for a cost.
 func (a Advice) Saving(value float64) float64 {
 	if a.Field == CPURequest {
-		return (a.From - value) * a.hours
+		return a.reserved - value*a.hours
 	}
-	return (a.From - value) / gibibyte * a.hours
+	return (a.reserved - value*a.hours) / gibibyte
 }
 
 // Text returns a value of the field as a profile would hold it.
@@ -75,35 +79,56 @@ func (a Advice) Text(value float64) string {
 
 // Advise never lowers a limit. remark says what it cannot advise on, and why.
 func (p *Pool) Advise(now Defaults) (list []Advice, remark string) {
-	if len(p.Peaks) < MinRuns {
-		return nil, fmt.Sprintf("too few runs: %d measured, and it takes %d", len(p.Peaks), MinRuns)
+	if len(p.Memory) < MinRuns {
+		return nil, fmt.Sprintf("too few runs: %d measured, and it takes %d", len(p.Memory), MinRuns) + p.kills("; %d of them were OOM-killed")
 	}
-	memory, isRaised := now.Memory, false
-	if why := p.tightness(memory.Limit); why != "" && memory.Limit == memory.Cap {
-		remark = why + ", which is also max_mem; raise both, or move those jobs to a larger profile"
-	} else if why != "" {
-		memory.Limit = Bounds{Cap: memory.Cap}.within(tidyBytes(memory.Limit * sizing.AfterKill))
-		list, isRaised = append(list, Advice{Field: MemLimit, From: now.Memory.Limit, To: memory.Limit, Evidence: why}), true
+	// With no default, the cap is the limit.
+	memory, limit, isRaised := now.Memory, cmp.Or(now.Memory.Limit, now.Memory.Cap), false
+	switch why := p.tightness(limit); {
+	case why == "":
+		remark = p.kills("%d runs were OOM-killed at a limit that is not today's default; podtailor usage --by job shows which")
+	case limit == memory.Cap:
+		remark = why + ", which is max_mem; raise that, or move those jobs to a larger profile"
+	default:
+		memory.Limit = Bounds{Cap: memory.Cap}.within(tidyBytes(limit * sizing.AfterKill))
+		list, isRaised = append(list, Advice{Field: MemLimit, From: limit, To: memory.Limit, Evidence: why}), true
 	}
-	request := Advice{MemRequest, now.Memory.reserved(), memory.within(tidyBytes(float64(sizing.MemRequestFor(p.Peaks)))),
-		fmt.Sprintf("95%% of %d runs peaked at or below %s", len(p.Peaks), Bytes(sizing.High(p.Peaks))), p.Hours}
+	request, isWorthIt := adviseRequest(MemRequest, p.Memory, now.Memory.reserved(), now.IsAuto, func(needs []float64) (float64, string) {
+		return memory.within(tidyBytes(float64(sizing.MemRequestFor(needs)))), "peaked at or below " + Bytes(sizing.High(needs))
+	})
 	// With no default request, a higher limit would be reserved too.
-	if request.isWorthIt(p.MemRequests) || isRaised && now.Memory.Request == 0 {
+	if isWorthIt || isRaised && now.Memory.Request == 0 && request.To > 0 {
 		list = slices.Insert(list, 0, request)
 	}
-	if len(p.Cores) >= MinRuns {
-		request = Advice{CPURequest, now.CPU.reserved(), now.CPU.within(tidyCores(sizing.MilliCPUFor(p.Cores))),
-			fmt.Sprintf("95%% of %d runs averaged at most %s cores", len(p.Cores), strconv.FormatFloat(sizing.High(p.Cores), 'g', 3, 64)), p.Hours}
-		if request.isWorthIt(p.CPURequests) {
-			list = append(list, request)
-		}
+	request, isWorthIt = adviseRequest(CPURequest, p.CPU, now.CPU.reserved(), now.IsAuto, func(needs []float64) (float64, string) {
+		return now.CPU.within(tidyCores(sizing.MilliCPUFor(needs))), "averaged at most " + strconv.FormatFloat(sizing.High(needs), 'g', 3, 64) + " cores"
+	})
+	if isWorthIt {
+		list = append(list, request)
 	}
 	return list, remark
 }
 
-// isWorthIt takes what the runs requested. Where there is no default and they all did, a default would reach none.
-func (a Advice) isWorthIt(requested []float64) bool {
-	return math.Abs(a.To-a.From) >= worthwhile*a.From && (a.From > 0 || slices.Contains(requested, 0))
+func adviseRequest(field string, all Samples, now float64, isAuto bool, rule func(needs []float64) (float64, string)) (a Advice, isWorthIt bool) {
+	samples, isSure := all.reachedBy(now, isAuto)
+	if len(samples) < MinRuns {
+		return a, false
+	}
+	value, evidence := rule(samples.Needs())
+	a = Advice{Field: field, From: now, To: value, Evidence: fmt.Sprintf("95%% of %d runs %s", len(samples), evidence)}
+	if a.reserved, a.hours = samples.Reserved(); !isSure {
+		a.Evidence += ", though few had today's default, so they may set their own request"
+	}
+	// Where there is no default and the runs set their own request, a default would reach none.
+	return a, math.Abs(a.To-a.From) >= worthwhile*a.From && (a.From > 0 || slices.ContainsFunc(samples, func(s Sample) bool { return s.Request == 0 }))
+}
+
+// kills puts their number in the format, or returns "" if there were none.
+func (p *Pool) kills(format string) string {
+	if killed := slices.DeleteFunc(slices.Clone(p.Runs), func(run sizing.Run) bool { return !run.OOMKilled }); len(killed) > 0 {
+		return fmt.Sprintf(format, len(killed))
+	}
+	return ""
 }
 
 // tightness says why the limit is too low for the runs that had it, or returns "".

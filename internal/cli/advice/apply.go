@@ -40,10 +40,10 @@ func Try(set *files.Set, wishes []Wish, reread Reread) *Change {
 	var granted []Wish
 	var byHand []Ungranted
 	change = &Change{}
-	// One role's wishes go together, since its request may need its new limit.
+	// One role's wishes for memory go together, since its request may need its new limit.
 	for len(wishes) > 0 {
 		count := 1
-		for count < len(wishes) && wishes[count].Profile == wishes[0].Profile && wishes[count].Role == wishes[0].Role {
+		for count < len(wishes) && wishes[count].Profile == wishes[0].Profile && wishes[count].Role == wishes[0].Role && wishes[count].Field != CPURequest {
 			count++
 		}
 		more := slices.Concat(granted, wishes[:count])

@@ -37,7 +37,7 @@ func DefaultsOf(p *profiles.Profile, role string) Defaults {
 		most, podMost := resourceNamed(name).Caps(p)
 		return Bounds{amountOf(request), amountOf(limit), amountOf(most), amountOf(podMost)}
 	}
-	return Defaults{boundsOf(corev1.ResourceMemory), boundsOf(corev1.ResourceCPU)}
+	return Defaults{boundsOf(corev1.ResourceMemory), boundsOf(corev1.ResourceCPU), p.Sizing == profiles.Auto}
 }
 
 // WishFor finds the field that decides the role's value.

@@ -4,8 +4,9 @@ package advice
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/podtailor/podtailor/internal/sizing"
 	"github.com/podtailor/podtailor/pkg/profiles"
@@ -14,99 +15,135 @@ import (
 // Pool holds the runs of one role under one profile. The job containers of a pod count as one, since a default request is their budget.
 type Pool struct {
 	Profile, Role string
-	// Peaks and Cores have a value for each run in which that was measured, and the requests one for each run.
-	Peaks, Cores             []float64
-	MemRequests, CPURequests []float64
-	// Hours is how long they all ran.
-	Hours float64
+	// Memory and CPU have a sample for each pod in which that was measured, in the order of their starts.
+	Memory, CPU Samples
 	// Runs are those of single containers, since a limit is for each.
 	Runs []sizing.Run
 }
 
+// Sample is what one pod's containers of a role requested and needed, in bytes or cores.
+type Sample struct {
+	Job                  sizing.Job
+	Request, Need, Hours float64
+}
+
+// Samples are those of one resource.
+type Samples []Sample
+
 // PoolsOf returns the pools by profile, and then in the order of the roles.
 func PoolsOf(rows []sizing.Row) []*Pool {
-	type key struct {
-		role string
-		sizing.Job
-	}
-	// Runs of the containers of one job, by container.
-	jobs := map[key]map[string][]sizing.Run{}
-	for _, row := range rows {
-		k := key{row.Role, row.Job}
-		if row.Role == "job" {
-			k.Container = ""
-		}
-		if jobs[k] == nil {
-			jobs[k] = map[string][]sizing.Run{}
-		}
-		jobs[k][row.Container] = append(jobs[k][row.Container], row.Run)
-	}
 	pools := map[[2]string]*Pool{}
-	for k, containers := range jobs {
-		name := [2]string{k.Profile, k.role}
+	for _, pod := range sizing.Pods(rows) {
+		first := rows[pod[0]]
+		name := [2]string{first.Profile, first.Role}
 		if pools[name] == nil {
-			pools[name] = &Pool{Profile: k.Profile, Role: k.role}
+			pools[name] = &Pool{Profile: first.Profile, Role: first.Role}
 		}
-		pools[name].add(containers)
+		pools[name].add(sizing.Pick(rows, pod))
 	}
 	return slices.SortedFunc(maps.Values(pools), func(a, b *Pool) int {
 		return cmp.Or(cmp.Compare(a.Profile, b.Profile), cmp.Compare(slices.Index(profiles.Roles(), a.Role), slices.Index(profiles.Roles(), b.Role)))
 	})
 }
 
-func (p *Pool) add(containers map[string][]sizing.Run) {
-	sum := func(a, b float64) float64 { return a + b }
-	need, longest := sum, 0.0
-	for name, runs := range containers {
-		// Tekton's steps run in turn, so the largest counts.
-		if strings.HasPrefix(name, "step-") {
-			need = func(a, b float64) float64 { return max(a, b) }
-		}
-		seconds := 0.0
-		for _, run := range runs {
-			seconds += run.Seconds
-		}
-		p.Runs, longest = append(p.Runs, runs...), max(longest, seconds)
+func (p *Pool) add(pod []sizing.Row) {
+	var memory, cpu Sample
+	var length time.Duration
+	for _, row := range pod {
+		p.Runs, length = append(p.Runs, row.Run), max(length, row.End().Sub(pod[0].Start))
+		memory.add(row, float64(row.MemRequest), float64(row.MemNeed()))
+		cpu.add(row, row.CPURequest, row.Cores())
 	}
-	p.Hours += longest / 3600
-	p.Peaks = append(p.Peaks, together(containers, need, func(r sizing.Run) (float64, bool) { return float64(r.MemNeed()), r.MemNeed() > 0 })...)
-	p.Cores = append(p.Cores, together(containers, need, func(r sizing.Run) (float64, bool) { return r.Cores(), r.Cores() > 0 })...)
-	p.MemRequests = append(p.MemRequests, together(containers, sum, func(r sizing.Run) (float64, bool) { return float64(r.MemRequest), true })...)
-	p.CPURequests = append(p.CPURequests, together(containers, sum, func(r sizing.Run) (float64, bool) { return r.CPURequest, true })...)
+	if memory.Hours, cpu.Hours = length.Hours(), length.Hours(); memory.Need > 0 {
+		p.Memory = append(p.Memory, memory)
+	}
+	if cpu.Need > 0 {
+		p.CPU = append(p.CPU, cpu)
+	}
 }
 
-// together combines the containers' values rank by rank. A run does not say which pod it was in, so their high runs are taken to coincide.
-func together(containers map[string][]sizing.Run, combine func(a, b float64) float64, valueOf func(sizing.Run) (float64, bool)) []float64 {
-	var lists [][]float64
-	count := 0
-	for _, runs := range containers {
-		var values []float64
-		for _, run := range runs {
-			if value, isKnown := valueOf(run); isKnown {
-				values = append(values, value)
-			}
-		}
-		if slices.Sort(values); len(values) > 0 {
-			lists, count = append(lists, values), max(count, len(values))
+func (s *Sample) add(row sizing.Row, request, need float64) {
+	if s.Job, s.Request = row.Job, s.Request+request; row.IsStep() {
+		s.Need = max(s.Need, need)
+	} else {
+		s.Need += need
+	}
+}
+
+// Needs returns what each needed.
+func (s Samples) Needs() []float64 {
+	needs := make([]float64, len(s))
+	for i, sample := range s {
+		needs[i] = sample.Need
+	}
+	return needs
+}
+
+// Usual returns the commonest request, and whether at least half of the samples had it.
+func (s Samples) Usual() (request float64, isMost bool) {
+	counts := map[float64]int{}
+	for _, sample := range s {
+		if counts[sample.Request]++; counts[sample.Request] > counts[request] {
+			request = sample.Request
 		}
 	}
-	combined := make([]float64, count)
-	for i := range combined {
-		for _, values := range lists {
-			combined[i] = combine(combined[i], values[i*len(values)/count])
-		}
+	return request, 2*counts[request] >= len(s)
+}
+
+// reachedBy leaves out the pods that set their own request, as far as that can be told. Those that got the default had today's,
+// or an earlier one, which no pod has had since today's began. If few had today's, the usual request stands for it.
+func (s Samples) reachedBy(request float64, isAuto bool) (reached Samples, isSure bool) {
+	// A budget loses a little when it is divided.
+	has := func(sample Sample) bool { return sample.Request <= request && request-sample.Request <= 0.02*request }
+	first := slices.IndexFunc(s, has)
+	if matching := slices.DeleteFunc(slices.Clone(s), func(sample Sample) bool { return !has(sample) }); isAuto {
+		return matching, true
+	} else if len(matching) < MinRuns {
+		usual, isMost := s.Usual()
+		return slices.DeleteFunc(slices.Clone(s), func(sample Sample) bool { return isMost && sample.Request != usual && !has(sample) }), 2*len(matching) >= len(s)
 	}
-	return combined
+	earlier, wasMost := s[:first].Usual()
+	isEarlierDefault := wasMost && !slices.ContainsFunc(s[first:], func(sample Sample) bool { return sample.Request == earlier })
+	return slices.DeleteFunc(slices.Clone(s), func(sample Sample) bool { return !has(sample) && !(isEarlierDefault && sample.Request == earlier) }), true
 }
 
 // Typical returns the defaults that the runs seem to have had.
 func (p *Pool) Typical() (typical Defaults) {
-	counts := map[int64]int{}
+	typical.Memory.Request, _ = p.Memory.Usual()
+	typical.CPU.Request, _ = p.CPU.Usual()
+	// The limit is that of the runs with the usual request, unless that is a sum of several containers'.
+	var limits, paired Samples
 	for _, run := range p.Runs {
-		counts[run.MemLimit]++
+		if limits = append(limits, Sample{Request: float64(run.MemLimit)}); float64(run.MemRequest) == typical.Memory.Request {
+			paired = append(paired, limits[len(limits)-1])
+		}
 	}
-	commonest := slices.MaxFunc(slices.Sorted(maps.Keys(counts)), func(a, b int64) int { return cmp.Compare(counts[a], counts[b]) })
-	typical.Memory = Bounds{Request: sizing.Percentile(p.MemRequests, 0.5), Limit: float64(commonest)}
-	typical.CPU.Request = sizing.Percentile(p.CPURequests, 0.5)
+	if len(paired) > 0 {
+		limits = paired
+	}
+	typical.Memory.Limit, _ = limits.Usual()
 	return typical
+}
+
+// Reserved returns the byte-hours or core-hours that the samples held, and their hours.
+func (s Samples) Reserved() (reserved, hours float64) {
+	for _, sample := range s {
+		reserved, hours = reserved+sample.Request*sample.Hours, hours+sample.Hours
+	}
+	return reserved, hours
+}
+
+// UnderAuto estimates the byte-hours that sizing: auto would have held.
+func (s Samples) UnderAuto() (reserved float64) {
+	jobs := map[sizing.Job]Samples{}
+	for _, sample := range s {
+		jobs[sample.Job] = append(jobs[sample.Job], sample)
+	}
+	for _, samples := range jobs {
+		learning := min(len(samples), sizing.MinRuns)
+		asRequested, _ := samples[:learning].Reserved()
+		_, hours := samples[learning:].Reserved()
+		reserved += asRequested + hours*float64(sizing.MemRequestFor(samples.Needs()))
+	}
+	return math.Round(reserved)
 }

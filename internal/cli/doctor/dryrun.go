@@ -34,7 +34,7 @@ func (e *exam) checkDryRun(ctx context.Context) (string, error) {
 	case apierrors.IsForbidden(err) && !e.mayCreatePods(ctx, namespace):
 		return "", err
 	case apierrors.IsInternalError(err):
-		e.report(Error, subject+" failed: "+err.Error(), "mend the findings above, and let the API server reach port 9443; docs/runbook.md gets CI moving meanwhile")
+		e.report(Error, subject+" failed: "+err.Error(), "mend the findings above, and let the API server reach the webhook's port (9443 by default), which on an overlay network may need hostNetwork; docs/runbook.md gets CI moving meanwhile")
 	case err != nil:
 		e.report(Error, subject+" was refused: "+err.Error(), "follow the message, or try another namespace with --pod-namespace")
 	case pod.Annotations[profiles.AppliedAnnotation] == "":

@@ -54,9 +54,9 @@ type change struct{ Field, From, To string }
 // Write draws the runs, of which there must be some.
 func Write(out io.Writer, rows []sizing.Row) error {
 	var v view
+	v.Total = runs.GroupBy(rows, func(sizing.Job) sizing.Job { return sizing.Job{} })[0].Sum
 	first, last := rows[0].Start, rows[0].Start
 	for _, row := range rows {
-		v.Total.Add(row.Run)
 		first, last = slices.MinFunc([]time.Time{first, row.Start}, time.Time.Compare), slices.MaxFunc([]time.Time{last, row.Start}, time.Time.Compare)
 	}
 	v.From, v.To = first.UTC().Format("2 Jan 2006"), last.UTC().Format("2 Jan 2006")
@@ -113,10 +113,19 @@ func (p *profile) add(pool *advice.Pool) {
 	if p.Plot == nil {
 		p.Plot, p.Remark = plotOf(pool, typical.Memory), remark
 	}
+	reserved, hours := pool.Memory.Reserved()
+	_, hasUsualMemory := pool.Memory.Usual()
+	_, hasUsualCPU := pool.CPU.Usual()
+	if !hasUsualMemory && p.Plot.Role == pool.Role {
+		p.Remark = cmp.Or(p.Remark, "Its jobs request different amounts; the plot marks the commonest.")
+	}
 	for _, a := range list {
-		// A role that requests nothing wastes nothing, and is left to advise.
-		if a.From == 0 && pool.Role != "job" {
+		// A role that requests nothing wastes nothing, and is left to advise. So is one whose default the runs do not show.
+		if a.From == 0 && pool.Role != "job" || a.Field == advice.MemRequest && !hasUsualMemory || a.Field == advice.CPURequest && !hasUsualCPU {
 			continue
+		}
+		if a.Field == advice.MemRequest {
+			reserved = a.To * hours
 		}
 		c := change{strings.TrimPrefix("containers."+pool.Role+".", "containers.job.") + a.Field, a.Text(a.From), a.Text(a.To)}
 		if a.Field != advice.CPURequest {
@@ -126,11 +135,16 @@ func (p *profile) add(pool *advice.Pool) {
 		case a.Field == advice.MemLimit:
 			p.Why, p.Changes = a.Evidence, slices.Insert(p.Changes, 0, c)
 			continue
-		case a.Field == advice.MemRequest && sizing.High(pool.Peaks) > a.From:
+		case a.Field == advice.MemRequest && sizing.High(pool.Memory.Needs()) > a.From:
 			p.Why = cmp.Or(p.Why, "its request is too low: "+a.Evidence)
 		case a.To < a.From:
 			p.isWasting = true
 		}
 		p.Changes = append(p.Changes, c)
+	}
+	// No one default suits jobs that differ much.
+	const worthwhile = 0.8
+	if pool.Role == "job" && pool.Memory.UnderAuto() < worthwhile*reserved {
+		p.Changes, p.isWasting = append(p.Changes, change{"sizing", "off", "auto"}), true
 	}
 }

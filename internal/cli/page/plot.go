@@ -39,10 +39,11 @@ type mark struct {
 
 // plotOf returns nil if no run was measured.
 func plotOf(pool *advice.Pool, memory advice.Bounds) *plot {
-	if len(pool.Peaks) == 0 {
+	peaks := pool.Memory.Needs()
+	if len(peaks) == 0 {
 		return nil
 	}
-	scale := 1.02 * max(slices.Max(pool.Peaks), memory.Request, memory.Limit)
+	scale := 1.02 * max(slices.Max(peaks), memory.Request, memory.Limit)
 	markAt := func(size float64) *mark {
 		if size == 0 {
 			return nil
@@ -53,18 +54,18 @@ func plotOf(pool *advice.Pool, memory advice.Bounds) *plot {
 		}
 		return m
 	}
-	p := &plot{Role: pool.Role, Request: markAt(memory.Request), Limit: markAt(memory.Limit), High: *markAt(sizing.High(pool.Peaks))}
+	p := &plot{Role: pool.Role, Request: markAt(memory.Request), Limit: markAt(memory.Limit), High: *markAt(sizing.High(peaks))}
 	if p.Request != nil {
 		p.Spare = max(0, p.Request.X-p.High.X)
 	}
 	var counts [bins]float64
 	var kinds [bins]string
-	for _, peak := range pool.Peaks { // They are sorted by now.
-		bin := int(peak / scale * bins)
+	for _, sample := range pool.Memory {
+		bin := int(sample.Need / scale * bins)
 		counts[bin]++
-		if peak == memory.Limit {
+		if sample.Need == memory.Limit {
 			kinds[bin] = "killed"
-		} else if peak > memory.Request && kinds[bin] == "" {
+		} else if sample.Need > sample.Request && kinds[bin] == "" {
 			kinds[bin] = "over"
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/agnivade/levenshtein"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -60,7 +61,7 @@ func Read(name string, content io.Reader) (*File, error) {
 			return nil, fmt.Errorf("%s:%d: %w; save it as CSV, with commas", name, malformed.Line, malformed.Err)
 		case err != nil:
 			return nil, fmt.Errorf("reading %s: %w", name, err)
-		case strings.TrimSpace(strings.Join(cells, "")) == "":
+		case strings.TrimSpace(strings.Join(cells, "")) == "", f.header == nil && strings.Join(cells, ",") == "sep=,":
 			continue
 		case f.header == nil:
 			err = f.setHeader(cells)
@@ -79,6 +80,9 @@ func (f *File) setHeader(cells []string) error {
 	}
 	for _, cell := range cells {
 		name := strings.ToLower(strings.TrimSpace(cell))
+		if strings.Contains(name, "\r") {
+			return errors.New("its lines end as on an old Macintosh; save it as plain CSV")
+		}
 		if slices.Contains(columns, name) && slices.Contains(f.header, name) {
 			return fmt.Errorf("the column %s is there twice; keep one", name)
 		}
@@ -88,6 +92,22 @@ func (f *File) setHeader(cells []string) error {
 		return fmt.Errorf("the header lacks %s", strings.Join(missing, ", "))
 	}
 	return nil
+}
+
+// Doubts lists what can be read, but is probably a mistake.
+func (f *File) Doubts() (doubts []string) {
+	for _, name := range f.header {
+		for _, column := range columns {
+			isNear := len(name) > 2 && (strings.HasPrefix(column, name) || levenshtein.ComputeDistance(name[:min(len(name), 20)], column) <= 2)
+			if isNear && !slices.Contains(columns, name) && !slices.Contains(f.header, column) {
+				doubts = append(doubts, fmt.Sprintf("the column %.40q is not read; did you mean %s?", name, column))
+			}
+		}
+	}
+	if slices.ContainsFunc(f.Rows, sizing.Row.IsMeasured) && !slices.ContainsFunc(f.Rows, func(row sizing.Row) bool { return row.MemPeak >= 1<<20 }) {
+		doubts = append(doubts, "every mem_peak is below 1Mi; memory must be in bytes, not in MiB or KiB")
+	}
+	return doubts
 }
 
 func (f *File) addRow(cells []string) error {
@@ -112,7 +132,7 @@ func (f *File) addRow(cells []string) error {
 func set(row *sizing.Row, column, cell string) (err error) {
 	switch text := strings.TrimSpace(cell); column {
 	case "start":
-		if row.Start, err = time.Parse(time.RFC3339, text); err != nil {
+		if row.Start, err = time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1)); err != nil {
 			return errors.New("is not a time like 2026-03-01T09:00:00Z; in a spreadsheet, keep the column as text")
 		}
 	case "seconds":
@@ -126,11 +146,11 @@ func set(row *sizing.Row, column, cell string) (err error) {
 			return errors.New("is empty")
 		}
 	case "project":
-		row.Project = cell
+		row.Project = text
 	case "job":
-		row.Name = cell
+		row.Name = text
 	case "container":
-		row.Container = cell
+		row.Container = text
 	case "role":
 		if row.Role = cmp.Or(strings.ToLower(text), "job"); !slices.Contains(profiles.Roles(), row.Role) {
 			return errors.New("is not one of " + strings.Join(profiles.Roles(), ", "))

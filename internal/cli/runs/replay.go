@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -37,64 +36,81 @@ func (o *Outcome) add(run sizing.Run) {
 	}
 }
 
-// Replay shapes a pod for each run as admission would, knowing only the runs that had ended when it started.
+// Replay shapes a pod for each run as admission would, knowing only the runs that had ended when it started. Tekton's steps share one.
 func Replay(rows []sizing.Row) (*Replayed, error) {
-	order := func(when func(sizing.Run) time.Time) []int {
-		indexes := make([]int, len(rows))
-		for i := range indexes {
-			indexes[i] = i
+	var pods [][]int
+	for _, pod := range sizing.Pods(rows) {
+		if rows[pod[0]].IsStep() {
+			pods = append(pods, pod)
+		} else {
+			pods = slices.AppendSeq(pods, slices.Chunk(pod, 1))
 		}
-		slices.SortStableFunc(indexes, func(a, b int) int { return when(rows[a].Run).Compare(when(rows[b].Run)) })
-		return indexes
 	}
-	replayed, known := &Replayed{Requests: make([]int64, len(rows))}, Histories{}
-	ending, started := order(sizing.Run.End), make([]bool, len(rows))
-	for _, i := range order(func(run sizing.Run) time.Time { return run.Start }) {
-		row := rows[i]
-		for ; len(ending) > 0 && started[ending[0]] && !rows[ending[0]].End().After(row.Start); ending = ending[1:] {
-			known.Add(rows[ending[0]])
+	slices.SortStableFunc(pods, func(a, b []int) int { return rows[a[0]].Start.Compare(rows[b[0]].Start) })
+	ending := slices.Concat(pods...)
+	slices.SortStableFunc(ending, func(a, b int) int { return rows[a].End().Compare(rows[b].End()) })
+
+	replayed, known, started := &Replayed{Requests: make([]int64, len(rows))}, histories{}, make([]bool, len(rows))
+	for _, indexes := range pods {
+		pod := sizing.Pick(rows, indexes)
+		for ; len(ending) > 0 && started[ending[0]] && !rows[ending[0]].End().After(pod[0].Start); ending = ending[1:] {
+			known.add(rows[ending[0]])
 		}
-		sized, isSized, err := admit(row.Run, known.Size(row.Job, row.Start))
+		sized, isSized, err := admit(pod, known)
 		if err != nil {
 			return nil, err
 		}
-		if started[i], replayed.Requests[i] = true, sized.MemRequest; isSized {
-			replayed.Sized++
+		asRequested, auto := sizing.Held(pod), sizing.Held(sized)
+		for i, index := range indexes {
+			if started[index], replayed.Requests[index] = true, sized[i].MemRequest; isSized {
+				replayed.Sized++
+			}
+			replayed.AsRequested.add(asRequested[i].Run)
+			replayed.Auto.add(auto[i].Run)
 		}
-		replayed.AsRequested.add(row.Run)
-		replayed.Auto.add(sized)
 	}
 	return replayed, nil
 }
 
-// admit takes the run's request and limit for the profile's defaults, and the limit for its cap.
-func admit(run sizing.Run, size sizing.Size) (_ sizing.Run, isSized bool, err error) {
+// admit takes the runs' request and limit for the profile's defaults, and the limit for its cap.
+func admit(runs []sizing.Row, known histories) (sized []sizing.Row, isSized bool, err error) {
+	pod, first := &corev1.Pod{}, sizing.Held(runs)[0]
+	if len(runs) > 1 {
+		pod.Labels = map[string]string{"tekton.dev/taskRun": "replay"}
+	}
+	sizeOf := map[string]sizing.Size{}
+	for _, run := range runs {
+		name := "job"
+		if len(runs) > 1 {
+			name = run.Container
+		}
+		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: name, Image: "job"})
+		sizeOf[name], first.MemLimit = cmp.Or(known[run.Job], &sizing.History{}).Size(first.Start), max(first.MemLimit, run.MemLimit)
+	}
 	profile := &profiles.Profile{Name: "replay", Sizing: profiles.Auto}
-	for into, bytes := range map[*profiles.Quantity]int64{&profile.MemRequest: run.MemRequest, &profile.MemLimit: run.MemLimit, &profile.MaxMem: run.MemLimit} {
+	for into, bytes := range map[*profiles.Quantity]int64{&profile.MemRequest: first.MemRequest, &profile.MemLimit: first.MemLimit, &profile.MaxMem: first.MemLimit} {
 		if bytes > 0 {
 			err = errors.Join(err, into.UnmarshalText(strconv.AppendInt(nil, bytes, 10)))
 		}
 	}
-	pod := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "job", Image: "job"}}}}
-	sizes := sizing.Sizes(func(sizing.Job) (sizing.Size, error) { return size, nil })
-	_, shapeErr := mutate.Apply(pod, mutate.Input{Profile: profile, Learn: sizes.Learn("", profile.Name)})
-	given := pod.Spec.Containers[0].Resources
-	run.MemRequest, run.MemLimit = given.Requests.Memory().Value(), given.Limits.Memory().Value()
-	return run, size.MemRequest > 0 && run.MemRequest > 0, cmp.Or(err, shapeErr)
+	sizes := sizing.Sizes(func(job sizing.Job) (sizing.Size, error) { return sizeOf[job.Container], nil })
+	result, shapeErr := mutate.Apply(pod, mutate.Input{Profile: profile, Learn: sizes.Learn("", profile.Name)})
+	if err = cmp.Or(err, shapeErr); err != nil {
+		return nil, false, err
+	}
+	sized = slices.Clone(runs)
+	for i, c := range pod.Spec.Containers {
+		sized[i].MemRequest, sized[i].MemLimit = c.Resources.Requests.Memory().Value(), c.Resources.Limits.Memory().Value()
+	}
+	return sized, slices.ContainsFunc(result.Changes, func(change mutate.Change) bool { return change.Field == "sizing" }), nil
 }
 
-// Histories holds what the collector would keep of some runs.
-type Histories map[sizing.Job]*sizing.History
+// histories holds what the collector would keep of some runs.
+type histories map[sizing.Job]*sizing.History
 
-// Add takes one run.
-func (h Histories) Add(row sizing.Row) {
+func (h histories) add(row sizing.Row) {
 	if h[row.Job] == nil {
 		h[row.Job] = &sizing.History{}
 	}
 	h[row.Job].Add(row.Run)
-}
-
-// Size is zero for a job with no runs.
-func (h Histories) Size(job sizing.Job, now time.Time) sizing.Size {
-	return cmp.Or(h[job], &sizing.History{}).Size(now)
 }

@@ -60,13 +60,15 @@ type Group struct {
 func GroupBy(rows []sizing.Row, key func(sizing.Job) sizing.Job) []*Group {
 	var groups []*Group
 	byKey := map[sizing.Job]*Group{}
-	for _, row := range rows {
-		group := byKey[key(row.Job)]
-		if group == nil {
-			group = &Group{Job: key(row.Job)}
-			byKey[group.Job], groups = group, append(groups, group)
+	for _, pod := range sizing.Pods(rows) {
+		for _, row := range sizing.Held(sizing.Pick(rows, pod)) {
+			group := byKey[key(row.Job)]
+			if group == nil {
+				group = &Group{Job: key(row.Job)}
+				byKey[group.Job], groups = group, append(groups, group)
+			}
+			group.Add(row.Run)
 		}
-		group.Add(row.Run)
 	}
 	slices.SortStableFunc(groups, func(a, b *Group) int { return cmp.Compare(b.Unused(), a.Unused()) })
 	return groups

@@ -3,6 +3,7 @@ package usage
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -71,8 +72,8 @@ func parseReadings(lines io.Reader) (map[seriesKey]*reading, error) {
 	return readings, nil
 }
 
-// keyOf leaves out a series for one CPU.
+// keyOf leaves out a series for one CPU, and those for other faults.
 func keyOf(label func(name string) string) (key seriesKey, isWanted bool) {
-	cpu := label("cpu")
-	return seriesKey{label("namespace"), label("pod"), label("container"), label("id"), label("name")}, cpu == "" || cpu == "total"
+	is := func(name, wanted string) bool { return cmp.Or(label(name), wanted) == wanted }
+	return seriesKey{label("namespace"), label("pod"), label("container"), label("id"), label("name")}, is("cpu", "total") && is("failure_type", "pgfault") && is("scope", "container")
 }

@@ -80,9 +80,7 @@ func (c *Collector) Run(ctx context.Context) error {
 		c.tracker.onEnd, c.tracker.onNode = c.writer.record, func(node string) { go c.kubelets.follow(ctx, node) }
 	} else {
 		c.tracker.onEnd, c.tracker.onNode = c.prometheus.ask, func(string) {}
-		for range askers {
-			measuring.Go(func() { c.prometheus.run(ctx) })
-		}
+		measuring.Go(func() { c.prometheus.run(ctx) })
 	}
 	if _, err := c.pods.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(added any) { c.change(nil, added.(*jobPod), false) },

@@ -1,6 +1,9 @@
 package usage
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // The series of cAdvisor's that are read.
 const (
@@ -10,18 +13,19 @@ const (
 	cacheSeries        = "container_memory_cache"
 	activeFileSeries   = "container_memory_total_active_file_bytes"
 	inactiveFileSeries = "container_memory_total_inactive_file_bytes"
+	faultsSeries       = "container_memory_failures_total"
 	cpuSeries          = "container_cpu_usage_seconds_total"
 	oomSeries          = "container_oom_events_total"
 )
 
-var allSeries = []string{maxUsageSeries, usageSeries, rssSeries, cacheSeries, activeFileSeries, inactiveFileSeries, cpuSeries, oomSeries}
+var allSeries = []string{maxUsageSeries, usageSeries, rssSeries, cacheSeries, activeFileSeries, inactiveFileSeries, faultsSeries, cpuSeries, oomSeries}
 
 // reading is cAdvisor's view of one container at one moment.
 type reading struct {
-	at                                time.Time
-	maxUsage, usage, rss, cpu, ooms   float64
-	cache, activeFiles, inactiveFiles float64
-	hasCache, hasActive, hasInactive  bool
+	at                                      time.Time
+	maxUsage, usage, rss, faults, cpu, ooms float64
+	cache, activeFiles, inactiveFiles       float64
+	hasCache, hasActive, hasInactive        bool
 }
 
 func (r *reading) set(series string, value float64) {
@@ -41,6 +45,8 @@ func (r *reading) set(series string, value float64) {
 		r.activeFiles, r.hasActive = value, true
 	case inactiveFileSeries:
 		r.inactiveFiles, r.hasInactive = value, true
+	case faultsSeries:
+		r.faults = value
 	case cpuSeries:
 		r.cpu = value
 	case oomSeries:
@@ -61,6 +67,22 @@ type meter struct {
 	last      reading
 	peak      float64
 	oomKilled bool
+	// These are set once the container has been seen to grow with a fault for each small page, and with fewer.
+	grewBySmallPages, grewByHugePages bool
+}
+
+// mostFaulted returns the most memory that the container can have held since the last reading, by its page faults.
+// A huge page takes one fault too, so that is known only for a container that is seen not to get them.
+func (m *meter) mostFaulted(r reading) float64 {
+	const page, telling = 4 << 10, 8 << 20
+	faulted := (r.faults - m.last.faults) * page
+	if growth := r.rss - m.last.rss; growth >= telling {
+		m.grewBySmallPages, m.grewByHugePages = m.grewBySmallPages || faulted >= 0.9*growth, m.grewByHugePages || faulted < 0.9*growth
+	}
+	if !m.grewBySmallPages || m.grewByHugePages {
+		return math.Inf(1)
+	}
+	return m.last.usage - m.last.pageCache() + faulted
 }
 
 // add takes readings in their order.
@@ -72,9 +94,9 @@ func (m *meter) add(r reading) {
 	if r.hasCache {
 		m.peak = max(m.peak, r.usage-r.pageCache())
 	}
-	// The kernel's own peak catches a spike between two readings. It counts the cache, which was probably no larger than at either.
-	if r.hasCache && r.maxUsage > m.last.maxUsage {
-		m.peak = max(m.peak, r.maxUsage-max(r.pageCache(), m.last.pageCache()))
+	// The kernel's own peak catches a spike between two readings. It counts the cache, and only the faults tell cache that has come and gone from a spike.
+	if most := m.mostFaulted(r); r.hasCache && r.maxUsage > m.last.maxUsage {
+		m.peak = max(m.peak, min(most, r.maxUsage-max(r.pageCache(), m.last.pageCache())))
 	}
 	m.last = r
 }

@@ -30,9 +30,9 @@ func newCounters(auto promauto.Factory) func(ended) {
 			killed.Inc()
 		}
 		if run.IsMeasured() {
-			memReserved.WithLabelValues(profile).Add(max(0, float64(run.MemRequest)*run.Seconds))
+			memReserved.WithLabelValues(profile).Add(max(0, float64(run.held.MemRequest)*run.Seconds))
 			memUsed.WithLabelValues(profile).Add(float64(run.MemPeak) * run.Seconds)
-			cpuReserved.WithLabelValues(profile).Add(max(0, run.CPURequest*run.Seconds))
+			cpuReserved.WithLabelValues(profile).Add(max(0, run.held.CPURequest*run.Seconds))
 			cpuUsed.WithLabelValues(profile).Add(run.CPUSeconds)
 		}
 	}

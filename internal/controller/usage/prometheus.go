@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
@@ -20,6 +21,10 @@ type prometheusSource struct {
 	problems *problems
 	record   func(*tracked, time.Time)
 	queue    workqueue.TypedDelayingInterface[*question]
+
+	mu sync.Mutex
+	// open holds the questions that have no answer yet. The queue drops those that are not due when it is shut down.
+	open map[*question]bool
 }
 
 type question struct {
@@ -39,34 +44,54 @@ const (
 
 func newPrometheusSource(address string, found *problems, record func(*tracked, time.Time)) (*prometheusSource, error) {
 	client, err := api.NewClient(api.Config{Address: address})
-	return &prometheusSource{promv1.NewAPI(client), found, record, workqueue.NewTypedDelayingQueue[*question]()}, err
+	return &prometheusSource{api: promv1.NewAPI(client), problems: found, record: record, queue: workqueue.NewTypedDelayingQueue[*question](), open: map[*question]bool{}}, err
 }
 
 func (p *prometheusSource) ask(pod *tracked, end time.Time) {
-	if p.queue.Len() >= maxQuestions {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.open) >= maxQuestions {
 		p.record(pod, end)
 		return
 	}
-	p.queue.AddAfter(&question{pod, end}, settle)
+	q := &question{pod, end}
+	p.open[q] = true
+	p.queue.AddAfter(q, settle)
 }
 
+// run answers questions until ctx ends, and then those that are left, with what Prometheus has by then.
 func (p *prometheusSource) run(ctx context.Context) {
 	context.AfterFunc(ctx, p.queue.ShutDown)
-	for {
-		q, closed := p.queue.Get()
-		if closed {
-			return
-		}
+	var asking sync.WaitGroup
+	for range askers {
+		asking.Go(func() { p.answer(ctx) })
+	}
+	asking.Wait()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settle)
+	defer cancel()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for q := range p.open {
+		_ = p.read(ctx, q) // Without an answer the run is recorded as unmeasured.
+		p.record(q.pod, q.end)
+	}
+}
+
+func (p *prometheusSource) answer(ctx context.Context) {
+	for q, closed := p.queue.Get(); !closed && ctx.Err() == nil; q, closed = p.queue.Get() {
 		var err error
 		if time.Since(q.end) < patience {
 			err = p.read(ctx, q)
 			p.problems.set("Prometheus", err)
 		}
-		if p.queue.Done(q); err != nil && ctx.Err() == nil {
+		if p.queue.Done(q); err != nil {
 			p.queue.AddAfter(q, settle)
-		} else {
-			p.record(q.pod, q.end)
+			continue
 		}
+		p.record(q.pod, q.end)
+		p.mu.Lock()
+		delete(p.open, q)
+		p.mu.Unlock()
 	}
 }
 

@@ -1,7 +1,10 @@
 package usage
 
 import (
+	"context"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -27,6 +30,13 @@ func TestTheMeter(t *testing.T) {
 	at := func(second int, maxUsage, usage, cache float64) reading {
 		return reading{at: after(second), maxUsage: maxUsage, usage: usage, cache: cache, hasCache: true}
 	}
+	const mi = 1 << 20
+	// faulted has kept 30 MiB of a peak of 540, and 20 of cache.
+	faulted := func(pages float64) []reading {
+		r := at(25, 540*mi, 50*mi, 20*mi)
+		r.rss, r.faults = 30*mi, pages
+		return []reading{at(1, 0, 0, 0), r}
+	}
 	inShm := at(20, 300, 300, 280)
 	inShm.set(activeFileSeries, 10)
 	inShm.set(inactiveFileSeries, 20)
@@ -35,16 +45,19 @@ func TestTheMeter(t *testing.T) {
 		seconds  int
 		want     int64
 	}{
-		"a spike between two readings counts":       {[]reading{at(10, 20, 20, 5), at(25, 205, 20, 5)}, 40, 200},
-		"page cache does not":                       {[]reading{at(10, 530, 530, 500), at(25, 530, 530, 500)}, 40, 30},
-		"nor does cache that has since been freed":  {[]reading{at(10, 530, 530, 500), at(25, 530, 30, 0)}, 40, 30},
-		"files in memory count":                     {[]reading{inShm}, 40, 270},
-		"a kernel with no peak gives the readings":  {[]reading{at(10, 0, 90, 10), at(25, 0, 50, 10)}, 40, 80},
-		"a short run is unmeasured":                 {[]reading{at(9, 50, 50, 0)}, 12, 0},
-		"so is one seen only as it started":         {[]reading{at(1, 3, 3, 0)}, 20, 0},
-		"and one whose kubelet fell silent":         {[]reading{at(20, 50, 50, 0)}, 600, 0},
-		"and one that was never read":               {nil, 600, 0},
-		"with no cache series, only RSS is trusted": {[]reading{{at: after(30), maxUsage: 500, usage: 500, rss: 30}}, 40, 30},
+		"a spike between two readings counts":         {[]reading{at(10, 20, 20, 5), at(25, 205, 20, 5)}, 40, 200},
+		"page cache does not":                         {[]reading{at(10, 530, 530, 500), at(25, 530, 530, 500)}, 40, 30},
+		"nor does cache that has since been freed":    {[]reading{at(10, 530, 530, 500), at(25, 530, 30, 0)}, 40, 30},
+		"nor cache that came and went, by the faults": {faulted(60 << 8), 40, 60 * mi},
+		"a spike has a fault for each page":           {faulted(600 << 8), 40, 520 * mi},
+		"with huge pages, faults say nothing":         {faulted(300), 40, 520 * mi},
+		"files in memory count":                       {[]reading{inShm}, 40, 270},
+		"a kernel with no peak gives the readings":    {[]reading{at(10, 0, 90, 10), at(25, 0, 50, 10)}, 40, 80},
+		"a short run is unmeasured":                   {[]reading{at(9, 50, 50, 0)}, 12, 0},
+		"so is one seen only as it started":           {[]reading{at(1, 3, 3, 0)}, 20, 0},
+		"and one whose kubelet fell silent":           {[]reading{at(20, 50, 50, 0)}, 600, 0},
+		"and one that was never read":                 {nil, 600, 0},
+		"with no cache series, only RSS is trusted":   {[]reading{{at: after(30), maxUsage: 500, usage: 500, rss: 30}}, 40, 30},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var m meter
@@ -147,6 +160,19 @@ func TestTheTracker(t *testing.T) {
 		f.see(corev1.PodPending, "state: {waiting: {reason: ImagePullBackOff}}", true)
 		assert.Empty(t, f.runs)
 	})
+}
+
+func TestAStopRecordsWhatPrometheusWasStillToBeAskedAbout(t *testing.T) {
+	down := httptest.NewServer(http.NotFoundHandler())
+	defer down.Close()
+	recorded := 0
+	source, err := newPrometheusSource(down.URL, &problems{bySubject: map[string]error{}}, func(*tracked, time.Time) { recorded++ })
+	require.NoError(t, err)
+	source.ask(&tracked{}, time.Now())
+	ctx, stop := context.WithCancel(t.Context())
+	stop()
+	source.run(ctx)
+	assert.Equal(t, 1, recorded)
 }
 
 func TestAKilledJobsPageIsWrittenSoon(t *testing.T) {

@@ -29,6 +29,8 @@ const (
 // ended is a run on its way to the ledger.
 type ended struct {
 	sizing.Row
+	// held has the requests that the pod held for it.
+	held                sizing.Run
 	isVouched, isShaped bool
 }
 
@@ -46,8 +48,9 @@ type writer struct {
 }
 
 func (w *writer) record(pod *tracked, end time.Time) {
-	for _, row := range pod.runs(end) {
-		w.add(ledger.PageOf(row.ID()), ended{row, pod.isVouched, pod.isShaped})
+	rows := pod.runs(end)
+	for i, held := range sizing.Held(rows) {
+		w.add(ledger.PageOf(held.ID()), ended{rows[i], held.Run, pod.isVouched, pod.isShaped})
 	}
 }
 
