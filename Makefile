@@ -5,6 +5,7 @@ ARCH    ?= $(shell go env GOARCH)
 BUILDER ?= $(shell docker info >/dev/null 2>&1 && echo docker || command -v podman || command -v buildah)
 # The race detector needs a C compiler.
 RACE    ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+DIST    ?= dist
 FUZZTIME ?= 3m
 # Left at its default, minimising each new input would use up most of the time.
 FUZZ    := -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
@@ -16,7 +17,7 @@ GOTEST  := export LEFT_OUT_FILE=$$(mktemp); trap 'cat $$LEFT_OUT_FILE; rm $$LEFT
 	go test $(RACE) -count=1 -parallel 3 -timeout 45m
 UNIT    := $$(go list ./... | grep -v /e2e)
 
-.PHONY: help build demo test unit e2e e2e-node lint generate verify image bench fuzz clean
+.PHONY: help build demo test unit e2e e2e-node lint generate verify image dist bench fuzz clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -55,11 +56,15 @@ verify: ## Fail if a generated file or go.mod has drifted
 	CI=true go test -count=1 ./manifests ./docs ./internal/cli -run Generated
 	go mod tidy -diff
 	go -C e2e/tekton mod tidy -diff
+	go -C release/apidiff mod tidy -diff
 
 image: ## Build IMAGE for ARCH (amd64 or arm64) with docker, podman or buildah
 	@test -n '$(BUILDER)' || { echo 'make image needs docker, podman or buildah' >&2; exit 1; }
 	GOOS=linux GOARCH=$(ARCH) $(BUILD) -o bin/image/linux-$(ARCH)/ ./cmd/webhook
 	$(BUILDER) build $(BUILDER_FLAGS) --platform linux/$(ARCH) --build-arg TARGETARCH=$(ARCH) -f Dockerfile -t $(IMAGE) bin/image
+
+dist: ## Build all that a release needs into dist/; PLATFORMS=linux/amd64 builds for fewer
+	go run ./release -out '$(DIST)' -platforms '$(PLATFORMS)' -url '$(DIST_URL)'
 
 bench: build ## Measure against the floor, a textbook webhook and native policy
 	@$(BUILD) -o bin/bench ./e2e/bench
@@ -71,4 +76,4 @@ fuzz: ## Run each fuzz target for FUZZTIME
 	go test ./internal/webhook/review -run '^$$' -fuzz FuzzDecode $(FUZZ)
 
 clean: ## Remove what was built
-	rm -rf bin
+	rm -rf bin dist

@@ -83,7 +83,7 @@ func TestGeneratedFlagReference(t *testing.T) {
 func pages(t *testing.T) []string {
 	paths, err := filepath.Glob(tools.Path("docs", "*.md"))
 	require.NoError(t, err)
-	return append(paths, tools.Path("README.md"))
+	return append(paths, tools.Path("README.md"), tools.Path("CHANGELOG.md"))
 }
 
 var (
@@ -183,12 +183,25 @@ func TestGitLabsSetUpAdmitsEveryProfileNameAndRetriesOutages(t *testing.T) {
 	}
 }
 
+func TestTheManualNamesThisVersion(t *testing.T) {
+	version, err := tools.Version()
+	require.NoError(t, err)
+	assert.Contains(t, string(testkit.Read(t, "CHANGELOG.md")), "\n## "+version+"\n")
+	for _, page := range pages(t) {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		for _, match := range regexp.MustCompile(`podtailor(?:-cli)?[:_-](\d+\.\d+\.\d+)`).FindAllStringSubmatch(string(text), -1) {
+			assert.Equal(t, version, match[1], page)
+		}
+	}
+}
+
 func TestLinksLeadSomewhere(t *testing.T) {
 	readme := string(testkit.Read(t, "README.md"))
 	for _, page := range pages(t) {
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
-		assert.True(t, strings.Contains(readme+"(docs/README.md)", "(docs/"+filepath.Base(page)+")"), "the README lists %s", page)
+		assert.True(t, strings.Contains(readme+"README.md)", filepath.Base(page)+")"), "the README lists %s", page)
 		for _, match := range link.FindAllStringSubmatch(string(text), -1) {
 			target := filepath.Join(filepath.Dir(page), cmp.Or(match[1], filepath.Base(page)))
 			_, err := os.Stat(target)

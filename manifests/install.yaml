@@ -207,11 +207,14 @@ spec:
             - --namespace=podtailor-system
             - --leader-elect
             - --log-level=info
+            - --webhook-bind-address=:9443
+            - --metrics-bind-address=:8080
+            - --health-probe-bind-address=:8081
           ports:
             - {name: webhook, containerPort: 9443}
             - {name: metrics, containerPort: 8080}
             - {name: probes, containerPort: 8081}
-          image: "podtailor:0.1.0"
+          image: "podtailor:0.2.0"
           imagePullPolicy: IfNotPresent
           env:
             - name: GOMEMLIMIT
@@ -246,6 +249,8 @@ metadata:
   name: podtailor
   labels:
     app.kubernetes.io/name: podtailor
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
   # This entry may add the label. It comes first so that the next is then called
   # too: only an entry that has been called is called again after a later injector.
@@ -348,6 +353,8 @@ metadata:
   name: podtailor
   labels:
     app.kubernetes.io/name: podtailor
+  annotations:
+    admissions.enforcer/disabled: "true"
 webhooks:
   # CREATE has an entry of its own, since a match condition costs about 5% of a create.
   - name: pods.podtailor.gocdnext.io

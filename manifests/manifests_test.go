@@ -18,10 +18,13 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	psa "k8s.io/pod-security-admission/api"
+	"k8s.io/pod-security-admission/policy"
 
 	"github.com/podtailor/podtailor/internal/cli/schema"
 	"github.com/podtailor/podtailor/internal/cluster"
@@ -91,6 +94,7 @@ const everything = `
 secretNamespaces: [ci, builds]
 prune: {enabled: true}
 usage: {enabled: true}
+networkPolicy: {enabled: true}
 certificates: {mode: cert-manager}
 monitoring: {serviceMonitor: {enabled: true}, rules: {enabled: true}, dashboard: {enabled: true}}
 runnerProfiles: [{name: a, env: {B: "1", A: "2"}}]
@@ -153,6 +157,10 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"helpURL: https://example.com/$(HOME)":                        "helpURL",
 		"usage: {prometheusURL: prometheus:9090}":                     "prometheusURL",
 		"usage: {resources: {limit: {}}}":                             "limit",
+		"image: {digest: 0123abcd}":                                   "digest",
+		"ports: {webhook: 443}":                                       "webhook",
+		"ports: {webhook: 8080}":                                      "must all differ",
+		"networkPolicy: {webhookFrom: [{cidr: 10.0.0.0/8}]}":          "cidr",
 		"secretNamespaces: [ci-*]":                                    "secretNamespaces",
 		"runnerProfiles: [{name: a, max_memory: 1Gi}]":                "max_memory",
 		"runnerProfiles: [{name: a, max_mem: 8GB}]":                   "max_mem",
@@ -216,6 +224,57 @@ webhook: {failurePolicy: Ignore, timeoutSeconds: 9, namespaceSelector: {matchLab
 	}
 }
 
+func TestValuesForManagedClusters(t *testing.T) {
+	digest := "sha256:" + strings.Repeat("ab", 32)
+	rendered := render(t, `
+image: {tag: ignored, digest: "`+digest+`"}
+hostNetwork: true
+createNamespace: true
+usage: {enabled: true}
+ports: {webhook: 10260}
+certificates: {mode: cert-manager}
+webhook: {annotations: {example.com/owner: "a: b"}}
+networkPolicy: {enabled: true, webhookFrom: [{ipBlock: {cidr: 172.16.0.0/28}}]}
+`)
+	deployments := all[appsv1.Deployment](t, rendered, "Deployment")
+	network := all[networkingv1.NetworkPolicy](t, rendered, "NetworkPolicy")[0].Spec
+	selector, err := metav1.LabelSelectorAsSelector(&network.PodSelector)
+	require.NoError(t, err)
+	for i, deployment := range deployments {
+		pod := deployment.Spec.Template
+		assert.Equal(t, "podtailor@"+digest, pod.Spec.Containers[0].Image)
+		assert.Equal(t, i == 0, pod.Spec.HostNetwork, "nothing calls the collector")
+		assert.True(t, selector.Matches(labels.Set(pod.Labels)))
+	}
+	assert.Equal(t, "privileged", all[corev1.Namespace](t, rendered, "Namespace")[0].Labels["pod-security.kubernetes.io/enforce"])
+	assert.Equal(t, testkit.Object[networkingv1.NetworkPolicySpec](t,
+		"ingress: [{ports: [{port: 10260}], from: [{ipBlock: {cidr: 172.16.0.0/28}}]}, {ports: [{port: 8080}]}]").Ingress, network.Ingress)
+	assert.Equal(t, []networkingv1.PolicyType{"Ingress"}, network.PolicyTypes)
+
+	want := map[string]string{"admissions.enforcer/disabled": "true", "cert-manager.io/inject-ca-from": "podtailor-system/podtailor", "example.com/owner": "a: b"}
+	assert.Equal(t, want, all[admissionv1.MutatingWebhookConfiguration](t, rendered, "MutatingWebhookConfiguration")[0].Annotations)
+	assert.Equal(t, want, all[admissionv1.ValidatingWebhookConfiguration](t, rendered, "ValidatingWebhookConfiguration")[0].Annotations)
+
+	assert.NotContains(t, render(t, ""), "NetworkPolicy")
+	closed := all[networkingv1.NetworkPolicy](t, render(t, "networkPolicy: {enabled: true, egress: [{ports: [{port: 443}]}]}"), "NetworkPolicy")[0].Spec
+	assert.Equal(t, []networkingv1.PolicyType{"Ingress", "Egress"}, closed.PolicyTypes)
+	assert.Len(t, closed.Egress, 1)
+}
+
+// OpenShift's restricted-v2 asks for what the restricted level does, and gives the user, the groups and the SELinux level itself.
+func TestThePodsLeaveTheirUserToOpenShift(t *testing.T) {
+	evaluator, err := policy.NewEvaluator(policy.DefaultChecks(), nil)
+	require.NoError(t, err)
+	deployments := all[appsv1.Deployment](t, render(t, everything), "Deployment")
+	require.Len(t, deployments, 2)
+	for _, deployment := range deployments {
+		pod := deployment.Spec.Template
+		verdict := policy.AggregateCheckResults(evaluator.EvaluatePod(psa.LevelVersion{Level: psa.LevelRestricted, Version: psa.LatestVersion()}, &pod.ObjectMeta, &pod.Spec))
+		assert.True(t, verdict.Allowed, verdict.ForbiddenDetail())
+		assert.NotRegexp(t, `(RunAsUser|RunAsGroup|FSGroup):\*|SELinuxOptions:&|SupplementalGroups:\[\d`, pod.Spec.SecurityContext.String()+pod.Spec.Containers[0].SecurityContext.String())
+	}
+}
+
 func TestTheCollectorTakesItsValues(t *testing.T) {
 	assert.NotContains(t, render(t, ""), "usage")
 	rendered := render(t, "usage: {enabled: true, prometheusURL: 'http://prometheus.monitoring:9090/a', kubeletInsecureTLS: true}")
@@ -254,7 +313,12 @@ func TestTheChartExemptsTheNamespacesThatTheCodeDoes(t *testing.T) {
 
 // The end-to-end tests replace the Service, so its ports and selector are checked here.
 func TestTheServiceReachesTheServer(t *testing.T) {
-	rendered := render(t, "")
+	for _, values := range []string{"", "ports: null", "ports: {metrics: 19080}", "{hostNetwork: true, ports: {webhook: 10260, metrics: 10261, probes: 10262}}"} {
+		t.Run(values, func(t *testing.T) { checkPorts(t, render(t, values)) })
+	}
+}
+
+func checkPorts(t *testing.T, rendered string) {
 	service, template := all[corev1.Service](t, rendered, "Service")[0], all[appsv1.Deployment](t, rendered, "Deployment")[0].Spec.Template
 	assert.Subset(t, template.Labels, service.Spec.Selector)
 

@@ -68,6 +68,11 @@ func (c *Cluster) Install(ctx context.Context, port int) error {
 
 // HelmRelease runs `helm install` or `helm upgrade` of the chart with these values.
 func (c *Cluster) HelmRelease(ctx context.Context, verb, values string) error {
+	return c.HelmReleaseWith(ctx, values, verb)
+}
+
+// HelmReleaseWith takes the verb and any flags.
+func (c *Cluster) HelmReleaseWith(ctx context.Context, values string, command ...string) error {
 	edits := loopbackEdits(c.Service.Port())
 	// Helm 4 takes a post-renderer only as a plugin.
 	plugin := fmt.Sprintf("apiVersion: v1\ntype: postrenderer/v1\nname: loopback\nversion: 0.1.0\nruntime: subprocess\n"+
@@ -77,7 +82,7 @@ func (c *Cluster) HelmRelease(ctx context.Context, verb, values string) error {
 	err := errors.Join(os.MkdirAll(pluginDir, 0o755),
 		os.WriteFile(filepath.Join(pluginDir, "plugin.yaml"), []byte(plugin), 0o644), os.WriteFile(valuesFile, []byte(values), 0o644))
 	if err == nil {
-		_, err = c.Helm(ctx, verb, kube.AppName, tools.Path("manifests", "chart"), "--create-namespace", "--values", valuesFile, "--post-renderer", "loopback")
+		_, err = c.Helm(ctx, append(command, kube.AppName, tools.Path("manifests", "chart"), "--create-namespace", "--values", valuesFile, "--post-renderer", "loopback")...)
 	}
 	return err
 }

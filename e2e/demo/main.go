@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"syscall"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,7 +67,11 @@ func handOver(kubectlDir, commands string) act {
 	return func(ctx context.Context, api *cluster.API) error {
 		if *keep {
 			step("The cluster is yours until Ctrl-C. In another terminal:")
-			fmt.Printf("export KUBECONFIG=%s PATH=%s:%s:$PATH\n%s\npodtailor list\npodtailor doctor\n", api.Kubeconfig, tools.Path("bin"), kubectlDir, commands)
+			path := tools.Path("bin") + ":" + kubectlDir
+			if helm, err := tools.Find("helm"); err == nil {
+				path += ":" + filepath.Dir(helm)
+			}
+			fmt.Printf("export KUBECONFIG=%s PATH=%s:$PATH\n%s\npodtailor list\npodtailor doctor\n", api.Kubeconfig, path, commands)
 			<-ctx.Done()
 		}
 		return nil

@@ -1,19 +1,15 @@
 package node
 
 import (
-	"archive/tar"
 	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
-	"strings"
 	"testing/fstest"
 
 	"github.com/podtailor/podtailor/e2e/tools"
@@ -37,14 +33,8 @@ type Image struct {
 	Entrypoint []string
 }
 
-// Program reads an executable, for an image.
-func Program(path string) (*fstest.MapFile, error) {
-	data, err := os.ReadFile(path)
-	return &fstest.MapFile{Data: data, Mode: 0o755}, err
-}
-
 func (n *Node) importBaseImages(ctx context.Context) error {
-	files, err := n.busybox(ctx)
+	files, err := tools.Busybox(runtime.GOARCH)
 	if err == nil {
 		err = n.await(ctx, func() error { return tools.Run(n.ctr(ctx, "version")) })
 	}
@@ -58,32 +48,14 @@ func (n *Node) importBaseImages(ctx context.Context) error {
 	)
 }
 
-func (n *Node) busybox(ctx context.Context) (fstest.MapFS, error) {
-	// Debian has moved it from one folder to the other.
-	path := filepath.Join(n.programs.debian, "usr/bin/busybox")
-	if _, err := os.Stat(path); err != nil {
-		path = filepath.Join(n.programs.debian, "bin/busybox")
-	}
-	applets, err := exec.CommandContext(ctx, path, "--list").Output()
-	if err != nil {
-		return nil, err
-	}
-	files := fstest.MapFS{"tmp": {Mode: fs.ModeDir | fs.ModeSticky | 0o777}}
-	for applet := range strings.FieldsSeq(string(applets)) {
-		files["bin/"+applet] = &fstest.MapFile{Data: []byte("busybox"), Mode: fs.ModeSymlink | 0o777}
-	}
-	files["bin/busybox"], err = Program(path)
-	return files, err
-}
-
 // Import puts an image on the node.
 func (n *Node) Import(ctx context.Context, image Image) error {
-	layer, err := pack(image.Files)
+	layer, err := tools.Tar(image.Files)
 	if err != nil {
 		return err
 	}
 	entrypoint, _ := json.Marshal(image.Entrypoint) // Strings always encode.
-	archive, err := pack(fstest.MapFS{
+	archive, err := tools.Tar(fstest.MapFS{
 		"layer.tar":     {Data: layer},
 		"manifest.json": {Data: fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, image.Name)},
 		"config.json": {Data: fmt.Appendf(nil, `{"os": "linux", "architecture": %q, "rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]},
@@ -97,18 +69,18 @@ func (n *Node) Import(ctx context.Context, image Image) error {
 	return tools.Run(command)
 }
 
-// Tag gives an image a second name.
-func (n *Node) Tag(ctx context.Context, image, name string) error {
-	return tools.Run(n.ctr(ctx, "images", "tag", "--force", image, name))
+// ImportArchive puts the image of an OCI archive on the node, under this repository, by its tag and by its digest.
+func (n *Node) ImportArchive(ctx context.Context, path, repository string) error {
+	archive, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer archive.Close()
+	command := n.ctr(ctx, "images", "import", "--digests", "--base-name="+repository, "-")
+	command.Stdin = archive
+	return tools.Run(command)
 }
 
 func (n *Node) ctr(ctx context.Context, args ...string) *exec.Cmd {
 	return n.sandbox.command(ctx, append([]string{"ctr", "--namespace=k8s.io"}, args...)...)
-}
-
-func pack(files fs.FS) ([]byte, error) {
-	var packed bytes.Buffer
-	writer := tar.NewWriter(&packed)
-	err := errors.Join(writer.AddFS(files), writer.Close())
-	return packed.Bytes(), err
 }

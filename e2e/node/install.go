@@ -15,16 +15,20 @@ import (
 // The image that the README builds and installs.
 const (
 	Repository = "registry.example.com/podtailor"
-	Tag        = "0.1.0"
+	Tag        = "0.2.0"
 )
 
 // BuildImage runs `make image`, and puts the result on the node in place of pushing it.
-func (n *Node) BuildImage(ctx context.Context) error {
-	const image, archive, policy = Repository + ":" + Tag, "/" + runDir + "/tmp/podtailor.tar", "--signature-policy=" + configDir + "/image-policy.json"
+func (n *Node) BuildImage(ctx context.Context) error { return n.BuildImageOf(ctx, tools.Path(), Tag) }
+
+// BuildImageOf does that for the version in another checkout.
+func (n *Node) BuildImageOf(ctx context.Context, checkout, version string) error {
+	const policy = "--signature-policy=" + configDir + "/image-policy.json"
+	image, archive := Repository+":"+version, "/"+runDir+"/tmp/podtailor-"+version+".tar"
 	// Inside the sandbox, buildah's storage and caches go away with the node.
-	build := exec.CommandContext(ctx, "make", "image", "IMAGE="+image, "VERSION="+Tag,
-		"BUILDER="+n.sandbox.shellPrefix()+" buildah --storage-driver=vfs", "BUILDER_FLAGS=--isolation=chroot "+policy)
-	build.Dir = tools.Path()
+	build := exec.CommandContext(ctx, "make", "image", "IMAGE="+image, "VERSION="+version,
+		"BUILDER="+n.sandbox.shellPrefix(checkout)+" buildah --storage-driver=vfs", "BUILDER_FLAGS=--isolation=chroot "+policy)
+	build.Dir = checkout
 	for _, command := range []*exec.Cmd{
 		build,
 		n.sandbox.command(ctx, "buildah", "--storage-driver=vfs", "push", policy, image, "docker-archive:"+archive+":"+image),

@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +17,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -182,6 +185,28 @@ func (e *env) release(more string) {
 
 func (e *env) restoreAfterwards() {
 	e.t.Cleanup(func() { assert.NoError(e.t, e.HelmRelease(context.Background(), "upgrade", values)) })
+}
+
+// uninstall leaves nothing that podtailor has stored in its namespace.
+func (e *env) uninstall() {
+	e.t.Helper()
+	_, err := e.Helm(e.t.Context(), "uninstall", "podtailor", "--wait")
+	require.NoError(e.t, err)
+	e.eventually(func(c *assert.CollectT) { assert.Empty(c, e.replicas()) })
+	for _, kind := range []client.Object{&corev1.Secret{}, &corev1.ConfigMap{}, &appsv1.ControllerRevision{}, &coordinationv1.Lease{}} {
+		require.NoError(e.t, e.Objects.DeleteAllOf(e.t.Context(), kind, client.InNamespace(cluster.Namespace)))
+	}
+}
+
+// shell runs a script in the folder, with kubectl, Helm and the programs under bin on the PATH, and returns all that it prints.
+func (e *env) shell(dir, bin, script string) string {
+	e.t.Helper()
+	shell := exec.CommandContext(e.t.Context(), "sh", "-ec", script)
+	shell.Dir = dir
+	shell.Env = append(e.Environment(), "PATH="+strings.Join([]string{bin, filepath.Dir(testkit.Tool(e.t, "helm")), e.Binary(""), os.Getenv("PATH")}, ":"))
+	output, err := shell.CombinedOutput()
+	require.NoError(e.t, err, string(output))
+	return string(output)
 }
 
 // replicas returns podtailor's pods, with those that are stopping.

@@ -4,11 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -19,7 +15,9 @@ import (
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
 	"github.com/podtailor/podtailor/e2e/node"
@@ -30,23 +28,16 @@ import (
 func TestTheREADMEsInstallPassesDoctorWhenTypedInOneGo(t *testing.T) {
 	e := alone(t)
 	e.restoreAfterwards()
-	_, err := e.Helm(t.Context(), "uninstall", "podtailor", "--wait")
-	require.NoError(t, err)
-	require.NoError(t, e.Client.CoreV1().Secrets(cluster.Namespace).Delete(t.Context(), "podtailor-ca", metav1.DeleteOptions{}))
-	e.eventually(func(c *assert.CollectT) { assert.Empty(c, e.replicas()) })
+	e.uninstall()
 
 	// The image is on the node already, under the README's own name.
 	install := regexp.MustCompile(`(?s)\nmake image IMAGE=(\S+) [^\n]*\n(helm install .*?podtailor doctor)\n`).FindStringSubmatch(string(testkit.Read(t, "README.md")))
 	require.NotNil(t, install)
 	require.Equal(t, node.Repository+":"+node.Tag, install[1])
 	require.NoError(t, buildCLI())
-	shell := exec.Command("sh", "-ec", install[2])
-	shell.Dir = tools.Path()
-	shell.Env = append(e.Environment(), "PATH="+strings.Join([]string{tools.Path("bin"), filepath.Dir(testkit.Tool(t, "helm")), e.Binary(""), os.Getenv("PATH")}, ":"))
-	output, err := shell.CombinedOutput()
-	require.NoError(t, err, string(output))
-	assert.Contains(t, string(output), "ok       install: 2 replicas are ready")
-	assert.Contains(t, string(output), `ok       dry run: a pod with profile "default"`)
+	output := e.shell(tools.Path(), tools.Path("bin"), install[2])
+	assert.Contains(t, output, "ok       install: 2 replicas are ready")
+	assert.Contains(t, output, `ok       dry run: a pod with profile "default"`)
 }
 
 // load is steady creation of pods. A gate keeps them off the node, which has no room for so many.
@@ -96,30 +87,37 @@ func (l *load) requireNoFailure() {
 	require.NoError(l.e.t, l.failures)
 }
 
-func TestARollingUpgradeFailsNoCreate(t *testing.T) {
+// The one node is as full as a cluster with a replica on each. The second rollout gives the pod a user as OpenShift does.
+func TestOnTheHostsNetworkARolloutEnds(t *testing.T) {
 	e := alone(t)
-	require.NoError(t, e.Tag(t.Context(), node.Repository+":"+node.Tag, node.Repository+":next"))
-	load := e.startLoad()
-	e.release("image: {tag: next}")
-	e.eventually(func(c *assert.CollectT) {
-		replicas := e.replicas()
-		require.Len(c, replicas, 2)
-		for _, replica := range replicas {
-			assert.Equal(c, node.Repository+":next", replica.Spec.Containers[0].Image)
-		}
+	e.profile("default_mem_limit: 64Mi")
+	e.release("hostNetwork: true\nreplicas: 1\nports: {webhook: 10260, metrics: 10261, probes: 10262}")
+	e.shell(t.TempDir(), "", `kubectl -n podtailor-system patch deployment podtailor -p '{"spec": {"template": {"spec": {"securityContext": {"runAsUser": 1000680000, "fsGroup": 1000680000}}}}}'
+		kubectl -n podtailor-system rollout status deployment podtailor --timeout 3m`)
+	t.Cleanup(func() {
+		const undo = `{"spec": {"template": {"spec": {"securityContext": {"runAsUser": null, "fsGroup": null}}}}}`
+		_, err := e.Client.AppsV1().Deployments(cluster.Namespace).Patch(context.Background(), "podtailor", types.MergePatchType, []byte(undo), metav1.PatchOptions{})
+		assert.NoError(t, err)
 	})
-	load.requireNoFailure()
+	e.eventually(func(c *assert.CollectT) {
+		replicas, pod := e.replicas(), e.pod("containers: [{name: job, image: $IMAGE}]")
+		require.Len(c, replicas, 1)
+		assert.Equal(c, replicas[0].Status.HostIP, replicas[0].Status.PodIP)
+		require.NoError(c, e.Objects.Create(t.Context(), pod, client.DryRunAll))
+		assert.Equal(c, "-/- 64Mi/64Mi", testkit.AllSlots(pod)["job"])
+	})
 }
 
-func TestReplacingTheCAFailsNoCreate(t *testing.T) {
+func TestARollingUpgradeAndReplacingTheCAFailNoCreate(t *testing.T) {
 	e := alone(t)
+	load := e.startLoad()
 	// An old CA stays trusted for a quarter of this, and not for ten minutes.
 	e.release("certificates: {caLifetime: 80s}")
 	e.eventually(func(c *assert.CollectT) { assert.Len(c, e.replicas(), 2) })
 	old := &corev1.Secret{}
 	require.NoError(t, e.get(cluster.Namespace, "podtailor-ca", old))
 
-	load := e.startLoad()
+	load.awaitProgress()
 	require.NoError(t, e.Objects.Delete(t.Context(), old))
 	// With each new bundle the API server makes new connections, so the creates after this prove the new certificates.
 	e.eventually(func(c *assert.CollectT) {

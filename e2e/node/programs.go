@@ -26,7 +26,7 @@ func fetchPrograms() (*programs, error) {
 	if err != nil {
 		return nil, err
 	}
-	debian, err := tools.Debian("containerd", "runc", "containernetworking-plugins", "iptables", "conntrack", "iproute2", "busybox-static", "buildah", "prometheus")
+	debian, err := tools.Debian("containerd", "runc", "containernetworking-plugins", "iptables", "conntrack", "iproute2", "buildah", "prometheus")
 	return &programs{kubernetes, debian}, err
 }
 

@@ -112,19 +112,21 @@ func (s *sandbox) follow(reports *bufio.Scanner) error {
 // start has init run a program for as long as the sandbox lives. If the program ends, so does the sandbox.
 func (s *sandbox) start(command ...string) error { return json.NewEncoder(s.orders).Encode(command) }
 
-// enter returns the words that run a command inside the sandbox, in the repository's root.
-func (s *sandbox) enter() []string {
-	return append([]string{"nsenter", "--target=" + s.initPID, "--mount", "--net", "--pid", "env", "-i", "--chdir=" + tools.Path()}, s.environment...)
+// enter returns the words that run a command inside the sandbox, in that folder.
+func (s *sandbox) enter(dir string) []string {
+	return append([]string{"nsenter", "--target=" + s.initPID, "--mount", "--net", "--pid", "env", "-i", "--chdir=" + dir}, s.environment...)
 }
 
 // command prepares a command that runs inside the sandbox.
 func (s *sandbox) command(ctx context.Context, command ...string) *exec.Cmd {
-	words := append(s.enter(), command...)
+	words := append(s.enter(tools.Path()), command...)
 	return exec.CommandContext(ctx, words[0], words[1:]...)
 }
 
 // shellPrefix is enter, quoted for a shell.
-func (s *sandbox) shellPrefix() string { return "'" + strings.Join(s.enter(), "' '") + "'" }
+func (s *sandbox) shellPrefix(dir string) string {
+	return "'" + strings.Join(s.enter(dir), "' '") + "'"
+}
 
 func (s *sandbox) stop() error {
 	s.orders.Close()

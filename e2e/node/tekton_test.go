@@ -43,7 +43,7 @@ var installTekton = sync.OnceValue(func() error {
 		return err
 	}
 	for _, name := range []string{"controller", "webhook", "entrypoint", "nop", "workingdirinit"} {
-		program, err := node.Program(filepath.Join(programs, name))
+		program, err := tools.Program(filepath.Join(programs, name))
 		if err == nil {
 			err = shared.Import(ctx, node.Image{
 				Name: "example.com/tekton/" + name + ":1", Files: fstest.MapFS{"ko-app/" + name: program}, User: "65532", Entrypoint: []string{"/ko-app/" + name},

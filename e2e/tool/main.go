@@ -1,4 +1,5 @@
 // Command tool prints the path of a program that the Makefile needs, fetching it first if need be.
+// Given "released", it prints the folder of the first release.
 package main
 
 import (
@@ -14,7 +15,11 @@ func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: tool PROGRAM")
 	}
-	path, err := tools.Find(os.Args[1])
+	find := func() (string, error) { return tools.Find(os.Args[1]) }
+	if os.Args[1] == "released" {
+		find = tools.Released
+	}
+	path, err := find()
 	if err != nil {
 		log.Fatal(err)
 	}

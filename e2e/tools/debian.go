@@ -14,16 +14,30 @@ import (
 func Debian(packages ...string) (string, error) {
 	list := strings.Join(packages, ", ")
 	name := fmt.Sprintf("debian-%.4x", sha256.Sum256([]byte(list)))
-	return cached(name, list+" from Debian", func(root, scratch string) error {
+	return fromDebian(name, list, append([]string{"install", "--download-only", "--reinstall", "--no-install-recommends"}, packages...))
+}
+
+// debianPackage is Debian for one package of any architecture, without its dependencies.
+func debianPackage(name, arch string) (string, error) {
+	return fromDebian("debian-"+name+"-"+arch, name+" for "+arch, []string{"download", name}, "-o", "APT::Architecture="+arch, "-o", "APT::Architectures="+arch, "-o", "Dir::State::Status=/dev/null")
+}
+
+func fromDebian(name, what string, download []string, options ...string) (string, error) {
+	return cached(name, what+" from Debian", func(root, scratch string) error {
+		if _, err := exec.LookPath("apt-get"); err != nil {
+			return fmt.Errorf("this needs a Debian machine or container: %w", err)
+		}
 		// With lists and archives of its own, apt leaves the machine's as they are.
-		apt := []string{"--quiet", "--yes", "-o", "Debug::NoLocking=true", "-o", "Dir::State::Lists=" + scratch + "/lists", "-o", "Dir::Cache=" + scratch}
+		options = append(options, "--quiet", "--yes", "-o", "Debug::NoLocking=true", "-o", "Dir::State::Lists="+scratch+"/lists", "-o", "Dir::Cache="+scratch)
 		for _, dir := range []string{"lists/partial", "archives/partial"} {
 			if err := os.MkdirAll(filepath.Join(scratch, dir), 0o755); err != nil {
 				return err
 			}
 		}
-		for _, args := range [][]string{{"update"}, append([]string{"install", "--download-only", "--reinstall", "--no-install-recommends"}, packages...)} {
-			if err := Run(exec.Command("apt-get", append(args, apt...)...)); err != nil {
+		for _, args := range [][]string{{"update"}, download} {
+			apt := exec.Command("apt-get", append(args, options...)...)
+			apt.Dir = filepath.Join(scratch, "archives")
+			if err := Run(apt); err != nil {
 				return err
 			}
 		}

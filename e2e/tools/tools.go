@@ -1,4 +1,4 @@
-// Package tools finds the programs that the tests, the demo and the Makefile
+// Package tools finds the programs that the tests, the demo, the release and the Makefile
 // need, and fetches them from conda-forge or Debian into a cache.
 package tools
 
@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"sigs.k8s.io/yaml"
 )
 
 // ErrNoConda means that nothing can be fetched from conda-forge.
@@ -117,4 +119,14 @@ func Path(parts ...string) string {
 		dir = filepath.Dir(dir)
 	}
 	return filepath.Join(append([]string{dir}, parts...)...)
+}
+
+// Version returns podtailor's, which the chart holds.
+func Version() (string, error) {
+	var chart struct{ AppVersion string }
+	text, err := os.ReadFile(Path("manifests", "chart", "Chart.yaml"))
+	if err == nil {
+		err = yaml.Unmarshal(text, &chart)
+	}
+	return chart.AppVersion, err
 }

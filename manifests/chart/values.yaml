@@ -3,6 +3,8 @@ image:
   repository: podtailor
   # Empty means the chart's appVersion.
   tag: ""
+  # Such as sha256:0123..., to pin the image. It is used in place of the tag.
+  digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
@@ -44,6 +46,25 @@ webhook:
   timeoutSeconds: 5
   # Limits the pod webhooks to some namespaces, to roll out a few at a time.
   namespaceSelector: {}
+  # For both webhook configurations. They always get admissions.enforcer/disabled: "true", for AKS, unless it is given here.
+  annotations: {}
+
+# For clusters whose API server cannot reach a pod's own address, such as EKS with an overlay network.
+# Each replica then takes these ports on a node of its own, and a rollout stops an old replica before it starts a new one.
+hostNetwork: false
+ports:
+  webhook: 9443
+  metrics: 8080
+  probes: 8081
+
+# Closes every port of podtailor's pods but the webhook's and the metrics'. It has no effect on the host's network.
+networkPolicy:
+  enabled: false
+  # Who may reach each, as NetworkPolicy peers, such as [{ipBlock: {cidr: 172.16.0.0/28}}] for the API server. Empty means anyone.
+  webhookFrom: []
+  metricsFrom: []
+  # NetworkPolicy egress rules. Empty leaves egress alone. They must allow the API server, and what the collector reads.
+  egress: []
 
 certificates:
   # self-managed needs nothing else. cert-manager needs cert-manager and its cainjector.

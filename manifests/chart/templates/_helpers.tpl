@@ -69,7 +69,11 @@ securityContext:
 {{/* Takes root and resources. */}}
 {{- define "podtailor.container" -}}
 {{- $image := .root.Values.image -}}
+{{- if $image.digest -}}
+image: {{ printf "%s@%s" $image.repository $image.digest | quote }}
+{{- else -}}
 image: {{ printf "%s:%s" $image.repository ($image.tag | default .root.Chart.AppVersion) | quote }}
+{{- end }}
 imagePullPolicy: {{ $image.pullPolicy }}
 {{- if dig "limits" "memory" "" .resources }}
 env:
@@ -94,4 +98,13 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities:
     drop: [ALL]
+{{- end }}
+
+{{/* The ports, as JSON. The defaults are repeated here because --reuse-values keeps an older chart's values, which have none. */}}
+{{- define "podtailor.ports" -}}
+{{- $ports := merge (dict) (.Values.ports | default dict) (dict "webhook" 9443 "metrics" 8080 "probes" 8081) }}
+{{- if ne (values $ports | toStrings | uniq | len) 3 }}
+{{- fail "ports.webhook, ports.metrics and ports.probes must all differ" }}
+{{- end }}
+{{- toJson $ports }}
 {{- end }}

@@ -1,4 +1,5 @@
 {{- $certManager := eq .Values.certificates.mode "cert-manager" -}}
+{{- $ports := include "podtailor.ports" . | fromJson -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -9,8 +10,14 @@ spec:
   minReadySeconds: 3
   strategy:
     rollingUpdate:
+      {{- if .Values.hostNetwork }}
+      # A new replica may have no node but the one on which an old replica holds the ports.
+      maxUnavailable: 1
+      maxSurge: 0
+      {{- else }}
       maxUnavailable: 0
       maxSurge: 1
+      {{- end }}
   selector:
     matchLabels:
       {{- include "podtailor.selector" . | nindent 6 }}
@@ -18,6 +25,9 @@ spec:
     {{- include "podtailor.podMetadata" (dict "root" $) | nindent 4 }}
     spec:
       serviceAccountName: podtailor
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
       # A replica stops in seconds, unless history has a large edit still to record.
       terminationGracePeriodSeconds: 300
       {{- include "podtailor.podSettings" . | nindent 6 }}
@@ -44,6 +54,9 @@ spec:
             - --namespace={{ .Release.Namespace }}
             - --leader-elect
             - --log-level={{ .Values.logLevel }}
+            - --webhook-bind-address=:{{ $ports.webhook }}
+            - --metrics-bind-address=:{{ $ports.metrics }}
+            - --health-probe-bind-address=:{{ $ports.probes }}
             {{- with .Values.agent.jobNodeSelector }}
             - {{ printf "--job-node-selector=%s" (toJson .) | quote }}
             {{- end }}
@@ -76,9 +89,9 @@ spec:
             - {{ quote . }}
             {{- end }}
           ports:
-            - {name: webhook, containerPort: 9443}
-            - {name: metrics, containerPort: 8080}
-            - {name: probes, containerPort: 8081}
+            - {name: webhook, containerPort: {{ $ports.webhook }}}
+            - {name: metrics, containerPort: {{ $ports.metrics }}}
+            - {name: probes, containerPort: {{ $ports.probes }}}
           {{- include "podtailor.container" (dict "root" $ "resources" .Values.resources) | nindent 10 }}
           {{- if $certManager }}
           volumeMounts:

@@ -24,6 +24,7 @@
 
 {{- if (.Values.usage).enabled }}
 {{- $usage := .Values.usage }}
+{{- $ports := include "podtailor.ports" . | fromJson }}
 {{- $records := printf "%s-usage" .Release.Namespace }}
 {{- $own := dict "root" $ "name" "podtailor-usage" "app" "podtailor-usage" }}
 {{- $resources := $usage.resources | default (dict "requests" (dict "cpu" "50m" "memory" "64Mi") "limits" (dict "memory" "256Mi")) }}
@@ -66,6 +67,8 @@ spec:
             - collect
             - --namespace={{ .Release.Namespace }}
             - --log-level={{ .Values.logLevel }}
+            - --metrics-bind-address=:{{ $ports.metrics }}
+            - --health-probe-bind-address=:{{ $ports.probes }}
             {{- with $usage.prometheusURL }}
             - {{ printf "--prometheus-url=%s" . | quote }}
             {{- end }}
@@ -73,8 +76,8 @@ spec:
             - --kubelet-insecure-tls
             {{- end }}
           ports:
-            - {name: metrics, containerPort: 8080}
-            - {name: probes, containerPort: 8081}
+            - {name: metrics, containerPort: {{ $ports.metrics }}}
+            - {name: probes, containerPort: {{ $ports.probes }}}
           {{- include "podtailor.container" (dict "root" $ "resources" $resources) | nindent 10 }}
 ---
 apiVersion: v1

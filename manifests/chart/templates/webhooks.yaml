@@ -66,10 +66,13 @@ matchConditions:
 
 {{- define "podtailor.configurationMetadata" -}}
 {{ include "podtailor.metadata" (dict "root" . "clusterWide" true) }}
+{{- /* AKS would otherwise take over namespaceSelector, and the next upgrade would fail on the conflict. */}}
+{{- $annotations := dict "admissions.enforcer/disabled" "true" }}
 {{- if eq .Values.certificates.mode "cert-manager" }}
-annotations:
-  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/podtailor
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/podtailor" .Release.Namespace) }}
 {{- end }}
+annotations:
+  {{- mergeOverwrite $annotations (.Values.webhook.annotations | default dict) | toYaml | nindent 2 }}
 {{- end -}}
 
 apiVersion: admissionregistration.k8s.io/v1

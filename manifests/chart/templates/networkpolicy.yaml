@@ -1,0 +1,27 @@
+{{- with .Values.networkPolicy }}
+{{- if .enabled }}
+{{- $ports := include "podtailor.ports" $ | fromJson }}
+# Probes need no rule: a node may always reach its own pods.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "podtailor.metadata" (dict "root" $) | nindent 2 }}
+spec:
+  podSelector:
+    matchExpressions:
+      - {key: app.kubernetes.io/name, operator: In, values: [podtailor, podtailor-usage]}
+  policyTypes: [Ingress{{ if .egress }}, Egress{{ end }}]
+  ingress:
+    {{- range $name := list "webhook" "metrics" }}
+    - ports: [{port: {{ get $ports $name }}}]
+      {{- with get $.Values.networkPolicy (printf "%sFrom" $name) }}
+      from:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
+  {{- with .egress }}
+  egress:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+{{- end }}
