@@ -16,11 +16,12 @@ import (
 	"github.com/podtailor/podtailor/internal/testkit"
 )
 
-// keysOf lists the path of each key in some JSON, at any depth.
+// keysOf lists the path of each key in some JSON, at any depth. It leaves out what a schema requires, which may well become less.
 func keysOf(prefix string, text json.RawMessage) (keys []string) {
 	var object map[string]json.RawMessage
 	var list []json.RawMessage
 	if json.Unmarshal(text, &object) == nil {
+		delete(object, "required")
 		for key, value := range object {
 			keys = append(append(keys, prefix+"."+key), keysOf(prefix+"."+key, value)...)
 		}
@@ -45,10 +46,11 @@ func TestWhatTheFirstReleaseOfferedStillWorks(t *testing.T) {
 		for i, dir := range []string{filepath.Join(first, "bin"), binaries} {
 			command := exec.CommandContext(t.Context(), filepath.Join(dir, program), args...)
 			command.Dir, command.Env = first, e.Environment()
-			output, _ := command.Output()
-			if args[len(args)-1] == "--help" && len(output) == 0 {
-				output, _ = exec.CommandContext(t.Context(), command.Path, args...).CombinedOutput()
+			run := command.Output
+			if program == "webhook" {
+				run = command.CombinedOutput // It prints its help on standard error.
 			}
+			output, _ := run()
 			printed[i] = string(output)
 		}
 		return printed[0], printed[1]

@@ -22,19 +22,8 @@ import (
 	"github.com/podtailor/podtailor/e2e/tools"
 )
 
-// API is an admin's access to a cluster, with or without a kubelet.
-type API struct {
-	Config *rest.Config
-	Client kubernetes.Interface
-	// Objects is a client for any kind.
-	Objects    client.Client
-	Kubeconfig string
-	// Dir is a scratch folder that goes when the cluster stops.
-	Dir string
-}
-
-// Connect makes the clients.
-func (c *API) Connect(config *rest.Config) (err error) {
+// Connect makes the clients. A Cluster that is connected, but was not started, serves for the methods of this file and of objects.go.
+func (c *Cluster) Connect(config *rest.Config) (err error) {
 	c.Config, config.WarningHandler = config, rest.NoWarnings{}
 	if c.Client, err = kubernetes.NewForConfig(config); err == nil {
 		c.Objects, err = client.New(config, client.Options{})
@@ -53,12 +42,12 @@ func WriteKubeconfig(path, server string, ca []byte, token string) error {
 }
 
 // Environment points kubectl, Helm and podtailor at the cluster, and keeps their caches in Dir.
-func (c *API) Environment() []string {
+func (c *Cluster) Environment() []string {
 	return append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+c.Dir, "HELM_CACHE_HOME="+c.Dir, "HELM_PLUGINS="+filepath.Join(c.Dir, "plugins"))
 }
 
 // Apply applies YAML documents, in order, on the server side.
-func (c *API) Apply(ctx context.Context, manifests string) error {
+func (c *Cluster) Apply(ctx context.Context, manifests string) error {
 	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(manifests), 4096)
 	for {
 		object := &unstructured.Unstructured{}
@@ -78,7 +67,7 @@ func (c *API) Apply(ctx context.Context, manifests string) error {
 }
 
 // ApplyFile applies a file under the repository's root.
-func (c *API) ApplyFile(ctx context.Context, path string) error {
+func (c *Cluster) ApplyFile(ctx context.Context, path string) error {
 	text, err := os.ReadFile(tools.Path(path))
 	if err != nil {
 		return err
@@ -87,7 +76,7 @@ func (c *API) ApplyFile(ctx context.Context, path string) error {
 }
 
 // Helm runs a Helm command on podtailor's namespace, and returns its output.
-func (c *API) Helm(ctx context.Context, args ...string) (string, error) {
+func (c *Cluster) Helm(ctx context.Context, args ...string) (string, error) {
 	helm, err := tools.Find("helm")
 	if err != nil {
 		return "", err

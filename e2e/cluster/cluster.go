@@ -15,6 +15,9 @@ import (
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -31,7 +34,13 @@ type Options struct {
 
 // Cluster is a running control plane.
 type Cluster struct {
-	API
+	Config *rest.Config
+	Client kubernetes.Interface
+	// Objects is a client for any kind.
+	Objects    client.Client
+	Kubeconfig string
+	// Dir is a scratch folder that goes when the cluster stops.
+	Dir string
 	// HasControllers is set if the controller manager and the scheduler run.
 	HasControllers bool
 	// Service stands in for podtailor's Service.

@@ -17,7 +17,7 @@ import (
 // Kubelet simulates a node on loopback, as far as the usage collector looks.
 type Kubelet struct {
 	*httptest.Server
-	api  *API
+	api  *Cluster
 	name string
 	// others is how many more series each container has, which the collector must skip.
 	others int
@@ -30,7 +30,7 @@ type Kubelet struct {
 
 // SimulateKubelet adds the node. A real kubelet has about 80 other series for each container.
 func (c *Cluster) SimulateKubelet(ctx context.Context, name string, otherSeries int) (*Kubelet, error) {
-	k := &Kubelet{api: &c.API, name: name, others: otherSeries}
+	k := &Kubelet{api: c, name: name, others: otherSeries}
 	k.Server = httptest.NewTLSServer(k)
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.1"}}

@@ -16,7 +16,7 @@ import (
 )
 
 // AddNamespace creates a namespace with its default ServiceAccount, so that pods can be created at once.
-func (c *API) AddNamespace(ctx context.Context, meta metav1.ObjectMeta) error {
+func (c *Cluster) AddNamespace(ctx context.Context, meta metav1.ObjectMeta) error {
 	if err := c.Objects.Create(ctx, &corev1.Namespace{ObjectMeta: meta}); err != nil {
 		return err
 	}
@@ -24,12 +24,12 @@ func (c *API) AddNamespace(ctx context.Context, meta metav1.ObjectMeta) error {
 }
 
 // AddServiceAccount creates one, unless it exists.
-func (c *API) AddServiceAccount(ctx context.Context, namespace, name string) error {
+func (c *Cluster) AddServiceAccount(ctx context.Context, namespace, name string) error {
 	return client.IgnoreAlreadyExists(c.Objects.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}))
 }
 
 // AddNode creates a Node that the scheduler will use, with 4Gi of memory for each CPU. Each taint is NoSchedule.
-func (c *API) AddNode(ctx context.Context, name string, cpus int64, nodeLabels labels.Set, taints ...string) error {
+func (c *Cluster) AddNode(ctx context.Context, name string, cpus int64, nodeLabels labels.Set, taints ...string) error {
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(nodeLabels, labels.Set{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"})},
 		Status: corev1.NodeStatus{Capacity: corev1.ResourceList{
@@ -54,7 +54,7 @@ func DiskPath(class string, index int) string {
 }
 
 // AddVolumes creates a StorageClass and one local volume of each size on the node. There is no provisioner.
-func (c *API) AddVolumes(ctx context.Context, class, node string, sizes ...string) error {
+func (c *Cluster) AddVolumes(ctx context.Context, class, node string, sizes ...string) error {
 	manifests := fmt.Sprintf(`
 apiVersion: storage.k8s.io/v1
 kind: StorageClass

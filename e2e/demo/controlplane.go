@@ -22,13 +22,13 @@ func onControlPlane(ctx context.Context) error {
 	scheduling := awaitScheduling
 	if !c.HasControllers {
 		fmt.Println("This control plane has no scheduler or controller manager, so scheduling and volume claims are left out.\nInstall micromamba to see them.")
-		scheduling = func(context.Context, *cluster.API) error { return nil }
+		scheduling = func(context.Context, *cluster.Cluster) error { return nil }
 	}
-	return perform(ctx, &c.API, c.Stop, addNodes, installOn(c), applyProfiles, shapePod(), scheduling, refusePod,
+	return perform(ctx, c, c.Stop, addNodes, installOn(c), applyProfiles, shapePod(), scheduling, refusePod,
 		handOver(c.Binary(""), "kubectl create -f testdata/pods/gitlab-plain.json\nkubectl -n ci get pods,pvc -o wide\npodtailor explain ci/"+podName))
 }
 
-func addNodes(ctx context.Context, api *cluster.API) error {
+func addNodes(ctx context.Context, api *cluster.Cluster) error {
 	step("Adding nodes ci-spot, ci-on-demand and builds-1 (tainted, with two disks). No kubelet runs, so no container starts")
 	return errors.Join(
 		api.AddNode(ctx, "ci-spot", 8, labels.Set{"pool": "ci", "cloud.google.com/gke-spot": "true"}, "cloud.google.com/gke-spot"),
@@ -39,7 +39,7 @@ func addNodes(ctx context.Context, api *cluster.API) error {
 }
 
 func installOn(c *cluster.Cluster) act {
-	return func(ctx context.Context, _ *cluster.API) error {
+	return func(ctx context.Context, _ *cluster.Cluster) error {
 		step("Applying manifests/install.yaml, and starting bin/webhook twice as its ServiceAccount")
 		if err := c.Install(ctx, c.Service.Port()); err != nil {
 			return err
@@ -58,7 +58,7 @@ func installOn(c *cluster.Cluster) act {
 	}
 }
 
-func awaitScheduling(ctx context.Context, api *cluster.API) error {
+func awaitScheduling(ctx context.Context, api *cluster.Cluster) error {
 	step("Waiting for the scheduler and the controller manager")
 	err := cluster.Await(ctx, 2*time.Minute, func() error {
 		pod, err := api.Client.CoreV1().Pods(namespace).Get(ctx, podName, metav1.GetOptions{})
@@ -75,7 +75,7 @@ func awaitScheduling(ctx context.Context, api *cluster.API) error {
 	return printClaims(ctx, api)
 }
 
-func printClaims(ctx context.Context, api *cluster.API) error {
+func printClaims(ctx context.Context, api *cluster.Cluster) error {
 	claims, err := api.Client.CoreV1().PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
 	for _, claim := range claims.Items {
 		fmt.Printf("claim %s (%s) is %s to %s\n", claim.Name, claim.Spec.Resources.Requests.Storage(), claim.Status.Phase, claim.Spec.VolumeName)

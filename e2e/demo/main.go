@@ -51,10 +51,10 @@ func choose() func(context.Context) error {
 func step(title string) { fmt.Printf("\n== %s\n", title) }
 
 // act is one part of the demo.
-type act func(context.Context, *cluster.API) error
+type act func(context.Context, *cluster.Cluster) error
 
 // perform runs the acts on a cluster that has been started, and then stops it.
-func perform(ctx context.Context, api *cluster.API, stop func() error, acts ...act) (err error) {
+func perform(ctx context.Context, api *cluster.Cluster, stop func() error, acts ...act) (err error) {
 	for i := 0; err == nil && i < len(acts); i++ {
 		err = acts[i](ctx, api)
 	}
@@ -64,7 +64,7 @@ func perform(ctx context.Context, api *cluster.API, stop func() error, acts ...a
 
 // handOver suggests the commands, and waits for Ctrl-C, if the cluster is to be kept.
 func handOver(kubectlDir, commands string) act {
-	return func(ctx context.Context, api *cluster.API) error {
+	return func(ctx context.Context, api *cluster.Cluster) error {
 		if *keep {
 			step("The cluster is yours until Ctrl-C. In another terminal:")
 			path := tools.Path("bin") + ":" + kubectlDir
@@ -78,7 +78,7 @@ func handOver(kubectlDir, commands string) act {
 	}
 }
 
-func applyProfiles(ctx context.Context, api *cluster.API) error {
+func applyProfiles(ctx context.Context, api *cluster.Cluster) error {
 	step("Applying the profiles default, spot-first and " + profile + " from manifests/examples")
 	for _, name := range []string{"default", "spot-first", profile} {
 		if err := api.ApplyFile(ctx, "manifests/examples/"+name+".yaml"); err != nil {
@@ -88,7 +88,7 @@ func applyProfiles(ctx context.Context, api *cluster.API) error {
 	return errors.Join(printProfile(ctx, api, profile), api.AddNamespace(ctx, metav1.ObjectMeta{Name: namespace}))
 }
 
-func printProfile(ctx context.Context, api *cluster.API, name string) error {
+func printProfile(ctx context.Context, api *cluster.Cluster, name string) error {
 	stored, err := api.Client.CoreV1().ConfigMaps(cluster.Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err == nil {
 		fmt.Print(stored.Data["profiles.yaml"])

@@ -22,7 +22,7 @@ func onNode(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	install := func(ctx context.Context, _ *cluster.API) error {
+	install := func(ctx context.Context, _ *cluster.Cluster) error {
 		step("Installing podtailor with `make image` and `helm install --wait`")
 		if err := n.BuildImage(ctx); err != nil {
 			return err
@@ -30,12 +30,12 @@ func onNode(ctx context.Context) error {
 		return errors.Join(n.HelmRelease(ctx, "install", ""), n.AddDisks(ctx, storageClass, slices.Repeat([]string{"1Gi"}, 10)...))
 	}
 	// GitLab's images cannot be pulled here, so its pod is only a dry run.
-	return perform(ctx, &n.API, n.Stop, install, applyProfiles, shapePod(metav1.DryRunAll), refusePod, runJobOn(n),
+	return perform(ctx, &n.Cluster, n.Stop, install, applyProfiles, shapePod(metav1.DryRunAll), refusePod, runJobOn(n),
 		handOver(n.Binary(""), "kubectl -n ci get pods,pvc -o wide\nkubectl -n ci logs "+job+"\npodtailor explain ci/"+job))
 }
 
 func runJobOn(n *node.Node) act {
-	return func(ctx context.Context, api *cluster.API) error {
+	return func(ctx context.Context, api *cluster.Cluster) error {
 		step("A real job, e2e/demo/job.yaml, whose pod asks for nothing but this profile")
 		if err := api.ApplyFile(ctx, "e2e/demo/job.yaml"); err != nil {
 			return err

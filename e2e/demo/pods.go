@@ -28,7 +28,7 @@ const (
 )
 
 func shapePod(dryRun ...string) act {
-	return func(ctx context.Context, api *cluster.API) error {
+	return func(ctx context.Context, api *cluster.Cluster) error {
 		pod, err := cluster.Fixture("gitlab-services-dind")
 		if err != nil {
 			return err
@@ -46,7 +46,7 @@ func shapePod(dryRun ...string) act {
 	}
 }
 
-func refusePod(ctx context.Context, api *cluster.API) error {
+func refusePod(ctx context.Context, api *cluster.Cluster) error {
 	step("A job that sets KUBERNETES_MEMORY_LIMIT: 16Gi, under a cap of 8Gi")
 	pod, err := cluster.Fixture("gitlab-overrides")
 	if err != nil {

@@ -30,7 +30,8 @@ const patience = 3 * time.Minute
 
 // Node is a running one-node cluster.
 type Node struct {
-	cluster.API
+	// Cluster is only connected, for an admin's access.
+	cluster.Cluster
 	programs *programs
 	sandbox  *sandbox
 }
