@@ -61,7 +61,8 @@ func TestWhatTheFirstReleaseOfferedStillWorks(t *testing.T) {
 		assert.Subset(t, regexp.MustCompile(pattern).FindAllString(now, -1), offered, what)
 	}
 
-	const flag = `(-\w, )?--[\w-]+`
+	// Examples and prose name flags too, so only the start of a line counts.
+	const flag = `(?m)^ +(-\w, )?--[\w-]+`
 	before, now := both("webhook", "--help")
 	keeps("the server's flags", flag, before, now)
 	for _, command := range []string{"lint", "explain", "diff", "list", "history", "prune", "doctor", "import gitlab", "schema", "version"} {
@@ -76,11 +77,11 @@ func TestWhatTheFirstReleaseOfferedStillWorks(t *testing.T) {
 	})
 	for _, command := range []string{
 		"lint " + examples, "lint --strict " + pod, "explain --profile image-builds --profiles " + examples + " -f " + pod, "diff pkg/profiles/testdata/helm-values.yaml " + examples + " -f " + pod,
-		"import gitlab internal/cli/testdata/config.toml", "schema", "version", "history default", "doctor",
+		"import gitlab internal/cli/testdata/config.toml", "schema", "version", "history default", "doctor", "list", "prune --dry-run --after 1h " + e.ns,
 	} {
 		before, now = both("podtailor", append(strings.Fields(command), "-o", "json")...)
 		offered := keysOf("", json.RawMessage(before))
-		require.NotEmpty(t, offered, command)
+		require.True(t, json.Valid([]byte(before)) && json.Valid([]byte(now)), "%s: %s", command, now)
 		assert.Subset(t, keysOf("", json.RawMessage(now)), offered, "the JSON of %s", command)
 	}
 	_, now = both("podtailor", "lint", "-o", "json", examples)
@@ -93,8 +94,20 @@ func TestWhatTheFirstReleaseOfferedStillWorks(t *testing.T) {
 	}
 	const schema = "manifests/chart/values.schema.json"
 	assert.Subset(t, keysOf("", json.RawMessage(read(tools.Path(), schema))), keysOf("", json.RawMessage(read(first, schema))), "the chart's values")
+	_, err = e.Helm(t.Context(), "template", tools.Path("manifests", "chart"), "--kube-version", "1.34.0", "--values", filepath.Join(first, "manifests/chart/values.yaml"))
+	assert.NoError(t, err, "the first release's values")
 	keeps("the routes", `path: /\S+`, read(first, "manifests/install.yaml"), read(tools.Path(), "manifests/install.yaml"))
 	e.admitted(e.fixture("gitlab-plain"))
-	// This one has no series until a pod is pruned, as in TestPruning.
-	keeps("the metrics", `podtailor_[a-z_]+`, strings.ReplaceAll(read(first, "docs/runbook.md"), "podtailor_pruned_pods_total", ""), strings.ReplaceAll(e.scrapes(), "_bucket", ""))
+	// Each row of that table has one or two metrics, and then their labels. The one left out has no series until a pod is pruned.
+	rows := regexp.MustCompile(`(?m)^\| (.podtailor_[^|]*)\|([^|]*)\|`).FindAllStringSubmatch(read(first, "docs/runbook.md"), -1)
+	require.NotEmpty(t, rows)
+	for _, row := range rows {
+		for _, name := range regexp.MustCompile(`\w+`).FindAllString(strings.Replace(row[1], "podtailor_pruned_pods_total", "", 1), -1) {
+			series := regexp.MustCompile(`(?m)^` + name + `(_count)?[{ ].*`).FindString(e.scrapes())
+			assert.NotEmpty(t, series, name)
+			for _, label := range regexp.MustCompile(`\w+`).FindAllString(row[2], -1) {
+				assert.Contains(t, series, label+`="`, name)
+			}
+		}
+	}
 }

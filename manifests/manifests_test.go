@@ -248,7 +248,7 @@ networkPolicy: {enabled: true, webhookFrom: [{ipBlock: {cidr: 172.16.0.0/28}}]}
 	}
 	assert.Equal(t, "privileged", all[corev1.Namespace](t, rendered, "Namespace")[0].Labels["pod-security.kubernetes.io/enforce"])
 	assert.Equal(t, testkit.Object[networkingv1.NetworkPolicySpec](t,
-		"ingress: [{ports: [{port: 10260}], from: [{ipBlock: {cidr: 172.16.0.0/28}}]}, {ports: [{port: 8080}]}]").Ingress, network.Ingress)
+		"ingress: [{ports: [{port: webhook}], from: [{ipBlock: {cidr: 172.16.0.0/28}}]}, {ports: [{port: metrics}]}]").Ingress, network.Ingress)
 	assert.Equal(t, []networkingv1.PolicyType{"Ingress"}, network.PolicyTypes)
 
 	want := map[string]string{"admissions.enforcer/disabled": "true", "cert-manager.io/inject-ca-from": "podtailor-system/podtailor", "example.com/owner": "a: b"}

@@ -153,7 +153,8 @@ func (r *release) build(p platform, command string) (*fstest.MapFile, error) {
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, command)
 	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X "+module+"/internal/version.release="+r.version, "-o", path, "./cmd/"+command)
-	build.Dir, build.Env = tools.Path(), append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch)
+	// The builder's own settings must not reach a release.
+	build.Dir, build.Env = tools.Path(), append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch, "GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=", "GOEXPERIMENT=")
 	if err := tools.Run(build); err != nil {
 		return nil, err
 	}

@@ -98,9 +98,14 @@ func (e *env) runKeptJob() *corev1.Pod {
 // listed is part of what `podtailor list -o json` prints of a profile.
 type listed struct{ Name, Revision, LastUse string }
 
-func (e *env) list(bin string) (profiles []listed) {
+func (e *env) list(bin string) map[string]listed {
+	var profiles []listed
 	require.NoError(e.t, json.Unmarshal([]byte(e.shell(bin, bin, "podtailor list -o json")), &profiles))
-	return profiles
+	byName := map[string]listed{}
+	for _, profile := range profiles {
+		byName[profile.Name] = profile
+	}
+	return byName
 }
 
 func TestTheFirstReleaseUpgradesToWhatMakeDistBuilds(t *testing.T) {
@@ -127,10 +132,17 @@ func TestTheFirstReleaseUpgradesToWhatMakeDistBuilds(t *testing.T) {
 			e.eventually(func(c *assert.CollectT) {
 				assert.NoError(c, e.Objects.Create(t.Context(), e.keptPod(), client.DryRunAll))
 			})
-			before := e.runKeptJob()
+			before, usedOnce := e.runKeptJob(), e.pod("containers: [{name: job, image: $IMAGE, command: ['true']}]")
+			usedOnce.Labels["gocdnext.io/profile"] = "from-values"
+			e.succeed(usedOnce)
 			load := e.startLoad()
 			e.awaitRecords(7)
-			stored, profiles := e.stored(), e.list(filepath.Join(first, "bin"))
+			var profiles map[string]listed
+			e.eventually(func(c *assert.CollectT) {
+				profiles = e.list(filepath.Join(first, "bin"))
+				assert.NotEmpty(c, profiles["from-values"].LastUse)
+			})
+			stored := e.stored()
 			require.Len(t, stored, 7+3, "the records, the CA, the history's key and one copy")
 
 			e.shell(dist, "", "helm upgrade podtailor podtailor-"+node.Tag+".tgz -n podtailor-system --wait "+flags)
@@ -146,10 +158,12 @@ func TestTheFirstReleaseUpgradesToWhatMakeDistBuilds(t *testing.T) {
 			after := e.runKeptJob()
 			assert.Equal(t, before.Annotations["gocdnext.io/applied"], after.Annotations["gocdnext.io/applied"])
 			assert.Equal(t, before.Spec.Containers[0].Env, after.Spec.Containers[0].Env)
-			for i, profile := range e.list(dist) {
-				assert.Equal(t, profiles[i].Revision, profile.Revision, profile.Name)
-				assert.Equal(t, profile.Name == "kept" || profile.Name == e.ns, profile.LastUse != "", "the last use of %s", profile.Name)
+			listedNow := e.list(dist)
+			assert.Len(t, listedNow, 4)
+			for name, profile := range profiles {
+				assert.Equal(t, profile.Revision, listedNow[name].Revision, name)
 			}
+			assert.Equal(t, profiles["from-values"].LastUse, listedNow["from-values"].LastUse)
 			// Once this edit is recorded, so is anything that the new version made of the old records.
 			e.apply(fmt.Sprintf(listOf, "[{name: edited, max_mem: 3Gi}]"))
 			e.awaitRecords(8)
@@ -162,6 +176,10 @@ func TestTheFirstReleaseUpgradesToWhatMakeDistBuilds(t *testing.T) {
 		})
 	}
 
+	t.Run("a second build gives the same bytes", func(t *testing.T) {
+		again, _ := alone(t).unpackDist()
+		assert.Equal(t, outer.shell(dist, "", "cat checksums.txt"), outer.shell(again, "", "cat checksums.txt"))
+	})
 	t.Run("the CLI's image has a shell for a pull request's check", func(t *testing.T) {
 		e := alone(t)
 		pod := testkit.Object[corev1.Pod](t, `{metadata: {name: check, namespace: `+e.ns+`}, spec: {restartPolicy: Never, containers: [{name: job, image: "`+distCLIImage+":"+node.Tag+`",

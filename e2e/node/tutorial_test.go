@@ -1,8 +1,7 @@
 package node_test
 
 import (
-	"os"
-	"path/filepath"
+	"path"
 	"regexp"
 	"strings"
 	"testing"
@@ -11,24 +10,23 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/podtailor/podtailor/e2e/node"
-	"github.com/podtailor/podtailor/e2e/tools"
 	"github.com/podtailor/podtailor/internal/testkit"
 )
 
+// It runs away from the checkout, with the CLI, the chart and the image that `make dist` builds.
 // Its sh blocks run in one shell. A text block shows lines that the block before it prints, with ... for any text, and only a block that shows an error may fail.
 func TestTheTutorial(t *testing.T) {
 	e := alone(t)
 	e.restoreAfterwards()
 	e.uninstall()
-	require.NoError(t, buildCLI())
-	dir := t.TempDir()
-	require.NoError(t, os.Symlink(tools.Path("manifests"), filepath.Join(dir, "manifests")))
+	dir, _ := e.unpackDist()
+	e.shell(dir, "", "mkdir -p manifests/chart; tar -xzf podtailor-*.tgz -C manifests/chart --strip-components 1")
 
 	page := string(testkit.Read(t, "docs/tutorial.md"))
 	blocks := regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(page, -1)
 	// The first block builds and pushes the image, which is on the node already. The page says what to type in its place.
 	require.Contains(t, blocks[0][2], "$REGISTRY/podtailor:"+node.Tag)
-	script := regexp.MustCompile("type `(REGISTRY=[^`]+)`").FindStringSubmatch(page)[1] + "\n"
+	script := regexp.MustCompile("type `(REGISTRY=[^`]+)`").FindStringSubmatch(page)[1] + "\nREGISTRY=" + path.Dir(distImage) + "\n"
 	const between = "-- the end of a block --\n"
 	shown := []string{}
 	for i, block := range blocks[1:] {
@@ -41,7 +39,7 @@ func TestTheTutorial(t *testing.T) {
 		}
 		script, shown = script+block[2]+"set -e; echo "+between, append(shown, "")
 	}
-	printed := strings.Split(e.shell(dir, tools.Path("bin"), script), between)
+	printed := strings.Split(e.shell(dir, dir, script), between)
 	require.Len(t, printed, len(shown)+1)
 	for i, text := range shown {
 		for line := range strings.Lines(text) {

@@ -175,7 +175,7 @@ func describeSaving(saving float64, unit string) string {
 
 func (p *printer) advice(report *adviceReport, wrote bool) {
 	for _, c := range report.Changes {
-		p.printf("%s\n", p.paint(bold, plain(fmt.Sprintf("@@ %s: profile %s", cmp.Or(strings.TrimSuffix(c.Position.String(), fmt.Sprint(":", c.Column)), "by hand"), c.Profile))))
+		p.printf("%s\n", p.paint(bold, plain(fmt.Sprintf("@@ %s: profile %s", cmp.Or(strings.TrimSuffix(c.String(), fmt.Sprint(":", c.Column)), "by hand"), c.Profile))))
 		if c.Old != "" && c.Old != c.New {
 			p.printf("%s\n", p.paint(red, "- "+c.Field+": "+c.Old))
 		}

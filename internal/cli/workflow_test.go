@@ -178,7 +178,7 @@ func TestDiffSaysWhatTheProfilesAloneWouldHide(t *testing.T) {
 }
 
 func TestANearMissInAFolderIsAnError(t *testing.T) {
-	for _, text := range []string{"profiles: {a: {max_mem: 1Gi}}", "profile: &all [{name: a, max_mem: 1Gi}]", "{nmae: a, extends: ok}", "{extends: ok, env: {A: b}}"} {
+	for _, text := range []string{"profiles: {a: {max_mem: 1Gi}}", "profile: &all [{name: a, max_mem: 1Gi}]", "{nme: a, extends: ok}", "{extends: ok, env: {A: b}}"} {
 		assert.Equal(t, 1, run(t, "", "lint", folder(t, "ok.yaml", "name: ok", "p.yaml", text)).code, text)
 	}
 	assert.Zero(t, run(t, "", "lint", "--strict", folder(t, "ok.yaml", "name: ok", "yamllint.yaml", "{extends: default, rules: {}}", "tsconfig.json", `{"extends": "./a"}`)).code)

@@ -27,7 +27,7 @@ type CollectorOptions struct {
 
 // AddFlags registers the flags.
 func (o *CollectorOptions) AddFlags(flags *pflag.FlagSet) {
-	o.Process.addFlags(flags)
+	o.addFlags(flags)
 	flags.StringVar(&o.PrometheusURL, "prometheus-url", "", "the `URL` of a Prometheus that has cAdvisor's series; without it the kubelets are read")
 	flags.BoolVar(&o.KubeletInsecureTLS, "kubelet-insecure-tls", false, "do not verify the kubelets' certificates")
 }

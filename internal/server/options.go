@@ -49,7 +49,7 @@ type Options struct {
 
 // AddFlags registers the flags.
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
-	o.Process.addFlags(flags)
+	o.addFlags(flags)
 	o.Settings.AddFlags(flags)
 	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "elect one replica to copy secrets and prune; needed with more than one")
 	flags.StringVar(&o.WebhookAddress, "webhook-bind-address", ":9443", "`host:port` of the webhooks")

@@ -13,7 +13,7 @@ import (
 // JobRule is one kind of job that may use a profile. Every key that is given must match.
 type JobRule struct {
 	Requesters Globs  `json:"requesters" jsonschema:"The user that creates the pod, such as system:serviceaccount:ci:gitlab-runner."`
-	Runner     string `json:"runner,omitempty" jsonschema:"Whose marks on the pod to read. Required with any of the keys below."`
+	Runner     string `json:"runner,omitempty" jsonschema:"The CI system whose labels, annotations or variables give the pod's project and ref. Required with any of the keys below."`
 	ProjectIDs Globs  `json:"project_ids,omitzero" jsonschema:"The CI server's id of the project."`
 	Projects   Globs  `json:"projects,omitzero" jsonschema:"The project's full path."`
 	Refs       Globs  `json:"refs,omitzero" jsonschema:"The branch or tag."`

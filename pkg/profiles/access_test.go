@@ -137,7 +137,7 @@ func TestWhatIsReserved(t *testing.T) {
 		})
 	}
 	t.Run("despite a misspelt key", func(t *testing.T) {
-		for right, wrong := range map[string]string{"allowed_jobs": "allowedJobs", "name:": "nmae:", "allowed_jobs: [{requesters: [a]}]": "extend: guarded"} {
+		for right, wrong := range map[string]string{"allowed_jobs": "allowedJobs", "name:": "nme:", "allowed_jobs: [{requesters: [a]}]": "extend: guarded"} {
 			var catalogue profiles.Catalogue
 			catalogue.Put(labelled("c", 1, strings.Replace(release, right, wrong, 1)+"}"))
 			assert.True(t, catalogue.IsReserved(secret("named"), "ci"), wrong)

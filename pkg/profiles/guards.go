@@ -24,7 +24,7 @@ type Allow struct {
 	ExtendedResources Globs `json:"extended_resources,omitzero" jsonschema:"GPUs, huge pages and the like. A device claim is named resourceclaims/NAME or resourceclaimtemplates/NAME."`
 	ServiceAccounts   Globs `json:"service_accounts,omitzero" jsonschema:"ServiceAccounts. Every pod needs one, so an empty list leaves only default."`
 	PriorityClasses   Globs `json:"priority_classes,omitzero" jsonschema:"PriorityClasses, besides the cluster's default."`
-	NodeName          bool  `json:"node_name,omitempty" jsonschema:"Lets a pod set nodeName, and so skip the scheduler, although tolerations are closed."`
+	NodeName          bool  `json:"node_name,omitempty" jsonschema:"Lets a pod set nodeName, and so skip the scheduler, even when allow.tolerations is set."`
 }
 
 // allowList is one of the lists of an Allow, with its key.

@@ -113,7 +113,7 @@ func (h *heir) checkTogether() {
 		if f.warning && !f.isInert {
 			h.lineage.warned = append(h.lineage.warned, f)
 		}
-		if h.wants(f.warning) && !(f.warning && h.isInherited(f)) {
+		if h.wants(f.warning) && (!f.warning || !h.isInherited(f)) {
 			h.note(h.placed(f))
 		}
 	}

@@ -30,7 +30,7 @@ type Profile struct {
 	AllowedNamespaces []string    `json:"allowed_namespaces,omitempty" jsonschema:"Names or globs of the namespaces that may use the profile. Left out, all may."`
 	AllowedJobs       []JobRule   `json:"allowed_jobs,omitempty" jsonschema:"The jobs that may use the profile: one entry must match. Its Secrets and service_account are then reserved for them. Left out, any job may."`
 	InheritedAccess   []Access    `json:"inherited_access,omitempty" derived:"true"` // what else the profile's ancestors require
-	Tags              []string    `json:"tags,omitempty" jsonschema:"Tags that the runner must declare, if it declares any."`
+	Tags              []string    `json:"tags,omitempty" jsonschema:"Tags that the runner must have. They are not checked if it declares none."`
 	DefaultImage      string      `json:"default_image,omitempty" jsonschema:"The image of a job container whose image is empty, or is gocdnext.io/default-image with any tag."`
 	Defaults                      // for job containers
 	Containers        Containers  `json:"containers,omitzero" jsonschema:"The default_* resource keys and env, for the containers of one role."`
@@ -47,7 +47,7 @@ type Profile struct {
 
 	PodSecurity    PodSecurity `json:"pod_security,omitempty" jsonschema:"baseline or restricted: the Pod Security level that the final pod must meet."`
 	DropPrivileged bool        `json:"drop_privileged,omitempty" jsonschema:"Clears privileged on every container."`
-	Allow          Allow       `json:"allow,omitzero" jsonschema:"Closed lists of globs for what a pod may bring of its own. A key that is left out allows anything."`
+	Allow          Allow       `json:"allow,omitzero" jsonschema:"Lists of globs for what a pod may set itself. Anything that a list does not match is refused. A key that is left out allows anything."`
 	Trial          Trial       `json:"trial,omitzero" jsonschema:"Settings that are warned of, and not enforced: pod_security, allow, and each max_* but max_duration."`
 
 	NodeSelector          map[string]string `json:"node_selector,omitempty" jsonschema:"Merged into the pod's node selector. The profile wins, except on a service pod."`

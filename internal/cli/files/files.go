@@ -55,13 +55,14 @@ func (r Reader) Read(paths ...string) (*Set, error) {
 	set := newSet()
 	for _, path := range paths {
 		var err error
-		if info, statErr := os.Stat(path); path == "-" {
+		switch info, statErr := os.Stat(path); {
+		case path == "-":
 			err = r.add(set, "<stdin>", r.Stdin, false)
-		} else if statErr == nil && info.IsDir() {
+		case statErr == nil && info.IsDir():
 			err = r.addFolder(set, path, true)
-		} else if statErr == nil && isKustomization(path) {
+		case statErr == nil && isKustomization(path):
 			err = r.addFolder(set, filepath.Dir(path), true)
-		} else {
+		default:
 			err = r.addFile(set, path, false)
 		}
 		if err != nil {

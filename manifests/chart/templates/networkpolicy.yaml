@@ -1,7 +1,6 @@
 {{- with .Values.networkPolicy }}
 {{- if .enabled }}
-{{- $ports := include "podtailor.ports" $ | fromJson }}
-# Probes need no rule: a node may always reach its own pods.
+# Ports go by name, so that old replicas stay reachable while a number changes. Probes need no rule: a node may always reach its own pods.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -13,7 +12,7 @@ spec:
   policyTypes: [Ingress{{ if .egress }}, Egress{{ end }}]
   ingress:
     {{- range $name := list "webhook" "metrics" }}
-    - ports: [{port: {{ get $ports $name }}}]
+    - ports: [{port: {{ $name }}}]
       {{- with get $.Values.networkPolicy (printf "%sFrom" $name) }}
       from:
         {{- toYaml . | nindent 8 }}
