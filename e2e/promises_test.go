@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/podtailor/podtailor/e2e/cluster"
 	"github.com/podtailor/podtailor/e2e/tools"
 	"github.com/podtailor/podtailor/internal/testkit"
 )
@@ -35,11 +36,14 @@ func keysOf(prefix string, text json.RawMessage) (keys []string) {
 
 // .ci/check-api covers the Go names, which hold the labels and annotations too. The real node covers what is stored.
 func TestWhatTheFirstReleaseOfferedStillWorks(t *testing.T) {
-	e := onShared(t)
+	t.Parallel()
 	first, err := tools.Released()
 	if err != nil {
 		testkit.LeaveOut(t, err.Error())
 	}
+	e := onOwn(t, cluster.Options{APIServerOnly: true})
+	e.helm("install", string(testkit.Read(t, "pkg/profiles/testdata/helm-values.yaml")))
+	e.serve(1)
 	// both runs a program of each version in the first's folder. Its exit code is not compared, since a later version may find more.
 	both := func(program string, args ...string) (before, now string) {
 		var printed [2]string
