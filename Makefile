@@ -14,8 +14,10 @@ LDFLAGS := -s -w -X github.com/podtailor/podtailor/internal/version.release=$(VE
 BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 # go test hides a passing package's output, so tests list what they leave out in a file.
 GOTEST  := export LEFT_OUT_FILE=$$(mktemp); trap 'cat $$LEFT_OUT_FILE; rm $$LEFT_OUT_FILE' EXIT; trap 'exit 130' INT; \
-	go test $(RACE) -count=1 -parallel 3 -timeout 45m
+	GORACE=atexit_sleep_ms=0 go test -count=1 -parallel 3 -timeout 45m
 UNIT    := $$(go list ./... | grep -v /e2e)
+# The race detector is slow, so only the packages of the server that run goroutines get it.
+CONCURRENT := '/certs|/internal/(cluster|controller|server|webhook)'
 
 .PHONY: help build demo test unit e2e e2e-node lint generate verify image dist bench fuzz clean
 
@@ -33,14 +35,15 @@ demo: build ## Shape and refuse pods, and run a real job where the machine allow
 
 # One cluster at a time: starved of CPU, any webhook would time out.
 test: ## Run every test: unit, e2e and, where the machine allows, e2e-node
-	@$(GOTEST) $(UNIT) ./e2e
+	@$(GOTEST) $$(printf '%s\n' $(UNIT) | grep -Ev $(CONCURRENT))
+	@$(GOTEST) $(RACE) ./e2e $$(go list ./... | grep -E $(CONCURRENT))
 	@$(MAKE) --no-print-directory e2e-node
 
 unit: ## Run the tests that need no control plane
 	go test $(UNIT)
 
 e2e: ## Run the tests on a real control plane; KUBERNETES_VERSION=1.30 picks another
-	@$(GOTEST) ./e2e
+	@$(GOTEST) $(RACE) ./e2e
 
 e2e-node: ## Run the demo, and real jobs and Tekton on a real kubelet, which takes Linux, root and cgroup v1
 	@$(GOTEST) -p 1 ./e2e/demo ./e2e/node

@@ -37,6 +37,7 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	binaries = dir
+	go cleanUpOnInterrupt()
 	code := 1
 	if err = build(); err == nil {
 		code = m.Run()
@@ -50,16 +51,13 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// build gives the server the race detector whenever the tests have it.
+// build gives the server the race detector whenever the tests have it. The CLI, which the tests start hundreds of times, goes without.
 func build() error {
-	args := []string{"build", "-o", binaries + "/"}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		args = append(args, "-race")
-	}
-	if output, err := exec.Command("go", append(args, tools.Path("cmd", "webhook"), tools.Path("cmd", "podtailor"))...).CombinedOutput(); err != nil {
-		return fmt.Errorf("%w\n%s", err, output)
-	}
-	return nil
+	info, _ := debug.ReadBuildInfo()
+	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	return errors.Join(
+		tools.Run(exec.Command("go", "build", "-o", binaries+"/", fmt.Sprintf("-race=%t", race), tools.Path("cmd", "webhook"))),
+		tools.Run(exec.Command("go", "build", "-o", binaries+"/", tools.Path("cmd", "podtailor"))))
 }
 
 // site is a control plane and the replicas that serve it.
@@ -100,7 +98,7 @@ func (s *site) stop() (err error) {
 // sharedSite is install.yaml with two replicas and gocdnext's example profiles.
 var sharedSite = sync.OnceValue(func() error {
 	ctx := context.Background()
-	c, err := cluster.Start(ctx, cluster.Options{})
+	c, err := startCluster(ctx, cluster.Options{})
 	if err != nil {
 		return err
 	}
@@ -129,7 +127,7 @@ func aloneOnShared(t *testing.T) *env {
 // onOwn gives the test a control plane with nothing installed, and the namespace ci.
 func onOwn(t *testing.T, options cluster.Options) *env {
 	t.Helper()
-	c, err := cluster.Start(t.Context(), options)
+	c, err := startCluster(t.Context(), options)
 	require.NoError(t, err)
 	e := &env{t: t, site: &site{Cluster: c}}
 	t.Cleanup(func() {

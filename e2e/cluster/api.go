@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -43,7 +44,9 @@ func WriteKubeconfig(path, server string, ca []byte, token string) error {
 
 // Environment points kubectl, Helm and podtailor at the cluster, and keeps their caches in Dir.
 func (c *Cluster) Environment() []string {
-	return append(os.Environ(), "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+c.Dir, "HELM_CACHE_HOME="+c.Dir, "HELM_PLUGINS="+filepath.Join(c.Dir, "plugins"))
+	// A variable such as HELM_KUBEAPISERVER would send Helm to the user's own cluster.
+	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "HELM_") })
+	return append(inherited, "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+c.Dir, "HELM_CACHE_HOME="+c.Dir, "HELM_PLUGINS="+filepath.Join(c.Dir, "plugins"))
 }
 
 // Apply applies YAML documents, in order, on the server side.

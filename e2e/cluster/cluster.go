@@ -51,6 +51,7 @@ type Cluster struct {
 
 	mu        sync.Mutex
 	processes []*Process
+	isStopped bool
 }
 
 // controllers leaves out the node lifecycle controller, which would taint nodes that have no kubelet.
@@ -146,12 +147,30 @@ func (c *Cluster) RestartAPIServer(whileDown func()) error {
 		return err
 	}
 	whileDown()
-	return server.Start()
+	return c.unlessStopped(server.Start)
 }
 
-// Stop ends every process and removes Dir.
+// unlessStopped keeps a test that is still running after Ctrl-C from starting a process that nothing would end.
+func (c *Cluster) unlessStopped(start func() error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.isStopped {
+		return errors.New("the cluster has been stopped")
+	}
+	return start()
+}
+
+// Stop ends every process and removes Dir. A second call waits for the first, and does nothing.
 func (c *Cluster) Stop() error {
-	c.killAll()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.isStopped {
+		return nil
+	}
+	c.isStopped = true
+	for _, p := range c.processes {
+		p.End(os.Kill)
+	}
 	if c.Service != nil {
 		c.Service.Close()
 	}

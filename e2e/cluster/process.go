@@ -28,17 +28,21 @@ func (c *Cluster) Run(program string, args ...string) (*Process, error) {
 	command.Stdout, command.Stderr = log, log
 	// In a group of its own it misses the terminal's Ctrl-C, and is stopped in order.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := command.Start(); err != nil {
+	p := &Process{logPath: log.Name(), done: make(chan struct{})}
+	err = c.unlessStopped(func() error {
+		if err := command.Start(); err != nil {
+			return err
+		}
+		p.Process, c.processes = command.Process, append(c.processes, p)
+		go func() {
+			_ = command.Wait() // Being killed is the usual end.
+			close(p.done)
+		}()
+		return nil
+	})
+	if err != nil {
 		return nil, err
 	}
-	p := &Process{command.Process, log.Name(), make(chan struct{})}
-	go func() {
-		_ = command.Wait() // Being killed is the usual end.
-		close(p.done)
-	}()
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.processes = append(c.processes, p)
 	return p, nil
 }
 
@@ -66,14 +70,6 @@ func (c *Cluster) Logs() []string {
 		logs[i] = p.Log()
 	}
 	return logs
-}
-
-func (c *Cluster) killAll() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, p := range c.processes {
-		p.End(os.Kill)
-	}
 }
 
 // FreeAddress returns a loopback address that nothing listens on. The port is

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,8 +21,12 @@ import (
 
 // keptDemo runs `make demo KEEP=1`, types the commands that it suggests, presses Ctrl-C, and returns all that was printed.
 func keptDemo(t *testing.T, variables ...string) string {
-	demo := exec.Command("make", append([]string{"demo", "KEEP=1"}, variables...)...)
+	// Ctrl-C is pressed when the keyboard closes, so also if the test is killed.
+	const terminal = `exec 3<&0; (read -r _ <&3; kill -INT 0) & exec make demo KEEP=1 "$@"`
+	demo := exec.Command("sh", append([]string{"-c", terminal, "sh"}, variables...)...)
 	demo.Dir, demo.SysProcAttr = tools.Path(), &syscall.SysProcAttr{Setpgid: true}
+	keyboard, err := demo.StdinPipe()
+	require.NoError(t, err)
 	pipe, err := demo.StdoutPipe()
 	require.NoError(t, err)
 	demo.Stderr = demo.Stdout
@@ -41,11 +46,12 @@ func keptDemo(t *testing.T, variables ...string) string {
 		defer func() { assert.NoError(t, testkit.Leftovers(filepath.Dir(suggested[1]))) }()
 	}
 
-	assert.NoError(t, syscall.Kill(-demo.Process.Pid, syscall.SIGINT))
+	assert.NoError(t, keyboard.Close())
 	for lines.Scan() {
 		printed += lines.Text() + "\n"
 	}
-	assert.Error(t, demo.Wait(), "make reports the interrupt")
+	assert.EqualError(t, demo.Wait(), "signal: interrupt")
+	assert.Regexp(t, `== Cleaning up\n(make.*\n)*$`, printed, "the clean-up reports no error")
 	assert.Contains(t, printed, "memory limit 16Gi exceeds profile max_mem 8Gi")
 	assert.Contains(t, printed, "ok       install: 2 replicas are ready")
 	return printed
@@ -53,6 +59,21 @@ func keptDemo(t *testing.T, variables ...string) string {
 
 func TestTheDemoOnAControlPlane(t *testing.T) {
 	assert.Regexp(t, `repo \(claim of 100Gi\)`, keptDemo(t, "NO_NODE=1"))
+}
+
+func TestTheDemoSaysWhenItLeavesOutTheNode(t *testing.T) {
+	programs, err := tools.ControlPlane()
+	if why := errors.Join(err, node.Unavailable()); why != nil {
+		t.Skip(why) // This machine needs no help to leave it out.
+	}
+	noKubelet := t.TempDir()
+	for _, name := range []string{"etcd", "kubectl", "kube-apiserver", "kube-scheduler", "kube-controller-manager"} {
+		require.NoError(t, os.Symlink(filepath.Join(programs, name), filepath.Join(noKubelet, name)))
+	}
+	printed, err := exec.Command("make", "-C", tools.Path(), "demo", "KUBEBUILDER_ASSETS="+noKubelet).CombinedOutput()
+	require.NoError(t, err, string(printed))
+	assert.Contains(t, string(printed), "The real node, and so the running job, is left out: there is no kubelet in "+noKubelet+".\n")
+	assert.Contains(t, string(printed), "scheduled to node builds-1")
 }
 
 func TestTheDemoOnANodeEndsWithARealJob(t *testing.T) {

@@ -29,9 +29,8 @@ func main() {
 	// A closed pipe, as in `make demo | head`, must not end us before the clean-up.
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	err := choose()(ctx)
-	interrupted := ctx.Err() != nil
 	stop()
-	if err != nil && !interrupted {
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
@@ -57,6 +56,9 @@ type act func(context.Context, *cluster.Cluster) error
 func perform(ctx context.Context, api *cluster.Cluster, stop func() error, acts ...act) (err error) {
 	for i := 0; err == nil && i < len(acts); i++ {
 		err = acts[i](ctx, api)
+	}
+	if ctx.Err() != nil {
+		err = nil // Ctrl-C is no fault.
 	}
 	step("Cleaning up")
 	return errors.Join(err, stop())

@@ -23,11 +23,11 @@ func onNode(ctx context.Context) error {
 		return err
 	}
 	install := func(ctx context.Context, _ *cluster.Cluster) error {
-		step("Installing podtailor with `make image` and `helm install --wait`")
+		step("Installing podtailor with `make image` and `helm upgrade --install --wait`")
 		if err := n.BuildImage(ctx); err != nil {
 			return err
 		}
-		return errors.Join(n.HelmRelease(ctx, "install", ""), n.AddDisks(ctx, storageClass, slices.Repeat([]string{"1Gi"}, 10)...))
+		return errors.Join(n.HelmRelease(ctx, ""), n.AddDisks(ctx, storageClass, slices.Repeat([]string{"1Gi"}, 10)...))
 	}
 	// GitLab's images cannot be pulled here, so its pod is only a dry run.
 	return perform(ctx, &n.Cluster, n.Stop, install, applyProfiles, shapePod(metav1.DryRunAll), refusePod, runJobOn(n),

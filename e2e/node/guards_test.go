@@ -18,9 +18,10 @@ func TestTheJobHoldsTheTokenOfTheProfilesAccount(t *testing.T) {
 		&authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: e.output(pod, "job")}}, metav1.CreateOptions{})
 	require.NoError(t, err)
 	assert.Equal(t, "system:serviceaccount:"+e.ns+":release", review.Status.User.Username, review.Status.Error)
+	assert.Equal(t, "kubernetes.io/os", pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchExpressions[0].Key)
 }
 
-// The mount is made in the container's own mount namespace.
+// Only a privileged container may mount a file system. The mount is seen by that container alone.
 func TestDropPrivilegedTakesEffect(t *testing.T) {
 	for fields, want := range map[string]string{"drop_privileged: true": "denied\n", "description: privileged": "mounted\n"} {
 		t.Run(want, func(t *testing.T) {

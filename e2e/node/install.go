@@ -6,20 +6,30 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
 	"github.com/podtailor/podtailor/e2e/tools"
 	"github.com/podtailor/podtailor/internal/cluster/kube"
+	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// The image that the README builds and installs.
-const (
-	Repository = "registry.example.com/podtailor"
-	Tag        = "0.2.0"
-)
+// Repository is that of the image which the README builds and installs.
+const Repository = "registry.example.com/podtailor"
 
 // BuildImage runs `make image`, and puts the result on the node in place of pushing it.
-func (n *Node) BuildImage(ctx context.Context) error { return n.BuildImageOf(ctx, tools.Path(), Tag) }
+func (n *Node) BuildImage(ctx context.Context) error {
+	version, err := tools.Version()
+	if err != nil {
+		return err
+	}
+	return n.BuildImageOf(ctx, tools.Path(), version)
+}
 
 // BuildImageOf does that for the version in another checkout.
 func (n *Node) BuildImageOf(ctx context.Context, checkout, version string) error {
@@ -41,14 +51,31 @@ func (n *Node) BuildImageOf(ctx context.Context, checkout, version string) error
 	return nil
 }
 
-// HelmRelease runs `helm install` or `helm upgrade` of the unchanged chart, and waits for its pods.
-func (n *Node) HelmRelease(ctx context.Context, verb, values string) error {
+// HelmRelease installs or upgrades the unchanged chart, and waits until the API server can reach it.
+func (n *Node) HelmRelease(ctx context.Context, values string) error {
 	file := filepath.Join(n.Dir, "values.yaml")
 	if err := os.WriteFile(file, []byte(values), 0o644); err != nil {
 		return err
 	}
-	_, err := n.Helm(ctx, verb, kube.AppName, tools.Path("manifests", "chart"), "--create-namespace", "--wait", "--set=image.repository="+Repository, "--values="+file)
-	return err
+	_, err := n.Helm(ctx, "upgrade", "--install", kube.AppName, tools.Path("manifests", "chart"), "--create-namespace", "--wait", "--set=image.repository="+Repository, "--values="+file)
+	if err != nil {
+		return err
+	}
+	// The Service lags Helm's --wait by a moment.
+	return n.await(ctx, func() error { return n.reachWebhook(ctx) })
+}
+
+// reachWebhook creates a pod, as a dry run, whose profile does not exist. Only podtailor itself can say that.
+func (n *Node) reachWebhook(ctx context.Context) error {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "probe", Labels: labels.Set{profiles.ProfileLabel: "no-such-profile"}},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "job", Image: RootImage}}},
+	}
+	err := n.Objects.Create(ctx, pod, client.DryRunAll)
+	if err != nil && strings.Contains(err.Error(), "no-such-profile") {
+		return nil
+	}
+	return errors.Join(errors.New("podtailor did not answer"), err)
 }
 
 // AddDisks creates a StorageClass and a volume of each size. Like a fresh disk, each is writable by root alone, and serves one claim.

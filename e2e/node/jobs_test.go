@@ -155,7 +155,8 @@ func TestTheMemoryLimitKills(t *testing.T) {
 
 func TestMaxDurationEndsThePodAfterItsGracePeriod(t *testing.T) {
 	e := inParallel(t)
-	e.profile("max_duration: 15s")
+	// The time counts from before the container starts, which a busy machine delays.
+	e.profile("max_duration: 40s")
 	pod := e.run(e.pod(`
 terminationGracePeriodSeconds: 5
 containers: [{name: job, image: $IMAGE, command: [sh, -c, 'trap "echo told to stop; sleep 1; echo carried on" TERM; while :; do sleep 1; done']}]`))

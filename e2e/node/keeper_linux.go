@@ -9,7 +9,10 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"strings"
 	"syscall"
+
+	"github.com/podtailor/podtailor/e2e/tools"
 )
 
 const newNamespaces = syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC | syscall.CLONE_NEWCGROUP
@@ -33,6 +36,16 @@ func canIsolate() error {
 	}
 	if _, err := ownCgroups(); err != nil {
 		return err
+	}
+	if _, err := os.Stat("/proc/sys/net/bridge"); err != nil {
+		return errors.New("it needs the kernel module br_netfilter, which `modprobe br_netfilter` loads")
+	}
+	for _, path := range []string{tools.Path(), tools.CacheDir()} {
+		for _, hidden := range []string{runDir, libDir, logDir} {
+			if strings.HasPrefix(path, "/"+hidden+"/") {
+				return fmt.Errorf("it has a /%s of its own, so it would not see %s", hidden, path)
+			}
+		}
 	}
 	// Root in a container may lack the right.
 	probe := exec.Command("true")

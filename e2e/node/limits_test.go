@@ -15,7 +15,8 @@ import (
 
 func TestCostlyInputsStayUnderTheChartsMemoryLimit(t *testing.T) {
 	e := alone(t)
-	// The profile hook does not see gocdnext's unlabelled ConfigMap, so this one is stored.
+	// The hook that checks profiles is called only for labelled objects. This one has no label, so it is stored,
+	// and the server still reads it, because of its key's name.
 	ones := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "ones"}, Data: map[string]string{"runner-profiles.yaml": heavy.Ones(500_000)}}
 	require.NoError(t, e.Objects.Create(t.Context(), ones))
 	defer func() { assert.NoError(t, e.Objects.Delete(t.Context(), ones)) }()

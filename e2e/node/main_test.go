@@ -63,6 +63,24 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
+func TestLeavingOutTheNodeIsSaidAndFailsInCI(t *testing.T) {
+	noKubelet := t.TempDir()
+	for variable, want := range map[string]struct {
+		line string
+		code int
+	}{
+		"CI=false":                         {"left out: the tests on a real node: there is no kubelet in " + noKubelet, 0},
+		"CI=true":                          {"with CI=true the real node may not be left out, but there is no kubelet in " + noKubelet, 1},
+		"PODTAILOR_CACHE=/var/lib/a-cache": {"left out: the tests on a real node: it has a /var/lib of its own, so it would not see /var/lib/a-cache", 0},
+	} {
+		tests := exec.Command(os.Args[0], "-test.run=^$")
+		tests.Env = append(os.Environ(), "KUBEBUILDER_ASSETS="+noKubelet, "LEFT_OUT_FILE=", "CI=", variable)
+		printed, _ := tests.CombinedOutput() // The exit code is judged.
+		assert.Regexp(t, `^.*`+regexp.QuoteMeta(want.line)+`\n$`, string(printed), variable)
+		assert.Equal(t, want.code, tests.ProcessState.ExitCode(), variable)
+	}
+}
+
 // hostSettings reads those that a kubelet or kube-proxy would change, if it could.
 func hostSettings() (values []string) {
 	for _, setting := range []string{
@@ -83,7 +101,7 @@ var startShared = sync.OnceValue(func() (err error) {
 	if err = shared.BuildImage(ctx); err != nil {
 		return err
 	}
-	return errors.Join(shared.HelmRelease(ctx, "install", values), shared.AddDisks(ctx, "disk", slices.Repeat([]string{"1Gi"}, 30)...))
+	return errors.Join(shared.HelmRelease(ctx, values), shared.AddDisks(ctx, "disk", slices.Repeat([]string{"1Gi"}, 30)...))
 })
 
 // env is one test's view of the node, from a namespace of its own.
@@ -180,11 +198,11 @@ func (e *env) output(pod *corev1.Pod, container string) string {
 func (e *env) release(more string) {
 	e.t.Helper()
 	e.restoreAfterwards()
-	require.NoError(e.t, e.HelmRelease(e.t.Context(), "upgrade", values+more))
+	require.NoError(e.t, e.HelmRelease(e.t.Context(), values+more))
 }
 
 func (e *env) restoreAfterwards() {
-	e.t.Cleanup(func() { assert.NoError(e.t, e.HelmRelease(context.Background(), "upgrade", values)) })
+	e.t.Cleanup(func() { assert.NoError(e.t, e.HelmRelease(context.Background(), values)) })
 }
 
 // uninstall leaves nothing that podtailor has stored in its namespace.
@@ -207,6 +225,13 @@ func (e *env) shell(dir, bin, script string) string {
 	output, err := shell.CombinedOutput()
 	require.NoError(e.t, err, string(output))
 	return string(output)
+}
+
+// version is the checkout's, which its images have as their tag.
+func (e *env) version() string {
+	version, err := tools.Version()
+	require.NoError(e.t, err)
+	return version
 }
 
 // replicas returns podtailor's pods, with those that are stopping.

@@ -27,14 +27,13 @@ import (
 
 func TestTheREADMEsInstallPassesDoctorWhenTypedInOneGo(t *testing.T) {
 	e := alone(t)
-	e.restoreAfterwards()
-	e.uninstall()
-
 	// The image is on the node already, under the README's own name.
 	install := regexp.MustCompile(`(?s)\nmake image IMAGE=(\S+) [^\n]*\n(helm install .*?podtailor doctor)\n`).FindStringSubmatch(string(testkit.Read(t, "README.md")))
 	require.NotNil(t, install)
-	require.Equal(t, node.Repository+":"+node.Tag, install[1])
+	require.Equal(t, node.Repository+":"+e.version(), install[1])
 	require.NoError(t, buildCLI())
+	e.restoreAfterwards()
+	e.uninstall()
 	output := e.shell(tools.Path(), tools.Path("bin"), install[2])
 	assert.Contains(t, output, "ok       install: 2 replicas are ready")
 	assert.Contains(t, output, `ok       dry run: a pod with profile "default"`)
@@ -87,7 +86,8 @@ func (l *load) requireNoFailure() {
 	require.NoError(l.e.t, l.failures)
 }
 
-// The one node is as full as a cluster with a replica on each. The second rollout gives the pod a user as OpenShift does.
+// The old replica holds the ports of the only node, so a rollout that started the new one first would never end.
+// The patch, which starts that rollout, gives the pod a user ID such as OpenShift assigns.
 func TestOnTheHostsNetworkARolloutEnds(t *testing.T) {
 	e := alone(t)
 	e.profile("default_mem_limit: 64Mi")

@@ -25,11 +25,13 @@ const distImage, distCLIImage = "registry.example.com/dist/podtailor", "registry
 
 // unpackDist runs `make dist`, unpacks the CLI away from the checkout, and puts the images on the node. It returns the folder, and the server image's digest.
 func (e *env) unpackDist() (dir, digest string) {
-	dir = e.t.TempDir()
+	// Unlike a test's own folder, the node's is removed after Ctrl-C too.
+	dir, err := os.MkdirTemp(e.Dir, "dist-")
+	require.NoError(e.t, err)
 	e.shell(tools.Path(), "", "make dist PLATFORMS=linux/"+runtime.GOARCH+" DIST="+dir)
 	index := e.shell(dir, "", "sha256sum --quiet -c checksums.txt; tar -xzf podtailor_*_linux_*.tar.gz; tar -xOf podtailor_*_image.tar index.json")
-	require.NoError(e.t, e.ImportArchive(e.t.Context(), filepath.Join(dir, "podtailor_"+node.Tag+"_image.tar"), distImage))
-	require.NoError(e.t, e.ImportArchive(e.t.Context(), filepath.Join(dir, "podtailor-cli_"+node.Tag+"_image.tar"), distCLIImage))
+	require.NoError(e.t, e.ImportArchive(e.t.Context(), filepath.Join(dir, "podtailor_"+e.version()+"_image.tar"), distImage))
+	require.NoError(e.t, e.ImportArchive(e.t.Context(), filepath.Join(dir, "podtailor-cli_"+e.version()+"_image.tar"), distCLIImage))
 	var listed struct{ Manifests []struct{ Digest string } }
 	require.NoError(e.t, json.Unmarshal([]byte(index), &listed))
 	return dir, listed.Manifests[0].Digest
@@ -145,7 +147,7 @@ func TestTheFirstReleaseUpgradesToWhatMakeDistBuilds(t *testing.T) {
 			stored := e.stored()
 			require.Len(t, stored, 7+3, "the records, the CA, the history's key and one copy")
 
-			e.shell(dist, "", "helm upgrade podtailor podtailor-"+node.Tag+".tgz -n podtailor-system --wait "+flags)
+			e.shell(dist, "", "helm upgrade podtailor podtailor-"+e.version()+".tgz -n podtailor-system --wait "+flags)
 			e.eventually(func(c *assert.CollectT) {
 				replicas := e.replicas()
 				require.Len(c, replicas, 2)
@@ -182,7 +184,7 @@ func TestTheFirstReleaseUpgradesToWhatMakeDistBuilds(t *testing.T) {
 	})
 	t.Run("the CLI's image has a shell for a pull request's check", func(t *testing.T) {
 		e := alone(t)
-		pod := testkit.Object[corev1.Pod](t, `{metadata: {name: check, namespace: `+e.ns+`}, spec: {restartPolicy: Never, containers: [{name: job, image: "`+distCLIImage+":"+node.Tag+`",
+		pod := testkit.Object[corev1.Pod](t, `{metadata: {name: check, namespace: `+e.ns+`}, spec: {restartPolicy: Never, containers: [{name: job, image: "`+distCLIImage+":"+e.version()+`",
 			command: [sh, -ec, 'mkdir /tmp/p; cd /tmp/p; echo name: a > a.yaml; podtailor lint . | grep profile; id -u']}]}}`)
 		assert.Equal(t, []string{"1 profile: 0 errors, 0 warnings", "65532", ""}, strings.Split(e.output(e.succeed(pod), "job"), "\n"))
 	})

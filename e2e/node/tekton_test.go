@@ -227,7 +227,8 @@ func TestTektonShowsWhyARunOverTheCapFailed(t *testing.T) {
 	assert.NotContains(t, verdict.Message, "memory request")
 }
 
-// The profile has not arrived yet, and podtailor may not ask the API server whether it is missing.
+// Before podtailor refuses a profile as missing, it asks the API server. The test takes away its right
+// to ask, so that it answers "could not decide" until the profile is stored.
 func TestTektonSurvivesABriefCouldNotDecide(t *testing.T) {
 	e := alone(t)
 	require.NoError(t, installTekton())

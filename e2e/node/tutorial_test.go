@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/podtailor/podtailor/e2e/node"
 	"github.com/podtailor/podtailor/internal/testkit"
 )
 
@@ -17,15 +16,13 @@ import (
 // Its sh blocks run in one shell. A text block shows lines that the block before it prints, with ... for any text, and only a block that shows an error may fail.
 func TestTheTutorial(t *testing.T) {
 	e := alone(t)
-	e.restoreAfterwards()
-	e.uninstall()
 	dir, _ := e.unpackDist()
 	e.shell(dir, "", "mkdir -p manifests/chart; tar -xzf podtailor-*.tgz -C manifests/chart --strip-components 1")
 
 	page := string(testkit.Read(t, "docs/tutorial.md"))
 	blocks := regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(page, -1)
 	// The first block builds and pushes the image, which is on the node already. The page says what to type in its place.
-	require.Contains(t, blocks[0][2], "$REGISTRY/podtailor:"+node.Tag)
+	require.Contains(t, blocks[0][2], "$REGISTRY/podtailor:"+e.version())
 	script := regexp.MustCompile("type `(REGISTRY=[^`]+)`").FindStringSubmatch(page)[1] + "\nREGISTRY=" + path.Dir(distImage) + "\n"
 	const between = "-- the end of a block --\n"
 	shown := []string{}
@@ -39,6 +36,8 @@ func TestTheTutorial(t *testing.T) {
 		}
 		script, shown = script+block[2]+"set -e; echo "+between, append(shown, "")
 	}
+	e.restoreAfterwards()
+	e.uninstall()
 	printed := strings.Split(e.shell(dir, dir, script), between)
 	require.Len(t, printed, len(shown)+1)
 	for i, text := range shown {

@@ -84,7 +84,7 @@ func theDefaults(c *assert.CollectT, request, limit int64) {
 // collectWith upgrades the chart, and waits until only its new pods run.
 func (e *env) collectWith(usage string) {
 	e.t.Helper()
-	require.NoError(e.t, e.HelmRelease(e.t.Context(), "upgrade", values+"usage: "+usage))
+	require.NoError(e.t, e.HelmRelease(e.t.Context(), values+"usage: "+usage))
 	e.eventually(func(c *assert.CollectT) { assert.Len(c, e.podsOf(collector), 1) })
 }
 
@@ -123,7 +123,7 @@ func (e *env) measuresJobs(prefix string) {
 	assert.InEpsilon(e.t, 80*mebibyte, e.recorded(prefix+"deleted", 1).MemPeak, 0.15)
 }
 
-// This may run beside the other parallel tests: an upgrade fails no create, and none of them makes one.
+// It upgrades the chart, yet runs in parallel: an upgrade disturbs no pod, and no other parallel test upgrades.
 func TestUsageIsCollectedAndSizesJobs(t *testing.T) {
 	e := inParallel(t)
 	prometheus, err := e.StartPrometheus()
@@ -154,12 +154,14 @@ func TestUsageIsCollectedAndSizesJobs(t *testing.T) {
 		e.gets("killed", func(c *assert.CollectT, _, limit int64) { assert.EqualValues(c, 384, limit) })
 		e.succeed(e.job("killed", "exec "+tooLarge))
 	})
-	step("a restart keeps the records, and counts no run twice", func(e *env) {
+	step("a restart keeps the records", func(e *env) {
 		e.collectWith("{enabled: true, prometheusURL: '" + prometheus + "'}")
 		e.gets("recurring", learnt)
 	})
 	step("from Prometheus", func(e *env) {
 		e.measuresJobs("prometheus-")
+	})
+	step("the restart counted no run twice", func(e *env) {
 		e.recorded("recurring", sizing.MinRuns)
 	})
 	step("damaged records give the defaults", func(e *env) {

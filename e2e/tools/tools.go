@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"time"
 
 	"sigs.k8s.io/yaml"
 )
@@ -45,7 +46,7 @@ func ControlPlane() (string, error) {
 
 var packages = map[string]string{"helm": "kubernetes-helm=4", "golangci-lint": "golangci-lint=2.12.2"}
 
-// Find returns the path of a program: conda-forge's where we pin one, else the one on PATH.
+// Find returns the path of a program: conda-forge's where we pin one, else the one on PATH, else Debian's for promtool.
 func Find(program string) (string, error) {
 	if spec, pinned := packages[program]; pinned {
 		dir, err := fetch(strings.ReplaceAll(spec, "=", "-"), spec)
@@ -53,7 +54,13 @@ func Find(program string) (string, error) {
 			return filepath.Join(dir, program), err
 		}
 	}
-	return exec.LookPath(program)
+	path, err := exec.LookPath(program)
+	if _, noApt := exec.LookPath("apt-get"); err != nil && program == "promtool" && noApt == nil {
+		// Installing the package would start a Prometheus on the machine.
+		root, err := Debian("prometheus")
+		return filepath.Join(root, "usr/bin/promtool"), err
+	}
+	return path, err
 }
 
 // fetch returns the folder with the programs of conda-forge's packages.
@@ -84,7 +91,8 @@ func cached(name, what string, fill func(dir, scratch string) error) (string, er
 	if err := os.MkdirAll(CacheDir(), 0o755); err != nil {
 		return "", err
 	}
-	// The folder gets its name only when whole, so an interrupted fetch leaves nothing half done.
+	sweepInterrupted()
+	// The folder gets its name only when whole, so an interrupted fetch is never taken for a finished one.
 	scratch, err := os.MkdirTemp(CacheDir(), "fetching-")
 	if err != nil {
 		return "", err
@@ -99,6 +107,16 @@ func cached(name, what string, fill func(dir, scratch string) error) (string, er
 		return "", err
 	}
 	return dir, nil
+}
+
+// sweepInterrupted spares recent folders, in which another process may be fetching.
+func sweepInterrupted() {
+	dirs, _ := filepath.Glob(filepath.Join(CacheDir(), "fetching-*")) // The pattern is well formed.
+	for _, dir := range dirs {
+		if info, err := os.Stat(dir); err == nil && time.Since(info.ModTime()) > time.Hour {
+			_ = os.RemoveAll(dir) // The next fetch tries again.
+		}
+	}
 }
 
 // Run runs a command, and puts its output in the error if it fails.
