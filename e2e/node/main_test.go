@@ -37,7 +37,7 @@ const patience = 3 * time.Minute
 // values are the chart's for every test.
 const values = "prune: {enabled: true}\nsecretNamespaces: ['*']\n"
 
-// shared is the node that all the tests use, once one has asked for it.
+// shared is the node that most tests use, once one has asked for it.
 var shared *node.Node
 
 func TestMain(m *testing.M) {
@@ -50,10 +50,7 @@ func TestMain(m *testing.M) {
 	settings := hostSettings()
 	code := m.Run()
 	if shared != nil {
-		if code != 0 {
-			fmt.Println(shared.LogTails())
-		}
-		if err := errors.Join(shared.Stop(), testkit.Leftovers(shared.Dir)); err != nil {
+		if err := stop(shared, code != 0); err != nil {
 			log.Fatal(err)
 		}
 	}
@@ -61,6 +58,14 @@ func TestMain(m *testing.M) {
 		log.Fatalf("the host's settings were %q, and are now %q", settings, after)
 	}
 	os.Exit(code)
+}
+
+// stop also reports anything that the node has left behind.
+func stop(n *node.Node, failed bool) error {
+	if failed {
+		fmt.Println(n.LogTails())
+	}
+	return errors.Join(n.Stop(), testkit.Leftovers(n.Dir))
 }
 
 func TestLeavingOutTheNodeIsSaidAndFailsInCI(t *testing.T) {
@@ -113,20 +118,35 @@ type env struct {
 
 var notInAName = regexp.MustCompile(`[^a-z0-9]+`)
 
+func on(t *testing.T, n *node.Node) *env {
+	t.Helper()
+	name := notInAName.ReplaceAllString(strings.ToLower(t.Name()), "")
+	e := &env{n, t, name[max(0, len(name)-50):]}
+	require.NoError(t, e.AddNamespace(t.Context(), metav1.ObjectMeta{Name: e.ns}))
+	return e
+}
+
 // alone is for a test that disturbs podtailor. It must leave it as it was.
 func alone(t *testing.T) *env {
 	t.Helper()
 	require.NoError(t, startShared())
-	name := notInAName.ReplaceAllString(strings.ToLower(t.Name()), "")
-	e := &env{shared, t, name[max(0, len(name)-50):]}
-	require.NoError(t, e.AddNamespace(t.Context(), metav1.ObjectMeta{Name: e.ns}))
-	return e
+	return on(t, shared)
 }
 
 func inParallel(t *testing.T) *env {
 	t.Helper()
 	t.Parallel()
 	return alone(t)
+}
+
+// onOwnNode gives a long test a node with nothing installed, so that it need not hold up the others.
+func onOwnNode(t *testing.T) *env {
+	t.Helper()
+	t.Parallel()
+	n, err := node.Start(t.Context())
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, stop(n, t.Failed())) })
+	return on(t, n)
 }
 
 // eventually retries assertions.

@@ -111,22 +111,21 @@ func (e *env) list(bin string) map[string]listed {
 }
 
 func TestTheFirstReleaseUpgradesToWhatMakeDistBuilds(t *testing.T) {
-	outer := alone(t)
+	// The first time, this compiles for minutes, which would starve any test beside it.
 	first, err := tools.Released()
 	require.NoError(t, err)
+	outer := onOwnNode(t)
 	require.NoError(t, outer.BuildImageOf(t.Context(), first, tools.FirstVersion))
 	dist, digest := outer.unpackDist()
-	outer.restoreAfterwards()
 
 	for name, flags := range map[string]string{
 		"with its values again": "--values values.yaml --set image.repository=" + distImage,
 		"with reuse-values":     "--reuse-values --set image.repository=" + distImage + ",image.digest=" + digest,
 	} {
 		t.Run(name, func(t *testing.T) {
-			e := alone(t)
-			e.uninstall()
+			e := on(t, outer.Node)
 			require.NoError(t, os.WriteFile(filepath.Join(dist, "values.yaml"), []byte(e.expand(firstValues)), 0o644))
-			e.shell(dist, "", "helm install podtailor '"+first+"/manifests/chart' -n podtailor-system --wait --values values.yaml --set image.repository="+node.Repository)
+			e.shell(dist, "", "helm install podtailor '"+first+"/manifests/chart' -n podtailor-system --create-namespace --wait --values values.yaml --set image.repository="+node.Repository)
 			e.apply(firstStored)
 			e.apply(fmt.Sprintf(listOf, "[{name: edited, max_mem: 1Gi}, {name: deleted}]"))
 			e.awaitRecords(4)
@@ -175,15 +174,16 @@ func TestTheFirstReleaseUpgradesToWhatMakeDistBuilds(t *testing.T) {
 			assert.NotContains(t, history, "gap")
 			assert.Contains(t, e.shell(dist, dist, "podtailor doctor; podtailor explain "+e.ns+"/"+before.Name), "default_mem_limit")
 			e.awaitRecords(8)
+			e.uninstall()
 		})
 	}
 
 	t.Run("a second build gives the same bytes", func(t *testing.T) {
-		again, _ := alone(t).unpackDist()
+		again, _ := on(t, outer.Node).unpackDist()
 		assert.Equal(t, outer.shell(dist, "", "cat checksums.txt"), outer.shell(again, "", "cat checksums.txt"))
 	})
 	t.Run("the CLI's image has a shell for a pull request's check", func(t *testing.T) {
-		e := alone(t)
+		e := on(t, outer.Node)
 		pod := testkit.Object[corev1.Pod](t, `{metadata: {name: check, namespace: `+e.ns+`}, spec: {restartPolicy: Never, containers: [{name: job, image: "`+distCLIImage+":"+e.version()+`",
 			command: [sh, -ec, 'mkdir /tmp/p; cd /tmp/p; echo name: a > a.yaml; podtailor lint . | grep profile; id -u']}]}}`)
 		assert.Equal(t, []string{"1 profile: 0 errors, 0 warnings", "65532", ""}, strings.Split(e.output(e.succeed(pod), "job"), "\n"))

@@ -15,7 +15,7 @@ import (
 // It runs away from the checkout, with the CLI, the chart and the image that `make dist` builds.
 // Its sh blocks run in one shell. A text block shows lines that the block before it prints, with ... for any text, and only a block that shows an error may fail.
 func TestTheTutorial(t *testing.T) {
-	e := alone(t)
+	e := onOwnNode(t)
 	dir, _ := e.unpackDist()
 	e.shell(dir, "", "mkdir -p manifests/chart; tar -xzf podtailor-*.tgz -C manifests/chart --strip-components 1")
 
@@ -36,8 +36,6 @@ func TestTheTutorial(t *testing.T) {
 		}
 		script, shown = script+block[2]+"set -e; echo "+between, append(shown, "")
 	}
-	e.restoreAfterwards()
-	e.uninstall()
 	printed := strings.Split(e.shell(dir, dir, script), between)
 	require.Len(t, printed, len(shown)+1)
 	for i, text := range shown {
