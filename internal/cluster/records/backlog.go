@@ -23,6 +23,8 @@ type Backlog struct {
 	Changes int       `json:"changes"`
 	Oldest  time.Time `json:"oldest"`
 	Seen    time.Time `json:"seen"`
+	// Started is when the replica started.
+	Started time.Time `json:"started"`
 	// Newest holds the resource version of each profile's newest waiting change.
 	Newest map[string]string `json:"newest"`
 	// Found counts the profiles that were there at start-up, and have waited TooLong to be compared with their records.

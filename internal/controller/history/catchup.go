@@ -57,6 +57,7 @@ func (r *Recorder) catchUp(ctx context.Context) error {
 // our record of the present state would overtake theirs. It returns the backlogs of those that died.
 func (r *Recorder) awaitOlderReplicas(ctx context.Context) (records.Backlogs, error) {
 	const patience = 5 * time.Minute
+	since := time.Now()
 	for {
 		backlogs, err := records.ReadBacklogs(ctx, r.state())
 		if err != nil {
@@ -65,7 +66,7 @@ func (r *Recorder) awaitOlderReplicas(ctx context.Context) (records.Backlogs, er
 		delete(backlogs, r.id)
 		busy := false
 		maps.DeleteFunc(backlogs, func(_ string, b records.Backlog) bool {
-			busy = busy || !b.IsAbandoned() && b.Changes > 0 && b.Oldest.Before(r.started)
+			busy = busy || r.mustAwait(b, since)
 			return !b.IsAbandoned()
 		})
 		if !busy || time.Since(r.started) > patience {
@@ -75,6 +76,12 @@ func (r *Recorder) awaitOlderReplicas(ctx context.Context) (records.Backlogs, er
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// mustAwait reports whether another replica may hold a change that our start-up found too. A busy replica sees a
+// write late, even after we started, so all that it saw before we began to wait counts. Only the younger of two waits.
+func (r *Recorder) mustAwait(other records.Backlog, since time.Time) bool {
+	return !other.IsAbandoned() && other.Changes > 0 && other.Started.Before(r.started) && other.Oldest.Before(since)
 }
 
 // head is what catching up needs of a profile's newest record.

@@ -136,3 +136,22 @@ func TestWhatStartUpFoundIsReportedOnceItHasWaitedLong(t *testing.T) {
 		assert.Empty(t, b.report().Newest)
 	})
 }
+
+func TestWhichReplicasANewOneWaitsFor(t *testing.T) {
+	now := time.Now()
+	ago := func(seconds time.Duration) time.Time { return now.Add(-seconds * time.Second) }
+	recorder, waitingSince := &Recorder{started: ago(30)}, ago(20)
+	for name, c := range map[string]struct {
+		other records.Backlog
+		want  bool
+	}{
+		"one with a change from before the start":   {records.Backlog{Changes: 1, Started: ago(60), Oldest: ago(40), Seen: now}, true},
+		"one that saw a write just after the start": {records.Backlog{Changes: 1, Started: ago(60), Oldest: ago(29), Seen: now}, true},
+		"not one with only later changes":           {records.Backlog{Changes: 1, Started: ago(60), Oldest: ago(10), Seen: now}, false},
+		"not a younger one, which is waiting too":   {records.Backlog{Changes: 1, Started: ago(29), Oldest: ago(28), Seen: now}, false},
+		"not one with no change":                    {records.Backlog{Found: 1, Started: ago(60), Seen: now}, false},
+		"not a dead one":                            {records.Backlog{Changes: 1, Started: ago(60), Oldest: ago(40), Seen: ago(40)}, false},
+	} {
+		t.Run(name, func(t *testing.T) { assert.Equal(t, c.want, recorder.mustAwait(c.other, waitingSince)) })
+	}
+}

@@ -183,6 +183,7 @@ func (r *Recorder) keepReporting(ctx context.Context) {
 
 // report stores our backlog. It drops the abandoned ones once their gaps are marked.
 func (r *Recorder) report(ctx context.Context, own records.Backlog) (stored bool) {
+	own.Started = r.started
 	marked := r.caughtUp.Load() && r.Backlog() == 0
 	err := records.UpdateBacklogs(ctx, r.state(), func(all records.Backlogs) {
 		if all[r.id] = own; own.IsEmpty() {
