@@ -134,7 +134,7 @@ func (s *Store) overlay(ctx context.Context, stale []profiles.SourceID, listed *
 		objects[id], s.ahead[id] = live, live
 		live.applyTo(catalogue)
 	}
-	return &Snapshot{catalogue, globalsOf(objects)}, nil
+	return &Snapshot{Profiles: catalogue, Globals: globalsOf(objects)}, nil
 }
 
 func (s *Store) get(ctx context.Context, id profiles.SourceID) (*object, error) {

@@ -85,7 +85,7 @@ func (x *index) markSynced() {
 		change.Initial = true
 		x.notify(change)
 	}
-	x.snapshot.Store(&Snapshot{x.catalogue.Clone(), globalsOf(x.objects)})
+	x.snapshot.Store(&Snapshot{Profiles: x.catalogue.Clone(), Globals: globalsOf(x.objects)})
 	x.synced.Store(true)
 }
 
@@ -173,7 +173,7 @@ func (x *index) publish(now *object, cause Write, catalogue *profiles.Catalogue,
 	if catalogue == nil {
 		return
 	}
-	x.snapshot.Store(&Snapshot{catalogue, globalsOf(x.objects)})
+	x.snapshot.Store(&Snapshot{Profiles: catalogue, Globals: globalsOf(x.objects)})
 	for _, old := range gone {
 		x.retired = append(x.retired, retired{old.Change, time.Now()})
 	}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/pkg/profiles"
@@ -12,6 +13,18 @@ import (
 type Snapshot struct {
 	Profiles *profiles.Catalogue
 	Globals  decide.Globals
+
+	// revisions maps a *profiles.Entry to its revision.
+	revisions sync.Map
+}
+
+// Revision returns that of a valid entry. It hashes the profile once, and not for every pod.
+func (s *Snapshot) Revision(entry *profiles.Entry) string {
+	revision, known := s.revisions.Load(entry)
+	if !known {
+		revision, _ = s.revisions.LoadOrStore(entry, entry.Profile.Revision())
+	}
+	return revision.(string)
 }
 
 // globalsOf lets the oldest Secret win a name, as with profiles.
@@ -38,5 +51,5 @@ func snapshotOf(objects map[profiles.SourceID]*object) *Snapshot {
 	for _, o := range objects {
 		o.applyTo(catalogue)
 	}
-	return &Snapshot{catalogue, globalsOf(objects)}
+	return &Snapshot{Profiles: catalogue, Globals: globalsOf(objects)}
 }

@@ -32,6 +32,8 @@ type Facts struct {
 	Classes func() validate.Classes
 	// Sizes is for profiles with sizing: auto. It is optional.
 	Sizes sizing.Sizes
+	// Revision returns an entry's, if that is kept somewhere. It is optional.
+	Revision func(*profiles.Entry) string
 	// Earlier returns what a name meant in the last few seconds, with nil for nothing. It is optional.
 	Earlier func(name string) []*profiles.Entry
 	// CheckCopy says why the profile's secrets cannot be copied to the namespace. It is optional.
@@ -93,10 +95,14 @@ func Mutate(pod *corev1.Pod, facts *Facts) Verdict {
 		return v
 	}
 	_, stamped := pod.Annotations[profiles.AppliedAnnotation]
-	v.Shaped, v.Refusal = mutate.Apply(pod, mutate.Input{
+	input := mutate.Input{
 		Profile: v.Profile, AddLabel: v.Kind == NamespaceDefault, Baseline: facts.Baseline, LimitRanges: facts.LimitRanges, Reserve: facts.Reserve,
 		Learn: facts.Sizes.Learn(facts.Namespace.Name, v.Name),
-	})
+	}
+	if v.Profile != nil && facts.Revision != nil {
+		input.Revision = facts.Revision(v.Entry)
+	}
+	v.Shaped, v.Refusal = mutate.Apply(pod, input)
 	if v.Refusal != nil {
 		return v
 	}

@@ -93,7 +93,7 @@ func soleSource(verdict *decide.Verdict) *profiles.Source {
 
 func (p *Pods) facts(ctx context.Context, about subject, snapshot *cluster.Snapshot, namespace *corev1.Namespace, limitRanges []*corev1.LimitRange) *decide.Facts {
 	return &decide.Facts{
-		Settings: p.Settings, Profiles: snapshot.Profiles, Namespace: namespace, LimitRanges: limitRanges,
+		Settings: p.Settings, Profiles: snapshot.Profiles, Revision: snapshot.Revision, Namespace: namespace, LimitRanges: limitRanges,
 		Requester: about.UserInfo.Username, Sizes: p.Sizes, Earlier: p.Profiles.Earlier, Classes: func() validate.Classes { return p.Classes.Cached() },
 		CheckCopy: func(profile *profiles.Profile) error {
 			return errors.Join(snapshot.Globals.Check(profile), p.CheckCopy(ctx, profile, namespace.Name))

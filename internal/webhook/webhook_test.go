@@ -28,6 +28,7 @@ import (
 // caches stands for both caches, and for what the API server would say in their place.
 type caches struct {
 	cached, live *profiles.Catalogue
+	snapshot     *cluster.Snapshot
 	loading      bool
 	liveErr      error
 	liveReads    int
@@ -39,8 +40,14 @@ func cachesOf(t *testing.T, text string) *caches {
 }
 
 func (c *caches) Synced() bool                     { return !c.loading }
-func (c *caches) Snapshot() *cluster.Snapshot      { return &cluster.Snapshot{Profiles: c.cached} }
 func (c *caches) Earlier(string) []*profiles.Entry { return nil }
+
+func (c *caches) Snapshot() *cluster.Snapshot {
+	if c.snapshot == nil || c.snapshot.Profiles != c.cached {
+		c.snapshot = &cluster.Snapshot{Profiles: c.cached}
+	}
+	return c.snapshot
+}
 
 func (c *caches) Fresh(context.Context, *profiles.Source) (*cluster.Snapshot, error) {
 	return &cluster.Snapshot{Profiles: c.live}, nil
@@ -95,6 +102,15 @@ func TestPodHooks(t *testing.T) {
 		assert.True(t, post(t, c.pods().Validator(), creating(asking("1Gi"))).Allowed)
 		assert.Zero(t, c.liveReads)
 		assert.Equal(t, []string{"p"}, c.used)
+	})
+	t.Run("a pod gets the revision of its own profile, whole, from the snapshot that shaped it", func(t *testing.T) {
+		c := cachesOf(t, "[{name: p, max_mem: 2Gi}, {name: default, default_mem_request: 1Gi, max_mem: 4Gi}]")
+		hook, unnamed := c.pods().Mutator(), strings.Replace(asking("1Gi"), `"p"`, `""`, 1)
+		stamp := func(pod string) string { return post(t, hook, creating(pod)).AuditAnnotations["profile"] }
+		assert.Equal(t, "p@"+c.cached.Lookup("p").Profile.Revision(), stamp(asking("1Gi")))
+		assert.Equal(t, "default@"+c.cached.Lookup("default").Profile.Revision(), stamp(unnamed))
+		c.cached = testkit.Catalogue(t, capped)
+		assert.Equal(t, "p@"+c.cached.Lookup("p").Profile.Revision(), stamp(asking("1Gi")))
 	})
 	t.Run("a refusal is checked against the API server, and has code 400", func(t *testing.T) {
 		c := cachesOf(t, capped)

@@ -33,7 +33,10 @@ func (s *shaping) stamp() {
 	if s.Profile == nil {
 		return
 	}
-	if applied := s.Profile.Name + "@" + s.Profile.Revision(); s.pod.Annotations[profiles.AppliedAnnotation] != applied {
+	if s.Revision == "" {
+		s.Revision = s.Profile.Revision()
+	}
+	if applied := s.Profile.Name + "@" + s.Revision; s.pod.Annotations[profiles.AppliedAnnotation] != applied {
 		s.record(Change{Field: "name", What: "annotation " + profiles.AppliedAnnotation, Value: applied},
 			setKey(annotationsPointer, &s.pod.Annotations, profiles.AppliedAnnotation, applied))
 	}

@@ -17,6 +17,8 @@ import (
 type Input struct {
 	// Profile may be nil, and then only the baseline applies.
 	Profile *profiles.Profile
+	// Revision is Profile's, from a caller that has it at hand. It is optional.
+	Revision string
 	// AddLabel gives a pod with no profile label that of Profile.
 	AddLabel bool
 	Baseline Baseline
