@@ -14,7 +14,7 @@ const (
 	// large is the size of a review or patch above which it must wait its turn. No runner's usual pod comes near it.
 	large = 128 << 10
 	// laneSize is the most bytes of large work in a lane at once. Anything larger goes alone.
-	laneSize = 2 << 20
+	laneSize = 1 << 20
 	// turnDeadline ends all of a review's waiting, and leaves time to answer before the webhook's own timeout.
 	turnDeadline = 3 * time.Second
 )
