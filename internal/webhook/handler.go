@@ -87,6 +87,14 @@ func (h handler[T]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
 	// Only a test's recorder lacks deadlines.
 	_ = http.NewResponseController(w).SetReadDeadline(start.Add(bodyDeadline))
+	result := outcome{turnsEnd: start.Add(turnDeadline)}
+	defer func() {
+		for _, release := range result.held {
+			release()
+		}
+	}()
+	// The turn comes before the buffer, so that a review which waits holds no memory.
+	noTurn := h.awaitTurn(r, &result)
 	// One buffer holds the review and then the answer. Decoding copies what it keeps.
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer func() {
@@ -94,12 +102,7 @@ func (h handler[T]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			buffers.Put(buffer)
 		}
 	}()
-	result := h.answer(w, r, buffer)
-	defer func() {
-		for _, release := range result.held {
-			release()
-		}
-	}()
+	h.answer(w, r, buffer, noTurn, &result)
 	if len(result.Warnings) > mostWarnings {
 		result.Warnings = append(result.Warnings[:mostWarnings:mostWarnings], "more warnings were left out")
 	}
@@ -128,7 +131,7 @@ func cutShort(text string) string {
 	return text
 }
 
-func (h handler[T]) answer(w http.ResponseWriter, r *http.Request, buffer *bytes.Buffer) (result outcome) {
+func (h handler[T]) answer(w http.ResponseWriter, r *http.Request, buffer *bytes.Buffer, noTurn error, result *outcome) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			slog.Error("panic in a review", "hook", h.hook, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
@@ -136,12 +139,11 @@ func (h handler[T]) answer(w http.ResponseWriter, r *http.Request, buffer *bytes
 		}
 	}()
 
-	result.turnsEnd = time.Now().Add(turnDeadline)
-	err := h.read(w, r, buffer, &result)
+	err := h.read(w, r, buffer, noTurn, result)
 	if errors.Is(err, errBusy) {
 		result.UID = review.UIDOf(buffer.Bytes())
 		result.giveUp(err)
-		return result
+		return
 	}
 	var request *review.Request[T]
 	if err == nil {
@@ -151,33 +153,35 @@ func (h handler[T]) answer(w http.ResponseWriter, r *http.Request, buffer *bytes
 		result.UID = review.UIDOf(buffer.Bytes())
 		result.refuse(fmt.Errorf("podtailor cannot read the review: %w", err))
 		slog.Warn("unreadable review", "hook", h.hook, "error", err)
-		return result
+		return
 	}
 	result.UID = request.UID
-	h.decide(r.Context(), request, &result)
-	return result
+	h.decide(r.Context(), request, result)
 }
 
-// read fills the buffer. Past the first part of a large review, it waits for a turn.
-func (h handler[T]) read(w http.ResponseWriter, r *http.Request, buffer *bytes.Buffer, result *outcome) error {
+// awaitTurn is for a review that states its length, as the API server's do.
+func (h handler[T]) awaitTurn(r *http.Request, result *outcome) error {
+	if r.ContentLength > MaxReviewSize {
+		return errTooLarge
+	}
+	return h.reviews.enter(r.Context(), r.ContentLength, result)
+}
+
+// read fills the buffer. Of a large review that got no turn it reads the first part only, which has the UID.
+func (h handler[T]) read(w http.ResponseWriter, r *http.Request, buffer *bytes.Buffer, noTurn error, result *outcome) error {
 	body := http.MaxBytesReader(w, r.Body, MaxReviewSize)
 	buffer.Grow(int(min(max(r.ContentLength, 0), large)) + bytes.MinRead)
 	size, err := buffer.ReadFrom(io.LimitReader(body, large+1))
 	if err != nil || size <= large {
 		return err
 	}
-	switch {
-	case r.ContentLength > MaxReviewSize:
-		err = errTooLarge
-	case r.ContentLength < 0:
-		err = h.reviews.enter(r.Context(), MaxReviewSize, result)
-	default:
-		err = h.reviews.enter(r.Context(), r.ContentLength, result)
+	if r.ContentLength < 0 {
+		noTurn = h.reviews.enter(r.Context(), MaxReviewSize, result)
 	}
-	if err != nil {
+	if noTurn != nil {
 		// A client that is still sending would see a reset in place of the answer.
 		_, _ = io.CopyN(io.Discard, r.Body, 4*MaxReviewSize)
-		return err
+		return noTurn
 	}
 	buffer.Grow(int(max(r.ContentLength-size, 0)) + bytes.MinRead)
 	if _, err = buffer.ReadFrom(body); errors.As(err, new(*http.MaxBytesError)) {

@@ -202,3 +202,32 @@ func TestTheProfileHook(t *testing.T) {
 		})
 	}
 }
+
+func TestALargeReviewWaitsForItsTurn(t *testing.T) {
+	c, entered, leave := cachesOf(t, "name: p"), make(chan struct{}), make(chan struct{})
+	hook := webhook.NewPods(webhook.PodOptions{Profiles: c, Namespaces: c, OnUse: func(string) {
+		close(entered)
+		<-leave
+	}}).Validator()
+	dryRun := `"dryRun": true, ` + creating(asking("1Gi"))
+	padding := strings.Repeat(" ", 1<<20)
+	// A caller that has given up ends the wait at once.
+	impatient := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithCancel(r.Context())
+		cancel()
+		hook.ServeHTTP(w, r.WithContext(ctx))
+	})
+
+	first := make(chan *admissionv1.AdmissionResponse)
+	go func() { first <- post(t, hook, creating(asking("1Gi"))+padding) }()
+	<-entered
+	assert.True(t, post(t, hook, dryRun).Allowed, "a small review does not wait")
+	waited := post(t, impatient, dryRun+padding).Result
+	assert.EqualValues(t, http.StatusServiceUnavailable, waited.Code)
+	assert.Contains(t, waited.Message, "busy with other very large reviews")
+	assert.Contains(t, post(t, hook, dryRun+strings.Repeat(padding, 16)).Result.Message, "larger than the limit of 16 MiB")
+
+	close(leave)
+	assert.True(t, (<-first).Allowed)
+	assert.True(t, post(t, hook, dryRun+padding).Allowed, "the turn was given back")
+}
