@@ -58,6 +58,12 @@ func (b *Balancer) Set(address string, ready bool) {
 	}
 }
 
+func (b *Balancer) has(address string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Contains(b.backends, address)
+}
+
 // Accepted counts the connections so far.
 func (b *Balancer) Accepted() int {
 	b.mu.Lock()

@@ -89,12 +89,18 @@ func (r *Replica) followReadiness(service *Balancer) {
 	}
 }
 
-// AwaitReady waits until the replica is in the Service.
+// AwaitReady waits until the replica is in the Service. It must not add the replica itself:
+// a slow probe of followReadiness, begun earlier, would take it out again.
 func (c *Cluster) AwaitReady(ctx context.Context, r *Replica) error {
-	if err := Await(ctx, 2*time.Minute, func() error { return r.Probe("/readyz") }); err != nil {
-		return fmt.Errorf("%w\n%s", err, r.Log())
+	err := Await(ctx, 2*time.Minute, func() error {
+		if !c.Service.has(r.WebhookAddress) {
+			return errors.New("the replica is not in the Service")
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("%w\n%s", errors.Join(err, r.Probe("/readyz")), r.Log())
 	}
-	c.Service.Set(r.WebhookAddress, true)
 	return nil
 }
 
