@@ -93,7 +93,7 @@ func (h handler[T]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			release()
 		}
 	}()
-	// The turn comes before the buffer, so that a review which waits holds no memory.
+	// The turn comes before the buffer, so that reviews do not take memory while they queue for it.
 	noTurn := h.awaitTurn(r, &result)
 	// One buffer holds the review and then the answer. Decoding copies what it keeps.
 	buffer := buffers.Get().(*bytes.Buffer)

@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	applier "github.com/evanphx/json-patch/v5"
 	"github.com/stretchr/testify/assert"
@@ -16,6 +17,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/decide"
@@ -204,30 +206,30 @@ func TestTheProfileHook(t *testing.T) {
 }
 
 func TestALargeReviewWaitsForItsTurn(t *testing.T) {
-	c, entered, leave := cachesOf(t, "name: p"), make(chan struct{}), make(chan struct{})
-	hook := webhook.NewPods(webhook.PodOptions{Profiles: c, Namespaces: c, OnUse: func(string) {
-		close(entered)
-		<-leave
-	}}).Validator()
-	dryRun := `"dryRun": true, ` + creating(asking("1Gi"))
-	padding := strings.Repeat(" ", 1<<20)
-	// A caller that has given up ends the wait at once.
-	impatient := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithCancel(r.Context())
-		cancel()
-		hook.ServeHTTP(w, r.WithContext(ctx))
+	synctest.Test(t, func(t *testing.T) {
+		c, leave := cachesOf(t, "name: p"), make(chan struct{})
+		hook := webhook.NewPods(webhook.PodOptions{Profiles: c, Namespaces: c, OnUse: func(string) { <-leave }}).Validator()
+		dryRun := `"dryRun": true, ` + creating(asking("1Gi"))
+		padding := strings.Repeat(" ", 1<<20)
+
+		first := make(chan *admissionv1.AdmissionResponse)
+		go func() { first <- post(t, hook, creating(asking("1Gi"))+padding) }()
+		synctest.Wait()
+		assert.True(t, post(t, hook, dryRun).Allowed, "a small review does not wait")
+		waited := ptr.Deref(post(t, hook, dryRun+padding).Result, metav1.Status{})
+		assert.EqualValues(t, http.StatusServiceUnavailable, waited.Code)
+		assert.Contains(t, waited.Message, "busy with other very large reviews")
+		assert.Contains(t, post(t, hook, dryRun+strings.Repeat(padding, 16)).Result.Message, "larger than the limit of 16 MiB")
+
+		body := strings.NewReader(padding)
+		go hook.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", body))
+		synctest.Wait()
+		assert.Equal(t, len(padding), body.Len(), "a review that waits is not read")
+
+		close(leave)
+		assert.True(t, (<-first).Allowed)
+		assert.True(t, post(t, hook, dryRun+padding).Allowed, "the turns were given back")
+		synctest.Wait()
+		assert.Zero(t, body.Len())
 	})
-
-	first := make(chan *admissionv1.AdmissionResponse)
-	go func() { first <- post(t, hook, creating(asking("1Gi"))+padding) }()
-	<-entered
-	assert.True(t, post(t, hook, dryRun).Allowed, "a small review does not wait")
-	waited := post(t, impatient, dryRun+padding).Result
-	assert.EqualValues(t, http.StatusServiceUnavailable, waited.Code)
-	assert.Contains(t, waited.Message, "busy with other very large reviews")
-	assert.Contains(t, post(t, hook, dryRun+strings.Repeat(padding, 16)).Result.Message, "larger than the limit of 16 MiB")
-
-	close(leave)
-	assert.True(t, (<-first).Allowed)
-	assert.True(t, post(t, hook, dryRun+padding).Allowed, "the turn was given back")
 }
