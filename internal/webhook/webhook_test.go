@@ -174,10 +174,11 @@ func TestBothHooksNameTheSameRunner(t *testing.T) {
 	}
 }
 
+func configMap(text string) string {
+	return fmt.Sprintf(`{"metadata": {"name": "c", "labels": {"gocdnext.io/runner-profiles": "true"}}, "data": {"p.yaml": %q}}`, text)
+}
+
 func TestTheProfileHook(t *testing.T) {
-	configMap := func(text string) string {
-		return fmt.Sprintf(`{"metadata": {"name": "c", "labels": {"gocdnext.io/runner-profiles": "true"}}, "data": {"p.yaml": %q}}`, text)
-	}
 	invalid := configMap("name: a\nmax_cpu: x")
 	for name, c := range map[string]struct {
 		request, refusal, warning string
@@ -231,5 +232,26 @@ func TestALargeReviewWaitsForItsTurn(t *testing.T) {
 		assert.True(t, post(t, hook, dryRun+padding).Allowed, "the turns were given back")
 		synctest.Wait()
 		assert.Zero(t, body.Len())
+	})
+}
+
+func TestAPodDoesNotWaitForAParse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, padding := cachesOf(t, "name: p"), strings.Repeat(" ", 1<<20)
+		parsed, err := cluster.TurnToParse(t.Context())
+		require.NoError(t, err)
+		profileHook := webhook.NewProfiles(c, decide.Settings{}, func(cluster.WriteID, string) {}).Validator()
+		write := make(chan *admissionv1.AdmissionResponse, 1)
+		go func() {
+			write <- post(t, profileHook, `"kind": {"kind": "ConfigMap"}, `+creating(configMap("name: a"))+padding)
+		}()
+		synctest.Wait()
+
+		for _, hook := range []http.Handler{c.pods().Mutator(), c.pods().Validator()} {
+			assert.True(t, post(t, hook, creating(asking("1Gi"))+padding).Allowed)
+		}
+		assert.Empty(t, write, "the profile's review still waits")
+		parsed()
+		assert.True(t, (<-write).Allowed)
 	})
 }
