@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
@@ -24,7 +25,8 @@ type fitting struct {
 	each, whole bounds
 }
 
-func (s *shaping) fit(plans []plan, name corev1.ResourceName) {
+func (s *shaping) fit(plans []plan, res profiles.Resource) {
+	name := res.Name
 	f := fitting{plans, stepOf(name), s.bounds(corev1.LimitTypeContainer, name), s.bounds(corev1.LimitTypePod, name)}
 	ownRatio := f.each.ratio
 	// If each container keeps to the pod's ratio, so does their sum.
@@ -48,6 +50,10 @@ func (s *shaping) fit(plans []plan, name corev1.ResourceName) {
 		f.shrink(requestOf, podRequest, func(*plan) amount { return f.each.least }, byPodLevel)
 	}
 	f.shrink(requestOf, f.whole.most, f.leastRequest, byLimitRange)
+	if _, podCap := res.Caps(s.profile); s.isEnforced(podCap) {
+		least := func(p *plan) amount { return max(f.leastRequest(p), p.request.leastUnderPodCap) }
+		f.shrink(requestOf, amountOf(podCap.Value()), least, "lowered to fit "+podCap.Field)
+	}
 	f.reachPodMinimum(min(podLimit, f.each.most))
 
 	// Requests are now settled, and a ratio bounds limits by them.
@@ -66,15 +72,6 @@ func (s *shaping) withdrawLimits(plans []plan) {
 			*limit = slot{Slot: limit.Slot}
 		}
 	}
-}
-
-func (s *shaping) podLevel(which runners.Slot) amount {
-	if resources := s.pod.Spec.Resources; resources != nil {
-		if value, present := which.Of(resources); present {
-			return amountOf(value)
-		}
-	}
-	return unbounded
 }
 
 func (sl *slot) atMost(most amount, why string) {

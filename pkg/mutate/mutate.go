@@ -52,12 +52,14 @@ type Result struct {
 
 // Change is one thing that was set.
 type Change struct {
-	// Field is the profile field, or the flag, that caused the change.
+	// Field is the profile field, or the flag, that caused the change. It is "Kubernetes" for one that every pod needs.
 	Field string
 	// Container is empty for a change to the pod as a whole.
 	Container string
 	What      string
 	Value     string
+	// Was is the value that the pod had, where Value replaces one.
+	Was string
 	// Why is set where the value is not simply the field's.
 	Why string
 }
@@ -108,6 +110,7 @@ func Apply(pod *corev1.Pod, input Input) (*Result, error) {
 	expected := othersPerPod + (len(pod.Spec.InitContainers)+len(pod.Spec.Containers))*(slotsPerContainer+len(s.profile.Env))
 	s.Changes, s.patch = make([]Change, 0, min(expected, 1024)), make([]jsonpatch.Operation, 0, min(expected, 1024))
 
+	s.dropEmptyPodLevel()
 	// Labels, annotations and privileges decide the roles, so they come first: a second pass must see the same pod.
 	s.metadata()
 	s.dropPrivileged()
@@ -136,6 +139,10 @@ type shaping struct {
 	// volumeIndexes has the first indexed of the pod's volumes, to which rules only append.
 	volumeIndexes map[string]int
 	indexed       int
+	// sizedByRunner is the container whose requests are only its runner's automatic ones, or nil.
+	sizedByRunner *corev1.Container
+	// reservesMore is set once a request has been filled or raised.
+	reservesMore bool
 }
 
 func (s *shaping) record(change Change, operations ...jsonpatch.Operation) {
@@ -150,10 +157,14 @@ func (s *shaping) alreadySo(field, container string) {
 	s.Skipped = append(s.Skipped, Skip{Field: field, Container: container, Why: "the pod already has it", InEffect: true})
 }
 
+func (s *shaping) warnf(format string, args ...any) {
+	s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
+}
+
 // skipAndWarn is for a setting whose absence would surprise the job's author.
 func (s *shaping) skipAndWarn(field, why string) {
 	s.skip(field, "", why)
-	s.Warnings = append(s.Warnings, fmt.Sprintf("%s was not applied: %s", field, why))
+	s.warnf("%s was not applied: %s", field, why)
 }
 
 const (

@@ -22,7 +22,9 @@ type slot struct {
 	isDefault bool
 	// isLearnt is set if past runs have replaced that default.
 	isLearnt bool
-	why      string
+	// leastUnderPodCap is how far an open request gives way, rather than take the pod past max_pod_cpu or max_pod_mem.
+	leastUnderPodCap amount
+	why              string
 }
 
 // plan is one container's two slots for one resource.
@@ -34,7 +36,7 @@ type plan struct {
 // resources fills the slots that the job left empty: with the role's default,
 // or else with the cap as a limit. The job's own values always stay.
 func (s *shaping) resources() {
-	jobs := len(s.Layout.With(runners.Job))
+	s.sizedByRunner = s.findSizedByRunner()
 	plans := make([]plan, len(s.Layout.Containers))
 	learnt := s.learn()
 	sized := make([]bool, len(learnt))
@@ -42,19 +44,20 @@ func (s *shaping) resources() {
 		if !res.IsGoverned(s.profile) {
 			continue
 		}
+		shared, asked := s.sharingOf(res.Name), s.askedForPod(res.Name)
 		anyOpen := false
 		for i, c := range s.Layout.Containers {
-			plans[i] = s.plan(c, res, jobs)
+			plans[i] = s.plan(c, res, shared, asked)
 			anyOpen = anyOpen || plans[i].request.open || plans[i].limit.open
 		}
 		if anyOpen && learnt != nil {
-			s.applyLearnt(plans, learnt, res)
+			s.applyLearnt(plans, learnt, res, shared)
 			for i := range plans {
 				sized[i] = sized[i] || plans[i].request.isLearnt
 			}
 		}
 		if anyOpen {
-			s.fit(plans, res.Name)
+			s.fit(plans, res)
 			for i := range plans {
 				s.fill(&plans[i], &plans[i].request)
 				s.fill(&plans[i], &plans[i].limit)
@@ -65,63 +68,61 @@ func (s *shaping) resources() {
 	if learnt != nil {
 		s.skipUnsized(learnt, sized)
 	}
+	s.warnOfUnscheduledRequests()
 }
 
 // plan decides which of a container's slots are ours to fill, and what the profile wants there.
-func (s *shaping) plan(c runners.Container, res profiles.Resource, jobs int) plan {
+func (s *shaping) plan(c runners.Container, res profiles.Resource, shared sharing, askedForPod amount) plan {
 	defaultRequest, defaultLimit := res.Defaults(s.profile, string(c.Role))
 	most, _ := res.Caps(s.profile)
-	capped := most.IsSet() && s.profile.Enforcement != profiles.Warn
-	overCap := func(sl slot) bool { return capped && sl.value > amountOf(most.Value()) }
+	capped := s.isEnforced(most)
+	overCap := func(value amount) bool { return capped && value > amountOf(most.Value()) }
 
-	request, requestIsOwn := s.current(c, runners.Slot{Resource: res.Name})
-	limit, limitIsOwn := s.current(c, runners.Slot{Resource: res.Name, IsLimit: true})
-	if limitIsOwn && !request.present {
-		// The API server copies a lone limit into the request.
-		request.value, request.present, requestIsOwn = limit.value, true, true
-	}
+	own := s.ownSlots(c, res.Name)
+	request, limit := own.request, own.limit
 
-	lowered := !limitIsOwn && overCap(limit)
+	lowered := !own.hasLimit && overCap(limit.value)
 	switch {
-	case limitIsOwn:
+	case own.hasLimit:
 		s.skipOwn(defaultLimit, c)
 	case defaultLimit.IsSet():
 		limit.want(defaultLimit, true, "")
+		// A default is for a job that did not say. The daemon counts too, as it runs the job's builds.
+		if (c.Role == runners.Job || c.Role == runners.Dind) && !overCap(askedForPod) {
+			limit.atLeast(askedForPod, "raised to the pod's own resources")
+		}
 	case capped && (!limit.present || lowered):
 		limit.want(most, false, "the cap stands in for a missing limit")
 	}
 
 	switch {
-	case requestIsOwn:
+	case own.hasRequest:
 		s.skipOwn(defaultRequest, c)
 	case defaultRequest.IsSet():
 		request.want(defaultRequest, true, "")
-		request.share(c.Role, jobs)
 	case defaultLimit.IsSet():
 		request.want(defaultLimit, true, "with no default request, the default limit is reserved")
-		request.share(c.Role, jobs)
-	case limit.open && (!request.present || lowered || overCap(request)):
+	case limit.open && (!request.present || lowered || overCap(request.value)):
 		request.want(most, false, "the least allowed, so that the cap is not reserved")
 		request.value = 0
+	}
+	if request.isDefault && c.Container == s.sizedByRunner && own.request.present {
+		request.leastUnderPodCap = own.request.value
+	}
+	if request.isDefault && c.Role == runners.Job {
+		shared.divide(&request)
 	}
 	return plan{c, request, limit}
 }
 
-// current returns the slot as the pod has it, and whether the value is the job's own.
-func (s *shaping) current(c runners.Container, which runners.Slot) (slot, bool) {
-	value, present := which.Of(&c.Resources)
-	return slot{Slot: which, value: amountOf(value), present: present}, present && !s.filledByLimitRange(c, which, value)
+func (s *shaping) isEnforced(most profiles.Setting) bool {
+	return most.IsSet() && s.profile.Enforcement != profiles.Warn
 }
 
 func (sl *slot) want(from profiles.Setting, isDefault bool, why string) {
-	*sl = slot{Slot: sl.Slot, value: amountOf(from.Value()), present: true, open: true, from: from, isDefault: isDefault, why: why}
-}
-
-// share divides the job's budget, because the scheduler adds up steps that run one at a time.
-func (sl *slot) share(role runners.Role, jobs int) {
-	if role == runners.Job && jobs > 1 {
-		sl.value = (sl.value / amount(jobs)).roundDown(stepOf(sl.Resource))
-		sl.why = fmt.Sprintf("%s shared among %d job containers", sl.from.Quantity, jobs)
+	*sl = slot{
+		Slot: sl.Slot, value: amountOf(from.Value()), present: true, open: true,
+		from: from, isDefault: isDefault, leastUnderPodCap: unbounded, why: why,
 	}
 }
 
@@ -152,9 +153,18 @@ func (s *shaping) fill(p *plan, sl *slot) {
 	if sl.isLearnt {
 		sl.from.Field = sizingField
 	}
-	if now, present := sl.Of(&p.Resources); !present || now.Cmp(value) != 0 {
-		s.record(Change{Field: sl.from.Field, Container: p.Name, What: sl.String(), Value: text, Why: sl.why}, setSlot(p.Container, sl.Slot, value))
-	} else if sl.isDefault {
+	switch now, present := sl.Of(&p.Resources); {
+	case !present || now.Cmp(value) != 0:
+		change := Change{Field: sl.from.Field, Container: p.Name, What: sl.String(), Value: text, Why: sl.why}
+		if present {
+			change.Was = now.String()
+		}
+		s.record(change, setSlot(p.Container, sl.Slot, value))
+		s.reservesMore = s.reservesMore || !sl.IsLimit && value.Cmp(now) > 0
+	case !sl.isDefault:
+	case p.Container.Container == s.sizedByRunner && !sl.IsLimit:
+		s.alreadySo(sl.from.Field, p.Name)
+	default:
 		s.skip(sl.from.Field, p.Name, "the namespace's LimitRange has already given it "+text)
 	}
 	if sl.isDefault && !sl.isLearnt && sl.why == byLimitRange {
@@ -163,12 +173,21 @@ func (s *shaping) fill(p *plan, sl *slot) {
 	}
 }
 
+// warnOfUnscheduledRequests is for a pod that names its node, as ARC's workflow pods do.
+func (s *shaping) warnOfUnscheduledRequests() {
+	if s.reservesMore && s.pod.Spec.NodeName != "" {
+		s.warnf("the pod skips the scheduler, so its node may have no room for the requests of profile %q, "+
+			"and would then reject it; reserve the room on the runner's pod, and give this one a profile with caps but no defaults",
+			s.profile.Name)
+	}
+}
+
 // quantity keeps the spelling of the profile or of the request where the value is theirs.
 func (sl *slot) quantity(p *plan) resource.Quantity {
 	if wanted := sl.from.Value(); sl.value == amountOf(wanted) {
 		return wanted
 	}
-	if sl.IsLimit && sl.value == p.request.value {
+	if sl.IsLimit && p.request.present && sl.value == p.request.value {
 		return p.Resources.Requests[sl.Resource]
 	}
 	return sl.value.quantity(sl.Resource)

@@ -58,14 +58,14 @@ func (s *shaping) learn() []Learnt {
 }
 
 // applyLearnt changes only slots that a default was about to fill.
-func (s *shaping) applyLearnt(plans []plan, learnt []Learnt, res profiles.Resource) {
+func (s *shaping) applyLearnt(plans []plan, learnt []Learnt, res profiles.Resource, shared sharing) {
 	most, podMost := res.Caps(s.profile)
 	for i := range plans {
 		if res.Name == corev1.ResourceMemory {
 			s.raiseLimit(&plans[i], &learnt[i], most)
 		}
 	}
-	budget, why := s.budget(plans, learnt, res.Name)
+	budget, why := s.budget(plans, learnt, shared)
 	for i := range plans {
 		request, value, evidence := &plans[i].request, learnt[i].request(res.Name), learnt[i].Evidence
 		if plans[i].Role == runners.Job && budget > 0 {
@@ -97,11 +97,11 @@ func (s *shaping) raiseLimit(p *plan, learnt *Learnt, most profiles.Setting) {
 }
 
 // budget returns each step's share of what the largest needs, where steps run in turn. It returns 0 for any other pod.
-func (s *shaping) budget(plans []plan, learnt []Learnt, name corev1.ResourceName) (share amount, why string) {
-	steps := len(s.Layout.With(runners.Job))
-	if !s.Layout.RunsInTurn() || steps < 2 {
+func (s *shaping) budget(plans []plan, learnt []Learnt, shared sharing) (share amount, why string) {
+	if !s.Layout.RunsInTurn() || shared.jobs < 2 {
 		return 0, ""
 	}
+	name := shared.resource
 	var largest amount
 	for i := range plans {
 		need := learnt[i].request(name)
@@ -109,14 +109,16 @@ func (s *shaping) budget(plans []plan, learnt []Learnt, name corev1.ResourceName
 			need = min(need, plans[i].limit.value)
 		}
 		if plans[i].Role == runners.Job && need > largest {
-			budget := need.quantity(name)
-			largest, why = need, fmt.Sprintf("%s shared among %d steps, as the largest, %s, needs: %s", &budget, steps, plans[i].Name, learnt[i].Evidence)
+			largest = need
+			written := need.quantity(name)
+			why = fmt.Sprintf("%s, as the largest, %s, needs: %s",
+				shared.describe(need, written.String(), "steps"), plans[i].Name, learnt[i].Evidence)
 		}
 	}
 	if largest == 0 {
 		return 0, ""
 	}
-	return max(stepOf(name), (largest / amount(steps)).roundDown(stepOf(name))), why
+	return max(stepOf(name), shared.share(largest)), why
 }
 
 // skipUnsized says why a container keeps what it has. sized is set for each that does not.

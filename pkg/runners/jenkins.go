@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // Jenkins does not tell services from job containers: a pipeline may run steps in any of them.
@@ -31,6 +32,9 @@ var jenkins = runner{
 		return absoluteOr(job.WorkingDir, absoluteOr(envValue(job, "JENKINS_AGENT_WORKDIR"), "/home/jenkins/agent"))
 	},
 	workVolume: "workspace-volume",
+	automaticRequests: func(own []*corev1.Container) (*corev1.Container, corev1.ResourceList) {
+		return jenkinsAgent(own), jenkinsAgentRequests
+	},
 	// The top folder stands for the project.
 	recurring: func(_ *corev1.Pod, origin Origin) Origin {
 		job := jenkinsBranch.ReplaceAllString(origin.Project, "")
@@ -57,6 +61,14 @@ var olderJenkins = runner{
 	workVolume: jenkins.workVolume,
 	origin:     jenkins.origin,
 	recurring:  jenkins.recurring,
+
+	automaticRequests: jenkins.automaticRequests,
+}
+
+// The plugin writes these on an agent that has no resources.
+var jenkinsAgentRequests = corev1.ResourceList{
+	corev1.ResourceCPU:    resource.MustParse("100m"),
+	corev1.ResourceMemory: resource.MustParse("256Mi"),
 }
 
 // jenkinsAgent returns the container that connects to the controller. The oldest plugins give every container the agent's secret.

@@ -21,6 +21,8 @@ type Layout struct {
 	pod    *corev1.Pod
 	runner *runner
 	byRole map[Role][]Container
+	// own are the regular containers that the runner itself put in the pod.
+	own []*corev1.Container
 	// named are the roles that the annotation gives.
 	named       map[string]Role
 	tektonSteps int
@@ -60,6 +62,7 @@ func Detect(pod *corev1.Pod, owners Owners) (*Layout, error) {
 	// An unknown runner's job is a guess, which gives way to one that is named.
 	jobIsNamed := r == &unknown && slices.ContainsFunc(own, func(c *corev1.Container) bool { return overrides[c.Name] == Job })
 
+	layout.own = own
 	roleOf := r.roles(pod, own)
 	for i := range layout.Containers {
 		c := &layout.Containers[i]
@@ -130,6 +133,21 @@ func (l *Layout) Daemons() []Container {
 		return daemons
 	}
 	return slices.DeleteFunc(slices.Concat(l.With(Job), l.With(Service)), func(c Container) bool { return l.named[c.Name] != "" || !startsOwnDaemon(c.Container) })
+}
+
+// AutomaticRequests returns the requests that the runner gives one of its containers when nobody
+// has sized it, and that container. The requests are nil if there is none, and must not be changed.
+func (l *Layout) AutomaticRequests() (Container, corev1.ResourceList) {
+	if l.runner.automaticRequests == nil {
+		return Container{}, nil
+	}
+	sized, requests := l.runner.automaticRequests(l.own)
+	for _, c := range l.Containers {
+		if c.Container == sized {
+			return c, requests
+		}
+	}
+	return Container{}, nil
 }
 
 // IsServicePod reports whether the pod's only work is a service.

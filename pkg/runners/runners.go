@@ -44,6 +44,9 @@ type runner struct {
 	workVolume string
 	// group is the group of the runner's non-root user, if it is not 1000.
 	group int64
+	// automaticRequests is set if the runner gives requests to a container that has no resources.
+	// It returns that container, or nil, and those requests.
+	automaticRequests func(own []*corev1.Container) (*corev1.Container, corev1.ResourceList)
 	// helperImage is set if the runner picks its helper for one architecture.
 	// It returns the same image for another, or "" if that cannot be told.
 	helperImage func(image, arch string) string
