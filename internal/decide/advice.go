@@ -103,8 +103,7 @@ func (f *fitting) fits(profile *profiles.Profile) bool {
 		}
 		return nil
 	}})
-	// A pod that is admitted with a daemon that cannot start does not fit.
-	if err != nil || profile.DropPrivileged && len(runners.PrivilegedDaemons(f.pod, shaped.Owners)) > 0 {
+	if err != nil || f.failsUnprivileged(shaped) {
 		return false
 	}
 	v, input := Verdict{Choice: Choice{Profile: profile}}, f.facts.input(nil, pod)
@@ -116,6 +115,16 @@ func (f *fitting) fits(profile *profiles.Profile) bool {
 	}
 	v.enforce(v.check(input))
 	return v.Refusal == nil && (!shaped.UsesCopy || f.facts.CheckCopy == nil || f.facts.CheckCopy(profile) == nil)
+}
+
+// failsUnprivileged reports whether the pod would be admitted only to fail under drop_privileged.
+func (f *fitting) failsUnprivileged(shaped *mutate.Result) bool {
+	if len(shaped.NeedPrivileges) == 0 {
+		return false
+	}
+	// Once a profile has dropped privileges, only a daemon is sure to have had them.
+	isGuess := f.shapedBy != nil && f.shapedBy.DropPrivileged
+	return !isGuess || len(runners.PrivilegedDaemons(f.pod, shaped.Owners)) > 0
 }
 
 // isShaped reports whether we have already seen the pod. A client can write our annotation too, but then owns it.

@@ -34,7 +34,12 @@ func (s *shaping) claimForDaemon(wanted claim, c runners.Container, workspace st
 	daemon := s.daemonOf(c)
 	name := volumeOfData(c, daemon, workspace)
 	if daemon.Dir == "" || daemon.Doubt != "" && name == "" && s.hasVolumeOfItsOwn(c) {
-		s.skipClaimAndWarn(wanted, fmt.Sprintf("the data folder of container %q cannot be told, since %s; give the daemon --data-root with a plain path", c.Name, daemon.Doubt))
+		remedy := "give the daemon --data-root with a plain path"
+		if c.Role != runners.Dind {
+			remedy = "mount an emptyDir at /var/lib/docker, or " + remedy
+		}
+		s.skipClaimAndWarn(wanted,
+			fmt.Sprintf("the data folder of container %q cannot be told, since %s; %s", c.Name, daemon.Doubt, remedy))
 		return
 	}
 	isNew := name == ""
@@ -47,6 +52,7 @@ func (s *shaping) claimForDaemon(wanted claim, c runners.Container, workspace st
 		return
 	default:
 		s.skipClaim(wanted, fmt.Sprintf("volume %q already holds %s, and is not an emptyDir", name, daemon.Dir))
+		s.keepMountedByFolder(wanted.size.Field, name)
 		return
 	}
 	if !s.provide(name, wanted) {
@@ -57,6 +63,9 @@ func (s *shaping) claimForDaemon(wanted claim, c runners.Container, workspace st
 	}
 	if isNew && daemon.Doubt != "" {
 		s.Warnings = append(s.Warnings, fmt.Sprintf("the claim of %s is at %s, Docker's default, but for container %q %s; to be sure, %s", wanted.size.Field, daemon.Dir, c.Name, daemon.Doubt, showIt))
+	}
+	if name != workspace || !s.Layout.SharesWorkspace() {
+		s.mountByFolder(wanted.size.Field, name)
 	}
 	s.makeWritable(wanted.size.Field, name)
 }
@@ -70,12 +79,10 @@ func (s *shaping) daemonOf(c runners.Container) runners.Daemon {
 			final.VolumeMounts = append(final.VolumeMounts, corev1.VolumeMount{MountPath: mount.Path})
 		}
 	}
-	daemon := runners.DaemonOf(s.pod, &final)
-	if c.Role != runners.Dind && (daemon.Doubt != "" || daemon.Rootless && daemon.InImageVolume) {
-		// Docker's defaults say little about an image that does other work too.
-		return runners.Daemon{Doubt: "it starts a daemon beside its own work"}
+	if c.Role == runners.Dind {
+		return runners.DaemonOf(s.pod, &final)
 	}
-	return daemon
+	return runners.OwnDaemonOf(s.pod, &final)
 }
 
 // volumeOfData returns the volume that stands for the daemon's data, or "" if that needs a new one.

@@ -80,6 +80,8 @@ func TestWhereTheDaemonsClaimGoes(t *testing.T) {
 	const (
 		root, rootless = "image: 'docker:dind', ", "image: 'docker:dind-rootless', "
 		at, untold     = "dind-storage=1Gi/-@", "cannot be told"
+		prow           = "command: [/tools/entrypoint], env: [{name: DOCKER_IN_DOCKER_ENABLED, value: 'true'}]"
+		usual          = "volumeMounts: [{name: a, mountPath: /var/lib/docker}]"
 		daemonJSON     = "volumeMounts: [{name: config, mountPath: /etc/docker/daemon.json, subPath: daemon.json}"
 	)
 	for name, c := range map[string]struct{ daemon, want, warning string }{
@@ -117,7 +119,14 @@ func TestWhereTheDaemonsClaimGoes(t *testing.T) {
 		"ARC's runner with the daemon inside": {"image: actions-runner-dind", at + "/var/lib/docker fsGroup=1001", ""},
 		"a rootless one":                      {"image: actions-runner-dind-rootless", "", "it starts a daemon beside its own work"},
 		"a script":                            {"command: [sh, -c, 'dockerd --data-root /d & make']", at + "/d fsGroup=1001", ""},
-		"a dind image that only waits":        {root + "command: [cat]", "", ""},
+		"a dind image that waits for steps":   {root + "command: [cat]", at + "/var/lib/docker fsGroup=1001", ""},
+		"a rootless dind image that waits":    {rootless + "command: [cat]", at + "/home/rootless/.local/share/docker fsGroup=1001", ""},
+		"a client of the host's daemon":       {root + "command: [cat], volumeMounts: [{name: host, mountPath: /var/run/docker.sock}]", "", ""},
+		"a plugin that builds images":         {"image: woodpeckerci/plugin-docker-buildx", at + "/var/lib/docker fsGroup=1001", ""},
+		"another image that waits":            {"image: golang, command: [cat]", "", ""},
+		"a switch, and no sign of the folder": {prow, "", "mount an emptyDir at /var/lib/docker"},
+		"a switch and the usual volume":       {prow + ", " + usual, "a=1Gi/-@/var/lib/docker fsGroup=1001", ""},
+		"the usual volume alone":              {"command: [/run.sh], " + usual, "a=1Gi/-@/var/lib/docker fsGroup=1001", ""},
 	} {
 		t.Run("in the job: "+name, func(t *testing.T) {
 			pod := withVolumes(t, "containers: [{name: runner, securityContext: {privileged: true}, "+c.job+"}]")

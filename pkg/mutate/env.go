@@ -38,6 +38,20 @@ func (s *shaping) env() {
 			s.prepend(c, variables)
 		}
 	}
+	s.warnOfSecretsInDoubt()
+}
+
+func (s *shaping) warnOfSecretsInDoubt() {
+	if len(s.profile.Secrets) == 0 {
+		return
+	}
+	for _, job := range s.Layout.With(runners.Job) {
+		if s.Layout.MayBeService(job) {
+			s.warnf("container %q gets the secrets of profile %q, but has no command and may be a service; "+
+				"give it one such as sleep, or name its role in the annotation %s",
+				job.Name, s.profile.Name, runners.RolesAnnotation)
+		}
+	}
 }
 
 func plainVariables(field string, env map[string]string) []variable {

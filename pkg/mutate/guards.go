@@ -7,35 +7,11 @@ import (
 
 	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/utils/ptr"
 
 	"github.com/podtailor/podtailor/pkg/profiles"
-	"github.com/podtailor/podtailor/pkg/runners"
 )
 
 // Guards are never left out, whatever a container's role or the pod's pinning. Validation refuses a pod that cannot take them.
-
-func (s *shaping) dropPrivileged() {
-	if !s.profile.DropPrivileged {
-		return
-	}
-	// Being privileged is one of the signs of a daemon, so they are found first.
-	for _, name := range runners.PrivilegedDaemons(s.pod, s.Owners) {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("profile %q has drop_privileged, so the Docker daemon in container %q is unlikely to start; choose a profile that allows it",
-			s.profile.Name, name))
-	}
-	dropped := false
-	for _, c := range runners.Containers(s.pod) {
-		if context := c.SecurityContext; context != nil && ptr.Deref(context.Privileged, false) {
-			dropped = true
-			s.record(Change{Field: "drop_privileged", Container: c.Name, What: "privileged", Value: "false"},
-				setOptional(c.Pointer+"/securityContext/privileged", &context.Privileged, false))
-		}
-	}
-	if !dropped {
-		s.alreadySo("drop_privileged", "")
-	}
-}
 
 // requiredAffinity adds to each of the pod's terms, since a node needs to match only one.
 // The kubelet checks them too, so they bind a pod that skips the scheduler.

@@ -46,6 +46,8 @@ type Result struct {
 	Warnings []string
 	// UsesCopy is set if the pod now refers to the profile's copied secrets.
 	UsesCopy bool
+	// NeedPrivileges names the containers that may fail for what drop_privileged took from them.
+	NeedPrivileges []string
 
 	patch []jsonpatch.Operation
 }

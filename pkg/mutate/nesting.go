@@ -23,7 +23,8 @@ type spot struct {
 }
 
 func spotAt(mount corev1.VolumeMount, volume *corev1.VolumeSource) spot {
-	isPart, isConfiguration := mount.SubPath != "" || mount.SubPathExpr != "", runners.IsConfiguration(volume)
+	isPart := mount.SubPath != "" && mount.SubPath != claimFolder || mount.SubPathExpr != ""
+	isConfiguration := runners.IsConfiguration(volume)
 	// Part of a claim is nearly always a folder, and the kubelet makes one if it is missing.
 	hasExtension := strings.LastIndex(path.Base(mount.MountPath), ".") > 0
 	return spot{

@@ -25,6 +25,7 @@ func (s *shaping) workspace() {
 		s.skipClaim(wanted, noJobReason)
 	case index >= 0 && s.pod.Spec.Volumes[index].Ephemeral != nil:
 		s.resize(index, wanted)
+		s.keepMountedByFolder(wanted.size.Field, workspace.Volume)
 	case !wanted.size.IsSet():
 		s.skipClaim(wanted, "a class without workspace_size changes only a workspace that is already an ephemeral claim")
 	case index >= 0 && s.pod.Spec.Volumes[index].EmptyDir == nil:
@@ -45,6 +46,9 @@ func (s *shaping) newWorkspace(wanted claim, workspace runners.Workspace) {
 		for _, c := range slices.Concat(jobs, s.Layout.With(runners.Dind)) {
 			s.mountVolume(wanted.size.Field, c, name, workspace.Dir)
 		}
+	}
+	if !s.Layout.SharesWorkspace() {
+		s.mountByFolder(wanted.size.Field, name)
 	}
 	s.makeWritable(wanted.size.Field, name)
 

@@ -22,6 +22,15 @@ var arcRunner = runner{
 	workVolume: "work",
 	group:      arcGroup,
 	witness:    witness{facts: map[Fact]func(*corev1.Pod) string{Project: arcScope}},
+
+	sharesWorkspace: startsWorkflowPods,
+}
+
+// startsWorkflowPods recognises a runner in kubernetes mode.
+func startsWorkflowPods(runner *corev1.Container) bool {
+	_, hasHooks := env(runner, "ACTIONS_RUNNER_CONTAINER_HOOKS")
+	_, knowsItsPod := env(runner, "ACTIONS_RUNNER_POD_NAME")
+	return hasHooks || knowsItsPod
 }
 
 // arcScope returns what the scale set serves, as the path of its githubConfigUrl. The pod exists before it has a job.
@@ -43,6 +52,8 @@ var arcLegacy = runner{
 	choosesDir: true,
 	workVolume: "work",
 	group:      arcGroup,
+
+	sharesWorkspace: startsWorkflowPods,
 }
 
 // The pods that a runner makes in the two kubernetes modes.

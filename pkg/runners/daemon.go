@@ -135,6 +135,8 @@ func rootlessDir(c *corev1.Container, user int64) (dir, doubt string) {
 	return path.Join("/home", homes[0], ".local/share/docker"), ""
 }
 
+const unseenScript = "its script may set --data-root"
+
 // unseenSettings names what may give the daemon a data folder that the pod does not show.
 func unseenSettings(c *corev1.Container, commands []command, text string) string {
 	const configFile = "a configuration file may set data-root"
@@ -150,7 +152,7 @@ func unseenSettings(c *corev1.Container, commands []command, text string) string
 	case len(commands) == 0:
 		return ""
 	case daemon < 0 && len(c.Command) > 0:
-		return "its script may set --data-root"
+		return unseenScript
 	}
 	for _, word := range commands[max(daemon, 0)] {
 		switch word = strings.Trim(word, `"'`); {

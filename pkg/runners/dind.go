@@ -33,28 +33,6 @@ func isDind(c *corev1.Container) bool {
 	return namedDind || isPrivileged(c) && plainDocker && len(c.Command) == 0
 }
 
-// startsOwnDaemon recognises a job that runs a Docker daemon beside its own work. The variables are ARC's and Prow's switches for that.
-func startsOwnDaemon(c *corev1.Container) bool {
-	return isPrivileged(c) && (hasDindImage(c) && len(c.Command)+len(c.Args) == 0 ||
-		envValue(c, "DOCKERD_IN_RUNNER") == "true" || envValue(c, "DOCKER_IN_DOCKER_ENABLED") == "true" ||
-		slices.ContainsFunc(slices.Concat(commandsOf(c), hookCommandsOf(c)), command.isDockerd))
-}
-
-// PrivilegedDaemons names the pod's privileged containers that have the role dind.
-func PrivilegedDaemons(pod *corev1.Pod, owners Owners) (names []string) {
-	if !slices.ContainsFunc(Containers(pod), func(c Container) bool { return isPrivileged(c.Container) }) {
-		return nil
-	}
-	if layout, err := Detect(pod, owners); err == nil {
-		for _, c := range layout.With(Dind) {
-			if isPrivileged(c.Container) {
-				names = append(names, c.Name)
-			}
-		}
-	}
-	return names
-}
-
 func hasDindImage(c *corev1.Container) bool {
 	repository, tag := splitImage(c.Image)
 	return hasWord(repository, "dind") || hasWord(tag, "dind")
@@ -103,8 +81,4 @@ func splitImage(image string) (repository, tag string) {
 func hasWord(text, word string) bool {
 	return strings.Contains(text, word) &&
 		slices.Contains(strings.FieldsFunc(text, func(r rune) bool { return r == '-' || r == '_' || r == '.' }), word)
-}
-
-func isPrivileged(c *corev1.Container) bool {
-	return c.SecurityContext != nil && c.SecurityContext.Privileged != nil && *c.SecurityContext.Privileged
 }

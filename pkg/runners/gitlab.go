@@ -14,11 +14,12 @@ var gitlab = runner{
 		// Older runners set only the annotation.
 		return pod.Labels["job.runner.gitlab.com/pod"] != "" || pod.Annotations["job.runner.gitlab.com/id"] != ""
 	},
-	roles:       byName(map[string]Role{"build": Job, "helper": Helper}),
-	workDir:     dirFromEnv("CI_BUILDS_DIR", "/builds"),
-	choosesDir:  true,
-	workVolume:  "repo",
-	helperImage: gitlabHelperImage,
+	roles:         byName(map[string]Role{"build": Job, "helper": Helper}),
+	workDir:       dirFromEnv("CI_BUILDS_DIR", "/builds"),
+	choosesDir:    true,
+	privilegesAll: true,
+	workVolume:    "repo",
+	helperImage:   gitlabHelperImage,
 	// A job's variables decide the labels that name its group, so the path comes from its URL.
 	// The annotations hold for as long as pod_annotations_overwrite_allowed does not match their keys.
 	witness: witness{facts: map[Fact]func(*corev1.Pod) string{

@@ -9,25 +9,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// Jenkins does not tell services from job containers: a pipeline may run steps in any of them.
 var jenkins = runner{
-	name:       "jenkins",
-	recognises: hasLabel("kubernetes.jenkins.io/controller"),
-	roles: func(_ *corev1.Pod, own []*corev1.Container) roleOf {
-		agent := jenkinsAgent(own)
-		isUsers := func(c *corev1.Container) bool { return c != agent && !isDind(c) }
-		return func(container *corev1.Container) Role {
-			switch {
-			case isUsers(container):
-				return Job
-			case container != agent:
-				return Dind
-			case slices.ContainsFunc(own, isUsers) && !hasInjectedAgent(container):
-				return Helper
-			}
-			return Job
-		}
-	},
+	name:         "jenkins",
+	recognises:   hasLabel("kubernetes.jenkins.io/controller"),
+	roles:        jenkinsRoles,
+	mayBeService: mayBeJenkinsService,
 	workDir: func(job *corev1.Container) string {
 		return absoluteOr(job.WorkingDir, absoluteOr(envValue(job, "JENKINS_AGENT_WORKDIR"), "/home/jenkins/agent"))
 	},
@@ -62,6 +48,7 @@ var olderJenkins = runner{
 	origin:     jenkins.origin,
 	recurring:  jenkins.recurring,
 
+	mayBeService:      jenkins.mayBeService,
 	automaticRequests: jenkins.automaticRequests,
 }
 
@@ -69,26 +56,6 @@ var olderJenkins = runner{
 var jenkinsAgentRequests = corev1.ResourceList{
 	corev1.ResourceCPU:    resource.MustParse("100m"),
 	corev1.ResourceMemory: resource.MustParse("256Mi"),
-}
-
-// jenkinsAgent returns the container that connects to the controller. The oldest plugins give every container the agent's secret.
-func jenkinsAgent(own []*corev1.Container) *corev1.Container {
-	for _, i := range []int{slices.IndexFunc(own, hasInjectedAgent), indexOf(own, "jnlp"), slices.IndexFunc(own, hasJenkinsSecret)} {
-		if i >= 0 {
-			return own[i]
-		}
-	}
-	return nil
-}
-
-func hasJenkinsSecret(c *corev1.Container) bool {
-	_, found := env(c, "JENKINS_SECRET")
-	return found
-}
-
-// hasInjectedAgent recognises the user's own build container, into which the plugin has copied the agent. Plain steps run in it.
-func hasInjectedAgent(c *corev1.Container) bool {
-	return slices.Contains(c.Command, "/jenkins-agent/jenkins-agent") || envValue(c, "JENKINS_AGENT_FILE") == "/jenkins-agent/agent.jar"
 }
 
 // jenkinsBranch guesses at the end of a multibranch job's path, since the pod does not say which part is a branch.

@@ -132,7 +132,14 @@ func (l *Layout) Daemons() []Container {
 	if daemons := l.With(Dind); len(daemons) > 0 {
 		return daemons
 	}
-	return slices.DeleteFunc(slices.Concat(l.With(Job), l.With(Service)), func(c Container) bool { return l.named[c.Name] != "" || !startsOwnDaemon(c.Container) })
+	return slices.DeleteFunc(slices.Concat(l.With(Job), l.With(Service)), func(c Container) bool {
+		return l.named[c.Name] != "" || !l.startsOwnDaemon(c)
+	})
+}
+
+// MayBeService reports whether a container has the role job only because the pod does not tell it from a service.
+func (l *Layout) MayBeService(job Container) bool {
+	return l.runner.mayBeService != nil && l.named[job.Name] == "" && l.runner.mayBeService(l.own, job.Container)
 }
 
 // AutomaticRequests returns the requests that the runner gives one of its containers when nobody

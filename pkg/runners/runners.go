@@ -36,12 +36,18 @@ type runner struct {
 	// roles looks at the pod once, and returns what is then asked about each container in own: the regular
 	// containers that the runner itself put in the pod. A Service that is a Docker daemon becomes Dind.
 	roles func(pod *corev1.Pod, own []*corev1.Container) roleOf
+	// mayBeService is set if roles can take a service for a job. It reports whether that may have happened.
+	mayBeService func(own []*corev1.Container, job *corev1.Container) bool
+	// privilegesAll is set if one setting of the runner makes every container privileged, whether it needs that or not.
+	privilegesAll bool
 	// workDir returns the runner's usual work folder. A volume that holds a job's workingDir comes first.
 	workDir func(job *corev1.Container) string
 	// choosesDir is set if the runner works in workDir whatever a container's workingDir is.
 	choosesDir bool
 	// workVolume is the workspace volume's usual name.
 	workVolume string
+	// sharesWorkspace is set if the job may start other pods that mount its workspace's claim. It reports whether so.
+	sharesWorkspace func(job *corev1.Container) bool
 	// group is the group of the runner's non-root user, if it is not 1000.
 	group int64
 	// automaticRequests is set if the runner gives requests to a container that has no resources.

@@ -61,7 +61,7 @@ func TestRolesFollowTheRunnersRuleNotTheSample(t *testing.T) {
 		"helper=helper,svc-0=service,svc-1=service":      edited(t, "gitlab-services-dind", "docker:27-dind", "docker:27-cli"),
 		"engine=dind,runner=job":                         edited(t, "arc-dind-sidecar", `"dind"`, `"engine"`, "docker:dind", "mirror.example.com/x@sha256:abc"),
 		"maven=job,docker=dind,agent=helper":             edited(t, "jenkins-maven-dind", "jnlp", "agent"),
-		"maven=job,docker=job,jnlp=helper":               edited(t, "jenkins-maven-dind", "docker:27-dind", "node:22"),
+		"maven=job,docker=service,jnlp=helper":           edited(t, "jenkins-maven-dind", "docker:27-dind", "nginx"),
 		"step-push=job,sidecar-docker=service":           edited(t, "tekton-dind", "docker:27-dind", "redis"),
 		"tests=job,agent=helper":                         edited(t, "buildkite-plain", "container-0", "tests"),
 		"supervisor=helper,compile=job":                  edited(t, "argo-container", `"wait"`, `"supervisor"`, `"main"`, `"compile"`),
@@ -178,7 +178,7 @@ func TestRolesInRunnersOtherPods(t *testing.T) {
 	for name, c := range map[string]struct{ labels, containers, want string }{
 		"the oldest Jenkins plugins":   {"jenkins: slave", "{name: maven, " + secret + "}, {name: jnlp, " + secret + "}", "jenkins maven=job,jnlp=helper"},
 		"Jenkins with its own labels":  {"", "{name: jnlp, " + secret + "}, {name: maven}", "jenkins jnlp=helper,maven=job"},
-		"an agent injected into dind":  {"jenkins/label: a", "{name: jnlp, image: dind, command: [/jenkins-agent/jenkins-agent]}, {name: node}", "jenkins jnlp=job,node=job"},
+		"an agent injected into dind":  {"jenkins/label: a", "{name: jnlp, image: dind, command: [/jenkins-agent/jenkins-agent]}, {name: node, command: [cat]}", "jenkins jnlp=job,node=job"},
 		"a job that calls Jenkins":     {"", "{name: job, " + secret + "}, {name: db}", "unknown job=job,db=service"},
 		"a proxy that Istio filled":    {"", "{name: istio-proxy, image: istio/proxyv2}, {name: build}", "unknown istio-proxy=service,build=job"},
 		"a RunnerSet":                  {"runnerset-name: a", "{name: docker, args: [dockerd]}, {name: runner}", "arc docker=dind,runner=job"},
@@ -193,5 +193,27 @@ func TestRolesInRunnersOtherPods(t *testing.T) {
 			pod := testkit.Object[corev1.Pod](t, "{metadata: {labels: {"+c.labels+"}}, spec: {containers: ["+c.containers+"]}}")
 			assert.Equal(t, c.want, runners.Name(pod)+" "+roles(t, pod))
 		})
+	}
+}
+
+func TestJenkinsServicesAreToldByWhatTheyRun(t *testing.T) {
+	const waiting = "{name: a, command: [sleep], args: [99d]}, "
+	for containers, want := range map[string]string{
+		waiting + "{name: b, image: someone/broker}":                    "a=job,b=service,jnlp=helper",
+		waiting + "{name: b, image: someone/broker, args: [--port=1]}":  "a=job,b=service,jnlp=helper",
+		waiting + "{name: b, image: 'mysql:8', tty: true}":              "a=job,b=service,jnlp=helper",
+		waiting + "{name: b, image: redis, command: [redis-server]}":    "a=job,b=service,jnlp=helper",
+		waiting + "{name: b, tty: true, ports: [{containerPort: 80}]}":  "a=job,b=service,jnlp=helper",
+		"{name: a, args: [cat]}, {name: b}":                             "a=job,b=service,jnlp=helper",
+		"{name: a, command: [/bin/sh], tty: true}, {name: b}":           "a=job,b=service,jnlp=helper",
+		waiting + "{name: b, image: node, tty: true}":                   "a=job,b=job,jnlp=helper",
+		waiting + "{name: b, image: postgres, command: [cat]}":          "a=job,b=job,jnlp=helper",
+		waiting + "{name: b, command: [powershell, Start-Sleep, '99']}": "a=job,b=job,jnlp=helper",
+		"{name: a, image: own/builder}":                                 "a=job,jnlp=helper",
+		"{name: b, image: postgres}":                                    "b=service,jnlp=job",
+	} {
+		pod := testkit.Object[corev1.Pod](t,
+			"{metadata: {labels: {jenkins/label: a}}, spec: {containers: ["+containers+", {name: jnlp}]}}")
+		assert.Equal(t, want, roles(t, pod), containers)
 	}
 }

@@ -51,6 +51,12 @@ func (l *Layout) Workspace() (Workspace, bool) {
 	return workspace, true
 }
 
+// SharesWorkspace reports whether the job starts other pods that mount the root of its workspace's claim.
+func (l *Layout) SharesWorkspace() bool {
+	shares := l.runner.sharesWorkspace
+	return shares != nil && slices.ContainsFunc(l.With(Job), func(job Container) bool { return shares(job.Container) })
+}
+
 // WorkingDir returns the folder where a job container says that it works, or "" if the runner decides that.
 func (l *Layout) WorkingDir(job Container) string {
 	if l.runner.choosesDir || absoluteOr(job.WorkingDir, "") == "" {

@@ -1,0 +1,102 @@
+package runners
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Jenkins does not mark services: a pipeline may run steps in any container. So they are told by what they run.
+
+// jenkinsPod is what a container's role depends on, besides the container itself.
+type jenkinsPod struct {
+	agent *corev1.Container
+	// hasPlaceForSteps is set if some container is clearly there for the build's steps.
+	hasPlaceForSteps bool
+}
+
+func jenkinsPodOf(own []*corev1.Container) jenkinsPod {
+	pod := jenkinsPod{agent: jenkinsAgent(own)}
+	pod.hasPlaceForSteps = slices.ContainsFunc(own, func(c *corev1.Container) bool {
+		return hasInjectedAgent(c) || c != pod.agent && !isDind(c) && waitsForSteps(c)
+	})
+	return pod
+}
+
+func jenkinsRoles(_ *corev1.Pod, own []*corev1.Container) roleOf {
+	pod := jenkinsPodOf(own)
+	isUsersJob := func(c *corev1.Container) bool { return c != pod.agent && !isDind(c) && !pod.isService(c) }
+	hasUsersJob := slices.ContainsFunc(own, isUsersJob)
+	return func(container *corev1.Container) Role {
+		switch {
+		case isUsersJob(container):
+			return Job
+		case container != pod.agent:
+			return Service
+		case hasUsersJob && !hasInjectedAgent(container):
+			return Helper
+		}
+		return Job
+	}
+}
+
+func (p jenkinsPod) isService(c *corev1.Container) bool {
+	switch {
+	case waitsForSteps(c):
+		return false
+	case hasServerImage(c):
+		return true
+	case len(c.Command) > 0:
+		return false
+	case len(c.Ports) > 0 || c.ReadinessProbe != nil:
+		return true
+	}
+	// With a terminal, an image whose entrypoint is a shell or an interpreter waits for steps too.
+	hasTerminal := (c.TTY || c.Stdin) && len(c.Args) == 0
+	return p.hasPlaceForSteps && !hasTerminal
+}
+
+// mayBeJenkinsService reports whether a job container is one only because it has a terminal.
+func mayBeJenkinsService(own []*corev1.Container, job *corev1.Container) bool {
+	if len(job.Command)+len(job.Args) > 0 {
+		return false
+	}
+	pod := jenkinsPodOf(own)
+	return job != pod.agent && pod.hasPlaceForSteps
+}
+
+// waitsForSteps recognises sleep, cat, a lone shell and the like.
+func waitsForSteps(c *corev1.Container) bool { return startsNoDaemon(commandsOf(c), false) }
+
+func hasServerImage(c *corev1.Container) bool {
+	repository, _ := splitImage(c.Image)
+	return slices.Contains([]string{
+		"cassandra", "elasticsearch", "kafka", "mariadb", "memcached", "minio", "mongo", "mongodb", "mysql",
+		"opensearch", "postgis", "postgres", "postgresql", "rabbitmq", "redis", "valkey", "zookeeper",
+	}, repository)
+}
+
+// jenkinsAgent returns the container that connects to the controller.
+// The oldest plugins give every container the agent's secret.
+func jenkinsAgent(own []*corev1.Container) *corev1.Container {
+	for _, i := range []int{
+		slices.IndexFunc(own, hasInjectedAgent), indexOf(own, "jnlp"), slices.IndexFunc(own, hasJenkinsSecret),
+	} {
+		if i >= 0 {
+			return own[i]
+		}
+	}
+	return nil
+}
+
+func hasJenkinsSecret(c *corev1.Container) bool {
+	_, found := env(c, "JENKINS_SECRET")
+	return found
+}
+
+// hasInjectedAgent recognises the user's own build container, into which the
+// plugin has copied the agent. Plain steps run in it.
+func hasInjectedAgent(c *corev1.Container) bool {
+	return slices.Contains(c.Command, "/jenkins-agent/jenkins-agent") ||
+		envValue(c, "JENKINS_AGENT_FILE") == "/jenkins-agent/agent.jar"
+}
