@@ -13,9 +13,20 @@ import (
 	"github.com/cert-manager/cert-manager/pkg/util/pki"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podtailor/podtailor/internal/cluster/kube"
 )
 
-var configurationResources = []string{"mutatingwebhookconfigurations", "validatingwebhookconfigurations"}
+const (
+	mutating   = "mutatingwebhookconfigurations"
+	validating = "validatingwebhookconfigurations"
+)
+
+// configurationID names a webhook configuration.
+type configurationID struct{ resource, name string }
+
+// firstName is that of the chart's second mutating configuration, which has the rules under webhook.runFirst.
+func (a *authority) firstName() string { return kube.FirstPrefix + a.Name }
 
 // configuration is the part of either kind of webhook configuration that we
 // read. Sent back, it is a strategic merge patch that fails if the object has changed.
@@ -30,19 +41,20 @@ type configuration struct {
 		} `json:"clientConfig"`
 	} `json:"webhooks"`
 
-	resource string
+	id configurationID
 }
 
 // configurations leaves out one that does not exist: it calls nobody, and is injected when it appears.
 func (a *authority) configurations(ctx context.Context) ([]*configuration, error) {
 	var found []*configuration
-	for _, resource := range configurationResources {
+	for _, id := range []configurationID{{mutating, a.Name}, {validating, a.Name}, {mutating, a.firstName()}} {
 		raw, err := a.client.AdmissionregistrationV1().RESTClient().Get().
-			Resource(resource).Name(a.Name).SetHeader("Accept", "application/json").DoRaw(ctx)
-		if apierrors.IsNotFound(err) {
+			Resource(id.resource).Name(id.name).SetHeader("Accept", "application/json").DoRaw(ctx)
+		// An older chart has no such configuration, and so gives no right to it.
+		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && id.name == a.firstName() {
 			continue
 		}
-		c := &configuration{resource: resource}
+		c := &configuration{id: id}
 		if err == nil {
 			err = json.Unmarshal(raw, c)
 		}
@@ -77,9 +89,10 @@ func (a *authority) inject(ctx context.Context, c *configuration) error {
 	if err != nil {
 		return err
 	}
-	err = a.client.AdmissionregistrationV1().RESTClient().Patch(types.StrategicMergePatchType).Resource(c.resource).Name(a.Name).Body(patch).Do(ctx).Error()
+	err = a.client.AdmissionregistrationV1().RESTClient().Patch(types.StrategicMergePatchType).
+		Resource(c.id.resource).Name(c.id.name).Body(patch).Do(ctx).Error()
 	if err == nil {
-		slog.Info("injected the CA bundle", "resource", c.resource)
+		slog.Info("injected the CA bundle", "resource", c.id.resource, "name", c.id.name)
 	}
 	return err
 }

@@ -22,6 +22,7 @@ import (
 // Options configure self-managed certificates.
 type Options struct {
 	// Name is that of the Service and of both webhook configurations. The CA is in the Secret <Name>-ca.
+	// A mutating configuration named 0-<Name> gets the CA too.
 	Name      string
 	Namespace string
 	// Each certificate is replaced after two thirds of its lifetime.
@@ -75,9 +76,11 @@ func (a *authority) Run(ctx context.Context) error {
 	for _, informer := range []cache.SharedIndexInformer{
 		kube.Watch[*corev1.Secret]{Client: a.client.CoreV1().RESTClient(), Resource: "secrets", Namespace: a.Namespace, FieldSelector: "metadata.name=" + a.secretName()}.
 			Informer(&corev1.Secret{}, nil),
-		kube.Watch[*admissionv1.MutatingWebhookConfiguration]{Client: registration, Resource: configurationResources[0], FieldSelector: named}.
+		kube.Watch[*admissionv1.MutatingWebhookConfiguration]{Client: registration, Resource: mutating, FieldSelector: named}.
 			Informer(&admissionv1.MutatingWebhookConfiguration{}, nil),
-		kube.Watch[*admissionv1.ValidatingWebhookConfiguration]{Client: registration, Resource: configurationResources[1], FieldSelector: named}.
+		kube.Watch[*admissionv1.MutatingWebhookConfiguration]{Client: registration, Resource: mutating, FieldSelector: "metadata.name=" + a.firstName()}.
+			Informer(&admissionv1.MutatingWebhookConfiguration{}, nil),
+		kube.Watch[*admissionv1.ValidatingWebhookConfiguration]{Client: registration, Resource: validating, FieldSelector: named}.
 			Informer(&admissionv1.ValidatingWebhookConfiguration{}, nil),
 	} {
 		changed.RaiseOn(informer)

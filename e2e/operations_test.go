@@ -111,7 +111,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	})
 
 	e.run("the runbook's one command gets CI moving, and an upgrade undoes it", func(t *testing.T, e *env) {
-		const command = "kubectl delete mutatingwebhookconfiguration,validatingwebhookconfiguration podtailor"
+		const command = "kubectl delete mutatingwebhookconfiguration,validatingwebhookconfiguration -l app.kubernetes.io/name=podtailor"
 		require.Contains(t, string(testkit.Read(t, "docs/runbook.md")), command)
 		output, err := exec.Command(e.Binary("kubectl"), append(strings.Fields(command)[1:], "--kubeconfig", e.Kubeconfig, "--cache-dir", e.Dir)...).CombinedOutput()
 		require.NoError(t, err, string(output))

@@ -59,7 +59,7 @@ rules:
   # To inject the CA bundle.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-    resourceNames: [podtailor]
+    resourceNames: [podtailor, 0-podtailor]
     verbs: [get, list, watch, patch]
 ---
 # Source: podtailor/templates/rbac.yaml
@@ -345,6 +345,95 @@ webhooks:
         apiVersions: [v1]
         operations: [CREATE]
         resources: [pods/binding, bindings]
+---
+# Source: podtailor/templates/webhooks.yaml
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: 0-podtailor
+  labels:
+    app.kubernetes.io/name: podtailor
+  annotations:
+    admissions.enforcer/disabled: "true"
+webhooks:
+  # This entry may add the label. It comes first so that the next is then called
+  # too: only an entry that has been called is called again after a later injector.
+  - name: fallback.podtailor.gocdnext.io
+    reinvocationPolicy: IfNeeded
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: podtailor
+        namespace: "podtailor-system"
+        path: /mutate-pods
+        port: 443
+    failurePolicy: Fail
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [kube-system, "podtailor-system"]
+        - key: gocdnext.io/ci
+          operator: In
+          values: ["true"]
+    objectSelector:
+      matchExpressions:
+        - key: gocdnext.io/profile
+          operator: DoesNotExist
+    matchConditions:
+      - name: not-a-runner-manager
+        expression: >-
+          !(request.userInfo.username in ['system:kube-controller-manager',
+          'system:serviceaccount:kube-system:replicaset-controller',
+          'system:serviceaccount:kube-system:statefulset-controller',
+          'system:serviceaccount:kube-system:daemon-set-controller'] &&
+          object.metadata.?ownerReferences.orValue([]).exists(o, o.apiVersion == 'apps/v1' && o.kind in ['ReplicaSet', 'StatefulSet', 'DaemonSet']) &&
+          object.metadata.?labels[?'app.kubernetes.io/component'].orValue('') != 'affinity-assistant')
+  - name: pods.podtailor.gocdnext.io
+    reinvocationPolicy: IfNeeded
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: podtailor
+        namespace: "podtailor-system"
+        path: /mutate-pods
+        port: 443
+    failurePolicy: Fail
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [kube-system, "podtailor-system"]
+    objectSelector:
+      matchExpressions:
+        - key: gocdnext.io/profile
+          operator: Exists
+  # The selector is on the Binding's own labels, so the scheduler's never match.
+  - name: bindings.podtailor.gocdnext.io
+    reinvocationPolicy: IfNeeded
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        name: podtailor
+        namespace: "podtailor-system"
+        path: /mutate-pods
+        port: 443
+    failurePolicy: Fail
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [kube-system, "podtailor-system"]
+    objectSelector:
+      matchExpressions:
+        - key: gocdnext.io/profile
+          operator: Exists
 ---
 # Source: podtailor/templates/webhooks.yaml
 apiVersion: admissionregistration.k8s.io/v1

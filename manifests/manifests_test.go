@@ -353,7 +353,7 @@ func TestCertManagerObjectsFormAChain(t *testing.T) {
 	ca := certificates[issuers[leaf.Spec.IssuerRef.Name].Spec.CA.SecretName]
 	assert.True(t, ca.Spec.IsCA)
 	assert.NotNil(t, issuers[ca.Spec.IssuerRef.Name].Spec.SelfSigned)
-	assert.Equal(t, 2, strings.Count(rendered, cmapi.WantInjectAnnotation+": podtailor-system/"+leaf.Name+"\n"))
+	assert.Equal(t, 3, strings.Count(rendered, cmapi.WantInjectAnnotation+": podtailor-system/"+leaf.Name+"\n"))
 }
 
 func TestAlertsFireAndTheDashboardParses(t *testing.T) {
@@ -382,4 +382,26 @@ func TestAlertsFireAndTheDashboardParses(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "rules.yaml")
 	require.NoError(t, os.WriteFile(path, []byte(rules), 0o644))
 	promtool("check", "rules", path)
+}
+
+func TestTheConfigurationInUseIsRenderedFirst(t *testing.T) {
+	for values, want := range map[string][]string{
+		"webhook: {runFirst: false}": {"podtailor", "0-podtailor"},
+		"webhook: {runFirst: true}":  {"0-podtailor", "podtailor"},
+	} {
+		rendered := render(t, values+"\ncertificates: {mode: cert-manager}")
+		configurations := all[admissionv1.MutatingWebhookConfiguration](t, rendered, "MutatingWebhookConfiguration")
+		require.Len(t, configurations, 2)
+		for i, configuration := range configurations {
+			assert.Equal(t, want[i], configuration.Name)
+			assert.Contains(t, configuration.Annotations, "cert-manager.io/inject-ca-from")
+			require.Len(t, configuration.Webhooks, 3)
+			for _, hook := range configuration.Webhooks {
+				assert.Equal(t, i == 0, len(hook.Rules) > 0, "%s of %s", hook.Name, configuration.Name)
+			}
+		}
+		settings, err := cluster.SettingsOf(all[appsv1.Deployment](t, rendered, "Deployment")[0])
+		require.NoError(t, err)
+		assert.Equal(t, want[0] == "0-podtailor", settings.RunFirst)
+	}
 }

@@ -47,7 +47,7 @@ func TestPodsThatPeopleReallyRun(t *testing.T) {
 		"dind-claim-wrong-folder/pod-shell":    {"", "arc", "runner=job, dind=dind", []string{"dind-storage=100Gi/-@/scratch/docker"}, ""},
 		"dind-image-as-client/pod":             {"", "jenkins", "docker=job, jnlp=helper", []string{"docker has -/- 4Gi/4Gi", "docker has the secret", "jnlp has 100m/- 256Mi/-"}, ""},
 		"jenkins-injected-agent/pod": {"", "jenkins", "set-up-jenkins-agent=init, gradle=job, node=job",
-			[]string{"gradle has 100m/- 256Mi/4Gi", "gradle has the secret", "node has -/- 2Gi/4Gi", "node has the secret"}, ""},
+			[]string{"gradle has 100m/- 2Gi/4Gi", "gradle has the secret", "node has -/- 2Gi/4Gi", "node has the secret"}, ""},
 		"jenkins-istio-override/pod": {"", "jenkins", "maven=job, istio-proxy=service, jnlp=helper",
 			[]string{"maven has -/- 4Gi/-", "maven has the secret", "istio-proxy has 100m/- -/-", "jnlp has 100m/- 256Mi/-"}, ""},
 		"jenkins-without-controller-label/pod": {"", "jenkins", "jnlp=helper, maven=job",
@@ -56,7 +56,19 @@ func TestPodsThatPeopleReallyRun(t *testing.T) {
 			`mounts[0] was left out of container "kaniko": /kaniko/ssl/certs/company.crt lies inside the read-only /kaniko/ssl/certs`},
 		"mount-inside-read-only-volume/pod-read-only": {"-folder", "gitlab", "build=job, helper=helper", nil, "lies inside the read-only /opt/settings"},
 		"workspace-ignores-workingdir/pod":            {"", "prow", "clonerefs=init, test=job, sidecar=helper", []string{"code=50Gi/-@/home/prow/go", "fsGroup=1000"}, ""},
-		"upstream/argo-artifact-gc":                   {"", "argo", "main=helper", []string{"main has 50m/100m 32Mi/64Mi"}, ""},
+		"budget-lost-to-sized-steps/pod": {"", "tekton", "step-fetch=job, step-build=job, step-sbom=job, step-notify=job", []string{
+			"step-build has -/- 8000Mi/8Gi",
+			"step-fetch has -/- 64Mi/64Mi", "step-sbom has -/- 64Mi/64Mi", "step-notify has -/- 64Mi/64Mi",
+		}, ""},
+		"jenkins-plugin-request-wins/pod": {"", "jenkins", "maven=job, jnlp=helper",
+			[]string{"maven has -/- 4Gi/-", "jnlp has 100m/- 512Mi/1Gi"}, ""},
+		"jenkins-service-as-job/pod": {"", "jenkins", "golang=job, mysql=service, broker=service, jnlp=helper",
+			[]string{"golang has -/- 6Gi/-", "golang has the secret", "jnlp has 100m/- 256Mi/-"}, ""},
+		"own-daemon-claim-refused/pod": {"", "prow", "test=job, sidecar=helper",
+			[]string{"docker-data=80Gi/-@/var/lib/docker", "fsGroup=1000"}, ""},
+		"pod-level-size-undercut/pod": {"", "gitlab", "build=job, helper=helper",
+			[]string{"build has 2/8 1Gi/14Gi", "helper has 0/8 0/14Gi"}, ""},
+		"upstream/argo-artifact-gc": {"", "argo", "main=helper", []string{"main has 50m/100m 32Mi/64Mi"}, ""},
 		"upstream/drone-clone": {"", "drone", "drone-clone0=helper, drone-train0=job",
 			[]string{"drone-train0 has -/- 4Gi/8Gi", "drone-train0 has the secret", "drone-train0 has the GPU", "workspace=100Gi/-@/drone/src", "fsGroup=1000"}, ""},
 		"upstream/gitea-job-pod": {"", "gitea", "job=job, db=service",
@@ -87,4 +99,75 @@ func TestExplainDefaultsPodLevelResourcesAsEachVersionDoes(t *testing.T) {
 	}
 	assert.Equal(t, testkit.Object[corev1.Pod](t, string(testkit.Read(t, "testdata/cases/upstream/k137-as-validated.yaml"))).Spec.Resources, resourcesOn("v1.37.2"))
 	assert.Equal(t, testkit.Object[corev1.ResourceRequirements](t, "{requests: {cpu: '4', memory: 4Gi}, limits: {cpu: '4'}}"), resourcesOn("1.34"))
+}
+
+// explainCase explains a pod of testdata/cases under the profiles beside it.
+func explainCase(t *testing.T, pod string, flags ...string) result {
+	t.Helper()
+	dir, _, _ := strings.Cut(pod, "/")
+	profiles := tools.Path("testdata/cases", dir, "profiles.yaml")
+	return run(t, "", append([]string{"explain", "--profiles", profiles, "-f", tools.Path("testdata/cases", pod)}, flags...)...)
+}
+
+func TestWhatRealPodsAreTold(t *testing.T) {
+	for pod, want := range map[string]struct {
+		code int
+		says string
+	}{
+		"arc-trimmed-name/pod.json":                    {0, ""},
+		"daemon-in-script/pod.json":                    {0, `daemon in container "build" is unlikely to start`},
+		"drop-privileged-unwarned/pod.yaml":            {0, `daemon in container "test" is unlikely to start`},
+		"drop-privileged-unwarned/pod-woodpecker.yaml": {0, "is unlikely to start"},
+		"drop-privileged-unwarned/pod-buildah.yaml":    {0, `container "step-image" may fail`},
+		"label-after-its-webhook/pod.yaml":             {0, "annotations[linkerd.io/inject]: comes too late"},
+		"platform-toleration/pod.json":                 {0, ""},
+		"sysbox-false-alarm/pod.yaml":                  {0, ""},
+		"woodpecker-tag/branch-vendor-bump.json":       {0, ""},
+		"woodpecker-tag/tag-v1.2-github.json":          {1, "would be refused"},
+	} {
+		got := explainCase(t, pod)
+		assert.Equal(t, want.code, got.code, pod)
+		assert.Contains(t, got.stderr, want.says, pod)
+		assert.Equal(t, want.says == "", got.stderr == "", "%s: %s", pod, got.stderr)
+	}
+}
+
+func TestADaemonInGitLabsScriptGetsItsClaim(t *testing.T) {
+	pod := tools.Path("testdata/cases/daemon-in-script/pod.json")
+	got := run(t, "{name: small, dind_storage_size: 9Gi}", "explain", "--profiles", "-", "-f", pod, "-o", "json")
+	assert.Empty(t, got.stderr)
+	assert.Equal(t, "dind-storage=9Gi/-@/var/lib/docker", testkit.Claims(testkit.Object[corev1.Pod](t, got.stdout)))
+}
+
+func TestEveryContainerSeesTheSameEmptyFolder(t *testing.T) {
+	pod := testkit.Object[corev1.Pod](t, explainCase(t, "claim-not-empty/pod.yaml", "-o", "json").stdout)
+	for _, c := range pod.Spec.Containers {
+		assert.Equal(t, "podtailor-root", c.VolumeMounts[1].SubPath, c.Name)
+	}
+}
+
+func TestDiffShowsWhatAPodHadAndWouldBeWarnedOf(t *testing.T) {
+	dir := tools.Path("testdata/cases/drop-privileged-unwarned")
+	got := run(t, "", "diff", dir+"/old.yaml", dir+"/profiles.yaml", "-f", dir+"/pod-buildah.yaml")
+	assert.Regexp(t, `step-image: privileged:? +true -> false`, got.stdout)
+	assert.Contains(t, got.stdout, `container "step-image" may fail`)
+
+	dir = tools.Path("testdata/cases/cloud-identity-of-old-account")
+	got = run(t, "name: ci", "diff", dir+"/profiles.yaml", "-", "-f", dir+"/pod.yaml")
+	assert.Regexp(t, `service account:? +deployer -> ci-jobs`, got.stdout)
+}
+
+func TestKeysComeInTimeUnderRunFirst(t *testing.T) {
+	const pod = "label-after-its-webhook/pod.yaml"
+	path := tools.Path("testdata/cases/label-after-its-webhook/profiles.yaml")
+	late := run(t, "", "lint", "--strict", path)
+	assert.Equal(t, 1, late.code)
+	assert.Contains(t, late.stderr, `:2:10: warning: profile "ci": labels[sidecar.istio.io/inject]: comes too late, since Istio's`)
+
+	assert.Zero(t, run(t, "", "lint", "--strict", "--run-first", path).code)
+	assert.Empty(t, explainCase(t, pod, "--run-first").stderr)
+
+	const values = `{webhook: {runFirst: true}, runnerProfiles: [{name: ci, labels: {sidecar.istio.io/inject: "false"}}]}`
+	assert.Zero(t, run(t, values, "lint", "--strict", "-").code)
+	assert.Empty(t, run(t, values, "explain", "--profiles", "-", "-f", tools.Path("testdata/cases", pod)).stderr)
 }

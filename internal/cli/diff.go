@@ -236,34 +236,13 @@ func diffPod(pod *preview.Pod, before, after *preview.Outcome) podDiff {
 	case before.Refusal != nil:
 		diff.Change = nowAdmitted
 	default:
-		fields := map[string]string{}
-		diff.Fields = profiles.DiffValues(settingsOf(before, fields), settingsOf(after, fields))
-		for _, d := range diff.Fields {
-			diff.Change, diff.causes = changed, append(diff.causes, profiles.Difference{Field: fields[d.Field], Old: d.Old, New: d.New})
+		diff.Fields, diff.causes = diffSettings(before, after)
+		if len(diff.Fields) > 0 {
+			diff.Change = changed
 		}
 	}
 	if after.Refusal == nil && after.Shaped != nil && diff.Change != unchanged {
 		diff.Warnings = slices.DeleteFunc(slices.Clone(after.Shaped.Warnings), func(warning string) bool { return slices.Contains(before.Warnings, warning) })
 	}
 	return diff
-}
-
-// settingsOf leaves out the revision, which changes with any edit. It notes in fields the profile's field behind each setting.
-func settingsOf(o *preview.Outcome, fields map[string]string) map[string]string {
-	values := map[string]string{}
-	if o.Shaped == nil {
-		return values
-	}
-	for _, change := range o.Shaped.Changes {
-		key := change.What
-		if change.Container != "" {
-			key = change.Container + ": " + key
-		}
-		if earlier, repeated := values[key]; repeated {
-			change.Value = earlier + "; " + change.Value
-		}
-		values[key], fields[key] = change.Value, change.Field
-	}
-	delete(values, "annotation "+profiles.AppliedAnnotation)
-	return values
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,6 +14,7 @@ import (
 	"github.com/podtailor/podtailor/internal/cli/files"
 	"github.com/podtailor/podtailor/internal/cli/preview"
 	"github.com/podtailor/podtailor/internal/cluster"
+	"github.com/podtailor/podtailor/pkg/mutate"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -141,6 +143,9 @@ func (a *app) explainPod(ctx context.Context, f *explainFlags, world *preview.Wo
 	for _, warning := range outcome.Warnings {
 		a.stderr.problem(isWarning, warning)
 	}
+	if !world.RunFirst {
+		a.warnOfLateKeys(outcome)
+	}
 	if outcome.Refusal != nil {
 		a.stderr.problem(isError, fmt.Sprintf("%s would be refused: %s", pod, outcome.Refusal))
 		return true, nil //nolint:nilerr // A refusal is a result, not a failure to explain.
@@ -158,4 +163,17 @@ func (a *app) explainPod(ctx context.Context, f *explainFlags, world *preview.Wo
 	}
 	a.stdout.explanation(pod, outcome, world)
 	return false, nil
+}
+
+// warnOfLateKeys passes over a key that the pod brought itself, since that is in time.
+func (a *app) warnOfLateKeys(outcome *preview.Outcome) {
+	if outcome.Entry == nil || outcome.Shaped == nil {
+		return
+	}
+	for _, late := range outcome.Entry.LateKeys() {
+		isItsChange := func(change mutate.Change) bool { return change.Field == late.Field }
+		if slices.ContainsFunc(outcome.Shaped.Changes, isItsChange) {
+			a.stderr.problem(isWarning, late.Text())
+		}
+	}
 }

@@ -19,7 +19,7 @@ func TestGeneratedGoldenPods(t *testing.T) {
 	for _, name := range testkit.Fixtures(t) {
 		t.Run(name, func(t *testing.T) {
 			got := run(t, "", "explain", "--profiles", tools.Path("manifests/examples/all-fields.yaml"), "-f", tools.Path("testdata/pods", name+".json"),
-				"--profile", "all-fields", "--job-node-selector", "fleet=runners,pool=any", "--job-tolerations", "fleet", "-o", "yaml")
+				"--profile", "all-fields", "--pod-namespace", "ci", "--job-node-selector", "fleet=runners,pool=any", "--job-tolerations", "fleet", "-o", "yaml")
 			require.Zero(t, got.code, got.stderr)
 			testkit.Golden(t, "testdata/golden/"+name+".yaml", got.stdout)
 		})

@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) lint() *cobra.Command {
-	var strict, secret bool
+	var strict, secret, runFirst bool
 	var output string
 	command := &cobra.Command{
 		Use:   "lint PATH...",
@@ -30,6 +30,9 @@ func (a *app) lint() *cobra.Command {
 				return err
 			}
 			faults := append(faultsOf(set, paths), namespaceFaults(set)...)
+			if runFirst {
+				faults = faults.WhenRunFirst()
+			}
 			errs, warnings := len(faults.Errors()), len(faults.Warnings())
 			switch output {
 			case asJSON:
@@ -49,6 +52,7 @@ func (a *app) lint() *cobra.Command {
 	}
 	command.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
 	command.Flags().BoolVar(&secret, "secret", false, secretHelp)
+	command.Flags().BoolVar(&runFirst, "run-first", false, decide.RunFirstHelp)
 	outputFlag(command, &output, "also print the faults in this `format`: json, or github for workflow annotations", asJSON, "github")
 	return command
 }

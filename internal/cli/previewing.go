@@ -135,6 +135,9 @@ func (a *app) adoptSettings(ctx context.Context, p *previewFlags, known *preview
 	if !p.flags.Changed("usage") {
 		known.Usage = server.Usage
 	}
+	if !p.flags.Changed("run-first") {
+		known.RunFirst = server.RunFirst
+	}
 	if !p.flags.Changed("help-url") {
 		known.HelpURL = server.HelpURL
 	}

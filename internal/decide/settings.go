@@ -22,12 +22,17 @@ type Settings struct {
 	Baseline         mutate.Baseline
 	SecretNamespaces Namespaces
 	Prune, Usage     bool
+	// RunFirst says that podtailor is called before other webhooks. It only silences the warnings about that.
+	RunFirst bool
 	// HelpURL ends every refusal.
 	HelpURL string
 }
 
 // NoCollector is the problem of a profile with sizing: auto on a server without Usage.
 var NoCollector = profiles.Problem{Cause: "sizing: auto has no effect, since no usage is collected", Remedy: "set the chart's usage.enabled"}
+
+// RunFirstHelp describes the flag of RunFirst.
+const RunFirstHelp = "the chart's webhook.runFirst is on, so do not warn that keys come too late for other webhooks"
 
 // AddFlags registers the flags.
 func (s *Settings) AddFlags(flags *pflag.FlagSet) {
@@ -36,6 +41,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.Func("secret-namespaces", "the `namespaces` that secrets may be copied to, comma-separated, or * (default none)", s.SecretNamespaces.add)
 	flags.BoolVar(&s.Prune, "prune", false, "prune stale job pods in namespaces annotated "+profiles.PruneAfterAnnotation)
 	flags.BoolVar(&s.Usage, "usage", false, "read the collector's records, for profiles with sizing: auto")
+	flags.BoolVar(&s.RunFirst, "run-first", false, RunFirstHelp)
 	flags.Func("help-url", "the `URL` that ends every refusal, where a job's author can ask for help", s.setHelpURL)
 }
 

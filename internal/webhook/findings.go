@@ -12,6 +12,8 @@ import (
 // findings is what a write to one ConfigMap or Secret would do to the profiles.
 type findings struct {
 	id profiles.SourceID
+	// runFirst is the server's setting of that name.
+	runFirst bool
 	// invalid holds the errors of its own profiles, and broken those that it would give to valid profiles elsewhere.
 	invalid, broken profiles.Faults
 	warnings        []string
@@ -21,8 +23,8 @@ type findings struct {
 }
 
 // findingsOn takes a nil source for an object that is to hold no profiles, and a nil snapshot if no others are known yet.
-func findingsOn(id profiles.SourceID, source *profiles.Source, known *cluster.Snapshot) *findings {
-	f := &findings{id: id}
+func findingsOn(id profiles.SourceID, source *profiles.Source, known *cluster.Snapshot, runFirst bool) *findings {
+	f := &findings{id: id, runFirst: runFirst}
 	if known == nil {
 		if source != nil {
 			f.addFaults(source)
@@ -50,6 +52,9 @@ func (f *findings) warn(message string) {
 
 func (f *findings) addFaults(source *profiles.Source) {
 	faults := source.AllFaults()
+	if f.runFirst {
+		faults = faults.WhenRunFirst()
+	}
 	f.invalid = faults.Errors()
 	for _, fault := range faults.Warnings() {
 		f.warn(fault.String())

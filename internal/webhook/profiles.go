@@ -119,13 +119,13 @@ func (p *Profiles) examine(ctx context.Context, id profiles.SourceID, read func(
 		if source = read(); p.cache.Synced() {
 			known = p.cache.Snapshot()
 		}
-		found = findingsOn(id, source, known)
+		found = findingsOn(id, source, known, p.settings.RunFirst)
 	})
 	if err != nil || !found.restsOnOthers {
 		return found, err
 	}
 	if fresh, err := p.cache.Fresh(ctx, nil); err == nil {
-		_ = inTurn(func() { found = findingsOn(id, source, fresh) }) // With no time left, the first answer stands.
+		_ = inTurn(func() { found = findingsOn(id, source, fresh, p.settings.RunFirst) }) // With no time left, the first answer stands.
 	}
 	return found, nil
 }

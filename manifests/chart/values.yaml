@@ -46,7 +46,10 @@ webhook:
   timeoutSeconds: 5
   # Limits the pod webhooks to some namespaces, to roll out a few at a time.
   namespaceSelector: {}
-  # For both webhook configurations. They always get admissions.enforcer/disabled: "true", for AKS, unless it is given here.
+  # Has podtailor called before other webhooks, so that Istio, Kueue and the like see what a profile adds.
+  # A profile label that another webhook adds then comes too late. From 0.2.0, upgrade first and turn this on afterwards.
+  runFirst: false
+  # For all the webhook configurations. They always get admissions.enforcer/disabled: "true", for AKS, unless it is given here.
   annotations: {}
 
 # For clusters whose API server cannot reach a pod's own address, such as EKS with an overlay network.

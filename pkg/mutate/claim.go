@@ -62,6 +62,7 @@ func (s *shaping) provide(name string, wanted claim) bool {
 	volumes := &s.pod.Spec.Volumes
 	index := s.volumeIndex(name)
 	if index >= 0 {
+		change.Was = "an emptyDir"
 		s.record(change, remove(volumePointer(index)+"/emptyDir"), add(volumePointer(index)+"/ephemeral", source()))
 	} else {
 		index = len(*volumes)
@@ -112,8 +113,11 @@ func (s *shaping) resize(index int, wanted claim) {
 		if requests.Storage().Cmp(size) == 0 {
 			s.alreadySo(wanted.size.Field, "")
 		} else if len(*requests) > 0 {
-			s.record(Change{Field: wanted.size.Field, What: "size of volume " + volume.Name, Value: size.String(), Why: why},
-				setQuantity(claimPointer(index)+"/resources/requests", requests, corev1.ResourceStorage, size))
+			change := Change{
+				Field: wanted.size.Field, What: "size of volume " + volume.Name,
+				Was: requests.Storage().String(), Value: size.String(), Why: why,
+			}
+			s.record(change, setQuantity(claimPointer(index)+"/resources/requests", requests, corev1.ResourceStorage, size))
 		}
 	}
 	s.setClass(index, wanted)
@@ -132,8 +136,8 @@ func (s *shaping) setClass(index int, wanted claim) {
 	case ptr.Deref(*class, ""):
 		s.alreadySo(wanted.classField, "")
 	default:
-		s.record(Change{Field: wanted.classField, What: "class of volume " + volume.Name, Value: wanted.class},
-			setOptional(claimPointer(index)+"/storageClassName", class, wanted.class))
+		change := Change{Field: wanted.classField, What: "class of volume " + volume.Name, Was: ptr.Deref(*class, ""), Value: wanted.class}
+		s.record(change, setOptional(claimPointer(index)+"/storageClassName", class, wanted.class))
 	}
 }
 
@@ -164,5 +168,5 @@ func (s *shaping) makeWritable(field, volume string) {
 
 // isRoot is false where the image decides, except for a Docker daemon that is not rootless.
 func (s *shaping) isRoot(c runners.Container) bool {
-	return runners.RunAsUser(s.pod, c.Container) == 0 || c.Role == runners.Dind && !runners.DaemonOf(s.pod, c.Container).Rootless
+	return runners.RunsAsRoot(s.pod, c.Container) || c.Role == runners.Dind && !runners.DaemonOf(s.pod, c.Container).Rootless
 }

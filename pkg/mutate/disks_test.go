@@ -119,7 +119,7 @@ func TestWhereTheDaemonsClaimGoes(t *testing.T) {
 		"ARC's runner with the daemon inside": {"image: actions-runner-dind", at + "/var/lib/docker fsGroup=1001", ""},
 		"a rootless one":                      {"image: actions-runner-dind-rootless", "", "it starts a daemon beside its own work"},
 		"a script":                            {"command: [sh, -c, 'dockerd --data-root /d & make']", at + "/d fsGroup=1001", ""},
-		"a dind image that waits for steps":   {root + "command: [cat]", at + "/var/lib/docker fsGroup=1001", ""},
+		"a dind image that waits for steps":   {root + "command: [cat]", at + "/var/lib/docker", ""},
 		"a rootless dind image that waits":    {rootless + "command: [cat]", at + "/home/rootless/.local/share/docker fsGroup=1001", ""},
 		"a client of the host's daemon":       {root + "command: [cat], volumeMounts: [{name: host, mountPath: /var/run/docker.sock}]", "", ""},
 		"a plugin that builds images":         {"image: woodpeckerci/plugin-docker-buildx", at + "/var/lib/docker fsGroup=1001", ""},

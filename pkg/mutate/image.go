@@ -31,7 +31,8 @@ func (s *shaping) image() {
 		case c.Image != "" && !isPlaceholder:
 			s.skip(field, c.Name, hasItsOwn)
 		default:
-			s.record(Change{Field: field, Container: c.Name, What: "image", Value: image}, set(c.Pointer+"/image", &c.Image, image))
+			change := Change{Field: field, Container: c.Name, What: "image", Was: c.Image, Value: image}
+			s.record(change, set(c.Pointer+"/image", &c.Image, image))
 			changed = append(changed, c)
 			if isPlaceholder {
 				replaced = append(replaced, c.Name)
@@ -80,7 +81,10 @@ func (s *shaping) followArchitecture(field, arch string) {
 	default:
 		for _, c := range s.Layout.Containers {
 			if c.Image == has {
-				s.record(Change{Field: field, Container: c.Name, What: "image", Value: needs, Why: "the helper follows the architecture"}, set(c.Pointer+"/image", &c.Image, needs))
+				change := Change{
+					Field: field, Container: c.Name, What: "image", Was: has, Value: needs, Why: "the helper follows the architecture",
+				}
+				s.record(change, set(c.Pointer+"/image", &c.Image, needs))
 			}
 		}
 	}

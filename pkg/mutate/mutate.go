@@ -124,6 +124,7 @@ func Apply(pod *corev1.Pod, input Input) (*Result, error) {
 		return nil, err
 	}
 	s.Warnings = append(s.Warnings, s.Layout.Warnings...)
+	s.dropCloudIdentity()
 	for _, apply := range slices.Concat(todo, guardRules) {
 		apply(s)
 	}

@@ -36,6 +36,19 @@ func (s *shaping) current(c runners.Container, which runners.Slot) (slot, bool) 
 	return slot{Slot: which, value: amountOf(value), present: present}, isOwn
 }
 
+// noteSizedByRunner marks the pod too, so that whoever reads it later can tell our requests from the job's.
+func (s *shaping) noteSizedByRunner() {
+	const key = runners.AutomaticRequestsAnnotation
+	s.sizedByRunner = s.findSizedByRunner()
+	if s.sizedByRunner == nil || s.Profile == nil || s.pod.Annotations[key] == s.sizedByRunner.Name {
+		return
+	}
+	s.record(Change{
+		Field: "name", What: "annotation " + key, Value: s.sizedByRunner.Name,
+		Why: "its requests are the runner's automatic ones, which defaults replace",
+	}, setKey(annotationsPointer, &s.pod.Annotations, key, s.sizedByRunner.Name))
+}
+
 // findSizedByRunner returns the container that has exactly the requests which
 // its runner gives to one with no resources, and nothing else. It may return nil.
 func (s *shaping) findSizedByRunner() *corev1.Container {

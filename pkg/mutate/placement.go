@@ -65,7 +65,8 @@ func onlyHost(term corev1.NodeSelectorTerm) string {
 // selector merges baseline < the pod's own < profile. On a service pod its own keys win.
 func (s *shaping) selector() {
 	choose := func(field, key, value string) {
-		s.record(Change{Field: field, What: "node selector " + key, Value: value}, setKey("/spec/nodeSelector", &s.pod.Spec.NodeSelector, key, value))
+		change := Change{Field: field, What: "node selector " + key, Was: s.pod.Spec.NodeSelector[key], Value: value}
+		s.record(change, setKey("/spec/nodeSelector", &s.pod.Spec.NodeSelector, key, value))
 		if key == corev1.LabelArchStable || key == "beta.kubernetes.io/arch" {
 			s.followArchitecture(field, value)
 		}

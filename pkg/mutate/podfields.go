@@ -23,6 +23,7 @@ func (s *shaping) classes() {
 	case spec.PriorityClassName:
 		s.alreadySo("priority_class", "")
 	default:
+		change := Change{Field: "priority_class", What: "priority class", Was: spec.PriorityClassName, Value: class}
 		operations := []jsonpatch.Operation{set("/spec/priorityClassName", &spec.PriorityClassName, class)}
 		if spec.Priority != nil {
 			operations = append(operations, remove("/spec/priority"))
@@ -31,7 +32,7 @@ func (s *shaping) classes() {
 			operations = append(operations, remove("/spec/preemptionPolicy"))
 		}
 		spec.Priority, spec.PreemptionPolicy = nil, nil
-		s.record(Change{Field: "priority_class", What: "priority class", Value: class}, operations...)
+		s.record(change, operations...)
 	}
 
 	switch class := s.profile.RuntimeClass; class {
@@ -39,12 +40,13 @@ func (s *shaping) classes() {
 	case ptr.Deref(spec.RuntimeClassName, ""):
 		s.alreadySo("runtime_class", "")
 	default:
+		change := Change{Field: "runtime_class", What: "runtime class", Was: ptr.Deref(spec.RuntimeClassName, ""), Value: class}
 		operations := []jsonpatch.Operation{setOptional("/spec/runtimeClassName", &spec.RuntimeClassName, class)}
 		if len(spec.Overhead) > 0 {
 			operations = append(operations, remove("/spec/overhead"))
 		}
 		spec.Overhead = nil
-		s.record(Change{Field: "runtime_class", What: "runtime class", Value: class}, operations...)
+		s.record(change, operations...)
 	}
 }
 
@@ -60,7 +62,7 @@ func (s *shaping) serviceAccount() {
 		if spec.DeprecatedServiceAccount != "" {
 			operations = append(operations, set("/spec/serviceAccount", &spec.DeprecatedServiceAccount, account))
 		}
-		s.record(Change{Field: "service_account", What: "service account", Value: account}, operations...)
+		s.record(Change{Field: "service_account", What: "service account", Was: own, Value: account}, operations...)
 		if own != profiles.DefaultAccount {
 			s.Warnings = append(s.Warnings, fmt.Sprintf("service_account %q of profile %q replaces the pod's own, %.253q", account, s.profile.Name, own))
 		}
@@ -90,8 +92,8 @@ func (s *shaping) deadlines() {
 	case spec.ActiveDeadlineSeconds != nil && *spec.ActiveDeadlineSeconds < most:
 		s.skip("max_duration", "", "the pod's own deadline is earlier")
 	default:
-		s.record(Change{Field: "max_duration", What: "activeDeadlineSeconds", Value: strconv.FormatInt(most, 10)},
-			setOptional("/spec/activeDeadlineSeconds", &spec.ActiveDeadlineSeconds, most))
+		change := Change{Field: "max_duration", What: "activeDeadlineSeconds", Was: seconds(spec.ActiveDeadlineSeconds), Value: seconds(&most)}
+		s.record(change, setOptional("/spec/activeDeadlineSeconds", &spec.ActiveDeadlineSeconds, most))
 	}
 
 	grace := ptr.Deref(spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
@@ -102,7 +104,17 @@ func (s *shaping) deadlines() {
 	case grace > *least:
 		s.skip("termination_grace_seconds", "", "the pod's own grace period is longer")
 	default:
-		s.record(Change{Field: "termination_grace_seconds", What: "terminationGracePeriodSeconds", Value: strconv.FormatInt(*least, 10)},
-			setOptional("/spec/terminationGracePeriodSeconds", &spec.TerminationGracePeriodSeconds, *least))
+		change := Change{
+			Field: "termination_grace_seconds", What: "terminationGracePeriodSeconds", Was: seconds(&grace), Value: seconds(least),
+		}
+		s.record(change, setOptional("/spec/terminationGracePeriodSeconds", &spec.TerminationGracePeriodSeconds, *least))
 	}
+}
+
+// seconds returns "" for a field that is not set.
+func seconds(value *int64) string {
+	if value == nil {
+		return ""
+	}
+	return strconv.FormatInt(*value, 10)
 }

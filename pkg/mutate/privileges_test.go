@@ -40,7 +40,7 @@ func TestUnderSysboxAJobsOwnDaemonGetsItsClaim(t *testing.T) {
 	pod := labelledPod(t, "job.runner.gitlab.com/pod",
 		"{containers: [{name: build, image: 'docker:dind', command: [sh], securityContext: {privileged: true}}]}")
 	assertWarning(t, shape(t, pod, "drop_privileged: true\nruntime_class: sysbox-runc\ndind_storage_size: 1Gi"), "")
-	assert.Equal(t, "dind-storage=1Gi/-@/var/lib/docker fsGroup=1000", testkit.Claims(pod))
+	assert.Equal(t, "dind-storage=1Gi/-@/var/lib/docker", testkit.Claims(pod))
 }
 
 func TestAJenkinsContainerThatMayBeAServiceIsWarnedOfItsSecrets(t *testing.T) {

@@ -36,7 +36,7 @@ type plan struct {
 // resources fills the slots that the job left empty: with the role's default,
 // or else with the cap as a limit. The job's own values always stay.
 func (s *shaping) resources() {
-	s.sizedByRunner = s.findSizedByRunner()
+	s.noteSizedByRunner()
 	plans := make([]plan, len(s.Layout.Containers))
 	learnt := s.learn()
 	sized := make([]bool, len(learnt))

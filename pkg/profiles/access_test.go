@@ -73,6 +73,7 @@ func TestMistakesInAccessAndGuards(t *testing.T) {
 		rule("runner: gitlab, projects: [/a/b]"):                                            {"allowed_jobs[0].projects[0]", "only its path", isWarning},
 		rule("runner: gitlab, project_ids: [a/b]"):                                          {"allowed_jobs[0].project_ids[0]", "goes under projects", isWarning},
 		rule("runner: woodpecker, refs: [Release/*]"):                                       {"allowed_jobs[0].refs[0]", "writes the same way", isWarning},
+		rule("runner: arc, projects: [acme/.github]"):                                       {"allowed_jobs[0].projects[0]", "writes the same way", isWarning},
 		rule("runner: woodpecker, projects: [a/b]"):                                         {"allowed_jobs[0].projects", "a separate runner or namespace", isError},
 		rule("runner: buildkite, project_ids: [1]"):                                         {"allowed_jobs[0].project_ids", "can vouch for", isError},
 		rule("runner: drone, refs: [main]"):                                                 {"allowed_jobs[0].refs", "can vouch for", isError},
@@ -154,4 +155,40 @@ func TestWhatIsReserved(t *testing.T) {
 		catalogue.Put(labelled("c", 1, release))
 		assert.True(t, catalogue.IsReserved(given[1], "ci"))
 	})
+}
+
+func TestKeysThatComeInTimeAreNotWarnedOf(t *testing.T) {
+	for _, key := range []string{"vault.hashicorp.com/agent-inject", "istio.io/dataplane-mode", "notlinkerd.io/inject"} {
+		assert.Empty(t, faults("{name: p, annotations: {"+key+": x}}"), key)
+	}
+}
+
+func TestNamesMatchAsTheirRunnerShortensThem(t *testing.T) {
+	long := strings.Repeat("a", 45) + "/" + strings.Repeat("b", 30)
+	for _, c := range []struct {
+		runner, written, event, label string
+		want                          bool
+	}{
+		{"woodpecker", "main", "push", "main", true},
+		{"woodpecker", "main", "tag", "main", false},
+		{"woodpecker", "**", "tag", "", false},
+		{"woodpecker", "_Fix/--it_", "push", "fix-it", true},
+		{"woodpecker", "v1.2_x", "push", "v1.2_x", true},
+		{"woodpecker", "release/*", "push", "release-1", true},
+		{"woodpecker", "_*", "push", "main", false},
+		{"woodpecker", long, "push", strings.Repeat("a", 45) + "-58317fadd6bad0aa", true},
+		{"woodpecker", long + "c", "push", strings.Repeat("a", 45) + "-58317fadd6bad0aa", false},
+		{"arc", "acme/.github", "", "github", true},
+		{"arc", "acme/.*", "", "github", false},
+		{"arc", "acme/" + strings.Repeat("r", 64), "", strings.Repeat("r", 58) + "-trim", true},
+		{"arc", "acme/" + strings.Repeat("r", 63), "", strings.Repeat("r", 63), true},
+	} {
+		key, labels := "refs", "woodpecker-ci.org/event: "+c.event+", woodpecker-ci.org/commit-branch"
+		if c.runner == "arc" {
+			key, labels = "projects", "actions-ephemeral-runner: x, actions.github.com/organization: acme, actions.github.com/repository"
+		}
+		profile := testkit.Profile(t, "allowed_jobs: [{requesters: [a], runner: "+c.runner+", "+key+": ['"+c.written+"']}]")
+		pod := testkit.Pod(t, "{labels: {"+labels+": '"+c.label+"'}}", "{}")
+		assert.Equal(t, c.want, profile.Admits(profiles.Job{Pod: pod, Requester: "a"}), "%+v", c)
+	}
 }

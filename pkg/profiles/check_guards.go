@@ -65,7 +65,8 @@ func (c *checker) checkCondition(rule, runner string, condition condition) {
 	c.checkGlobs(at, condition.globs)
 	for i, glob := range condition.globs {
 		if runners.Spell(runner, glob) != glob {
-			c.warn(indexed(at, i), "also matches every other name that "+runner+" writes the same way, in lower case and with - for punctuation; write it so, and protect those names too")
+			c.warn(indexed(at, i), "also matches every other name that "+runner+" writes the same way in a label, "+
+				"which may change its case, punctuation or length; write it as the label has it, and protect those names too")
 		}
 		if condition.fact == runners.Project && (strings.HasPrefix(glob, "/") || strings.Contains(glob, "://")) {
 			c.warn(indexed(at, i), "matches no project; write only its path, such as group/name")

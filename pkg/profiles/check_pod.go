@@ -10,8 +10,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-const kueueLabel = "kueue.x-k8s.io/queue-name"
-
 // checkPodFields covers the fields that are copied onto the pod as they are.
 func (c *checker) checkPodFields(p *Profile) {
 	if strings.ContainsFunc(p.DefaultImage, unicode.IsSpace) || p.DefaultImage == PlaceholderImage {
@@ -23,10 +21,10 @@ func (c *checker) checkPodFields(p *Profile) {
 	for _, key := range sortedKeys(p.Labels) {
 		c.checkNotOurs(keyed("labels", key), key)
 	}
-	if _, queues := p.Labels[kueueLabel]; queues {
-		c.warn(keyed("labels", kueueLabel), "queues nothing, since Kueue's webhook sees the pod before podtailor does; have the runner set this label")
-	}
 	c.checkAnnotations(p.Annotations)
+	for _, key := range p.lateKeys() {
+		c.warn(key.Field, key.whyLate())
+	}
 	for i, name := range p.ImagePullSecrets {
 		c.checkObjectName(indexed("image_pull_secrets", i), name)
 	}

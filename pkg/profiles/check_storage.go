@@ -2,6 +2,7 @@ package profiles
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -37,12 +38,18 @@ func claimSizes(p *Profile) []Setting {
 // Reaches reports whether containers of the role get the mount.
 func (m Mount) Reaches(role string) bool { return len(m.Roles) == 0 || slices.Contains(m.Roles, role) }
 
+// variableReference matches the start of $(NAME), ${NAME}, $NAME and {{ NAME }}.
+var variableReference = regexp.MustCompile(`\$[({A-Za-z_]|\{\{`)
+
 func (c *checker) checkMount(at string, m Mount) {
 	if !path.IsAbs(m.Path) || path.Clean(m.Path) == "/" || strings.Contains(m.Path, ":") {
 		c.failValue(at+".path", "must be an absolute path below /, with no ':'")
 	}
 	if path.IsAbs(m.SubPath) || slices.Contains(strings.Split(m.SubPath, "/"), "..") {
 		c.failValue(at+".sub_path", "must be a relative path with no '..'")
+	}
+	if variableReference.MatchString(m.SubPath) {
+		c.warn(at+".sub_path", "is used as it is written, with no variable expanded, so all jobs share that one folder")
 	}
 	for i, role := range m.Roles {
 		c.checkOneOf(indexed(at+".roles", i), role, Roles()...)

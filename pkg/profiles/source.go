@@ -49,6 +49,8 @@ type Source struct {
 	// guesses counts the entries that were only guessed, and full is set once maxProfiles has been passed.
 	guesses int
 	full    bool
+	// setsRunFirst is set for Helm values that turn webhook.runFirst on.
+	setsRunFirst bool
 }
 
 // AllFaults returns the faults of the source and of its profiles, in the order of the text. Past 100, a last one says that there are more.
@@ -56,6 +58,9 @@ func (s *Source) AllFaults() Faults {
 	all := slices.Clone(s.Faults)
 	for _, entry := range s.Entries {
 		all = append(all, entry.ownFaults()...)
+	}
+	if s.setsRunFirst {
+		all = all.WhenRunFirst()
 	}
 	all.Sort()
 	if len(all) == 0 {
@@ -130,6 +135,7 @@ func (s *Source) readKey(key string, t *text, holdsGlobals bool) {
 var listKeys = []string{"profiles", "runnerProfiles"}
 
 func (s *Source) readDocument(t *text, root *yaml.Node) {
+	s.setsRunFirst = s.setsRunFirst || childText(root, "webhook", "runFirst") == "true"
 	isList := false
 	for _, m := range members(root) {
 		if meant := misspeltListKey(root, m); meant != "" {

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 const arcGroup = 1001
@@ -21,9 +23,23 @@ var arcRunner = runner{
 	choosesDir: true,
 	workVolume: "work",
 	group:      arcGroup,
-	witness:    witness{facts: map[Fact]func(*corev1.Pod) string{Project: arcScope}},
+	witness:    witness{facts: map[Fact]func(*corev1.Pod) string{Project: arcScope}, spell: spellForARC},
 
 	sharesWorkspace: startsWorkflowPods,
+}
+
+// spellForARC shortens the owner and the repository as ARC does, each of which is a label of its own.
+func spellForARC(project string) string {
+	const cutMark = "-trim"
+	parts := strings.Split(project, "/")
+	for i, part := range parts {
+		if isPastLabelLength(part) {
+			parts[i] = part[:validation.LabelValueMaxLength-len(cutMark)] + cutMark
+		} else {
+			parts[i] = trimForLabel(part)
+		}
+	}
+	return strings.Join(parts, "/")
 }
 
 // startsWorkflowPods recognises a runner in kubernetes mode.

@@ -69,6 +69,15 @@ func DockerData(c *corev1.Container) (dir string, rootless bool) {
 	return cmp.Or(d.Dir, rootData), false
 }
 
+// RunsAsRoot reports whether the container is known to: by its user, or as Docker's own image of the daemon.
+func RunsAsRoot(pod *corev1.Pod, c *corev1.Container) bool {
+	if user := RunAsUser(pod, c); user >= 0 {
+		return user == 0
+	}
+	repository, tag := splitImage(c.Image)
+	return repository == "docker" && hasWord(tag, "dind") && !hasWord(tag, "rootless")
+}
+
 // RunAsUser returns the container's user, or -1 if the image decides.
 func RunAsUser(pod *corev1.Pod, c *corev1.Container) int64 {
 	if c.SecurityContext != nil && c.SecurityContext.RunAsUser != nil {

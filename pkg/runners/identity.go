@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // Fact is something that a runner may write on a pod about its job. It is spelt as the key of allowed_jobs that matches it.
@@ -64,6 +65,23 @@ func Spell(runner, text string) string {
 		return spell(text)
 	}
 	return text
+}
+
+// labelPunctuation may not begin or end a label's value.
+const labelPunctuation = "-_."
+
+// trimForLabel leaves a glob such as _* as it is: trimmed, it would match every name.
+func trimForLabel(name string) string {
+	trimmed := strings.Trim(name, labelPunctuation)
+	if strings.Trim(trimmed, "*") == "" {
+		return name
+	}
+	return trimmed
+}
+
+// isPastLabelLength is false for a glob, whose length says little about the names that it matches.
+func isPastLabelLength(name string) bool {
+	return len(name) > validation.LabelValueMaxLength && !strings.Contains(name, "*")
 }
 
 // Origin tells people which job a pod belongs to. Any part may be empty, and the job's author may have chosen any.

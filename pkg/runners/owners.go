@@ -13,7 +13,13 @@ import (
 // With no managedFields, or unreadable ones, everything counts as the creator's.
 type Owners struct {
 	managers []ownedFields
+	// sizedByRunner names the container whose requests the creator wrote, but nobody chose.
+	sizedByRunner string
 }
+
+// AutomaticRequestsAnnotation names the container that came with only its runner's automatic requests.
+// managedFields would show those as the creator's, even once a profile has replaced them.
+const AutomaticRequestsAnnotation = "gocdnext.io/automatic-requests"
 
 type ownedFields struct {
 	Metadata struct {
@@ -33,6 +39,8 @@ type ownedVolume struct {
 }
 
 type ownedContainer struct {
+	// Env is long and seldom needed, so it is read only when asked for.
+	Env       json.RawMessage `json:"f:env"`
 	Resources struct {
 		Requests map[string]struct{} `json:"f:requests"`
 		Limits   map[string]struct{} `json:"f:limits"`
@@ -51,7 +59,11 @@ func OwnersOf(pod *corev1.Pod) Owners {
 			return Owners{}
 		}
 	}
-	return Owners{managers}
+	owners := Owners{managers: managers}
+	if name := pod.Annotations[AutomaticRequestsAnnotation]; !owners.WroteAnnotation(AutomaticRequestsAnnotation) {
+		owners.sizedByRunner = name
+	}
+	return owners
 }
 
 func (f *ownedFields) container(c Container) (ownedContainer, bool) {
@@ -59,7 +71,7 @@ func (f *ownedFields) container(c Container) (ownedContainer, bool) {
 	if c.IsInit {
 		list = f.Spec.InitContainers
 	}
-	owned, found := list[`k:{"name":"`+c.Name+`"}`]
+	owned, found := list[itemKey(c.Name)]
 	return owned, found
 }
 
@@ -107,6 +119,9 @@ func (o Owners) wrote(has func(*ownedFields) bool) bool {
 
 // Wrote reports whether the pod's creator, not admission, filled the slot.
 func (o Owners) Wrote(c Container, slot Slot) bool {
+	if o.sizedByRunner != "" && c.Name == o.sizedByRunner && !slot.IsLimit {
+		return false
+	}
 	return o.wrote(func(f *ownedFields) bool {
 		owned, _ := f.container(c)
 		return owned.has(slot)
@@ -129,8 +144,33 @@ func (c ownedContainer) has(slot Slot) bool {
 
 // WroteClaim reports whether the pod's creator, not admission, made the volume an ephemeral claim.
 func (o Owners) WroteClaim(volume string) bool {
-	return o.wrote(func(f *ownedFields) bool { return f.Spec.Volumes[`k:{"name":"`+volume+`"}`].Ephemeral != nil })
+	return o.wrote(func(f *ownedFields) bool { return f.Spec.Volumes[itemKey(volume)].Ephemeral != nil })
 }
+
+// WroteVolume reports whether the pod's creator, not admission, added the volume.
+func (o Owners) WroteVolume(name string) bool {
+	return o.wrote(func(f *ownedFields) bool {
+		_, found := f.Spec.Volumes[itemKey(name)]
+		return found
+	})
+}
+
+// VariablesOf returns a test of whether the pod's creator, not admission, gave the container a variable.
+func (o Owners) VariablesOf(c Container) (wrote func(name string) bool) {
+	written, areKnown := map[string]struct{}{}, o.AreKnown()
+	for i := range o.managers {
+		if owned, _ := o.managers[i].container(c); owned.Env != nil && json.Unmarshal(owned.Env, &written) != nil {
+			areKnown = false
+		}
+	}
+	return func(name string) bool {
+		_, found := written[itemKey(name)]
+		return found || !areKnown
+	}
+}
+
+// itemKey is how managedFields name the item of a list.
+func itemKey(name string) string { return `k:{"name":"` + name + `"}` }
 
 // WroteAnnotation reports whether the pod's creator, not admission, set the annotation.
 func (o Owners) WroteAnnotation(key string) bool {

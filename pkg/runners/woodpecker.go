@@ -2,11 +2,14 @@ package runners
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // Woodpecker makes one pod for each step and each service.
@@ -25,7 +28,7 @@ var woodpecker = runner{
 	// These hold only while a step may not set labels. Two repositories can have one label for their name.
 	witness: witness{
 		facts: map[Fact]func(*corev1.Pod) string{ProjectID: label("woodpecker-ci.org/repo-id"), Ref: woodpeckerRef},
-		spell: func(ref string) string { return notInWoodpeckerLabel.ReplaceAllString(strings.ToLower(ref), "-") },
+		spell: spellForWoodpecker,
 	},
 	// A pod has one container, which is named after the run.
 	stepName: func(*corev1.Container) string { return "" },
@@ -37,11 +40,26 @@ var woodpecker = runner{
 	},
 }
 
-var notInWoodpeckerLabel = regexp.MustCompile(`[^a-z0-9_.*-]+`)
+var (
+	notInWoodpeckerLabel = regexp.MustCompile(`[^a-z0-9_.*-]+`)
+	runOfPunctuation     = regexp.MustCompile(`[-_.]{2,}`)
+)
 
-// woodpeckerRef lists the events whose code is the branch's own. For a pull request, and for a deployment of one, the label has the target.
+func spellForWoodpecker(ref string) string {
+	label := notInWoodpeckerLabel.ReplaceAllString(strings.ToLower(ref), "-")
+	label = trimForLabel(runOfPunctuation.ReplaceAllString(label, "-"))
+	if !isPastLabelLength(label) {
+		return label
+	}
+	// A long name is cut, and ends in 16 digits of its hash.
+	ending := fmt.Sprintf("-%.8x", sha256.Sum256([]byte(ref)))
+	return strings.TrimRight(label[:validation.LabelValueMaxLength-len(ending)], labelPunctuation) + ending
+}
+
+// woodpeckerRef lists the events whose code is the branch's own. For a pull request, and for a deployment
+// of one, the label has the target. For a tag it has the branch that the tag was made on, or nothing.
 func woodpeckerRef(pod *corev1.Pod) string {
-	if !slices.Contains([]string{"push", "tag", "manual", "cron"}, pod.Labels["woodpecker-ci.org/event"]) {
+	if !slices.Contains([]string{"push", "manual", "cron"}, pod.Labels["woodpecker-ci.org/event"]) {
 		return ""
 	}
 	return pod.Labels["woodpecker-ci.org/commit-branch"]

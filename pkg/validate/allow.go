@@ -58,8 +58,7 @@ func (j *judging) tolerations() {
 	}
 	var excused map[corev1.Toleration]bool
 	for _, t := range j.Pod.Spec.Tolerations {
-		isServers := (t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable) && t.Effect == corev1.TaintEffectNoExecute
-		if isServers || allowed.Permits(t.Key) {
+		if isFromAPIServer(t) || allowed.Permits(t.Key) {
 			continue
 		}
 		if excused == nil {
@@ -74,6 +73,18 @@ func (j *judging) tolerations() {
 		}
 		excused[valueOf(t)] = true // Once is enough.
 	}
+}
+
+// isFromAPIServer recognises the tolerations that the API server's own plugins give to ordinary pods.
+func isFromAPIServer(t corev1.Toleration) bool {
+	switch t.Key {
+	case corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable:
+		return t.Effect == corev1.TaintEffectNoExecute
+	case corev1.TaintNodeMemoryPressure:
+		// PodTolerationRestriction, which AKS and OpenShift enable, gives this to every pod that is not BestEffort.
+		return t.Effect == corev1.TaintEffectNoSchedule && t.Operator == corev1.TolerationOpExists
+	}
+	return false
 }
 
 // excusedTolerations are those that the pod had, and those that admission gives it.

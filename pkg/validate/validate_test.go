@@ -99,3 +99,21 @@ func TestTags(t *testing.T) {
 		})
 	}
 }
+
+func TestOnlyThePlatformsOwnMemoryPressureTolerationPasses(t *testing.T) {
+	const key = "key: node.kubernetes.io/memory-pressure, "
+	for toleration, passes := range map[string]bool{
+		key + "operator: Exists, effect: NoSchedule":                                  true,
+		key + "operator: Exists":                                                      false,
+		key + "operator: Exists, effect: NoExecute":                                   false,
+		key + "value: x, effect: NoSchedule":                                          false,
+		"key: node.kubernetes.io/disk-pressure, operator: Exists, effect: NoSchedule": false,
+	} {
+		pod := testkit.Pod(t, "{annotations: {gocdnext.io/closed-tolerations: 'true'}}", "{}")
+		pod.Spec.Tolerations = []corev1.Toleration{*testkit.Object[corev1.Toleration](t, "{"+toleration+"}")}
+		result := validate.Check(validate.Input{
+			Pod: pod, Namespace: &corev1.Namespace{}, Profile: testkit.Profile(t, "allow: {tolerations: []}"),
+		})
+		assert.Equal(t, passes, len(result.Faults) == 0, toleration)
+	}
+}

@@ -91,6 +91,7 @@ spec:
     volumeMounts:
     - mountPath: /home/runner/_work
       name: work
+      subPath: podtailor-root
     - mountPath: /var/run
       name: dind-sock
     - mountPath: /etc/corporate-ca
@@ -125,12 +126,14 @@ spec:
     volumeMounts:
     - mountPath: /home/runner/_work
       name: work
+      subPath: podtailor-root
     - mountPath: /var/run
       name: dind-sock
     - mountPath: /home/runner/externals
       name: dind-externals
     - mountPath: /var/lib/docker
       name: dind-storage
+      subPath: podtailor-root
     - mountPath: /etc/docker/daemon.json
       name: podtailor-8d6291608b
       subPath: daemon.json

@@ -64,6 +64,7 @@ spec:
       name: externals
     - mountPath: /__w
       name: work
+      subPath: podtailor-root
     - mountPath: /github
       name: github
     - mountPath: /etc/corporate-ca
@@ -97,6 +98,7 @@ spec:
       name: externals
     - mountPath: /__w
       name: work
+      subPath: podtailor-root
     - mountPath: /github
       name: github
     - mountPath: /etc/corporate-ca
@@ -131,6 +133,7 @@ spec:
       name: externals
     - mountPath: /mnt/work
       name: work
+      subPath: podtailor-root
     - mountPath: /mnt/github
       name: github
     - mountPath: /etc/corporate-ca

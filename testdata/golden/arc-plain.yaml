@@ -87,6 +87,7 @@ spec:
     volumeMounts:
     - mountPath: /home/runner/_work
       name: work
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true

@@ -60,6 +60,7 @@ spec:
       name: runner
     - mountPath: /runner/_work
       name: work
+      subPath: podtailor-root
     - mountPath: /run
       name: var-run
     - mountPath: /etc/corporate-ca
@@ -90,10 +91,12 @@ spec:
       name: runner
     - mountPath: /runner/_work
       name: work
+      subPath: podtailor-root
     - mountPath: /run
       name: var-run
     - mountPath: /var/lib/docker
       name: dind-storage
+      subPath: podtailor-root
     - mountPath: /etc/docker/daemon.json
       name: podtailor-8d6291608b
       subPath: daemon.json

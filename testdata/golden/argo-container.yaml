@@ -112,6 +112,7 @@ spec:
       name: var-run-argo
     - mountPath: /workspace
       name: workspace
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true

@@ -84,6 +84,7 @@ spec:
     volumeMounts:
     - mountPath: /workspace
       name: workspace
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
@@ -122,6 +123,7 @@ spec:
     volumeMounts:
     - mountPath: /workspace
       name: workspace
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
@@ -153,6 +155,7 @@ spec:
     volumeMounts:
     - mountPath: /workspace
       name: workspace
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
@@ -183,6 +186,7 @@ spec:
     volumeMounts:
     - mountPath: /workspace
       name: workspace
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
@@ -207,6 +211,7 @@ spec:
     volumeMounts:
     - mountPath: /workspace
       name: workspace
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true

@@ -59,6 +59,7 @@ spec:
     volumeMounts:
     - mountPath: /drone/src
       name: drone-wwwwwwwwwwwwwwwwwwww
+      subPath: podtailor-root
     - mountPath: /run/drone
       name: drone-ssssssssssssssssssss
     - mountPath: /etc/corporate-ca
@@ -100,10 +101,12 @@ spec:
     volumeMounts:
     - mountPath: /drone/src
       name: drone-wwwwwwwwwwwwwwwwwwww
+      subPath: podtailor-root
     - mountPath: /run/drone
       name: drone-ssssssssssssssssssss
     - mountPath: /var/lib/docker
       name: dind-storage
+      subPath: podtailor-root
     - mountPath: /etc/docker/daemon.json
       name: podtailor-8d6291608b
       subPath: daemon.json
@@ -159,6 +162,7 @@ spec:
     volumeMounts:
     - mountPath: /drone/src
       name: drone-wwwwwwwwwwwwwwwwwwww
+      subPath: podtailor-root
     - mountPath: /run/drone
       name: drone-ssssssssssssssssssss
     - mountPath: /etc/corporate-ca
@@ -214,6 +218,7 @@ spec:
     volumeMounts:
     - mountPath: /drone/src
       name: drone-wwwwwwwwwwwwwwwwwwww
+      subPath: podtailor-root
     - mountPath: /run/drone
       name: drone-ssssssssssssssssssss
     - mountPath: /etc/corporate-ca

@@ -54,6 +54,7 @@ spec:
     volumeMounts:
     - mountPath: /workspace/org/repo
       name: workspace
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true

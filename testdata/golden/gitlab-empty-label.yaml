@@ -125,6 +125,7 @@ spec:
       name: logs
     - mountPath: /builds
       name: repo
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
@@ -160,6 +161,7 @@ spec:
       name: logs
     - mountPath: /builds
       name: repo
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
@@ -198,6 +200,7 @@ spec:
       name: logs
     - mountPath: /builds
       name: repo
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true

@@ -127,6 +127,7 @@ spec:
       name: logs
     - mountPath: /builds
       name: repo
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
@@ -162,6 +163,7 @@ spec:
       name: logs
     - mountPath: /builds
       name: repo
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
@@ -200,6 +202,7 @@ spec:
       name: logs
     - mountPath: /builds
       name: repo
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true

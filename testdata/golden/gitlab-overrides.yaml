@@ -129,6 +129,7 @@ spec:
       name: logs
     - mountPath: /builds
       name: repo
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
@@ -164,6 +165,7 @@ spec:
       name: logs
     - mountPath: /builds
       name: repo
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
@@ -202,6 +204,7 @@ spec:
       name: logs
     - mountPath: /builds
       name: repo
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true

@@ -131,6 +131,7 @@ spec:
       name: logs
     - mountPath: /builds
       name: repo
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
@@ -167,6 +168,7 @@ spec:
       name: logs
     - mountPath: /builds
       name: repo
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
@@ -246,6 +248,7 @@ spec:
       name: logs
     - mountPath: /builds
       name: repo
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
@@ -325,8 +328,10 @@ spec:
       name: logs
     - mountPath: /builds
       name: repo
+      subPath: podtailor-root
     - mountPath: /var/lib/docker
       name: dind-storage
+      subPath: podtailor-root
     - mountPath: /etc/docker/daemon.json
       name: podtailor-8d6291608b
       subPath: daemon.json
@@ -372,6 +377,7 @@ spec:
       name: logs
     - mountPath: /builds
       name: repo
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true

@@ -145,6 +145,7 @@ spec:
       name: dind-socket
     - mountPath: /var/lib/docker
       name: dind-storage
+      subPath: podtailor-root
     - mountPath: /etc/docker/daemon.json
       name: podtailor-8d6291608b
       subPath: daemon.json

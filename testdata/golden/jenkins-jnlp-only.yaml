@@ -4,6 +4,7 @@ metadata:
   annotations:
     buildUrl: http://jenkins.example.com/job/demo/12/
     gocdnext.io/applied: all-fields@a4e369e8d4
+    gocdnext.io/automatic-requests: jnlp
     karpenter.sh/do-not-disrupt: "true"
     runUrl: job/demo/12/
   labels:
@@ -62,14 +63,15 @@ spec:
         memory: 4Gi
         nvidia.com/gpu: "1"
       requests:
-        cpu: 100m
+        cpu: "1"
         ephemeral-storage: 1Gi
-        memory: 256Mi
+        memory: 2Gi
         nvidia.com/gpu: "1"
     volumeMounts:
     - mountPath: /home/jenkins/agent
       name: workspace-volume
       readOnly: false
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true

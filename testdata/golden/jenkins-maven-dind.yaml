@@ -4,6 +4,7 @@ metadata:
   annotations:
     buildUrl: http://jenkins.example.com/job/demo/12/
     gocdnext.io/applied: all-fields@a4e369e8d4
+    gocdnext.io/automatic-requests: jnlp
     karpenter.sh/do-not-disrupt: "true"
     runUrl: job/demo/12/
   labels:
@@ -66,6 +67,7 @@ spec:
     - mountPath: /home/jenkins/agent
       name: workspace-volume
       readOnly: false
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
@@ -95,8 +97,10 @@ spec:
     - mountPath: /home/jenkins/agent
       name: workspace-volume
       readOnly: false
+      subPath: podtailor-root
     - mountPath: /var/lib/docker
       name: dind-storage
+      subPath: podtailor-root
     - mountPath: /etc/docker/daemon.json
       name: podtailor-8d6291608b
       subPath: daemon.json
@@ -124,13 +128,14 @@ spec:
         ephemeral-storage: 20Gi
         memory: 512Mi
       requests:
-        cpu: 100m
+        cpu: 50m
         ephemeral-storage: "0"
-        memory: 256Mi
+        memory: 64Mi
     volumeMounts:
     - mountPath: /home/jenkins/agent
       name: workspace-volume
       readOnly: false
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true

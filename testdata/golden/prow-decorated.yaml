@@ -54,6 +54,7 @@ spec:
     volumeMounts:
     - mountPath: /home/prow/go
       name: code
+      subPath: podtailor-root
     - mountPath: /logs
       name: logs
     - mountPath: /etc/corporate-ca
@@ -104,6 +105,7 @@ spec:
     volumeMounts:
     - mountPath: /home/prow/go
       name: code
+      subPath: podtailor-root
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true

@@ -88,6 +88,7 @@ spec:
       readOnly: true
     - mountPath: /workspace
       name: tekton-internal-workspace
+      subPath: podtailor-root
     - mountPath: /tekton/home
       name: tekton-internal-home
     - mountPath: /tekton/results
@@ -151,6 +152,7 @@ spec:
       readOnly: true
     - mountPath: /workspace
       name: tekton-internal-workspace
+      subPath: podtailor-root
     - mountPath: /tekton/home
       name: tekton-internal-home
     - mountPath: /tekton/results
@@ -188,6 +190,7 @@ spec:
       name: docker-sock
     - mountPath: /var/lib/docker
       name: dind-storage
+      subPath: podtailor-root
     - mountPath: /etc/docker/daemon.json
       name: podtailor-8d6291608b
       subPath: daemon.json

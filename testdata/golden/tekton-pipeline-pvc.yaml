@@ -103,6 +103,7 @@ spec:
       readOnly: true
     - mountPath: /workspace
       name: tekton-internal-workspace
+      subPath: podtailor-root
     - mountPath: /tekton/home
       name: tekton-internal-home
     - mountPath: /tekton/results
@@ -169,6 +170,7 @@ spec:
       readOnly: true
     - mountPath: /workspace
       name: tekton-internal-workspace
+      subPath: podtailor-root
     - mountPath: /tekton/home
       name: tekton-internal-home
     - mountPath: /tekton/results
@@ -235,6 +237,7 @@ spec:
       readOnly: true
     - mountPath: /workspace
       name: tekton-internal-workspace
+      subPath: podtailor-root
     - mountPath: /tekton/home
       name: tekton-internal-home
     - mountPath: /tekton/results

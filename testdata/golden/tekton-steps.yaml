@@ -91,6 +91,7 @@ spec:
       readOnly: true
     - mountPath: /workspace
       name: tekton-internal-workspace
+      subPath: podtailor-root
     - mountPath: /tekton/home
       name: tekton-internal-home
     - mountPath: /tekton/results
@@ -157,6 +158,7 @@ spec:
       readOnly: true
     - mountPath: /workspace
       name: tekton-internal-workspace
+      subPath: podtailor-root
     - mountPath: /tekton/home
       name: tekton-internal-home
     - mountPath: /tekton/results
@@ -223,6 +225,7 @@ spec:
       readOnly: true
     - mountPath: /workspace
       name: tekton-internal-workspace
+      subPath: podtailor-root
     - mountPath: /tekton/home
       name: tekton-internal-home
     - mountPath: /tekton/results

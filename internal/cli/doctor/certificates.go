@@ -25,6 +25,14 @@ func (e *exam) clientConfigs(ctx context.Context) ([]admissionv1.WebhookClientCo
 			configs = append(configs, mutating.Webhooks[i].ClientConfig)
 		}
 	}
+	// An older chart has no such configuration. If it is needed and missing, checkOrder says so.
+	first, err := e.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(ctx, kube.FirstName, metav1.GetOptions{})
+	if kube.IgnoreNotFound(err) != nil {
+		return nil, err
+	}
+	for i := range first.Webhooks {
+		configs = append(configs, first.Webhooks[i].ClientConfig)
+	}
 	validating, err := e.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(ctx, kube.AppName, metav1.GetOptions{})
 	found, err := e.exists(err, "ValidatingWebhookConfiguration "+kube.AppName)
 	for i := 0; found && i < len(validating.Webhooks); i++ {

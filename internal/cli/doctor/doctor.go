@@ -60,7 +60,8 @@ func Examine(ctx context.Context, install cluster.Install, podNamespace string) 
 		name string
 		run  func(context.Context) (fine string, err error)
 	}{
-		{"install", e.checkInstall}, {"certificates", e.checkCertificates}, {"profiles", e.checkProfiles}, {"namespaces", e.checkNamespaces},
+		{"install", e.checkInstall}, {"certificates", e.checkCertificates}, {"order", e.checkOrder},
+		{"profiles", e.checkProfiles}, {"namespaces", e.checkNamespaces},
 		{"access", e.checkAccess}, {"secrets", e.checkSecrets}, {"references", e.checkReferences}, {"classes", e.checkClasses}, {"nodes", e.checkNodes},
 		{"history", e.checkHistory}, {"usage", e.checkUsage}, {"dry run", e.checkDryRun},
 	} {

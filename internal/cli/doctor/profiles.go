@@ -25,7 +25,8 @@ func statusOf(isWarning bool) Status {
 func (e *exam) checkProfiles(ctx context.Context) (string, error) {
 	catalogue := e.snapshot.Profiles
 	for _, source := range catalogue.Sources() {
-		for _, fault := range catalogue.Resolved(source).AllFaults() {
+		// Those warnings go by webhooks' usual names, and checkOrder goes by the real ones.
+		for _, fault := range catalogue.Resolved(source).AllFaults().WhenRunFirst() {
 			e.report(statusOf(fault.Warning), fault.String(), "mend it in git; `podtailor lint` finds this before it is applied")
 		}
 	}

@@ -138,6 +138,8 @@ func applyLimitRange(pod *corev1.Pod, limitRange *corev1.LimitRange) {
 // fieldSet is a node of managedFields.
 type fieldSet map[string]fieldSet
 
+func itemKey(name string) string { return `k:{"name":"` + name + `"}` }
+
 // claimOwnership writes the part of managedFields that the rules read, for a creator who wrote the whole pod.
 func claimOwnership(pod *corev1.Pod) {
 	names := func(list corev1.ResourceList) fieldSet {
@@ -153,15 +155,24 @@ func claimOwnership(pod *corev1.Pod) {
 		if c.IsInit {
 			list = spec["f:initContainers"]
 		}
-		list[`k:{"name":"`+c.Name+`"}`] = fieldSet{"f:resources": {"f:requests": names(c.Resources.Requests), "f:limits": names(c.Resources.Limits)}}
+		variables := fieldSet{}
+		for _, v := range c.Env {
+			variables[itemKey(v.Name)] = fieldSet{}
+		}
+		list[itemKey(c.Name)] = fieldSet{
+			"f:env":       variables,
+			"f:resources": {"f:requests": names(c.Resources.Requests), "f:limits": names(c.Resources.Limits)},
+		}
 	}
 	if whole := pod.Spec.Resources; whole != nil {
 		spec["f:resources"] = fieldSet{"f:requests": names(whole.Requests), "f:limits": names(whole.Limits)}
 	}
 	for i := range pod.Spec.Volumes {
-		if volume := &pod.Spec.Volumes[i]; volume.Ephemeral != nil {
-			spec["f:volumes"][`k:{"name":"`+volume.Name+`"}`] = fieldSet{"f:ephemeral": {}}
+		volume, source := &pod.Spec.Volumes[i], fieldSet{}
+		if volume.Ephemeral != nil {
+			source["f:ephemeral"] = fieldSet{}
 		}
+		spec["f:volumes"][itemKey(volume.Name)] = source
 	}
 	annotations := fieldSet{}
 	for key := range pod.Annotations {

@@ -29,7 +29,8 @@ var converter = sync.OnceValue(func() managedfields.TypeConverter { return apply
 // AsSubmitted works back from a stored pod to what its creator sent, by keeping
 // only the fields that some field manager owns: admission's additions have no
 // owner. A value that admission replaced, or added to a list that is owned as
-// a whole, such as tolerations, cannot be told apart and stays. The exception is an image, which we note on the pod.
+// a whole, such as tolerations, cannot be told apart and stays.
+// The exceptions are an image and a runner's automatic requests, which we note on the pod.
 func AsSubmitted(live *corev1.Pod) (*Pod, error) {
 	pod := &Pod{
 		Kind: "Pod", Name: live.Name, Namespace: live.Namespace,
@@ -63,6 +64,7 @@ func AsSubmitted(live *corev1.Pod) (*Pod, error) {
 	submitted := corev1.Pod{TypeMeta: live.TypeMeta}
 	if err = json.Unmarshal(pod.JSON, &submitted); err == nil {
 		restorePlaceholders(&submitted, live)
+		restoreAutomaticRequests(&submitted, live)
 		pod.JSON, err = json.Marshal(submitted)
 	}
 	return pod, cmp.Or(err, pod.Merge(metav1.ObjectMeta{Name: live.Name, Namespace: live.Namespace}), pod.check())
@@ -132,5 +134,20 @@ func restorePlaceholders(submitted, live *corev1.Pod) {
 		if slices.Contains(names, c.Name) {
 			c.Image = profiles.PlaceholderImage
 		}
+	}
+}
+
+// restoreAutomaticRequests gives a Jenkins agent back the requests that its plugin sent.
+func restoreAutomaticRequests(submitted, live *corev1.Pod) {
+	const key = runners.AutomaticRequestsAnnotation
+	if live.Annotations[key] == submitted.Annotations[key] {
+		return
+	}
+	layout, err := runners.Detect(submitted, runners.Owners{})
+	if err != nil {
+		return // The preview will say what is wrong with the pod.
+	}
+	if c, requests := layout.AutomaticRequests(); requests != nil {
+		c.Resources.Requests = requests.DeepCopy()
 	}
 }

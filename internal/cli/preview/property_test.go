@@ -149,6 +149,9 @@ func TestInventedFieldsSurviveInPlace(t *testing.T) {
 	}
 	for _, trial := range trials(t)[:100] {
 		planted, found := 0, 0
+		if whole := trial.pod.Spec.Resources; whole != nil && whole.Size() == 0 {
+			continue // An empty one is removed, with whatever is planted in it.
+		}
 		document := walk(t, "", encode(t, trial.pod), func(key string, object map[string]node) {
 			if slices.Contains(structs, key) {
 				object["invented"] = mark(key, object)

@@ -15,6 +15,10 @@ import (
 const (
 	// AppName names the Deployment, the Service, the lease and both webhook configurations.
 	AppName = "podtailor"
+	// FirstName names the mutating configuration that has the rules under webhook.runFirst. It sorts before others.
+	FirstName = FirstPrefix + AppName
+	// FirstPrefix is what makes it do so.
+	FirstPrefix = "0-"
 	// DefaultNamespace is where podtailor is installed, and where profiles live.
 	DefaultNamespace = "podtailor-system"
 	// ManagedByLabel marks, for people, the objects that the server creates.

@@ -69,6 +69,9 @@ spec:
             {{- with .Values.helpURL }}
             - {{ printf "--help-url=%s" . | quote }}
             {{- end }}
+            {{- if .Values.webhook.runFirst }}
+            - --run-first
+            {{- end }}
             {{- if .Values.prune.enabled }}
             - --prune
             {{- end }}

@@ -48,7 +48,7 @@
 # To inject the CA bundle.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
-  resourceNames: [podtailor]
+  resourceNames: [podtailor, 0-podtailor]
   verbs: [get, list, watch, patch]
 {{- end }}
 {{- if .root.Values.prune.enabled }}

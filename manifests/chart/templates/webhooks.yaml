@@ -64,47 +64,70 @@ matchConditions:
       {{- include "podtailor.ownedByManager" . | nindent 6 }})
 {{- end }}
 
+{{/* Takes root, and optionally name. */}}
 {{- define "podtailor.configurationMetadata" -}}
-{{ include "podtailor.metadata" (dict "root" . "clusterWide" true) }}
+{{ include "podtailor.metadata" (dict "root" .root "name" .name "clusterWide" true) }}
 {{- /* AKS would otherwise take over namespaceSelector, and the next upgrade would fail on the conflict. */}}
 {{- $annotations := dict "admissions.enforcer/disabled" "true" }}
-{{- if eq .Values.certificates.mode "cert-manager" }}
-{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/podtailor" .Release.Namespace) }}
+{{- if eq .root.Values.certificates.mode "cert-manager" }}
+{{- $_ := set $annotations "cert-manager.io/inject-ca-from" (printf "%s/podtailor" .root.Release.Namespace) }}
 {{- end }}
 annotations:
-  {{- mergeOverwrite $annotations (.Values.webhook.annotations | default dict) | toYaml | nindent 2 }}
+  {{- mergeOverwrite $annotations (.root.Values.webhook.annotations | default dict) | toYaml | nindent 2 }}
 {{- end -}}
 
+{{- /*
+Webhooks are called in the order of their configurations' names. Both of ours always exist and hold the CA,
+and only one has rules. That one is rendered first, so that at a switch it gets them before the other loses them.
+*/}}
+{{- $names := list "podtailor" "0-podtailor" }}
+{{- if .Values.webhook.runFirst }}
+{{- $names = reverse $names }}
+{{- $usual := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "podtailor" }}
+{{- $first := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "0-podtailor" }}
+{{- if and $usual (not $first) (first $usual.webhooks).rules }}
+{{- fail "webhook.runFirst would refuse pods until 0-podtailor holds the CA: upgrade without it first, and then turn it on" }}
+{{- end }}
+{{- end }}
+{{- range $index, $name := $names }}
+{{- $inUse := eq $index 0 }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  {{- include "podtailor.configurationMetadata" . | nindent 2 }}
+  {{- include "podtailor.configurationMetadata" (dict "root" $ "name" $name) | nindent 2 }}
 webhooks:
   # This entry may add the label. It comes first so that the next is then called
   # too: only an entry that has been called is called again after a later injector.
   - name: fallback.podtailor.gocdnext.io
     reinvocationPolicy: IfNeeded
     {{- include "podtailor.podWebhook" (dict "root" $ "path" "/mutate-pods" "fallback" true) | nindent 4 }}
-    {{- include "podtailor.onCreate" . | nindent 4 }}
-    {{- include "podtailor.exceptManagers" . | nindent 4 }}
+    {{- if $inUse }}
+    {{- include "podtailor.onCreate" $ | nindent 4 }}
+    {{- end }}
+    {{- include "podtailor.exceptManagers" $ | nindent 4 }}
   - name: pods.podtailor.gocdnext.io
     reinvocationPolicy: IfNeeded
     {{- include "podtailor.podWebhook" (dict "root" $ "path" "/mutate-pods") | nindent 4 }}
-    {{- include "podtailor.onCreate" . | nindent 4 }}
+    {{- if $inUse }}
+    {{- include "podtailor.onCreate" $ | nindent 4 }}
+    {{- end }}
   # The selector is on the Binding's own labels, so the scheduler's never match.
   - name: bindings.podtailor.gocdnext.io
     reinvocationPolicy: IfNeeded
     {{- include "podtailor.podWebhook" (dict "root" $ "path" "/mutate-pods") | nindent 4 }}
+    {{- if $inUse }}
     rules:
       - apiGroups: [""]
         apiVersions: [v1]
         operations: [CREATE]
         resources: [pods/binding, bindings]
+    {{- end }}
 ---
+{{- end }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  {{- include "podtailor.configurationMetadata" . | nindent 2 }}
+  {{- include "podtailor.configurationMetadata" (dict "root" $) | nindent 2 }}
 webhooks:
   # CREATE has an entry of its own, since a match condition costs about 5% of a create.
   - name: pods.podtailor.gocdnext.io
