@@ -42,7 +42,7 @@ test: ## Run every test: unit, e2e and, where the machine allows, e2e-node
 unit: ## Run the tests that need no control plane
 	go test $(UNIT)
 
-e2e: ## Run the tests on a real control plane; KUBERNETES_VERSION=1.30 picks another
+e2e: ## Run the tests on a real control plane; KUBERNETES_VERSION picks 1.30 to 1.34, or 1.37
 	@$(GOTEST) $(RACE) ./e2e
 
 e2e-node: ## Run the demo, and real jobs and Tekton on a real kubelet, which takes Linux, root and cgroup v1
@@ -59,6 +59,7 @@ verify: ## Fail if a generated file or go.mod has drifted
 	CI=true go test -count=1 ./manifests ./docs ./internal/cli -run Generated
 	go mod tidy -diff
 	go -C e2e/tekton mod tidy -diff
+	go -C e2e/localpath mod tidy -diff
 	go -C release/apidiff mod tidy -diff
 
 image: ## Build IMAGE for ARCH (amd64 or arm64) with docker, podman or buildah

@@ -39,12 +39,16 @@ func (e *env) bundle() []byte {
 func (e *env) setBundle(bundle []byte) {
 	e.t.Helper()
 	mutating, validating := e.configurations()
+	first := &registrationv1.MutatingWebhookConfiguration{}
+	require.NoError(e.t, e.get("", "0-podtailor", first))
 	for i := range mutating.Webhooks {
 		mutating.Webhooks[i].ClientConfig.CABundle = bundle
+		first.Webhooks[i].ClientConfig.CABundle = bundle
 	}
 	for i := range validating.Webhooks {
 		validating.Webhooks[i].ClientConfig.CABundle = bundle
 	}
+	require.NoError(e.t, e.save(first))
 	require.NoError(e.t, e.save(mutating))
 	require.NoError(e.t, e.save(validating))
 }
@@ -87,9 +91,10 @@ func TestReplicasStartedAtOnceShareOneCA(t *testing.T) {
 	e.eventually(func(c *assert.CollectT) { assert.Equal(c, secret.Data[corev1.TLSCertKey], e.bundle()) })
 }
 
+// It runs with runFirst, so that all three configurations must follow the CA: two are called, and bundle reads the third.
 func TestSelfManagedRotationFailsNoCreate(t *testing.T) {
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
-	e.helm("install", steadyValues+"certificates: {caLifetime: 32s, certLifetime: 9s}")
+	e.helm("install", steadyValues+"certificates: {caLifetime: 32s, certLifetime: 9s}\nwebhook: {runFirst: true}")
 	e.serve(2)
 	load := e.startLoad()
 	leaves := map[string]bool{}
@@ -190,6 +195,7 @@ func TestCertManagerModeReloadsFiles(t *testing.T) {
 	rotate(newPairs[0])
 	e.setBundle(newCA)
 	require.NoError(t, load.finish())
+	require.NoError(t, e.switchRunFirst(steadyValues+"certificates: {mode: cert-manager}"))
 	assert.Equal(t, newCA, e.bundle(), "with files, the server never writes a bundle")
 
 	require.NoError(t, e.save(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "podtailor-tls"}, Data: map[string][]byte{corev1.TLSCertKey: newPairs[0][0]}}))

@@ -315,6 +315,11 @@ func (e *env) serverLogs() (all string) {
 // otherWebhook registers someone else's webhook. Configurations run in order of name, so "a" is before us and "z" after.
 func (e *env) otherWebhook(kind, order, scope string, answer func(*admissionv1.AdmissionRequest, *admissionv1.AdmissionResponse)) {
 	e.t.Helper()
+	e.namedWebhook(kind, unique(order), scope, answer)
+}
+
+func (e *env) namedWebhook(kind, name, scope string, answer func(*admissionv1.AdmissionRequest, *admissionv1.AdmissionResponse)) {
+	e.t.Helper()
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview
 		assert.NoError(e.t, json.NewDecoder(r.Body).Decode(&review))
@@ -329,7 +334,7 @@ apiVersion: admissionregistration.k8s.io/v1
 kind: %sWebhookConfiguration
 metadata: {name: %s}
 webhooks: [{name: other.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: %q, caBundle: %s}, %s}]
-`, kind, unique(order), server.URL, bundle, scope)))
+`, kind, name, server.URL, bundle, scope)))
 }
 
 // otherMutator has another webhook patch the namespace's pods.

@@ -1,10 +1,14 @@
 package e2e_test
 
 import (
+	"os"
+	"path/filepath"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	registrationv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -38,4 +42,49 @@ func TestUpgradesOnAKS(t *testing.T) {
 	require.NoError(t, e.HelmReleaseWith(t.Context(), "replicas: 3", "upgrade", "--force-conflicts"))
 	e.enforceAsAKS()
 	e.helm("upgrade", "replicas: 2")
+}
+
+// gkeAdmission is the setting by which GKE limits the system priority classes.
+const gkeAdmission = `
+apiVersion: apiserver.config.k8s.io/v1
+kind: AdmissionConfiguration
+plugins:
+  - name: ResourceQuota
+    configuration:
+      apiVersion: apiserver.config.k8s.io/v1
+      kind: ResourceQuotaConfiguration
+      limitedResources:
+        - resource: pods
+          matchScopes: [{scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}]
+`
+
+func TestWithTheAdmissionPluginsOfManagedClusters(t *testing.T) {
+	t.Parallel()
+	settings := filepath.Join(t.TempDir(), "admission.yaml")
+	require.NoError(t, os.WriteFile(settings, []byte(gkeAdmission), 0o644))
+	e := onOwn(t, cluster.Options{APIServerFlags: map[string]string{
+		"admission-control-config-file": settings, "enable-admission-plugins": "PodTolerationRestriction",
+	}})
+	e.needsControllers()
+	e.helm("install", `
+priorityClassName: system-cluster-critical
+runnerProfiles: [{name: closed, default_mem_limit: 1Gi, allow: {tolerations: []}}]`)
+
+	e.run("GKE starts the replicas", func(t *testing.T, e *env) {
+		_, err := e.try(e.unlabelled("priorityClassName: system-cluster-critical"))
+		require.ErrorContains(t, err, "insufficient quota", "a namespace with no quota")
+		e.eventually(func(c *assert.CollectT) {
+			var pods corev1.PodList
+			require.NoError(c, e.Objects.List(t.Context(), &pods, client.InNamespace(cluster.Namespace)))
+			assert.Len(c, pods.Items, 2)
+		})
+	})
+
+	e.serve(1)
+	e.run("AKS's and OpenShift's own toleration passes", func(t *testing.T, e *env) {
+		pod := e.create(withProfile(e.fixture("gitlab-19"), "closed"))
+		assert.Equal(t, corev1.PodQOSBurstable, pod.Status.QOSClass)
+		assert.Contains(t, toJSON(t, pod.Spec.Tolerations), corev1.TaintNodeMemoryPressure)
+		e.refused(e.pod("closed", "tolerations: [{key: node.kubernetes.io/memory-pressure, operator: Exists}]"), "allow.tolerations")
+	})
 }

@@ -10,7 +10,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -111,10 +110,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	})
 
 	e.run("the runbook's one command gets CI moving, and an upgrade undoes it", func(t *testing.T, e *env) {
-		const command = "kubectl delete mutatingwebhookconfiguration,validatingwebhookconfiguration -l app.kubernetes.io/name=podtailor"
-		require.Contains(t, string(testkit.Read(t, "docs/runbook.md")), command)
-		output, err := exec.Command(e.Binary("kubectl"), append(strings.Fields(command)[1:], "--kubeconfig", e.Kubeconfig, "--cache-dir", e.Dir)...).CombinedOutput()
-		require.NoError(t, err, string(output))
+		e.wayOut()
 		e.await(func() error { _, err := e.try(e.pod("default", "")); return err })
 
 		e.serve(1)

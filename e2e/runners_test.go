@@ -75,3 +75,14 @@ agent:
 		})
 	}
 }
+
+func TestAJenkinsAgentsAutomaticRequests(t *testing.T) {
+	e := onShared(t)
+	e.limitRange("[{type: Container, default: {memory: 8Gi}}]")
+	profile := e.profile("default_mem_request: 2Gi")
+	pod := e.create(withProfile(e.fixture("jenkins-jnlp-only"), profile))
+	assert.Equal(t, "100m/- 2Gi/8Gi", testkit.AllSlots(pod)["jnlp"], "a LimitRange's limit is not the job's either")
+
+	e.putProfile(profile, "default_mem_request: 3Gi")
+	assert.Regexp(t, `jnlp +memory request +3Gi`, e.mustCLI("explain", e.ns+"/"+pod.Name), "the stored request is known to be ours")
+}

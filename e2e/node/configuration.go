@@ -71,7 +71,7 @@ func newCertificate() (certificatePEM, keyPEM []byte, err error) {
 	}
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: Name, Organization: []string{"system:masters"}},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.ParseIP(nodeIP), net.ParseIP(kubernetesServiceIP)},
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.ParseIP(nodeIP), net.ParseIP(secondIP), net.ParseIP(kubernetesServiceIP)},
 		NotBefore:   time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(0, 1, 0),
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 	}

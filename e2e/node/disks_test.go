@@ -24,7 +24,7 @@ func (e *env) onlyDisk(pod *corev1.Pod) string {
 	return dir
 }
 
-// No Docker runs here. A container with the role dind writes where the real daemon would.
+// These have no Docker. A container with the role dind writes where the real daemon would.
 func TestEachClaimIsWhereTheWorkHappensAndEveryContainerCanWrite(t *testing.T) {
 	const workspace, dind = "workspace_size: 500Mi\nworkspace_storage_class: disk", "dind_storage_size: 500Mi\ndind_storage_class: disk"
 	const idleJob = "{name: job, image: $IMAGE, command: ['true']}"

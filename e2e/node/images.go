@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -25,48 +24,95 @@ const (
 	pauseImage = "example.com/pause:1"
 )
 
-// Image is an image of one layer.
+// Image is an image to put on a node.
 type Image struct {
-	Name       string
+	Name string
+	// Base is a folder that lies beneath Files. It is optional.
+	Base       string
 	Files      fstest.MapFS
 	User       string
 	Entrypoint []string
 }
 
+// runtimeSocket is the address of one node's containerd, inside the sandbox.
+type runtimeSocket string
+
+const (
+	firstRuntime  runtimeSocket = "/run/containerd/containerd.sock"
+	secondRuntime               = secondRoot + firstRuntime
+)
+
 func (n *Node) importBaseImages(ctx context.Context) error {
-	files, err := tools.Busybox(runtime.GOARCH)
-	if err == nil {
-		err = n.await(ctx, func() error { return tools.Run(n.ctr(ctx, "version")) })
-	}
-	if err != nil {
-		return err
-	}
-	return errors.Join(
-		n.Import(ctx, Image{Name: pauseImage, Files: files, User: "65535", Entrypoint: []string{"sleep", "2147483647"}}),
-		n.Import(ctx, Image{Name: RootImage, Files: files}),
-		n.Import(ctx, Image{Name: NonRootImage, Files: files, User: "1000"}),
-	)
+	return n.importBaseImagesInto(ctx, firstRuntime)
 }
 
-// Import puts an image on the node.
+func (n *Node) importBaseImagesInto(ctx context.Context, socket runtimeSocket) error {
+	files, err := tools.Busybox(runtime.GOARCH)
+	if err == nil {
+		err = n.await(ctx, func() error { return tools.Run(n.ctrOf(ctx, socket, "version")) })
+	}
+	for _, image := range []Image{
+		{Name: pauseImage, Files: files, User: "65535", Entrypoint: []string{"sleep", "2147483647"}},
+		{Name: RootImage, Files: files},
+		{Name: NonRootImage, Files: files, User: "1000"},
+	} {
+		if err == nil {
+			err = n.importInto(ctx, socket, image)
+		}
+	}
+	return err
+}
+
+// Import puts an image on the first node.
 func (n *Node) Import(ctx context.Context, image Image) error {
-	layer, err := tools.Tar(image.Files)
+	return n.importInto(ctx, firstRuntime, image)
+}
+
+func (n *Node) importInto(ctx context.Context, socket runtimeSocket, image Image) error {
+	archive, err := image.archive()
 	if err != nil {
 		return err
 	}
-	entrypoint, _ := json.Marshal(image.Entrypoint) // Strings always encode.
-	archive, err := tools.Tar(fstest.MapFS{
-		"layer.tar":     {Data: layer},
-		"manifest.json": {Data: fmt.Appendf(nil, `[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, image.Name)},
-		"config.json": {Data: fmt.Appendf(nil, `{"os": "linux", "architecture": %q, "rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]},
-			"config": {"Env": ["PATH=/bin"], "User": %q, "Entrypoint": %s}}`, runtime.GOARCH, sha256.Sum256(layer), image.User, entrypoint)},
-	})
-	if err != nil {
-		return err
-	}
-	command := n.ctr(ctx, "images", "import", "-")
+	command := n.ctrOf(ctx, socket, "images", "import", "-")
 	command.Stdin = bytes.NewReader(archive)
 	return tools.Run(command)
+}
+
+// archive returns the image as `docker save` would.
+func (i Image) archive() ([]byte, error) {
+	layers, err := i.layers()
+	if err != nil {
+		return nil, err
+	}
+	files := fstest.MapFS{}
+	var names, digests []string
+	for _, layer := range layers {
+		sum := fmt.Sprintf("%x", sha256.Sum256(layer))
+		names, digests = append(names, sum+".tar"), append(digests, "sha256:"+sum)
+		files[sum+".tar"] = &fstest.MapFile{Data: layer}
+	}
+	files["manifest.json"] = &fstest.MapFile{Data: fmt.Appendf(nil,
+		`[{"Config": "config.json", "RepoTags": [%q], "Layers": %s}]`, i.Name, jsonList(names))}
+	files["config.json"] = &fstest.MapFile{Data: fmt.Appendf(nil,
+		`{"os": "linux", "architecture": %q, "rootfs": {"type": "layers", "diff_ids": %s},
+		"config": {"Env": ["PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"], "User": %q, "Entrypoint": %s}}`,
+		runtime.GOARCH, jsonList(digests), i.User, jsonList(i.Entrypoint))}
+	return tools.Tar(files)
+}
+
+func (i Image) layers() ([][]byte, error) {
+	top, err := tools.Tar(i.Files)
+	if err != nil || i.Base == "" {
+		return [][]byte{top}, err
+	}
+	base, err := exec.Command("tar", "--create", "--directory", i.Base,
+		"--exclude=./usr/share/doc", "--exclude=./usr/share/locale", "--exclude=./usr/share/man", ".").Output()
+	return [][]byte{base, top}, err
+}
+
+func jsonList(texts []string) []byte {
+	encoded, _ := json.Marshal(texts) // Strings always encode.
+	return encoded
 }
 
 // ImportArchive puts the image of an OCI archive on the node, under this repository, by its tag and by its digest.
@@ -82,5 +128,9 @@ func (n *Node) ImportArchive(ctx context.Context, path, repository string) error
 }
 
 func (n *Node) ctr(ctx context.Context, args ...string) *exec.Cmd {
-	return n.sandbox.command(ctx, append([]string{"ctr", "--namespace=k8s.io"}, args...)...)
+	return n.ctrOf(ctx, firstRuntime, args...)
+}
+
+func (n *Node) ctrOf(ctx context.Context, socket runtimeSocket, args ...string) *exec.Cmd {
+	return n.sandbox.command(ctx, append([]string{"ctr", "--address=" + string(socket), "--namespace=k8s.io"}, args...)...)
 }

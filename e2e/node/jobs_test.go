@@ -30,13 +30,14 @@ func (e *env) variables(pod *corev1.Pod, container string) map[string]string {
 	return variables
 }
 
-// diskOf returns the volume behind a claim, and its folder on the host.
+// diskOf returns the volume behind a claim, and the folder on the host that containers see of it.
 func (e *env) diskOf(claimName string) (*corev1.PersistentVolume, string) {
 	e.t.Helper()
 	claim, volume := &corev1.PersistentVolumeClaim{}, &corev1.PersistentVolume{}
 	require.NoError(e.t, e.get(e.ns, claimName, claim))
 	require.NoError(e.t, e.get("", claim.Spec.VolumeName, volume))
-	return volume, filepath.Join(e.Dir, volume.Spec.Local.Path)
+	nodeName := volume.Spec.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions[0].Values[0]
+	return volume, filepath.Join(e.HostPath(nodeName, volume.Spec.Local.Path), "podtailor-root")
 }
 
 func TestEnvArrivesAsTyped(t *testing.T) {

@@ -103,7 +103,7 @@ var startShared = sync.OnceValue(func() (err error) {
 	if shared, err = node.Start(ctx); err != nil {
 		return err
 	}
-	if err = shared.BuildImage(ctx); err != nil {
+	if err = errors.Join(shared.StartSecond(ctx), shared.InstallProvisioner(ctx), shared.BuildImage(ctx)); err != nil {
 		return err
 	}
 	return errors.Join(shared.HelmRelease(ctx, values), shared.AddDisks(ctx, "disk", slices.Repeat([]string{"1Gi"}, 30)...))
@@ -162,7 +162,10 @@ func (e *env) apply(manifests string) {
 }
 
 func (e *env) expand(text string) string {
-	return strings.NewReplacer("$NS", e.ns, "$IMAGE", node.RootImage, "$NON_ROOT_IMAGE", node.NonRootImage).Replace(text)
+	return strings.NewReplacer(
+		"$NS", e.ns, "$IMAGE", node.RootImage, "$NON_ROOT_IMAGE", node.NonRootImage,
+		"$DOCKER_IMAGE", node.DockerImage, "$DOCKER_HOST", node.DockerHost,
+	).Replace(text)
 }
 
 func (e *env) get(namespace, name string, into client.Object) error {

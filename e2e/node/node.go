@@ -1,5 +1,5 @@
-// Package node runs a one-node cluster in which containers really start: a
-// control plane, a kubelet, containerd, runc, a bridge network and kube-proxy.
+// Package node runs a cluster in which containers really start: a control plane, a kubelet, containerd,
+// runc, a bridge network and kube-proxy. A second node, a provisioner and Docker can be added.
 //
 // All of it lives in namespaces of its own, with no network link to the host.
 // The only way in is a loopback port that is forwarded to the API server.
@@ -22,13 +22,13 @@ import (
 	"github.com/podtailor/podtailor/e2e/tools"
 )
 
-// Name is the name of the Node.
+// Name is the name of the first Node.
 const Name = "ci-node"
 
 // patience bounds each wait for the node. It is no measure of speed.
 const patience = 3 * time.Minute
 
-// Node is a running one-node cluster.
+// Node is a running cluster, of one node at first.
 type Node struct {
 	// Cluster is only connected, for an admin's access.
 	cluster.Cluster

@@ -92,15 +92,20 @@ func (n *Node) startNodeAgents(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return n.awaitReady(ctx, Name)
+}
+
+func (n *Node) awaitReady(ctx context.Context, name string) error {
 	return n.await(ctx, func() error {
-		node, err := n.Client.CoreV1().Nodes().Get(ctx, Name, metav1.GetOptions{})
+		node, err := n.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
 		isReady := func(c corev1.NodeCondition) bool {
 			return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 		}
-		if !slices.ContainsFunc(node.Status.Conditions, isReady) || len(node.Spec.Taints) > 0 {
+		isTrouble := func(t corev1.Taint) bool { return strings.HasPrefix(t.Key, "node.kubernetes.io/") }
+		if !slices.ContainsFunc(node.Status.Conditions, isReady) || slices.ContainsFunc(node.Spec.Taints, isTrouble) {
 			return fmt.Errorf("the node is not ready: %v %v", node.Status.Conditions, node.Spec.Taints)
 		}
 		return nil

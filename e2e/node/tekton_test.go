@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 	"testing/fstest"
@@ -34,12 +32,8 @@ import (
 // installTekton builds the programs of e2e/tekton/go.mod, and applies Tekton's own manifests with only their images changed.
 var installTekton = sync.OnceValue(func() error {
 	ctx, programs := context.Background(), filepath.Join(tools.CacheDir(), "tekton")
-	inModule := func(args ...string) *exec.Cmd {
-		command := exec.Command("go", args...)
-		command.Dir, command.Env = tools.Path("e2e", "tekton"), append(os.Environ(), "CGO_ENABLED=0")
-		return command
-	}
-	if err := tools.Run(inModule("build", "-trimpath", "-ldflags=-s -w", "-o", programs+"/", "tool")); err != nil {
+	const module = tools.ToolModule("tekton")
+	if err := module.Build(programs); err != nil {
 		return err
 	}
 	for _, name := range []string{"controller", "webhook", "entrypoint", "nop", "workingdirinit"} {
@@ -53,11 +47,11 @@ var installTekton = sync.OnceValue(func() error {
 			return err
 		}
 	}
-	source, err := inModule("list", "-m", "-f", "{{.Dir}}", "github.com/tektoncd/pipeline").Output()
+	source, err := module.Source("github.com/tektoncd/pipeline")
 	if err != nil {
 		return err
 	}
-	if err := applyTektonManifests(ctx, filepath.Join(strings.TrimSpace(string(source)), "config")); err != nil {
+	if err := applyTektonManifests(ctx, filepath.Join(source, "config")); err != nil {
 		return err
 	}
 	const probe = "{apiVersion: tekton.dev/v1, kind: Task, metadata: {name: probe, namespace: default}, spec: {steps: [%s]}}"

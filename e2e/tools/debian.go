@@ -11,10 +11,18 @@ import (
 
 // Debian returns a folder in which the packages are unpacked, with those of
 // their dependencies that this machine lacks. Nothing is installed, so no service starts.
-func Debian(packages ...string) (string, error) {
+func Debian(packages ...string) (string, error) { return withDependencies("debian", packages) }
+
+// DebianRoot is Debian with all the dependencies, so that the folder can be an image's file system.
+func DebianRoot(packages ...string) (string, error) {
+	return withDependencies("debian-root", packages, "-o", "Dir::State::Status=/dev/null")
+}
+
+func withDependencies(prefix string, packages []string, options ...string) (string, error) {
 	list := strings.Join(packages, ", ")
-	name := fmt.Sprintf("debian-%.4x", sha256.Sum256([]byte(list)))
-	return fromDebian(name, list, append([]string{"install", "--download-only", "--reinstall", "--no-install-recommends"}, packages...))
+	name := fmt.Sprintf("%s-%.4x", prefix, sha256.Sum256([]byte(list)))
+	download := append([]string{"install", "--download-only", "--reinstall", "--no-install-recommends"}, packages...)
+	return fromDebian(name, list, download, options...)
 }
 
 // debianPackage is Debian for one package of any architecture, without its dependencies.

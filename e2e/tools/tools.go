@@ -24,7 +24,7 @@ var ErrNoConda = errors.New("neither micromamba nor conda is on PATH")
 func InCI() bool { return os.Getenv("CI") == "true" }
 
 // KubernetesVersion is the minor version of the control plane.
-func KubernetesVersion() string { return cmp.Or(os.Getenv("KUBERNETES_VERSION"), "1.34") }
+func KubernetesVersion() string { return cmp.Or(os.Getenv("KUBERNETES_VERSION"), newestPackaged) }
 
 // CacheDir is where fetched programs are kept.
 func CacheDir() string {
@@ -40,7 +40,13 @@ func ControlPlane() (string, error) {
 	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
 		return dir, nil
 	}
-	version := KubernetesVersion()
+	if KubernetesVersion() == newestBuilt {
+		return builtControlPlane()
+	}
+	return packagedControlPlane(KubernetesVersion())
+}
+
+func packagedControlPlane(version string) (string, error) {
 	return fetch("kubernetes-"+version, "kubernetes-server="+version, "kubernetes-client="+version, "etcd")
 }
 
