@@ -22,7 +22,7 @@ type CheckOptions struct {
 func (p *Profile) Check(options CheckOptions) Faults {
 	var faults Faults
 	for _, f := range findingsOf(p, options, map[string]bool{}) {
-		fault := Fault{Field: f.field, Message: f.text(unquotedValue), Warning: f.warning}
+		fault := Fault{Field: f.field, Message: f.text(unquotedValue), Warning: f.warning, isAboutOrder: f.isAboutOrder}
 		if CheckName(p.Name) == nil {
 			fault.Profile = p.Name
 		}

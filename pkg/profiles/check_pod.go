@@ -23,7 +23,7 @@ func (c *checker) checkPodFields(p *Profile) {
 	}
 	c.checkAnnotations(p.Annotations)
 	for _, key := range p.lateKeys() {
-		c.warn(key.Field, key.whyLate())
+		c.add(finding{field: key.Field, message: key.whyLate(), warning: true, isAboutOrder: true})
 	}
 	for i, name := range p.ImagePullSecrets {
 		c.checkObjectName(indexed("image_pull_secrets", i), name)

@@ -31,6 +31,9 @@ type Fault struct {
 	Message string `json:"message"`
 	// Warning marks a fault that leaves the profile usable.
 	Warning bool `json:"warning,omitempty"`
+
+	// isAboutOrder marks a warning that does not hold where podtailor is called before other webhooks.
+	isAboutOrder bool
 }
 
 // Text returns the fault without its position.

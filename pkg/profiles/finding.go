@@ -8,6 +8,8 @@ import (
 
 // finding is what a check says of a field. It knows nothing of the text that the field was read from.
 type finding struct {
+	// isAboutOrder is passed on as the Fault's.
+	isAboutOrder   bool
 	field, message string
 	about          subject
 	warning        bool

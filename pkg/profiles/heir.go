@@ -136,7 +136,7 @@ func (h *heir) isInherited(f finding) bool {
 // placed puts a finding at the profile's own part in it, and says where each value involved is written.
 func (h *heir) placed(f finding) Fault {
 	const most = 10
-	fault := Fault{Field: f.field, Message: f.message, Warning: f.warning}
+	fault := Fault{Field: f.field, Message: f.message, Warning: f.warning, isAboutOrder: f.isAboutOrder}
 	var wheres []string
 	for _, field := range append([]string{f.field}, f.with...) {
 		for _, w := range h.trace(field) {

@@ -3,7 +3,6 @@ package profiles
 import (
 	"regexp"
 	"slices"
-	"strings"
 )
 
 // The API server calls mutating webhooks in the order of their configurations' names, and most act on a pod
@@ -67,10 +66,9 @@ func (p *Profile) lateKeys() []WebhookKey {
 	return slices.DeleteFunc(p.WebhookKeys(), func(key WebhookKey) bool { return key.IsLater })
 }
 
-const lateKeyRemedy = "set the chart's webhook.runFirst, or have the runner set this key"
-
 func (k WebhookKey) whyLate() string {
-	return "comes too late, since " + k.Product + "'s webhook sees the pod before podtailor does; " + lateKeyRemedy
+	return "comes too late, since " + k.Product + "'s webhook sees the pod before podtailor does; " +
+		"set the chart's webhook.runFirst, or have the runner set this key"
 }
 
 // LateKeys returns a warning for each label or annotation, the inherited too, that needs podtailor to be called first.
@@ -79,14 +77,12 @@ func (e *Entry) LateKeys() (warnings Faults) {
 		return nil
 	}
 	for _, key := range e.Profile.lateKeys() {
-		warnings = append(warnings, Fault{Profile: e.Name, Field: key.Field, Message: key.whyLate(), Warning: true})
+		warnings = append(warnings, Fault{Profile: e.Name, Field: key.Field, Message: key.whyLate(), Warning: true, isAboutOrder: true})
 	}
 	return warnings
 }
 
 // WhenRunFirst leaves out the warnings that do not hold where podtailor is called before other webhooks.
 func (fs Faults) WhenRunFirst() Faults {
-	return slices.DeleteFunc(slices.Clone(fs), func(f Fault) bool {
-		return f.Warning && strings.Contains(f.Message, lateKeyRemedy)
-	})
+	return slices.DeleteFunc(slices.Clone(fs), func(f Fault) bool { return f.isAboutOrder })
 }

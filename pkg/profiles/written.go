@@ -62,7 +62,7 @@ func (w *written) place(f finding) {
 	case w.failed[f.field]:
 	case f.warning:
 		at := cmp.Or(w.keys[f.field], w.nodeOf(f.field))
-		w.note(Fault{Position: w.source.at(at), Field: f.field, Message: f.message, Warning: true})
+		w.note(Fault{Position: w.source.at(at), Field: f.field, Message: f.message, Warning: true, isAboutOrder: f.isAboutOrder})
 	case f.about == aboutKey:
 		w.failAt(w.keys[f.field], f.field, f.message)
 	case !w.followsFromParent(f.field):
