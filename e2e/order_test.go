@@ -91,7 +91,7 @@ func (e *env) addAzureAndIstio() {
 	probe.Labels = map[string]string{azureLabel: "true"}
 	settings := "reinvocationPolicy: IfNeeded, objectSelector: {matchLabels: {" + azureLabel + `: "true"}}`
 	e.standIn("azure-wi-webhook-mutating-webhook-configuration", settings, probe, func(pod *corev1.Pod) {
-		giveIdentity(pod, "azure-identity-token", map[string]string{"AZURE_CLIENT_ID": "client/" + pod.Spec.ServiceAccountName})
+		giveIdentity(pod, "azure-workload-identity-reserved-0a1b", map[string]string{"AZURE_CLIENT_ID": "client/" + pod.Spec.ServiceAccountName})
 	})
 	e.standIn("istio-sidecar-injector", "reinvocationPolicy: Never", probe, func(pod *corev1.Pod) {
 		if pod.Labels[istioLabel] != "false" {

@@ -16,93 +16,130 @@ import (
 // ours and never replace what is set. So what they added for the pod's own account must go, and
 // when the API server calls them again, they add what the profile's account has.
 
+// cloudIdentity is what one of those webhooks adds to a pod.
+type cloudIdentity struct {
+	// role is the variable that leads to the identity, and variables are those that come with it.
+	role      string
+	variables []string
+	// volumePrefixes begin the name of the volume with its token, whose audience and lifetime the account chose.
+	volumePrefixes []string
+}
+
 var (
-	// roleVariables say whose identity it is.
-	roleVariables  = []string{"AWS_ROLE_ARN", "AZURE_CLIENT_ID"}
-	cloudVariables = append([]string{
-		"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_CREDENTIALS_FULL_URI", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
-		"AWS_REGION", "AWS_DEFAULT_REGION", "AWS_STS_REGIONAL_ENDPOINTS",
-		"AZURE_TENANT_ID", "AZURE_FEDERATED_TOKEN_FILE", "AZURE_AUTHORITY_HOST",
-	}, roleVariables...)
-	// cloudVolumes hold a token, whose audience and lifetime the account chose.
-	cloudVolumes = []string{"aws-iam-token", "eks-pod-identity-token", "azure-identity-token"}
+	// EKS adds both of these or neither.
+	awsRegion = []string{"AWS_REGION", "AWS_DEFAULT_REGION"}
+
+	cloudIdentities = []cloudIdentity{{
+		role:           "AWS_ROLE_ARN",
+		variables:      append([]string{"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_STS_REGIONAL_ENDPOINTS"}, awsRegion...),
+		volumePrefixes: []string{"aws-iam-token"},
+	}, {
+		role:           "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+		variables:      append([]string{"AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", "AWS_STS_REGIONAL_ENDPOINTS"}, awsRegion...),
+		volumePrefixes: []string{"eks-pod-identity-token"},
+	}, {
+		role:           "AZURE_CLIENT_ID",
+		variables:      []string{"AZURE_TENANT_ID", "AZURE_FEDERATED_TOKEN_FILE", "AZURE_AUTHORITY_HOST"},
+		volumePrefixes: []string{"azure-identity-token", "azure-workload-identity-reserved-"},
+	}}
 )
+
+func (i cloudIdentity) has(variable string) bool {
+	return variable == i.role || slices.Contains(i.variables, variable)
+}
 
 // dropCloudIdentity must come before the rules that add variables or look volumes up.
 func (s *shaping) dropCloudIdentity() {
-	account := s.profile.ServiceAccount
-	if account == "" || account == profiles.AccountOf(s.pod) {
+	if account := s.profile.ServiceAccount; account != "" && account != profiles.AccountOf(s.pod) {
+		for _, identity := range cloudIdentities {
+			s.dropIdentity(identity)
+		}
+	}
+	// On a second pass a variable that the creator did not write may be ours.
+	_, isStamped := s.pod.Annotations[profiles.AppliedAnnotation]
+	if !isStamped || s.Owners.WroteAnnotation(profiles.AppliedAnnotation) {
 		s.dropOutrankedCloudVariables()
-		return
 	}
+}
+
+func (s *shaping) dropIdentity(identity cloudIdentity) {
 	const why = "a webhook added it for the pod's own account"
-	isAny := func(string) bool { return true }
-	var dropped, kept []string
+	var isOwn, isProfiles, isDropped bool
 	for _, c := range s.Layout.Containers {
-		dropped = append(dropped, s.dropInjected("service_account", why, c, isAny)...)
-		for _, v := range c.Env {
-			if slices.Contains(roleVariables, v.Name) {
-				kept = append(kept, v.Name)
-			}
+		// A role that was chosen on purpose stays, and needs the token and the variables beside it.
+		switch {
+		case !slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == identity.role }):
+		case s.Owners.VariablesOf(c)(identity.role):
+			isOwn = true
+		case s.profileSets(c, identity.role):
+			isProfiles = true
+		default:
+			s.dropInjected("service_account", why, c, identity.has)
+			isDropped = true
 		}
 	}
-	for _, name := range cloudVolumes {
-		s.dropTokenVolume(name, why)
+	if isDropped && !isOwn && !isProfiles {
+		s.dropTokenVolume(identity, why)
 	}
-	for _, name := range roleVariables {
-		if slices.Contains(kept, name) {
-			s.warnf("the pod itself sets %s, so the job keeps that cloud identity and not that of service_account %q; "+
-				"leave the variable out", name, account)
-		} else if slices.Contains(dropped, name) && s.profile.Env[name] == "" {
-			s.warnf("%s of the pod's own account was removed, and the cloud's webhook must set that of "+
-				"service_account %q when it is called again", name, account)
-		}
+	if isOwn {
+		s.warnf("the pod itself sets %s, so the job keeps that cloud identity and not that of service_account %q; "+
+			"leave the variable out", identity.role, s.profile.ServiceAccount)
+	} else if isDropped {
+		s.warnf("%s of the pod's own account was removed, and the cloud's webhook must set that of "+
+			"service_account %q when it is called again", identity.role, s.profile.ServiceAccount)
 	}
+}
+
+func (s *shaping) profileSets(c runners.Container, variable string) bool {
+	_, isCommon := s.profile.Env[variable]
+	_, isRoles := s.profile.Containers.For(string(c.Role)).Env[variable]
+	_, isSecret := s.profile.Secrets[variable]
+	return isCommon || isRoles || isSecret && c.Role == runners.Job
 }
 
 // dropOutrankedCloudVariables lets the profile's AWS_REGION, say, win over the one that EKS added.
 func (s *shaping) dropOutrankedCloudVariables() {
-	// On a second pass the variable is already ours.
-	_, isStamped := s.pod.Annotations[profiles.AppliedAnnotation]
-	if isStamped && !s.Owners.WroteAnnotation(profiles.AppliedAnnotation) {
-		return
-	}
 	for _, c := range s.Layout.Containers {
-		s.dropInjected("env", "a webhook added it, and the profile has its own", c, func(name string) bool {
-			_, isCommon := s.profile.Env[name]
-			_, isRoles := s.profile.Containers.For(string(c.Role)).Env[name]
-			_, isSecret := s.profile.Secrets[name]
-			return isCommon || isRoles || isSecret && c.Role == runners.Job
+		isSet := func(variable string) bool { return s.profileSets(c, variable) }
+		s.dropInjected("env", "a webhook added it, and the profile has its own", c, func(variable string) bool {
+			if !strings.HasPrefix(variable, "AWS_") && !strings.HasPrefix(variable, "AZURE_") {
+				return false
+			}
+			if slices.Contains(awsRegion, variable) {
+				return slices.ContainsFunc(awsRegion, isSet)
+			}
+			return isSet(variable)
 		})
 	}
 }
 
-// dropInjected removes those of the chosen cloud variables that the pod's creator did not write, and returns their names.
-func (s *shaping) dropInjected(field, why string, c runners.Container, isChosen func(string) bool) (names []string) {
-	isCandidate := func(v corev1.EnvVar) bool { return slices.Contains(cloudVariables, v.Name) && isChosen(v.Name) }
-	if !slices.ContainsFunc(c.Env, isCandidate) {
-		return nil
+// dropInjected removes those of the chosen variables that the pod's creator did not write.
+func (s *shaping) dropInjected(field, why string, c runners.Container, isChosen func(variable string) bool) {
+	if !slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return isChosen(v.Name) }) {
+		return
 	}
 	wrote := s.Owners.VariablesOf(c)
-	isInjected := func(v corev1.EnvVar) bool { return isCandidate(v) && !wrote(v.Name) }
+	isInjected := func(v corev1.EnvVar) bool { return isChosen(v.Name) && !wrote(v.Name) }
 	// From the end, so that each index still holds when its operation is applied.
 	for i, v := range slices.Backward(c.Env) {
 		if isInjected(v) {
-			names = append(names, v.Name)
 			s.record(Change{Field: field, Container: c.Name, What: "injected " + v.Name, Value: "removed", Why: why},
 				remove(c.Pointer+"/env/"+strconv.Itoa(i)))
 		}
 	}
 	c.Env = slices.DeleteFunc(c.Env, isInjected)
-	return names
 }
 
-// dropTokenVolume removes an injected volume and its mounts, unless the job has a use of its own for it.
-func (s *shaping) dropTokenVolume(name, why string) {
-	index := slices.IndexFunc(s.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == name })
-	if index < 0 || s.Owners.WroteVolume(name) {
+// dropTokenVolume removes the injected volume and its mounts, unless the job has a use of its own for it.
+func (s *shaping) dropTokenVolume(identity cloudIdentity, why string) {
+	index := slices.IndexFunc(s.pod.Spec.Volumes, func(v corev1.Volume) bool {
+		begins := func(prefix string) bool { return strings.HasPrefix(v.Name, prefix) }
+		return slices.ContainsFunc(identity.volumePrefixes, begins) && !s.Owners.WroteVolume(v.Name)
+	})
+	if index < 0 {
 		return
 	}
+	name := s.pod.Spec.Volumes[index].Name
 	isItsMount := func(m corev1.VolumeMount) bool { return m.Name == name }
 	isJobsMount := func(m corev1.VolumeMount) bool {
 		return isItsMount(m) && !strings.HasPrefix(m.MountPath, "/var/run/secrets/")

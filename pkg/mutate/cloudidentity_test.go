@@ -31,12 +31,14 @@ func TestTheOldAccountsCloudIdentityGoes(t *testing.T) {
 		keepsToken    bool
 		warning       string
 	}{
-		"with the account":    {nil, deployer, "CI=ci ", false, "AWS_ROLE_ARN of the pod's own account was removed"},
-		"and its region":      {nil, region + deployer, "AWS_REGION=ours CI=ci ", false, "was removed"},
-		"unless the job's":    {[]string{"AWS_ROLE_ARN"}, deployer, "CI=ci AWS_ROLE_ARN=old ", false, "itself sets AWS_ROLE_ARN"},
-		"the same account":    {nil, "service_account: ci-jobs", "AWS_REGION=cluster CI=ci AWS_ROLE_ARN=old ", true, ""},
-		"the region alone":    {nil, region, "AWS_REGION=ours CI=ci AWS_ROLE_ARN=old ", true, ""},
-		"the job's own stays": {[]string{"AWS_REGION"}, region, "AWS_REGION=cluster CI=ci AWS_ROLE_ARN=old ", true, ""},
+		"with the account":      {nil, deployer, "CI=ci ", false, "AWS_ROLE_ARN of the pod's own account was removed"},
+		"and its region":        {nil, region + deployer, "AWS_REGION=ours CI=ci ", false, "was removed"},
+		"unless the job's":      {[]string{"AWS_ROLE_ARN"}, deployer, "AWS_REGION=cluster CI=ci AWS_ROLE_ARN=old ", true, "itself sets AWS_ROLE_ARN"},
+		"or the profile's":      {nil, "env: {AWS_ROLE_ARN: ours}\n" + deployer, "AWS_ROLE_ARN=ours AWS_REGION=cluster CI=ci ", true, "replaces"},
+		"either of the regions": {nil, "env: {AWS_DEFAULT_REGION: ours}", "AWS_DEFAULT_REGION=ours CI=ci AWS_ROLE_ARN=old ", true, ""},
+		"the same account":      {nil, "service_account: ci-jobs", "AWS_REGION=cluster CI=ci AWS_ROLE_ARN=old ", true, ""},
+		"the region alone":      {nil, region, "AWS_REGION=ours CI=ci AWS_ROLE_ARN=old ", true, ""},
+		"the job's own stays":   {[]string{"AWS_REGION"}, region, "AWS_REGION=cluster CI=ci AWS_ROLE_ARN=old ", true, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pod := afterEKS(t, c.own...)

@@ -47,8 +47,8 @@ func (s *shaping) warnOfSecretsInDoubt() {
 	}
 	for _, job := range s.Layout.With(runners.Job) {
 		if s.Layout.MayBeService(job) {
-			s.warnf("container %q gets the secrets of profile %q, but has no command and may be a service; "+
-				"give it one such as sleep, or name its role in the annotation %s",
+			s.warnf("container %q gets the secrets of profile %q, but may be a service; "+
+				"give it a command such as sleep, or name its role in the annotation %s",
 				job.Name, s.profile.Name, runners.RolesAnnotation)
 		}
 	}

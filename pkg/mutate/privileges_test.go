@@ -47,6 +47,8 @@ func TestAJenkinsContainerThatMayBeAServiceIsWarnedOfItsSecrets(t *testing.T) {
 	const secrets = "secrets: {A: {secret: s, key: k}}"
 	for name, c := range map[string]struct{ containers, roles, profile, warning string }{
 		"a terminal beside a waiting one": {"{name: a, command: [cat]}, {name: b, tty: true}", "", secrets, `"b" gets the secrets`},
+		"its own entrypoint, alone":       {"{name: b, image: x}", "", secrets, `"b" gets the secrets`},
+		"a command that listens":          {"{name: b, command: [vault], ports: [{containerPort: 1}]}", "", secrets, `"b" gets the secrets`},
 		"with no secrets":                 {"{name: a, command: [cat]}, {name: b, tty: true}", "", "", ""},
 		"with its role named":             {"{name: a, command: [cat]}, {name: b, tty: true}", "b=job", secrets, ""},
 		"the only place for steps":        {"{name: b, tty: true}", "", secrets, ""},

@@ -109,6 +109,10 @@ func (s *shaping) plan(c runners.Container, res profiles.Resource, shared sharin
 	if request.isDefault && c.Container == s.sizedByRunner && own.request.present {
 		request.leastUnderPodCap = own.request.value
 	}
+	// A guess at the roles must not be what gets a pod refused.
+	if request.isDefault && (c.Role == runners.Job || c.Role == runners.Service) && s.Layout.HasGuessedService() {
+		request.leastUnderPodCap = 0
+	}
 	if request.isDefault && c.Role == runners.Job {
 		shared.divide(&request)
 	}

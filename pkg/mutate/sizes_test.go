@@ -131,6 +131,13 @@ func TestTheJenkinsPluginsRequestCountsAsEmpty(t *testing.T) {
 	})
 }
 
+func TestAGuessedServiceDoesNotTakeAPodPastItsCap(t *testing.T) {
+	pod := labelledPod(t, "jenkins/label", `{containers: [
+  {name: golang, command: [cat]}, {name: db, image: mysql, resources: {requests: {memory: 2Gi}}}, {name: jnlp}]}`)
+	shape(t, pod, "default_mem_request: 4Gi\nmax_pod_mem: 5Gi")
+	assert.Equal(t, "-/- 3Gi/-", testkit.AllSlots(pod)["golang"])
+}
+
 func TestAPodThatSkipsTheSchedulerIsWarnedOfItsRequests(t *testing.T) {
 	for profile, warning := range map[string]string{
 		"default_cpu_request: 2": "reserve the room on the runner's pod",

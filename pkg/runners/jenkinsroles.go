@@ -2,6 +2,7 @@ package runners
 
 import (
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -46,27 +47,40 @@ func (p jenkinsPod) isService(c *corev1.Container) bool {
 		return false
 	case hasServerImage(c):
 		return true
-	case len(c.Command) > 0:
+	case len(c.Command) > 0, mayWaitOnTerminal(c):
 		return false
-	case len(c.Ports) > 0 || c.ReadinessProbe != nil:
-		return true
+	case c.Image == "":
+		return false // It is waiting for the profile's default_image.
 	}
-	// With a terminal, an image whose entrypoint is a shell or an interpreter waits for steps too.
-	hasTerminal := (c.TTY || c.Stdin) && len(c.Args) == 0
-	return p.hasPlaceForSteps && !hasTerminal
+	return p.hasPlaceForSteps || listens(c)
 }
 
-// mayBeJenkinsService reports whether a job container is one only because it has a terminal.
+// mayBeJenkinsService reports whether a job container has some sign of a service, though too little to be taken for one.
 func mayBeJenkinsService(own []*corev1.Container, job *corev1.Container) bool {
-	if len(job.Command)+len(job.Args) > 0 {
-		return false
-	}
 	pod := jenkinsPodOf(own)
-	return job != pod.agent && pod.hasPlaceForSteps
+	switch {
+	case job == pod.agent, waitsForSteps(job):
+		return false
+	case listens(job):
+		return true
+	case mayWaitOnTerminal(job):
+		return pod.hasPlaceForSteps
+	}
+	return len(job.Command) == 0
 }
 
 // waitsForSteps recognises sleep, cat, a lone shell and the like.
-func waitsForSteps(c *corev1.Container) bool { return startsNoDaemon(commandsOf(c), false) }
+func waitsForSteps(c *corev1.Container) bool {
+	sleepsOnWindows := func(word string) bool { return strings.HasPrefix(word, "Start-Sleep") }
+	return startsNoDaemon(commandsOf(c), false) || slices.ContainsFunc(slices.Concat(c.Command, c.Args), sleepsOnWindows)
+}
+
+// mayWaitOnTerminal is for an image whose entrypoint may be a shell or an interpreter, which then waits for input.
+func mayWaitOnTerminal(c *corev1.Container) bool {
+	return (c.TTY || c.Stdin) && len(c.Command)+len(c.Args) == 0
+}
+
+func listens(c *corev1.Container) bool { return len(c.Ports) > 0 || c.ReadinessProbe != nil }
 
 func hasServerImage(c *corev1.Container) bool {
 	repository, _ := splitImage(c.Image)

@@ -137,6 +137,13 @@ func (l *Layout) Daemons() []Container {
 	})
 }
 
+// HasGuessedService reports whether a container is taken for a service only by what it runs.
+func (l *Layout) HasGuessedService() bool {
+	return l.runner.mayBeService != nil && slices.ContainsFunc(l.With(Service), func(c Container) bool {
+		return l.named[c.Name] == "" && slices.Contains(l.own, c.Container)
+	})
+}
+
 // MayBeService reports whether a container has the role job only because the pod does not tell it from a service.
 func (l *Layout) MayBeService(job Container) bool {
 	return l.runner.mayBeService != nil && l.named[job.Name] == "" && l.runner.mayBeService(l.own, job.Container)

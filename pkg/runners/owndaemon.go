@@ -37,7 +37,7 @@ func showsOwnDaemon(c *corev1.Container) bool {
 func isDockerPlugin(c *corev1.Container) bool {
 	repository, _ := splitImage(c.Image)
 	isPlugin := repository == "plugin-docker-buildx" ||
-		repository == "docker" && path.Base(path.Dir(c.Image)) == "plugins"
+		path.Base(path.Dir(c.Image)) == "plugins" && slices.Contains([]string{"docker", "acr", "ecr", "gar", "gcr"}, repository)
 	return isPlugin && len(c.Command) == 0
 }
 

@@ -199,13 +199,16 @@ func TestRolesInRunnersOtherPods(t *testing.T) {
 func TestJenkinsServicesAreToldByWhatTheyRun(t *testing.T) {
 	const waiting = "{name: a, command: [sleep], args: [99d]}, "
 	for containers, want := range map[string]string{
-		waiting + "{name: b, image: someone/broker}":                    "a=job,b=service,jnlp=helper",
-		waiting + "{name: b, image: someone/broker, args: [--port=1]}":  "a=job,b=service,jnlp=helper",
-		waiting + "{name: b, image: 'mysql:8', tty: true}":              "a=job,b=service,jnlp=helper",
-		waiting + "{name: b, image: redis, command: [redis-server]}":    "a=job,b=service,jnlp=helper",
-		waiting + "{name: b, tty: true, ports: [{containerPort: 80}]}":  "a=job,b=service,jnlp=helper",
-		"{name: a, args: [cat]}, {name: b}":                             "a=job,b=service,jnlp=helper",
-		"{name: a, command: [/bin/sh], tty: true}, {name: b}":           "a=job,b=service,jnlp=helper",
+		waiting + "{name: b, image: someone/broker}":                                    "a=job,b=service,jnlp=helper",
+		waiting + "{name: b, image: someone/broker, args: [--port=1]}":                  "a=job,b=service,jnlp=helper",
+		waiting + "{name: b, image: 'mysql:8', tty: true}":                              "a=job,b=service,jnlp=helper",
+		waiting + "{name: b, image: redis, command: [redis-server]}":                    "a=job,b=service,jnlp=helper",
+		"{name: b, image: x, ports: [{containerPort: 80}]}":                             "b=service,jnlp=job",
+		"{name: b, image: x, tty: true, ports: [{containerPort: 80}]}":                  "b=job,jnlp=helper",
+		"{name: a, command: [powershell], args: [Start-Sleep 99]}, {name: b, image: x}": "a=job,b=service,jnlp=helper",
+		waiting + "{name: b}":                                           "a=job,b=job,jnlp=helper",
+		"{name: a, args: [cat]}, {name: b, image: x}":                   "a=job,b=service,jnlp=helper",
+		"{name: a, command: [/bin/sh], tty: true}, {name: b, image: x}": "a=job,b=service,jnlp=helper",
 		waiting + "{name: b, image: node, tty: true}":                   "a=job,b=job,jnlp=helper",
 		waiting + "{name: b, image: postgres, command: [cat]}":          "a=job,b=job,jnlp=helper",
 		waiting + "{name: b, command: [powershell, Start-Sleep, '99']}": "a=job,b=job,jnlp=helper",
