@@ -17,8 +17,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
-	"github.com/podtailor/podtailor/internal/sizing"
 	"github.com/podtailor/podtailor/internal/testkit"
+	"github.com/podtailor/podtailor/internal/usage/sizing"
 )
 
 // The real node shows what is measured. Here the kubelet is simulated, and the jobs' minutes are in the past.

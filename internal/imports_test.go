@@ -16,10 +16,13 @@ const module = "github.com/podtailor/podtailor/"
 
 func TestImportsRunOneWay(t *testing.T) {
 	for packages, forbidden := range map[string][]string{
-		"cmd/podtailor":        {module + "internal/controller", module + "internal/metrics", module + "internal/server", "github.com/prometheus/"},
+		"cmd/podtailor":        {module + "internal/usage/collect", module + "internal/controller", module + "internal/metrics", module + "internal/server", "github.com/prometheus/"},
 		"cmd/webhook":          {module + "internal/cli"},
-		"internal/webhook/...": {module + "internal/controller"},
+		"internal/webhook/...": {module + "internal/usage/collect", module + "internal/controller"},
 		"internal/decide":      {module + "internal/cluster", "k8s.io/client-go/"},
+		"internal/usage/...":   {module + "internal/cli", module + "internal/controller", module + "internal/webhook"},
+		"internal/usage":       {module + "internal/usage/", "k8s.io/client-go/"},
+		"internal/podlife":     {module + "internal/decide", "k8s.io/client-go/"},
 		"pkg/...":              {module + "internal/", "k8s.io/client-go/"},
 		"pkg/profiles":         {module + "pkg/mutate", module + "pkg/validate"},
 		"pkg/runners":          {module + "pkg/mutate", module + "pkg/validate", module + "pkg/profiles"},

@@ -15,7 +15,7 @@ import (
 
 	"github.com/podtailor/podtailor/e2e/cluster"
 	"github.com/podtailor/podtailor/e2e/tools"
-	"github.com/podtailor/podtailor/internal/sizing"
+	"github.com/podtailor/podtailor/internal/usage"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -38,9 +38,9 @@ func (b *bench) collector(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var jobs []sizing.Job
+	var jobs []usage.Job
 	for i := range manyPods {
-		jobs = append(jobs, sizing.Job{Namespace: podtailor, Profile: "small", Project: "acme/app", Name: "test-" + strconv.Itoa(i), Container: "build"})
+		jobs = append(jobs, usage.Job{Namespace: podtailor, Profile: "small", Project: "acme/app", Name: "test-" + strconv.Itoa(i), Container: "build"})
 	}
 	err = errors.Join(storeRuns(ctx, c, jobs), repeat(clients, manyPods, func(i int) error {
 		return kubelets[i%manyKubelets].Run(ctx, gitlabPod(i), time.Now().Add(-time.Minute), 100<<20)

@@ -18,9 +18,10 @@ import (
 
 	"github.com/podtailor/podtailor/e2e/cluster"
 	"github.com/podtailor/podtailor/e2e/tools"
-	"github.com/podtailor/podtailor/internal/cli/runs"
-	"github.com/podtailor/podtailor/internal/cluster/ledger"
-	"github.com/podtailor/podtailor/internal/sizing"
+	"github.com/podtailor/podtailor/internal/usage"
+	"github.com/podtailor/podtailor/internal/usage/ledger"
+	"github.com/podtailor/podtailor/internal/usage/report"
+	"github.com/podtailor/podtailor/internal/usage/sizing"
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
@@ -32,7 +33,7 @@ func replayRuns(ctx context.Context) error {
 	command := exec.CommandContext(ctx, tools.Path("bin", "podtailor"), "replay", "-o", "json", *runsFile)
 	command.Stderr = os.Stderr
 	output, err := command.Output()
-	var r runs.Replayed
+	var r report.Replayed
 	if err = errors.Join(err, json.Unmarshal(output, &r)); err != nil {
 		return err
 	}
@@ -58,7 +59,7 @@ func (b *bench) auto(ctx context.Context) error {
 	}
 	jobs, err := b.jobsOfSamples(auto)
 	for i := 0; len(jobs) < knownJobs; i++ {
-		jobs = append(jobs, sizing.Job{Namespace: podtailor, Profile: auto, Project: "acme/app-" + strconv.Itoa(i%500), Name: "test-" + strconv.Itoa(i), Container: "build"})
+		jobs = append(jobs, usage.Job{Namespace: podtailor, Profile: auto, Project: "acme/app-" + strconv.Itoa(i%500), Name: "test-" + strconv.Itoa(i), Container: "build"})
 	}
 	if err = errors.Join(err, storeRuns(ctx, c, jobs)); err != nil {
 		return err
@@ -88,7 +89,7 @@ func (b *bench) auto(ctx context.Context) error {
 	return errors.Join(err, busyErr, idleErr, withinChartsLimit(ctx, c, ours))
 }
 
-func (b *bench) jobsOfSamples(profile string) (jobs []sizing.Job, err error) {
+func (b *bench) jobsOfSamples(profile string) (jobs []usage.Job, err error) {
 	for _, s := range b.samples {
 		var pod corev1.Pod
 		encoded, err := asSharedFleetSends(s.json, profile)
@@ -99,19 +100,19 @@ func (b *bench) jobsOfSamples(profile string) (jobs []sizing.Job, err error) {
 		if err != nil {
 			return nil, err
 		}
-		jobs = append(jobs, sizing.JobsOf(podtailor, profile, layout)...)
+		jobs = append(jobs, usage.JobsOf(podtailor, profile, layout)...)
 	}
 	return jobs, nil
 }
 
 // storeRuns gives each job all the runs that are kept, most of which peak at 100Mi, and says that a collector is at work.
-func storeRuns(ctx context.Context, c *cluster.Cluster, jobs []sizing.Job) error {
+func storeRuns(ctx context.Context, c *cluster.Cluster, jobs []usage.Job) error {
 	var pages [ledger.Pages]ledger.Page
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, job := range jobs {
 		entry := &ledger.Entry{Job: job, Role: "job"}
 		for i := range sizing.KeepRuns {
-			entry.Add(sizing.Run{
+			entry.Add(usage.Run{
 				Serial: random.Uint32(), Start: time.Now().Add(-time.Duration(i+1) * time.Hour), Seconds: float64(60 + random.IntN(600)),
 				MemRequest: 4 << 30, MemLimit: 8 << 30, MemPeak: min(100<<20, random.Int64N(200<<20)), CPURequest: 2, CPUSeconds: 60 * random.Float64(),
 			})

@@ -13,10 +13,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
-	"github.com/podtailor/podtailor/internal/cli/runs"
-	"github.com/podtailor/podtailor/internal/cluster/ledger"
-	"github.com/podtailor/podtailor/internal/sizing"
 	"github.com/podtailor/podtailor/internal/testkit"
+	"github.com/podtailor/podtailor/internal/usage"
+	"github.com/podtailor/podtailor/internal/usage/ledger"
+	"github.com/podtailor/podtailor/internal/usage/sizing"
+	"github.com/podtailor/podtailor/internal/usage/store"
 )
 
 const (
@@ -47,16 +48,16 @@ func (e *env) start(pod *corev1.Pod) *corev1.Pod {
 }
 
 // recorded waits until `podtailor usage` lists that many runs of the job, and returns the last.
-func (e *env) recorded(job string, count int) (last sizing.Run) {
+func (e *env) recorded(job string, count int) (last usage.Run) {
 	e.t.Helper()
 	e.eventually(func(c *assert.CollectT) {
 		stdout, stderr, err := e.cli("usage", "-o", "csv")
 		require.NoError(c, err, stderr)
-		file, err := runs.Read("usage", strings.NewReader(stdout))
+		file, err := store.Read("usage", strings.NewReader(stdout))
 		require.NoError(c, err)
 		found := 0
 		for _, row := range file.Rows {
-			if row.Job == (sizing.Job{Namespace: e.ns, Profile: e.ns, Project: "acme/demo", Name: job, Container: "build"}) {
+			if row.Job == (usage.Job{Namespace: e.ns, Profile: e.ns, Project: "acme/demo", Name: job, Container: "build"}) {
 				found, last = found+1, row.Run
 			}
 		}
@@ -166,7 +167,7 @@ func TestUsageIsCollectedAndSizesJobs(t *testing.T) {
 	})
 	step("damaged records give the defaults", func(e *env) {
 		pages := e.Client.CoreV1().ConfigMaps(ledger.NamespaceFor(cluster.Namespace))
-		job := sizing.Job{Namespace: e.ns, Profile: e.ns, Project: "acme/demo", Name: "recurring", Container: "build"}
+		job := usage.Job{Namespace: e.ns, Profile: e.ns, Project: "acme/demo", Name: "recurring", Container: "build"}
 		whole, err := pages.Get(e.t.Context(), ledger.PageName(ledger.PageOf(job.ID())), metav1.GetOptions{})
 		require.NoError(e.t, err)
 		damaged := whole.DeepCopy()

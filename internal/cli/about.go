@@ -44,6 +44,6 @@ func (a *app) version() *cobra.Command {
 			return nil
 		}),
 	}
-	outputFlag(command, &output, jsonUsage, asJSON)
+	outputFlag(command, &output, jsonHelp, asJSON)
 	return command
 }

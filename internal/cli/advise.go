@@ -10,10 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/podtailor/podtailor/internal/cli/advice"
+	"github.com/podtailor/podtailor/internal/cli/edit"
 	"github.com/podtailor/podtailor/internal/cli/files"
-	"github.com/podtailor/podtailor/internal/cli/runs"
-	"github.com/podtailor/podtailor/internal/sizing"
+	"github.com/podtailor/podtailor/internal/usage"
+	"github.com/podtailor/podtailor/internal/usage/advice"
+	"github.com/podtailor/podtailor/internal/usage/report"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -63,13 +64,13 @@ func (a *app) advise() *cobra.Command {
 	command.Flags().BoolVar(&f.secret, "secret", false, secretHelp)
 	command.Flags().StringVar(&f.runs, "runs", "", runsHelp)
 	command.Flags().BoolVar(&f.write, "write", false, "edit the files in place")
-	outputFlag(command, &f.output, jsonUsage, asJSON)
+	outputFlag(command, &f.output, jsonHelp, asJSON)
 	return command
 }
 
 func (a *app) runAdvise(ctx context.Context, f *adviseFlags) error {
 	if len(f.paths) == 0 || slices.Contains(f.paths, "-") {
-		return usagef("give the files or folders that hold the profiles with --profiles")
+		return misusef("give the files or folders that hold the profiles with --profiles")
 	}
 	set, err := a.read(f.secret, f.paths...)
 	if err != nil {
@@ -84,7 +85,7 @@ func (a *app) runAdvise(ctx context.Context, f *adviseFlags) error {
 		return err
 	}
 	wishes, remarks := wishesFor(set.Profiles, rows)
-	change := advice.Try(set, wishes, func(texts map[string][]byte) (*files.Set, error) {
+	change := edit.Try(set, wishes, func(texts map[string][]byte) (*files.Set, error) {
 		return files.Reader{Secret: f.secret, Edited: texts}.Read(f.paths...)
 	})
 	report := reportOn(change, remarks)
@@ -104,7 +105,7 @@ func (a *app) runAdvise(ctx context.Context, f *adviseFlags) error {
 	return err
 }
 
-func wishesFor(catalogue *profiles.Catalogue, rows []sizing.Row) (wishes []advice.Wish, remarks []remark) {
+func wishesFor(catalogue *profiles.Catalogue, rows []usage.Row) (wishes []advice.Wish, remarks []remark) {
 	hasRuns := map[string]bool{}
 	for _, pool := range advice.PoolsOf(rows) {
 		entry := catalogue.Lookup(pool.Profile)
@@ -131,7 +132,7 @@ func wishesFor(catalogue *profiles.Catalogue, rows []sizing.Row) (wishes []advic
 	return wishes, remarks
 }
 
-func reportOn(change *advice.Change, remarks []remark) *adviceReport {
+func reportOn(change *edit.Change, remarks []remark) *adviceReport {
 	report := &adviceReport{Changes: []advised{}, Remarks: orEmpty(remarks)}
 	for _, edit := range change.Edits {
 		one := advised{Position: edit.At, Profile: edit.Owner, Field: edit.Path, Old: edit.Old, New: edit.New}
@@ -170,7 +171,7 @@ func describeSaving(saving float64, unit string) string {
 	if saving < 0 {
 		verb = "costs "
 	}
-	return verb + runs.Amount(math.Abs(saving)) + " " + unit
+	return verb + report.Amount(math.Abs(saving)) + " " + unit
 }
 
 func (p *printer) advice(report *adviceReport, wrote bool) {

@@ -20,16 +20,16 @@ import (
 // The exit codes.
 const (
 	exitFailed = 1
-	exitUsage  = 2
+	exitMisuse = 2
 )
 
 // errReported ends a command with exit 1 after it has printed the reasons itself.
 var errReported = errors.New("reported")
 
-// usageError ends a command with exit 2.
-type usageError struct{ error }
+// misuseError ends a command with exit 2.
+type misuseError struct{ error }
 
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+func misusef(format string, args ...any) error { return misuseError{fmt.Errorf(format, args...)} }
 
 // app is what every command shares.
 type app struct {
@@ -61,11 +61,11 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitFailed
 	}
 	a.stderr.problem(isError, cmp.Or(err, a.stdout.err).Error())
-	if a.started && !errors.As(err, new(usageError)) {
+	if a.started && !errors.As(err, new(misuseError)) {
 		return exitFailed
 	}
 	a.stderr.printf("Run '%s --help' for usage.\n", command.CommandPath())
-	return exitUsage
+	return exitMisuse
 }
 
 func (a *app) root() *cobra.Command {
@@ -75,7 +75,7 @@ func (a *app) root() *cobra.Command {
 		Long:    "Check, explain and inspect the runner profiles that shape CI pods.\n\nExit codes: 0 fine; 1 an invalid profile, a refused pod or a failed check; 2 wrong usage.",
 		Example: "  podtailor lint profiles/\n  podtailor explain --profiles profiles/ -f pod.yaml",
 		Version: version.String(), SilenceErrors: true, SilenceUsage: true,
-		RunE: func(*cobra.Command, []string) error { return usagef("name a command, such as lint or explain") },
+		RunE: func(*cobra.Command, []string) error { return misusef("name a command, such as lint or explain") },
 	}
 	root.AddCommand(a.lint(), a.explain(), a.show(), a.diff(), a.list(), a.pods(), a.history(), a.usage(), a.advise(), a.replay(), a.prune(), a.doctor(), a.importer(), a.schema(), a.version())
 	return root
@@ -93,7 +93,7 @@ func (a *app) running(work func(ctx context.Context, args []string) error) func(
 func (a *app) read(secret bool, paths ...string) (*files.Set, error) {
 	set, err := files.Reader{Stdin: a.stdin, Secret: secret}.Read(paths...)
 	if err != nil {
-		return nil, usageError{err}
+		return nil, misuseError{err}
 	}
 	return set, nil
 }
@@ -102,15 +102,15 @@ func (a *app) read(secret bool, paths ...string) (*files.Set, error) {
 func oneStdin(paths ...[]string) error {
 	all := slices.Concat(paths...)
 	if first := slices.Index(all, "-"); first >= 0 && slices.Contains(all[first+1:], "-") {
-		return usagef("only one path can be -, since standard input is read once")
+		return misusef("only one path can be -, since standard input is read once")
 	}
 	return nil
 }
 
 // outputFlag adds -o, which takes text or one of the formats.
-func outputFlag(command *cobra.Command, into *string, usage string, formats ...string) {
+func outputFlag(command *cobra.Command, into *string, help string, formats ...string) {
 	formats = append(formats, "text")
-	command.Flags().FuncP("output", "o", usage, func(format string) error {
+	command.Flags().FuncP("output", "o", help, func(format string) error {
 		if !slices.Contains(formats, format) {
 			return fmt.Errorf("the formats are %s", strings.Join(formats, ", "))
 		}
@@ -123,6 +123,6 @@ func outputFlag(command *cobra.Command, into *string, usage string, formats ...s
 
 const (
 	asJSON     = "json"
-	jsonUsage  = "print as `json`"
+	jsonHelp   = "print as `json`"
 	secretHelp = "read bare profile files as if stored in a Secret: literals are allowed, and no value is quoted"
 )

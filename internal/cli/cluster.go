@@ -29,10 +29,10 @@ func (c *clusterFlags) connect() (cluster.Install, error) {
 	rules.ExplicitPath = c.kubeconfig
 	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context}).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return cluster.Install{}, usagef("this needs a cluster, and no kubeconfig was found; give --kubeconfig or set KUBECONFIG")
+		return cluster.Install{}, misusef("this needs a cluster, and no kubeconfig was found; give --kubeconfig or set KUBECONFIG")
 	}
 	if err != nil {
-		return cluster.Install{}, usageError{fmt.Errorf("reading the kubeconfig: %w", err)}
+		return cluster.Install{}, misuseError{fmt.Errorf("reading the kubeconfig: %w", err)}
 	}
 	config.QPS, config.Burst, config.Timeout, config.WarningHandler = 100, 200, 30*time.Second, rest.NoWarnings{}
 	client, err := kubernetes.NewForConfig(config)

@@ -84,7 +84,7 @@ created again. It exits 1 if NEW is invalid, a pod would now be refused, or a sa
 	}
 	f.add(command)
 	command.Flags().BoolVar(&f.clusterPods, "cluster-pods", false, "also try the cluster's pods that carry the profile label")
-	outputFlag(command, &f.output, jsonUsage, asJSON)
+	outputFlag(command, &f.output, jsonHelp, asJSON)
 	return command
 }
 

@@ -38,7 +38,7 @@ func (a *app) doctor() *cobra.Command {
 	}
 	flags.add(command)
 	command.Flags().StringVar(&podNamespace, "pod-namespace", "", "the `namespace` of the dry-run pod (default: one that runs jobs)")
-	outputFlag(command, &output, jsonUsage, asJSON)
+	outputFlag(command, &output, jsonHelp, asJSON)
 	return command
 }
 

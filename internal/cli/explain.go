@@ -49,7 +49,7 @@ paths describe the pod's namespace. Otherwise the rest is read from the cluster.
 
 func (a *app) runExplain(ctx context.Context, f *explainFlags, args []string) error {
 	if (len(args) == 1) == (len(f.podPaths) > 0) {
-		return usagef("give one of -f POD and NAMESPACE/POD")
+		return misusef("give one of -f POD and NAMESPACE/POD")
 	}
 	if err := oneStdin(f.profilePaths, f.podPaths); err != nil {
 		return err
@@ -107,7 +107,7 @@ func livePod(ctx context.Context, install *cluster.Install, reference, namespace
 		namespace, name = before, after
 	}
 	if namespace == "" || name == "" {
-		return nil, usagef("write the pod as NAMESPACE/POD, or give a file with -f; --namespace is where profiles live")
+		return nil, misusef("write the pod as NAMESPACE/POD, or give a file with -f; --namespace is where profiles live")
 	}
 	live, err := install.Client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {

@@ -32,11 +32,11 @@ func (a *app) history() *cobra.Command {
 		RunE: a.running(func(ctx context.Context, args []string) error {
 			name, pinned, isPinned := strings.Cut(args[0], "@")
 			if isPinned && (!revisionShape.MatchString(pinned) || !at.IsZero() || revision != "") {
-				return usagef("write NAME@REVISION as explain prints it, such as gradle-heavy@94f5441139, and without --at")
+				return misusef("write NAME@REVISION as explain prints it, such as gradle-heavy@94f5441139, and without --at")
 			}
 			revision = cmp.Or(revision, pinned)
 			if err := profiles.CheckName(name); err != nil {
-				return usagef("%q %w", name, err)
+				return misusef("%q %w", name, err)
 			}
 			install, err := flags.connect()
 			if err != nil {
@@ -63,7 +63,7 @@ func (a *app) history() *cobra.Command {
 		}
 		return err
 	})
-	outputFlag(command, &output, jsonUsage, asJSON)
+	outputFlag(command, &output, jsonHelp, asJSON)
 	return command
 }
 

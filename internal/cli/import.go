@@ -32,7 +32,7 @@ Tokens, and variables that look like credentials, are never copied.`,
 		RunE: a.running(func(_ context.Context, args []string) error {
 			data, err := a.readAll(args[0])
 			if err != nil {
-				return usageError{err}
+				return misuseError{err}
 			}
 			imported, err := gitlab.Import(data)
 			if err != nil {
@@ -46,7 +46,9 @@ Tokens, and variables that look like credentials, are never copied.`,
 
 	command := &cobra.Command{
 		Use: "import", Short: "Make profiles from a runner's own configuration", Example: fromGitLab.Example,
-		RunE: func(*cobra.Command, []string) error { return usagef("name the runner: podtailor import gitlab CONFIG") },
+		RunE: func(*cobra.Command, []string) error {
+			return misusef("name the runner: podtailor import gitlab CONFIG")
+		},
 	}
 	command.AddCommand(fromGitLab)
 	return command

@@ -31,8 +31,8 @@ type listed struct {
 }
 
 // ageFlag adds a flag that takes 90m, 24h or 7d.
-func ageFlag(command *cobra.Command, into *time.Duration, name, usage string) {
-	command.Flags().Func(name, usage, func(text string) error {
+func ageFlag(command *cobra.Command, into *time.Duration, name, help string) {
+	command.Flags().Func(name, help, func(text string) error {
 		age, err := profiles.ParseDuration(text)
 		*into = time.Duration(age)
 		return err
@@ -65,7 +65,7 @@ func (a *app) list() *cobra.Command {
 	}
 	flags.add(command)
 	ageFlag(command, &unused, "unused", "list only the profiles that have had no use for this `age`, such as 90d")
-	outputFlag(command, &output, jsonUsage, asJSON)
+	outputFlag(command, &output, jsonHelp, asJSON)
 	return command
 }
 

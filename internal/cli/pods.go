@@ -61,7 +61,7 @@ func (a *app) pods() *cobra.Command {
 	f.flags.StringVar(&f.podNamespace, "pod-namespace", "", "list only the pods of this `namespace`")
 	f.flags.BoolVar(&f.outdated, "outdated", false, "list only the pods that were not shaped by their profile as it now stands")
 	f.flags.BoolVar(&f.failingTrial, "failing-trial", false, "list only the pods that their profile's trial would refuse")
-	outputFlag(command, &f.output, jsonUsage, asJSON)
+	outputFlag(command, &f.output, jsonHelp, asJSON)
 	return command
 }
 

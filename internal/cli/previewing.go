@@ -15,8 +15,8 @@ import (
 	"github.com/podtailor/podtailor/internal/cli/files"
 	"github.com/podtailor/podtailor/internal/cli/preview"
 	"github.com/podtailor/podtailor/internal/cluster"
-	"github.com/podtailor/podtailor/internal/cluster/ledger"
 	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/usage/ledger"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -66,7 +66,7 @@ func (a *app) readPods(p *previewFlags) ([]*preview.Pod, []profiles.Manifest, er
 	}
 	set, err := files.Reader{Stdin: a.stdin, OnlyManifests: true}.Read(p.podPaths...)
 	if err != nil {
-		return nil, nil, usageError{err}
+		return nil, nil, misuseError{err}
 	}
 	if faults := set.Faults.Errors(); len(faults) > 0 {
 		return nil, nil, errors.New(faults.String())

@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/podtailor/podtailor/internal/cluster"
-	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/podlife"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -26,11 +26,11 @@ type pruneReport struct {
 }
 
 type stalePod struct {
-	Namespace string             `json:"namespace"`
-	Name      string             `json:"name"`
-	Reason    decide.PruneReason `json:"reason"`
-	Since     time.Time          `json:"since"`
-	Storage   resource.Quantity  `json:"storage"`
+	Namespace string              `json:"namespace"`
+	Name      string              `json:"name"`
+	Reason    podlife.PruneReason `json:"reason"`
+	Since     time.Time           `json:"since"`
+	Storage   resource.Quantity   `json:"storage"`
 }
 
 func (a *app) prune() *cobra.Command {
@@ -47,7 +47,7 @@ func (a *app) prune() *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.running(func(ctx context.Context, names []string) error {
 			if !dryRun {
-				return usagef("give --dry-run: this command only lists; the chart's prune.enabled has the server delete")
+				return misusef("give --dry-run: this command only lists; the chart's prune.enabled has the server delete")
 			}
 			install, err := flags.connect()
 			if err != nil {
@@ -70,7 +70,7 @@ func (a *app) prune() *cobra.Command {
 	flags.add(command)
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "list, and delete nothing (required)")
 	ageFlag(command, &age, "after", "use this `age`, such as 24h, in place of each namespace's own")
-	outputFlag(command, &output, jsonUsage, asJSON)
+	outputFlag(command, &output, jsonHelp, asJSON)
 	return command
 }
 
@@ -85,7 +85,7 @@ func (a *app) pruneAges(ctx context.Context, client kubernetes.Interface, names 
 		if len(names) > 0 && !slices.Contains(names, namespace.Name) {
 			continue
 		}
-		own, err := decide.PruneAge(namespace)
+		own, err := podlife.PruneAge(namespace)
 		if err != nil && override == 0 {
 			a.stderr.problem(isError, err.Error())
 			malformed = true
@@ -110,7 +110,7 @@ func findStale(ctx context.Context, client kubernetes.Interface, names []string,
 	}
 	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		_, err := cluster.EachJobPod(ctx, client, namespace, func(pod *corev1.Pod) {
-			if stale := decide.StalenessOf(pod); stale.IsDue(ages[pod.Namespace], now) {
+			if stale := podlife.StalenessOf(pod); stale.IsDue(ages[pod.Namespace], now) {
 				report.Pods = append(report.Pods, stalePod{pod.Namespace, pod.Name, stale.Reason, stale.Since, stale.Storage})
 				report.Storage.Add(stale.Storage)
 			}

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/podtailor/podtailor/internal/cli/runs"
+	"github.com/podtailor/podtailor/internal/usage/report"
 )
 
 func (a *app) replay() *cobra.Command {
@@ -24,7 +24,7 @@ A row's mem_request and mem_limit stand for the profile's defaults, and the limi
 			if err != nil {
 				return err
 			}
-			replayed, err := runs.Replay(file.Rows)
+			replayed, err := report.Replay(file.Rows)
 			switch {
 			case err != nil:
 				return err
@@ -43,11 +43,11 @@ A row's mem_request and mem_limit stand for the profile's defaults, and the limi
 	return command
 }
 
-func (a *app) printReplay(r *runs.Replayed) {
+func (a *app) printReplay(r *report.Replayed) {
 	a.stdout.printf("%s, %s of them measured. %s had enough earlier runs to be sized.\n\n",
-		count(r.Auto.Runs, "run"), runs.Percent(r.Auto.Measured, r.Auto.Runs), runs.Percent(r.Sized, r.Auto.Runs))
-	row := func(name string, o runs.Outcome) []string {
-		return []string{name, runs.Amount(o.ReservedGiBHours), fmt.Sprintf("%.2f", o.ReservedOverUsed), runs.Percent(o.OverRequest, o.Measured), fmt.Sprint(o.OOMKills)}
+		count(r.Auto.Runs, "run"), report.Percent(r.Auto.Measured, r.Auto.Runs), report.Percent(r.Sized, r.Auto.Runs))
+	row := func(name string, o report.Outcome) []string {
+		return []string{name, report.Amount(o.ReservedGiBHours), fmt.Sprintf("%.2f", o.ReservedOverUsed), report.Percent(o.OverRequest, o.Measured), fmt.Sprint(o.OOMKills)}
 	}
 	a.stdout.table("", [][]string{{"MEMORY", "GIB-HOURS RESERVED", "RESERVED OVER USED", "OVER THEIR REQUEST", "KILLED"}, row("as requested", r.AsRequested), row("sizing: auto", r.Auto)})
 	switch before, after := r.AsRequested.ReservedGiBHours, r.Auto.ReservedGiBHours; {
@@ -56,6 +56,6 @@ func (a *app) printReplay(r *runs.Replayed) {
 	case after <= before:
 		a.stdout.printf("\nIt would have reserved %.0f%% less.\n", 100*(before-after)/before)
 	default:
-		a.stdout.printf("\nIt would have reserved %s GiB-hours more, since these runs need more than they request.\n", runs.Amount(after-before))
+		a.stdout.printf("\nIt would have reserved %s GiB-hours more, since these runs need more than they request.\n", report.Amount(after-before))
 	}
 }

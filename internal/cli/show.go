@@ -29,7 +29,7 @@ func (a *app) show() *cobra.Command {
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.running(func(ctx context.Context, args []string) error {
 			if err := profiles.CheckName(args[0]); err != nil {
-				return usagef("%q %w", args[0], err)
+				return misusef("%q %w", args[0], err)
 			}
 			catalogue, faults, err := a.catalogue(ctx, &f)
 			if err != nil {

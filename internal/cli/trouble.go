@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podtailor/podtailor/internal/cli/preview"
-	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/podlife"
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/runners"
 )
@@ -35,7 +35,7 @@ func troublesOf(pod *corev1.Pod) (troubles []trouble) {
 	}
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		i := slices.IndexFunc(containers, func(c runners.Container) bool { return c.Name == status.Name })
-		if i >= 0 && (decide.WasOOMKilled(status.State) || decide.WasOOMKilled(status.LastTerminationState)) {
+		if i >= 0 && (podlife.WasOOMKilled(status.State) || podlife.WasOOMKilled(status.LastTerminationState)) {
 			troubles = append(troubles, killed(containers[i], owners))
 		}
 	}

@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/podtailor/podtailor/internal/cli/files"
-	"github.com/podtailor/podtailor/internal/cli/page"
-	"github.com/podtailor/podtailor/internal/cli/runs"
-	"github.com/podtailor/podtailor/internal/cluster/ledger"
-	"github.com/podtailor/podtailor/internal/sizing"
+	"github.com/podtailor/podtailor/internal/usage"
+	"github.com/podtailor/podtailor/internal/usage/ledger"
+	"github.com/podtailor/podtailor/internal/usage/report"
+	"github.com/podtailor/podtailor/internal/usage/store"
 )
 
 const runsHelp = "read the runs from this CSV `file`, as usage -o csv prints it (default: the cluster's)"
@@ -25,19 +25,19 @@ const runsHelp = "read the runs from this CSV `file`, as usage -o csv prints it 
 // grouping is one value of --by.
 type grouping struct {
 	header []string
-	key    func(sizing.Job) sizing.Job
-	cells  func(sizing.Job) []string
+	key    func(usage.Job) usage.Job
+	cells  func(usage.Job) []string
 }
 
 var groupings = map[string]grouping{
-	"profile": {[]string{"PROFILE"}, runs.ByProfile, func(j sizing.Job) []string { return []string{j.Profile} }},
+	"profile": {[]string{"PROFILE"}, report.ByProfile, func(j usage.Job) []string { return []string{j.Profile} }},
 	"project": {
-		[]string{"NAMESPACE", "PROJECT"}, func(j sizing.Job) sizing.Job { return sizing.Job{Namespace: j.Namespace, Project: j.Project} },
-		func(j sizing.Job) []string { return []string{j.Namespace, j.Project} },
+		[]string{"NAMESPACE", "PROJECT"}, func(j usage.Job) usage.Job { return usage.Job{Namespace: j.Namespace, Project: j.Project} },
+		func(j usage.Job) []string { return []string{j.Namespace, j.Project} },
 	},
 	"job": {
-		[]string{"NAMESPACE", "PROFILE", "PROJECT", "JOB", "CONTAINER"}, func(j sizing.Job) sizing.Job { return j },
-		func(j sizing.Job) []string { return []string{j.Namespace, j.Profile, j.Project, j.Name, j.Container} },
+		[]string{"NAMESPACE", "PROFILE", "PROJECT", "JOB", "CONTAINER"}, func(j usage.Job) usage.Job { return j },
+		func(j usage.Job) []string { return []string{j.Namespace, j.Profile, j.Project, j.Name, j.Container} },
 	},
 }
 
@@ -52,24 +52,24 @@ func (a *app) usage() *cobra.Command {
 		RunE: a.running(func(ctx context.Context, _ []string) error {
 			group, known := groupings[by]
 			if !known {
-				return usagef("--by takes one of %s", strings.Join(slices.Sorted(maps.Keys(groupings)), ", "))
+				return misusef("--by takes one of %s", strings.Join(slices.Sorted(maps.Keys(groupings)), ", "))
 			}
 			rows, err := a.runs(ctx, &flags, file)
 			switch {
 			case err != nil:
 				return err
 			case output == "csv":
-				return runs.Write(a.stdout, rows)
+				return store.Write(a.stdout, rows)
 			case output == asJSON:
-				return printJSON(a.stdout, orEmpty(runs.GroupBy(rows, group.key)))
+				return printJSON(a.stdout, orEmpty(report.GroupBy(rows, group.key)))
 			case len(rows) == 0 && output == "html":
 				return errors.New("there are no runs to draw yet")
 			case len(rows) == 0:
 				a.stderr.printf("No runs are recorded yet.\n")
 			case output == "html":
-				return page.Write(a.stdout, rows)
+				return report.WritePage(a.stdout, rows)
 			default:
-				a.printUsage(runs.GroupBy(rows, group.key), group)
+				a.printUsage(report.GroupBy(rows, group.key), group)
 			}
 			return nil
 		}),
@@ -81,7 +81,7 @@ func (a *app) usage() *cobra.Command {
 	return command
 }
 
-func (a *app) printUsage(groups []*runs.Group, by grouping) {
+func (a *app) printUsage(groups []*report.Group, by grouping) {
 	table := [][]string{append(slices.Clone(by.header), "RUNS", "MEASURED", "CORE-HOURS RESERVED", "USED", "GIB-HOURS RESERVED", "USED", "OOM KILLS")}
 	for _, g := range groups {
 		cells := by.cells(g.Job)
@@ -92,16 +92,16 @@ func (a *app) printUsage(groups []*runs.Group, by grouping) {
 			if used == 0 {
 				return []string{"-", "-"} // Unmeasured is not zero.
 			}
-			return []string{runs.Amount(reserved), runs.Amount(used)}
+			return []string{report.Amount(reserved), report.Amount(used)}
 		}
-		table = append(table, slices.Concat(cells, []string{strconv.Itoa(g.Runs), runs.Percent(g.Measured, g.Runs)},
+		table = append(table, slices.Concat(cells, []string{strconv.Itoa(g.Runs), report.Percent(g.Measured, g.Runs)},
 			pair(g.ReservedCoreHours, g.UsedCoreHours), pair(g.ReservedGiBHours, g.UsedGiBHours), []string{strconv.Itoa(g.OOMKills)}))
 	}
 	a.stdout.table("", table)
 }
 
 // runs returns those of the file or, with none, the cluster's in the order of their starts.
-func (a *app) runs(ctx context.Context, flags *clusterFlags, path string) (rows []sizing.Row, err error) {
+func (a *app) runs(ctx context.Context, flags *clusterFlags, path string) (rows []usage.Row, err error) {
 	if path != "" {
 		file, err := a.readRuns(path)
 		if err != nil {
@@ -116,7 +116,7 @@ func (a *app) runs(ctx context.Context, flags *clusterFlags, path string) (rows 
 	found, err := ledger.Each(ctx, install.Client, install.Namespace, func(entry *ledger.Entry) {
 		entry.Expire(time.Now())
 		for _, run := range entry.Runs {
-			rows = append(rows, sizing.Row{Job: entry.Job, Role: entry.Role, Run: run})
+			rows = append(rows, usage.Row{Job: entry.Job, Role: entry.Role, Run: run})
 		}
 	})
 	if err != nil {
@@ -134,21 +134,21 @@ func (a *app) runs(ctx context.Context, flags *clusterFlags, path string) (rows 
 	if found.Status.Problem != "" {
 		a.stderr.problem(isWarning, "the collector "+found.Status.Problem)
 	}
-	slices.SortStableFunc(rows, func(a, b sizing.Row) int { return a.Start.Compare(b.Start) })
+	slices.SortStableFunc(rows, func(a, b usage.Row) int { return a.Start.Compare(b.Start) })
 	return rows, nil
 }
 
-func (a *app) readRuns(path string) (*runs.File, error) {
+func (a *app) readRuns(path string) (*store.File, error) {
 	name, content := "<stdin>", a.stdin
 	if path != "-" {
 		file, err := files.Open(path)
 		if err != nil {
-			return nil, usageError{err}
+			return nil, misuseError{err}
 		}
 		defer func() { _ = file.Close() }() // It was only read.
 		name, content = path, file
 	}
-	file, err := runs.Read(name, content)
+	file, err := store.Read(name, content)
 	if err == nil {
 		for _, doubt := range file.Doubts() {
 			a.stderr.problem(isWarning, name+": "+doubt)

@@ -1,5 +1,5 @@
-// Package decide reaches the verdict on a pod. The webhook and the CLI both
-// call it, so that `podtailor explain` cannot disagree with the cluster.
+// Package decide reaches the verdict on a pod. The webhook and the CLI both call it,
+// so given the same pod and the same facts, they agree.
 package decide
 
 import (
@@ -11,7 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/podtailor/podtailor/internal/sizing"
+	"github.com/podtailor/podtailor/internal/usage/sizing"
 	"github.com/podtailor/podtailor/pkg/mutate"
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/runners"
@@ -79,7 +79,7 @@ type Verdict struct {
 
 // RestsOnOthers reports whether the refusal is for something that another profile has reserved.
 func (v *Verdict) RestsOnOthers() bool {
-	return slices.ContainsFunc(v.faults, func(f validate.Fault) bool { return f.Field == "allowed_jobs" })
+	return slices.ContainsFunc(v.faults, func(f validate.Fault) bool { return f.RestsOnOthers })
 }
 
 // IsOverCap reports whether only enforcement: warn let the pod in. A missing
@@ -128,7 +128,7 @@ func Mutate(pod *corev1.Pod, facts *Facts) Verdict {
 
 // cannotWait is for faults other than caps. Pod security waits for Validate, since a later webhook may yet mend the pod.
 func cannotWait(f validate.Fault, isFirstPass bool) bool {
-	return f.Field == "tags" || isFirstPass && !f.IsCap && f.Field != "pod_security"
+	return f.IsAboutRunner || isFirstPass && !f.IsCap && !f.MayBeMended
 }
 
 // asksOverCap reports whether the job itself wrote a value that is over a cap. Mutate then refuses at once,
@@ -168,7 +168,7 @@ func Validate(pod *corev1.Pod, facts *Facts) Verdict {
 func (v *Verdict) guardsPass(pod *corev1.Pod, facts *Facts, shapedBy *profiles.Profile) bool {
 	input := facts.input(nil, pod)
 	input.Profile, input.ShapedBy = v.Profile, cmp.Or(shapedBy, &profiles.Profile{})
-	return !slices.ContainsFunc(validate.Check(input).Faults, func(f validate.Fault) bool { return !f.IsCap && f.Field != "tags" })
+	return !slices.ContainsFunc(validate.Check(input).Faults, func(f validate.Fault) bool { return !f.IsCap && !f.IsAboutRunner })
 }
 
 // ownPartIsOverCap judges the pod without the resources that admission gave it. Mutate has judged its claims.
@@ -198,7 +198,7 @@ func (v *Verdict) judge(before, pod *corev1.Pod, facts *Facts) {
 	faults := v.check(facts.input(before, pod))
 	if v.Kind == LeftAlone {
 		// gocdnext has matched the tags of its own profiles.
-		faults = slices.DeleteFunc(faults, func(f validate.Fault) bool { return f.Field == "tags" })
+		faults = slices.DeleteFunc(faults, func(f validate.Fault) bool { return f.IsAboutRunner })
 	}
 	if v.enforce(faults); v.Refusal == nil {
 		v.tryTrial(before, pod, facts)
@@ -210,14 +210,14 @@ func (v *Verdict) judge(before, pod *corev1.Pod, facts *Facts) {
 func Admit(pod *corev1.Pod, facts *Facts, between func(*corev1.Pod) error) Verdict {
 	sent := pod.DeepCopy()
 	v := Mutate(pod, facts)
-	if v.Advise(sent, facts); v.Refusal != nil {
+	if v.Suggest(sent, facts); v.Refusal != nil {
 		return v
 	}
 	if v.Refusal = between(pod); v.Refusal != nil {
 		return v
 	}
 	final := Validate(pod, facts)
-	final.Advise(pod, facts)
+	final.Suggest(pod, facts)
 	v.Refusal, v.Lifted, v.Trial = final.Refusal, final.Lifted, final.Trial
 	said := v.Warnings
 	for _, warning := range final.Warnings {

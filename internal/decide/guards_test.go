@@ -184,7 +184,7 @@ func TestARefusalNamesWhatWouldFitAndWhereToAsk(t *testing.T) {
 	assert.NotContains(t, refusal.Error(), "theirs")
 }
 
-func TestAdviceSaysWhatItCannotKnow(t *testing.T) {
+func TestSuggestionsSayWhatItCannotKnow(t *testing.T) {
 	const daemon = "containers: [{name: job, image: a}, {name: dind, image: docker, securityContext: {privileged: true}}]"
 	facts := factsWith(t, "[{name: p, pod_security: baseline}, {name: drops, drop_privileged: true}, {name: builds, allowed_jobs: [{requesters: [runner]}]}]")
 	assert.Regexp(t, "may use: builds$", admit(withSpec(t, daemon), facts).Refusal)

@@ -3,11 +3,11 @@ package decide
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/podtailor/podtailor/internal/podlife"
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/validate"
 )
@@ -18,24 +18,11 @@ func IsExempt(namespace, ownNamespace string) bool {
 	return namespace == ownNamespace || namespace == metav1.NamespaceSystem
 }
 
-// PruneAge returns the age that the namespace opts in with, or 0 if it does not.
-func PruneAge(namespace *corev1.Namespace) (time.Duration, error) {
-	text, annotated := namespace.Annotations[profiles.PruneAfterAnnotation]
-	if !annotated {
-		return 0, nil
-	}
-	age, err := profiles.ParseDuration(text)
-	if err != nil {
-		return 0, profiles.Within(fmt.Sprintf("nothing is pruned in namespace %q: annotation %s: %.40q ", namespace.Name, profiles.PruneAfterAnnotation, text), err)
-	}
-	return time.Duration(age), nil
-}
-
 func pruneNotice(pod *corev1.Pod, facts *Facts) []string {
 	if _, labelled := pod.Labels[profiles.ProfileLabel]; !facts.Prune || !labelled {
 		return nil
 	}
-	age, err := PruneAge(facts.Namespace)
+	age, err := podlife.PruneAge(facts.Namespace)
 	switch {
 	case err != nil:
 		return []string{err.Error()}
@@ -81,7 +68,7 @@ func CheckNamespace(namespace *corev1.Namespace, catalogue *profiles.Catalogue) 
 	if _, err := validate.ParseTags(namespace.Annotations[profiles.TagsAnnotation]); err != nil {
 		faults = append(faults, NamespaceFault{Problem: profiles.Within(place("annotation "+profiles.TagsAnnotation), err)})
 	}
-	if _, err := PruneAge(namespace); err != nil {
+	if _, err := podlife.PruneAge(namespace); err != nil {
 		faults = append(faults, NamespaceFault{Problem: profiles.Within("", err)})
 	}
 	return faults

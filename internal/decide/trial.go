@@ -35,7 +35,7 @@ func (v *Verdict) tryTrial(before, pod *corev1.Pod, facts *Facts) {
 	judge := func(pod *corev1.Pod) []validate.Fault {
 		input := facts.input(before, pod)
 		input.Profile, input.ShapedBy, input.Catalogue = trial, v.Profile, nil
-		return slices.DeleteFunc(validate.Check(input).Faults, func(f validate.Fault) bool { return f.Field == "tags" })
+		return slices.DeleteFunc(validate.Check(input).Faults, func(f validate.Fault) bool { return f.IsAboutRunner })
 	}
 	v.Trial = judge(pod)
 	if before == nil && slices.ContainsFunc(v.Trial, func(f validate.Fault) bool { return f.IsCap }) {

@@ -14,7 +14,7 @@ import (
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
-	"github.com/podtailor/podtailor/internal/controller/usage"
+	"github.com/podtailor/podtailor/internal/usage/collect"
 	"github.com/podtailor/podtailor/internal/version"
 )
 
@@ -49,7 +49,7 @@ func (o *CollectorOptions) Run(stop context.Context) error {
 	if err != nil {
 		return err
 	}
-	collector, err := usage.New(config, usage.Options{Namespace: o.Namespace, PrometheusURL: o.PrometheusURL, KubeletInsecureTLS: o.KubeletInsecureTLS}, ctrlmetrics.Registry)
+	collector, err := collect.New(config, collect.Options{Namespace: o.Namespace, PrometheusURL: o.PrometheusURL, KubeletInsecureTLS: o.KubeletInsecureTLS}, ctrlmetrics.Registry)
 	if err != nil {
 		return err
 	}

@@ -66,11 +66,11 @@ func (p *Pods) judgeAfresh(ctx context.Context, about subject, facts *decide.Fac
 	case err != nil:
 		verdict.Refusal = fmt.Errorf("%w: %w", decide.ErrUndecided, err)
 	case about.Operation != admissionv1.Create:
-		verdict.Advise(nil, facts)
+		verdict.Suggest(nil, facts)
 	case about.hook == mutateHook:
-		verdict.Advise(about.Again(), facts) // The verdict has changed the pod.
+		verdict.Suggest(about.Again(), facts) // The verdict has changed the pod.
 	default:
-		verdict.Advise(about.Object, facts)
+		verdict.Suggest(about.Object, facts)
 	}
 	return verdict
 }

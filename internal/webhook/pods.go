@@ -17,7 +17,7 @@ import (
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/internal/metrics"
-	"github.com/podtailor/podtailor/internal/sizing"
+	"github.com/podtailor/podtailor/internal/usage/sizing"
 	"github.com/podtailor/podtailor/internal/webhook/review"
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/runners"
@@ -148,7 +148,7 @@ func (p *Pods) mutate(ctx context.Context, request *review.Request[corev1.Pod], 
 	if conclude(ctx, about, &verdict, result); verdict.Refusal != nil || verdict.Shaped == nil {
 		return
 	}
-	result.Patch = review.WithParents(pod, verdict.Shaped.Patch())
+	result.Patch = request.WithParents(verdict.Shaped.Patch())
 	applied := ""
 	if verdict.Profile != nil {
 		applied = pod.Annotations[profiles.AppliedAnnotation]
@@ -178,7 +178,7 @@ func (p *Pods) validate(ctx context.Context, request *review.Request[corev1.Pod]
 		})
 	default:
 		verdict = decide.Update(before, pod, nil)
-		verdict.Advise(nil, &decide.Facts{Settings: p.Settings})
+		verdict.Suggest(nil, &decide.Facts{Settings: p.Settings})
 	}
 	conclude(ctx, about, &verdict, result)
 	if isCreate && !about.IsDryRun() && verdict.Refusal == nil && verdict.Profile != nil {

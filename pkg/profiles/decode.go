@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/podtailor/podtailor/pkg/profiles/internal/yamltext"
 )
 
 // decoder fills one Profile from YAML nodes. The YAML library's own decoding
@@ -19,7 +21,7 @@ type decoder struct {
 
 // parseProfile reads what one profile says. It finds the faults of form, and checks no value against another.
 func parseProfile(t *text, node *yaml.Node) *written {
-	w := newWritten(t, resolve(node))
+	w := newWritten(t, yamltext.Resolve(node))
 	decoder{w}.fields("", w.nodes[""], reflect.ValueOf(w.profile).Elem())
 	// A Profile value cannot tell this from a field that was left out.
 	if field := "allowed_namespaces"; w.profile.AllowedNamespaces == nil && w.keys[field] != nil {
@@ -58,7 +60,7 @@ func ParseField(field string, data []byte) (*Profile, Faults) {
 	if !found {
 		return nil, Faults{{Field: field, Message: "unknown field"}}
 	}
-	t := newText("", data, false, newUsage(maxObjectMarks))
+	t := newText("", data, false, newBudget(maxObjectMarks))
 	documents, fault := t.documents()
 	switch {
 	case fault != nil:
@@ -66,13 +68,13 @@ func ParseField(field string, data []byte) (*Profile, Faults) {
 	case len(documents) != 1:
 		return nil, Faults{{Field: field, Message: "needs exactly one value"}}
 	}
-	w := newWritten(t, documents[0].root)
-	decoder{w}.value(field, documents[0].root, reflect.ValueOf(w.profile).Elem().FieldByIndex(known.Index))
+	w := newWritten(t, documents[0].Root)
+	decoder{w}.value(field, documents[0].Root, reflect.ValueOf(w.profile).Elem().FieldByIndex(known.Index))
 	return w.profile, w.faults
 }
 
 func (d decoder) value(path string, node *yaml.Node, into reflect.Value) {
-	node = resolve(node)
+	node = yamltext.Resolve(node)
 	d.nodes[path] = node
 	if !strings.HasPrefix(node.ShortTag(), "!!") {
 		d.fail(path, "starts with !, which YAML reads as a tag; put the value in quotes")
@@ -80,7 +82,7 @@ func (d decoder) value(path string, node *yaml.Node, into reflect.Value) {
 	}
 	switch target := into.Addr().Interface().(type) {
 	case *Ignored:
-		*target = Ignored(!isNull(node) && (node.Kind == yaml.ScalarNode || len(node.Content) > 0))
+		*target = Ignored(!yamltext.IsNull(node) && (node.Kind == yaml.ScalarNode || len(node.Content) > 0))
 		return
 	case *Secret:
 		if node.Kind == yaml.MappingNode && !isTemplate(node) {
@@ -90,7 +92,7 @@ func (d decoder) value(path string, node *yaml.Node, into reflect.Value) {
 		}
 		return
 	case *Names:
-		if node.Kind == yaml.ScalarNode && !isNull(node) && node.Value != "" {
+		if node.Kind == yaml.ScalarNode && !yamltext.IsNull(node) && node.Value != "" {
 			*target, d.nodes[indexed(path, 0)] = Names{node.Value}, node
 			return
 		}
@@ -99,7 +101,7 @@ func (d decoder) value(path string, node *yaml.Node, into reflect.Value) {
 		return
 	}
 	// As in gocdnext, an empty string leaves a field of any type unset.
-	if isNull(node) || node.Kind == yaml.ScalarNode && node.Value == "" {
+	if yamltext.IsNull(node) || node.Kind == yaml.ScalarNode && node.Value == "" {
 		return
 	}
 	switch into.Kind() {
@@ -125,7 +127,7 @@ func isTemplate(node *yaml.Node) bool {
 func (d decoder) expect(path string, node *yaml.Node, kind yaml.Kind) bool {
 	switch {
 	case isTemplate(node):
-		d.fail(path, quoteTemplate)
+		d.fail(path, yamltext.QuoteTemplate)
 	case node.Kind == kind:
 		return true
 	case path == "":
@@ -145,7 +147,7 @@ func (d decoder) text(path string, node *yaml.Node, into encoding.TextUnmarshale
 		return
 	}
 	typed := node.Value
-	if isNull(node) {
+	if yamltext.IsNull(node) {
 		typed = ""
 	}
 	if err := into.UnmarshalText([]byte(typed)); err != nil {
@@ -201,20 +203,20 @@ func (d decoder) entries(path string, node *yaml.Node, into reflect.Value) {
 		return
 	}
 	into.Set(reflect.MakeMap(into.Type()))
-	for _, m := range members(node) {
+	for _, m := range yamltext.Members(node) {
 		// A missing space or a stray comma turns part of a value into a key.
-		if d.isPrivate(path) && (!plainKey.MatchString(m.key.Value) || isNull(m.value) && (path == "secrets" || node.Style&yaml.FlowStyle != 0)) {
-			d.failAt(m.key, path, "has an entry that is not NAME: value (not shown, as it may hold a secret); check its quotes and the space after its colon")
+		if d.isPrivate(path) && (!plainKey.MatchString(m.Key.Value) || yamltext.IsNull(m.Value) && (path == "secrets" || node.Style&yaml.FlowStyle != 0)) {
+			d.failAt(m.Key, path, "has an entry that is not NAME: value (not shown, as it may hold a secret); check its quotes and the space after its colon")
 			continue
 		}
-		at := keyed(path, m.key.Value)
+		at := keyed(path, m.Key.Value)
 		if d.isRepeated(at, m) {
 			continue
 		}
 		value := reflect.New(into.Type().Elem()).Elem()
-		d.value(at, m.value, value)
-		d.keys[at] = m.key
-		into.SetMapIndex(reflect.ValueOf(m.key.Value), value)
+		d.value(at, m.Value, value)
+		d.keys[at] = m.Key
+		into.SetMapIndex(reflect.ValueOf(m.Key.Value), value)
 	}
 }
 
@@ -223,17 +225,17 @@ func (d decoder) fields(path string, node *yaml.Node, into reflect.Value) {
 		return
 	}
 	known := fieldsOf(into.Type())
-	for _, m := range members(node) {
-		field, found := known.byName[m.key.Value]
+	for _, m := range yamltext.Members(node) {
+		field, found := known.byName[m.Key.Value]
 		if !found || isDerived(field) {
-			d.unknownField(path, m.key, known)
+			d.unknownField(path, m.Key, known)
 			continue
 		}
-		if at := dotted(path, m.key.Value); !d.isRepeated(at, m) {
-			d.value(at, m.value, into.FieldByIndex(field.Index))
-			d.keys[at] = m.key
+		if at := dotted(path, m.Key.Value); !d.isRepeated(at, m) {
+			d.value(at, m.Value, into.FieldByIndex(field.Index))
+			d.keys[at] = m.Key
 			d.warnOfReplacedMap(at, m)
-			if at == "extends" && m.value.Kind == yaml.ScalarNode && (isNull(m.value) || m.value.Value == "") {
+			if at == "extends" && m.Value.Kind == yaml.ScalarNode && (yamltext.IsNull(m.Value) || m.Value.Value == "") {
 				d.place(finding{field: at, warning: true, message: "is empty, so the profile inherits nothing; name a parent, or leave it out"})
 			}
 		}
@@ -241,12 +243,12 @@ func (d decoder) fields(path string, node *yaml.Node, into reflect.Value) {
 }
 
 // warnOfReplacedMap is for those who expect a merge key to merge at every depth. An empty map replaces on purpose.
-func (d decoder) warnOfReplacedMap(path string, m member) {
-	for _, replaced := range m.replaces {
-		if lost := firstLost(replaced.value, m.value); lost != nil {
+func (d decoder) warnOfReplacedMap(path string, m yamltext.Member) {
+	for _, replaced := range m.Replaces {
+		if lost := firstLost(replaced.Value, m.Value); lost != nil {
 			d.place(finding{field: path, warning: true, message: fmt.Sprintf(
 				"replaces the whole map that the merge key << brings from line %d, so the key on line %d is lost; use extends, which merges by key, or repeat << inside this map",
-				d.source.at(replaced.key).Line, d.source.at(lost).Line)})
+				d.source.at(replaced.Key).Line, d.source.at(lost).Line)})
 			return
 		}
 	}
@@ -258,30 +260,30 @@ func firstLost(replaced, replacement *yaml.Node) *yaml.Node {
 		return nil
 	}
 	kept := map[string]*yaml.Node{}
-	for _, own := range members(replacement) {
-		kept[own.key.Value] = own.value
+	for _, own := range yamltext.Members(replacement) {
+		kept[own.Key.Value] = own.Value
 	}
-	for _, other := range members(replaced) {
-		if kept[other.key.Value] == nil {
-			return other.key
-		} else if lost := firstLost(other.value, kept[other.key.Value]); lost != nil {
+	for _, other := range yamltext.Members(replaced) {
+		if kept[other.Key.Value] == nil {
+			return other.Key
+		} else if lost := firstLost(other.Value, kept[other.Key.Value]); lost != nil {
 			return lost
 		}
 	}
 	return nil
 }
 
-func (d decoder) isRepeated(path string, m member) bool {
-	if m.repeats != nil {
-		d.failAt(m.key, path, fmt.Sprintf("the key is repeated (first on line %d); keep one", d.source.at(m.repeats).Line))
+func (d decoder) isRepeated(path string, m yamltext.Member) bool {
+	if m.Repeats != nil {
+		d.failAt(m.Key, path, fmt.Sprintf("the key is repeated (first on line %d); keep one", d.source.at(m.Repeats).Line))
 	}
-	return m.repeats != nil
+	return m.Repeats != nil
 }
 
 func (d decoder) unknownField(path string, key *yaml.Node, known *fieldSet) {
 	message := "unknown field"
 	near := ""
-	if d.source.usage.faults < maxFaults { // The search is slow.
+	if d.source.budget.faults < maxFaults { // The search is slow.
 		near = known.nearest(key.Value)
 	}
 	d.mayBeGuarded = d.mayBeGuarded || path == "" && (near == "allowed_jobs" || near == "extends")

@@ -7,6 +7,8 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/podtailor/podtailor/pkg/profiles/internal/yamltext"
 )
 
 // ShownSecret encodes as a file would hold the secret, but with its text hidden. It decodes to a Secret that hides the same.
@@ -83,21 +85,21 @@ func useBlockStyle(node *yaml.Node) {
 }
 
 func (e *Entry) noteOrigins(group string, node *yaml.Node) {
-	for _, m := range members(node) {
-		path := dotted(group, m.key.Value)
+	for _, m := range yamltext.Members(node) {
+		path := dotted(group, m.Key.Value)
 		switch value := e.values.at(path); {
 		case isGroup(value.Type()):
-			e.noteOrigins(path, m.value)
+			e.noteOrigins(path, m.Value)
 		case value.Kind() == reflect.Map:
-			for _, item := range members(m.value) {
-				e.noteOrigin(keyed(path, item.key.Value), item.value)
+			for _, item := range yamltext.Members(m.Value) {
+				e.noteOrigin(keyed(path, item.Key.Value), item.Value)
 			}
 		case addsUp(value.Type()) && !strings.HasPrefix(path, "allowed_"):
-			for i, item := range m.value.Content {
+			for i, item := range m.Value.Content {
 				e.noteOrigin(indexed(path, i), item)
 			}
 		default:
-			e.noteOrigin(path, m.value)
+			e.noteOrigin(path, m.Value)
 		}
 	}
 }

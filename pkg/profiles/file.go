@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/podtailor/podtailor/pkg/profiles/internal/yamltext"
 )
 
 // File is what one file holds.
@@ -37,28 +39,28 @@ type FileOptions struct {
 
 // ReadFile reads bare profiles, Helm values or Kubernetes manifests.
 func ReadFile(name string, data []byte, options FileOptions) File {
-	return readText(name, newText(name, data, options.Secret, newUsage(maxFileMarks)), options)
+	return readText(name, newText(name, data, options.Secret, newBudget(maxFileMarks)), options)
 }
 
 func readText(name string, t *text, options FileOptions) File {
 	var file File
-	if options.MayBeUnrelated && t.unusable == "" && isHugeAndUnrelated(t.data) {
+	if options.MayBeUnrelated && t.Unusable == "" && isHugeAndUnrelated(t.Data) {
 		return file
 	}
 	bare := &Source{SourceID: SourceID{KindFile, name}}
 	documents, fault := t.documents()
-	converter := newConverter(t.data)
+	converter := t.Converter()
 	for _, d := range documents {
 		switch {
-		case isManifest(d.root):
-			file.readManifest(t, d.root, converter.toJSON(d), "")
-		case holdsProfiles(d.root) || !options.MayBeUnrelated:
-			bare.readDocument(t, d.root)
+		case isManifest(d.Root):
+			file.readManifest(t, d.Root, converter.ToJSON(d), "")
+		case holdsProfiles(d.Root) || !options.MayBeUnrelated:
+			bare.readDocument(t, d.Root)
 		}
 	}
 	switch {
-	case fault == nil, options.MayBeUnrelated && helmTemplate.Match(t.data):
-	case options.MayBeUnrelated && !mentionsProfiles(t.data):
+	case fault == nil, options.MayBeUnrelated && helmTemplate.Match(t.Data):
+	case options.MayBeUnrelated && !mentionsProfiles(t.Data):
 		fault.Message, fault.Warning = "skipped: "+fault.Message, true
 		file.Faults = append(file.Faults, *fault)
 	default:
@@ -71,16 +73,16 @@ func readText(name string, t *text, options FileOptions) File {
 }
 
 func isManifest(node *yaml.Node) bool {
-	return childText(node, "kind") != "" && childText(node, "apiVersion") != ""
+	return yamltext.ChildText(node, "kind") != "" && yamltext.ChildText(node, "apiVersion") != ""
 }
 
 // readManifest reads one object. An item of a typed list, such as a PodList, has only the list's kind.
 func (f *File) readManifest(t *text, node *yaml.Node, encoded []byte, listKind string) {
-	kind := childText(node, "kind")
+	kind := yamltext.ChildText(node, "kind")
 	if kind == "" {
 		kind = strings.TrimSuffix(listKind, "List")
 	}
-	if items := child(node, "items"); items != nil && strings.HasSuffix(kind, "List") {
+	if items := yamltext.Child(node, "items"); items != nil && strings.HasSuffix(kind, "List") {
 		for i, itemJSON := range itemsOf(encoded, len(items.Content)) {
 			f.readManifest(t, items.Content[i], itemJSON, kind)
 		}
@@ -99,10 +101,10 @@ type dataKey struct {
 }
 
 func (f *File) readObject(t *text, node *yaml.Node, encoded []byte, kind string) {
-	source := &Source{SourceID: SourceID{kind, childText(node, "metadata", "name")}}
-	label := child(node, "metadata", "labels", SourceLabel)
+	source := &Source{SourceID: SourceID{kind, yamltext.ChildText(node, "metadata", "name")}}
+	label := yamltext.Child(node, "metadata", "labels", SourceLabel)
 	labelled := label != nil && label.Value == "true"
-	if child(node, "sops") != nil {
+	if yamltext.Child(node, "sops") != nil {
 		if labelled {
 			f.Faults = append(f.Faults, Fault{Position: t.at(node), Warning: true, Message: source.String() + " is encrypted and was not checked; pipe `sops decrypt` into `podtailor lint -`"})
 		}
@@ -125,10 +127,10 @@ func (f *File) readObject(t *text, node *yaml.Node, encoded []byte, kind string)
 		return
 	}
 	source.Faults = append(source.Faults, unquotedMetadata(t, node, encoded)...)
-	used := newUsage(maxObjectMarks)
+	used := newBudget(maxObjectMarks)
 	for _, key := range keys {
-		key.content.usage = used
-		source.readKey(key.name, key.content, childText(node, "metadata", "labels", GlobalSecretsLabel) == "true")
+		key.content.budget = used
+		source.readKey(key.name, key.content, yamltext.ChildText(node, "metadata", "labels", GlobalSecretsLabel) == "true")
 	}
 	source.refuseRepeats()
 	f.Sources = append(f.Sources, source)
@@ -136,7 +138,7 @@ func (f *File) readObject(t *text, node *yaml.Node, encoded []byte, kind string)
 
 // holdsValues recognises the chart's values in an object, as Flux's valuesFrom takes them.
 func (k dataKey) holdsValues() bool {
-	return strings.HasPrefix(k.name, "values") && bytes.Contains(k.content.data, []byte("runnerProfiles")) && k.holdsProfiles()
+	return strings.HasPrefix(k.name, "values") && bytes.Contains(k.content.Data, []byte("runnerProfiles")) && k.holdsProfiles()
 }
 
 func (k dataKey) holdsProfiles() bool {
@@ -144,73 +146,44 @@ func (k dataKey) holdsProfiles() bool {
 		return false
 	}
 	documents, _ := k.content.documents()
-	return slices.ContainsFunc(documents, func(d document) bool { return holdsProfiles(d.root) })
+	return slices.ContainsFunc(documents, func(d yamltext.Document) bool { return holdsProfiles(d.Root) })
 }
 
 // dataKeys returns an object's keys. As on the API server, stringData replaces data.
 func (s *Source) dataKeys(outer *text, object *yaml.Node) []dataKey {
 	var keys []dataKey
-	used, indexOf := newUsage(maxObjectMarks), map[string]int{}
+	used, indexOf := newBudget(maxObjectMarks), map[string]int{}
 	for _, section := range []string{"data", "binaryData", "stringData"} {
-		for _, m := range members(child(object, section)) {
+		for _, m := range yamltext.Members(yamltext.Child(object, section)) {
 			problem := ""
-			data := []byte(m.value.Value)
+			data := []byte(m.Value.Value)
 			encoded := section == "binaryData" || section == "data" && s.Kind == KindSecret
 			if encoded {
 				var err error
-				if data, err = base64.StdEncoding.DecodeString(m.value.Value); err != nil {
+				if data, err = base64.StdEncoding.DecodeString(m.Value.Value); err != nil {
 					problem = "is not base64; encode it, or in a Secret use stringData"
 				}
 			}
 			switch {
-			case m.repeats != nil:
-				problem = fmt.Sprintf("the key is repeated (first on line %d); keep one", m.repeats.Line)
-			case m.value.Kind != yaml.ScalarNode:
+			case m.Repeats != nil:
+				problem = fmt.Sprintf("the key is repeated (first on line %d); keep one", m.Repeats.Line)
+			case m.Value.Kind != yaml.ScalarNode:
 				problem = "must be text; put | after the key's colon"
 			}
 			if problem != "" {
-				s.Faults = append(s.Faults, Fault{Position: outer.at(m.key), Field: keyed(section, m.key.Value), Message: problem})
+				s.Faults = append(s.Faults, Fault{Position: outer.at(m.Key), Field: keyed(section, m.Key.Value), Message: problem})
 				continue
 			}
 			content := newText("", data, s.Kind == KindSecret, used)
-			if content.locate = locateWithin(outer, m.value, !encoded); outer.locateKey != nil {
-				content.locate = outer.locateKey(dataKey{m.key.Value, content})
+			if content.Locate = outer.LocateWithin(m.Value, !encoded); outer.locateKey != nil {
+				content.Locate = outer.locateKey(dataKey{m.Key.Value, content})
 			}
-			if at, given := indexOf[m.key.Value]; given {
+			if at, given := indexOf[m.Key.Value]; given {
 				keys[at].content = content
 			} else {
-				indexOf[m.key.Value], keys = len(keys), append(keys, dataKey{m.key.Value, content})
+				indexOf[m.Key.Value], keys = len(keys), append(keys, dataKey{m.Key.Value, content})
 			}
 		}
 	}
 	return keys
-}
-
-// locateWithin counts lines from the top of the outer file. Only a | block
-// keeps its lines there; in any other value, every place is the value's start.
-func locateWithin(outer *text, value *yaml.Node, verbatim bool) func(line, column int) Position {
-	if !verbatim || value.Style&yaml.LiteralStyle == 0 {
-		return func(int, int) Position { return outer.at(value) }
-	}
-	indent := -1
-	return func(line, column int) Position {
-		if line == 0 {
-			return outer.at(value)
-		}
-		if indent < 0 {
-			indent = blockIndent(outer, value)
-		}
-		return outer.locate(value.Line+line, indent+column)
-	}
-}
-
-func blockIndent(outer *text, block *yaml.Node) int {
-	number := block.Line
-	for line := range bytes.Lines([]byte(block.Value)) {
-		number++
-		if line = bytes.TrimRight(line, "\n"); len(line) > 0 {
-			return max(0, len(outer.line(number))-len(line))
-		}
-	}
-	return 0
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/podtailor/podtailor/pkg/profiles/internal/yamltext"
 )
 
 // heir builds the resolved entry of one profile that extends others.
@@ -178,7 +180,7 @@ func (h *heir) setsOffWithin(group string) bool {
 
 func (h *heir) warnOfAccess() {
 	own := h.own()
-	if all := h.values.AllowedNamespaces; max(len(own.AllowedNamespaces), len(all))*(len(all)+len(encoded(h.values.InheritedAccess))/nodeWeight) <= mostPairs {
+	if all := h.values.AllowedNamespaces; max(len(own.AllowedNamespaces), len(all))*(len(all)+len(encoded(h.values.InheritedAccess))/yamltext.NodeWeight) <= mostPairs {
 		if len(own.AllowedNamespaces) == 0 && len(all) > 0 && len(h.lineage.parents) > 1 && !slices.ContainsFunc(all, func(name string) bool { return isGlob(name) || h.values.Allows(name) }) {
 			h.warn("extends", "no namespace is allowed by all the parents, so no pod can use the profile")
 		}

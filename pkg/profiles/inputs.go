@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/podtailor/podtailor/pkg/profiles/internal/yamltext"
 )
 
 // Inputs are the files from which a tool such as kustomize builds manifests. They place each fault of the result in its source file.
@@ -24,28 +26,28 @@ func (in *Inputs) Add(name string, data []byte) error {
 	if in.texts == nil {
 		in.texts, in.objects = map[[sha256.Size]byte][]dataKey{}, map[SourceID]Position{}
 	}
-	t := newText(name, data, true, newUsage(maxFileMarks))
+	t := newText(name, data, true, newBudget(maxFileMarks))
 	in.addText(dataKey{filepath.Base(name), t})
 	documents, fault := t.documents()
-	if fault != nil && (HasProfileExtension(name) || t.usage.isOverrun) {
-		if in.Faults = append(in.Faults, *fault); t.usage.isOverrun {
+	if fault != nil && (HasProfileExtension(name) || t.budget.IsOverrun) {
+		if in.Faults = append(in.Faults, *fault); t.budget.IsOverrun {
 			return errors.New(fault.String())
 		}
 	}
 	for _, d := range documents {
-		in.addObject(t, d.root)
+		in.addObject(t, d.Root)
 	}
 	return nil
 }
 
 func (in *Inputs) addText(key dataKey) {
-	sum := sha256.Sum256(key.content.data)
-	in.texts[sum] = append(in.texts[sum], dataKey{key.name, &text{locate: key.content.locate}})
+	sum := sha256.Sum256(key.content.Data)
+	in.texts[sum] = append(in.texts[sum], dataKey{key.name, &text{Text: &yamltext.Text{Locate: key.content.Locate}}})
 }
 
 func (in *Inputs) addObject(t *text, node *yaml.Node) {
 	note := func(kind string, name *yaml.Node) {
-		if isNull(name) {
+		if yamltext.IsNull(name) {
 			return
 		}
 		if id := (SourceID{kind, name.Value}); in.objects[id] == (Position{}) {
@@ -53,17 +55,17 @@ func (in *Inputs) addObject(t *text, node *yaml.Node) {
 		}
 	}
 	each := func(key string, visit func(*yaml.Node)) {
-		if list := child(node, key); list != nil {
+		if list := yamltext.Child(node, key); list != nil {
 			for _, item := range list.Content {
 				visit(item)
 			}
 		}
 	}
-	each("configMapGenerator", func(item *yaml.Node) { note(KindConfigMap, child(item, "name")) })
-	each("secretGenerator", func(item *yaml.Node) { note(KindSecret, child(item, "name")) })
+	each("configMapGenerator", func(item *yaml.Node) { note(KindConfigMap, yamltext.Child(item, "name")) })
+	each("secretGenerator", func(item *yaml.Node) { note(KindSecret, yamltext.Child(item, "name")) })
 	each("items", func(item *yaml.Node) { in.addObject(t, item) })
-	source := &Source{SourceID: SourceID{Kind: childText(node, "kind")}}
-	if note(source.Kind, child(node, "metadata", "name")); source.Kind == KindConfigMap || source.Kind == KindSecret {
+	source := &Source{SourceID: SourceID{Kind: yamltext.ChildText(node, "kind")}}
+	if note(source.Kind, yamltext.Child(node, "metadata", "name")); source.Kind == KindConfigMap || source.Kind == KindSecret {
 		for _, key := range source.dataKeys(t, node) {
 			in.addText(key)
 		}
@@ -73,16 +75,16 @@ func (in *Inputs) addObject(t *text, node *yaml.Node) {
 // ReadBuilt reads one object that the tool has built. What cannot be traced to an input is placed in the file with this name.
 func (in *Inputs) ReadBuilt(name string, id SourceID, manifest []byte) File {
 	at := in.positionOf(id, name)
-	t := newText(name, manifest, false, newUsage(maxFileMarks))
-	t.locate = func(int, int) Position { return at }
-	t.locateKey = func(key dataKey) func(line, column int) Position {
-		same := in.texts[sha256.Sum256(key.content.data)]
+	t := newText(name, manifest, false, newBudget(maxFileMarks))
+	t.Locate = func(int, int) yamltext.Position { return yamltext.Position(at) }
+	t.locateKey = func(key dataKey) yamltext.Locator {
+		same := in.texts[sha256.Sum256(key.content.Data)]
 		if len(same) == 0 {
-			return func(line, column int) Position {
-				return Position{name + ": " + id.String() + "/" + key.name, line, column}
+			return func(line, column int) yamltext.Position {
+				return yamltext.Position{File: name + ": " + id.String() + "/" + key.name, Line: line, Column: column}
 			}
 		}
-		return same[max(0, slices.IndexFunc(same, func(other dataKey) bool { return other.name == key.name }))].content.locate
+		return same[max(0, slices.IndexFunc(same, func(other dataKey) bool { return other.name == key.name }))].content.Locate
 	}
 	return readText(name, t, FileOptions{})
 }

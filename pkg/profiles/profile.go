@@ -73,15 +73,12 @@ type Profile struct {
 	MaxDuration             Duration          `json:"max_duration,omitzero" jsonschema:"The pod's activeDeadlineSeconds, such as 90m. Only ever lowers the pod's own. The grace period comes on top."`
 	TerminationGraceSeconds *int64            `json:"termination_grace_seconds,omitempty" jsonschema:"The pod's grace period. Only ever raises the pod's own."`
 
-	// part is set by DefaultsOnly.
-	part partOf
+	// whole is the profile that DefaultsOnly made this one from, if it did.
+	whole *Profile
 }
 
 // Names is a list of profile names. One alone may be written without the list.
 type Names []string
-
-// partOf lets a part of a profile show the revision of the whole, for as long as the part's own content is unchanged.
-type partOf struct{ ownHash, wholeRevision string }
 
 // Defaults fill the resource slots that a container leaves empty.
 type Defaults struct {
@@ -197,11 +194,10 @@ func (c *Containers) For(role string) *RoleSettings {
 // DefaultsOnly returns the part of the profile that reaches a pod which names none.
 // It has the revision of the whole.
 func (p *Profile) DefaultsOnly() *Profile {
-	only := &Profile{Name: p.Name, Defaults: p.Defaults}
+	only := &Profile{Name: p.Name, Defaults: p.Defaults, whole: p}
 	for _, role := range Roles() {
 		only.Containers.For(role).Defaults = p.Containers.For(role).Defaults
 	}
-	only.part = partOf{only.hash(), p.Revision()}
 	return only
 }
 
@@ -209,8 +205,9 @@ func (p *Profile) DefaultsOnly() *Profile {
 // leaves out the text of secrets, which could otherwise be guessed from it.
 func (p *Profile) Revision() string {
 	hash := p.hash()
-	if hash == p.part.ownHash {
-		return p.part.wholeRevision
+	// Once a caller has changed the part, it no longer stands for the whole.
+	if p.whole != nil && hash == p.whole.DefaultsOnly().hash() {
+		return p.whole.Revision()
 	}
 	return hash
 }

@@ -9,6 +9,8 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/podtailor/podtailor/pkg/profiles/internal/yamltext"
 )
 
 // These guesses only pick profiles out from among unrelated YAML. A file named
@@ -41,13 +43,13 @@ func mentionsProfiles(data []byte) bool {
 }
 
 func holdsProfiles(root *yaml.Node) bool {
-	root = resolve(root)
-	if child(root, "runnerProfiles") != nil || slices.ContainsFunc(members(root), func(m member) bool { return misspeltListKey(root, m) != "" }) {
+	root = yamltext.Resolve(root)
+	if yamltext.Child(root, "runnerProfiles") != nil || slices.ContainsFunc(yamltext.Members(root), func(m yamltext.Member) bool { return misspeltListKey(root, m) != "" }) {
 		return true
 	}
-	if list := child(root, "profiles"); list != nil {
+	if list := yamltext.Child(root, "profiles"); list != nil {
 		// Profiles by name are a mistake, which must be reported.
-		return isOrListsProfile(list) || slices.ContainsFunc(members(list), func(m member) bool { return looksLikeProfile(m.value) })
+		return isOrListsProfile(list) || slices.ContainsFunc(yamltext.Members(list), func(m yamltext.Member) bool { return looksLikeProfile(m.Value) })
 	}
 	return isOrListsProfile(root)
 }
@@ -60,13 +62,13 @@ func isOrListsProfile(node *yaml.Node) bool {
 }
 
 // misspeltListKey returns the one of listKeys that the member was probably meant to have, or "". Beside a real list, a key that holds an anchor may have any name.
-func misspeltListKey(root *yaml.Node, m member) string {
-	isHidden := strings.HasPrefix(m.key.Value, "x-") || strings.HasPrefix(m.key.Value, ".")
-	if slices.Contains(listKeys, m.key.Value) || isHidden || m.value.Kind == yaml.ScalarNode {
+func misspeltListKey(root *yaml.Node, m yamltext.Member) string {
+	isHidden := strings.HasPrefix(m.Key.Value, "x-") || strings.HasPrefix(m.Key.Value, ".")
+	if slices.Contains(listKeys, m.Key.Value) || isHidden || m.Value.Kind == yaml.ScalarNode {
 		return ""
 	}
-	meant := (&fieldSet{names: listKeys}).nearest(m.key.Value)
-	if meant == "" || !isOrListsProfile(m.value) || m.value.Anchor != "" && slices.ContainsFunc(listKeys, func(key string) bool { return child(root, key) != nil }) {
+	meant := (&fieldSet{names: listKeys}).nearest(m.Key.Value)
+	if meant == "" || !isOrListsProfile(m.Value) || m.Value.Anchor != "" && slices.ContainsFunc(listKeys, func(key string) bool { return yamltext.Child(root, key) != nil }) {
 		return ""
 	}
 	return meant
@@ -77,8 +79,8 @@ var foreignKeys = []string{"apiVersion", "version", "jobs", "runs", "steps", "ho
 
 func looksLikeProfile(node *yaml.Node) bool {
 	balance := 0
-	for _, m := range members(node) {
-		switch name := m.key.Value; {
+	for _, m := range yamltext.Members(node) {
+		switch name := m.Key.Value; {
 		case isDistinctiveField(name):
 			return true
 		case slices.Contains(foreignKeys, name):
@@ -89,5 +91,5 @@ func looksLikeProfile(node *yaml.Node) bool {
 			balance--
 		}
 	}
-	return balance > 0 && child(node, "name") != nil || balance > 1 && child(node, "extends") != nil
+	return balance > 0 && yamltext.Child(node, "name") != nil || balance > 1 && yamltext.Child(node, "extends") != nil
 }

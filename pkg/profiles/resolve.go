@@ -7,6 +7,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+
+	"github.com/podtailor/podtailor/pkg/profiles/internal/yamltext"
 )
 
 // resolution is what a catalogue's heirs inherit. It is worked out when it is first read, so that loading many sources does that once.
@@ -148,7 +150,7 @@ func (r *resolver) measure(line *lineage) {
 	for _, parent := range line.knownParents() {
 		if r.weights[parent] == 0 {
 			text := encoded(parent.values)
-			r.weights[parent] = len(text) + parent.values.CopySize(noGlobals) + nodeWeight*(marksIn(text)+len(parent.Ancestors()))
+			r.weights[parent] = len(text) + parent.values.CopySize(noGlobals) + yamltext.NodeWeight*(yamltext.MarksIn(text)+len(parent.Ancestors()))
 		}
 		if line.cost += r.weights[parent]; parent.lineage != nil {
 			line.generations = max(line.generations, parent.lineage.generations+1)

@@ -11,6 +11,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podtailor/podtailor/pkg/profiles/internal/yamltext"
 )
 
 // chartKey is the key that gocdnext's chart renders, in a ConfigMap with no label of ours.
@@ -99,7 +101,7 @@ func fromObject(kind string, meta *metav1.ObjectMeta, data map[string][]byte) *S
 		SourceID: SourceID{kind, meta.Name},
 		Created:  meta.CreationTimestamp.Time, UID: meta.UID, ResourceVersion: meta.ResourceVersion,
 	}
-	used := newUsage(maxObjectMarks)
+	used := newBudget(maxObjectMarks)
 	for _, key := range sortedKeys(data) {
 		source.readKey(key, newText(source.String()+"/"+key, data[key], kind == KindSecret, used), meta.Labels[GlobalSecretsLabel] == "true")
 	}
@@ -116,7 +118,7 @@ func (s *Source) readKey(key string, t *text, holdsGlobals bool) {
 	if !HasProfileExtension(key) {
 		if !holdsGlobals {
 			s.Faults = append(s.Faults, Fault{
-				Position: t.locate(0, 0), Warning: true,
+				Position: Position(t.Locate(0, 0)), Warning: true,
 				Message: fmt.Sprintf("the key %q is not read; only keys ending in .yaml, .yml or .json hold profiles", key),
 			})
 		}
@@ -124,7 +126,7 @@ func (s *Source) readKey(key string, t *text, holdsGlobals bool) {
 	}
 	documents, fault := t.documents()
 	for _, d := range documents {
-		s.readDocument(t, d.root)
+		s.readDocument(t, d.Root)
 	}
 	if fault != nil {
 		s.unreadable(t, *fault)
@@ -135,28 +137,28 @@ func (s *Source) readKey(key string, t *text, holdsGlobals bool) {
 var listKeys = []string{"profiles", "runnerProfiles"}
 
 func (s *Source) readDocument(t *text, root *yaml.Node) {
-	s.setsRunFirst = s.setsRunFirst || childText(root, "webhook", "runFirst") == "true"
+	s.setsRunFirst = s.setsRunFirst || yamltext.ChildText(root, "webhook", "runFirst") == "true"
 	isList := false
-	for _, m := range members(root) {
+	for _, m := range yamltext.Members(root) {
 		if meant := misspeltListKey(root, m); meant != "" {
 			isList = true
-			s.Faults = append(s.Faults, Fault{Position: t.at(m.key), Field: printable(m.key.Value), Message: "is not read, but seems to hold profiles; did you mean " + meant + "?"})
+			s.Faults = append(s.Faults, Fault{Position: t.at(m.Key), Field: printable(m.Key.Value), Message: "is not read, but seems to hold profiles; did you mean " + meant + "?"})
 		}
-		if !slices.Contains(listKeys, m.key.Value) {
+		if !slices.Contains(listKeys, m.Key.Value) {
 			continue
 		}
 		isList = true
 		switch {
-		case m.repeats != nil:
-			s.Faults = append(s.Faults, Fault{Position: t.at(m.key), Field: m.key.Value,
-				Message: fmt.Sprintf("the key is repeated (first on line %d); join the two lists", t.at(m.repeats).Line)})
-		case !isNull(m.value) && m.value.Kind != yaml.SequenceNode:
-			s.Faults = append(s.Faults, Fault{Position: t.at(m.value), Field: m.key.Value, Message: "must be a list, with - before each profile"})
+		case m.Repeats != nil:
+			s.Faults = append(s.Faults, Fault{Position: t.at(m.Key), Field: m.Key.Value,
+				Message: fmt.Sprintf("the key is repeated (first on line %d); join the two lists", t.at(m.Repeats).Line)})
+		case !yamltext.IsNull(m.Value) && m.Value.Kind != yaml.SequenceNode:
+			s.Faults = append(s.Faults, Fault{Position: t.at(m.Value), Field: m.Key.Value, Message: "must be a list, with - before each profile"})
 		default:
-			s.readProfiles(t, m.value.Content...)
+			s.readProfiles(t, m.Value.Content...)
 		}
 	}
-	switch root = resolve(root); {
+	switch root = yamltext.Resolve(root); {
 	case isList:
 		s.refuseStrayFields(t, root)
 	case root.Kind == yaml.SequenceNode:
@@ -169,11 +171,11 @@ func (s *Source) readDocument(t *text, root *yaml.Node) {
 // refuseStrayFields catches a field that lost its indentation. Other keys beside
 // the list are left alone: they are Helm values, or hold anchors.
 func (s *Source) refuseStrayFields(t *text, root *yaml.Node) {
-	isValues := child(root, "runnerProfiles") != nil
-	for _, m := range members(root) {
-		_, isField := profileFields().byName[m.key.Value]
-		if isField && m.value.Anchor == "" && (!isValues || isDistinctiveField(m.key.Value) || m.key.Value == "enforcement") {
-			s.Faults = append(s.Faults, Fault{Position: t.at(m.key), Field: m.key.Value, Message: "is outside any profile; indent it under one"})
+	isValues := yamltext.Child(root, "runnerProfiles") != nil
+	for _, m := range yamltext.Members(root) {
+		_, isField := profileFields().byName[m.Key.Value]
+		if isField && m.Value.Anchor == "" && (!isValues || isDistinctiveField(m.Key.Value) || m.Key.Value == "enforcement") {
+			s.Faults = append(s.Faults, Fault{Position: t.at(m.Key), Field: m.Key.Value, Message: "is outside any profile; indent it under one"})
 		}
 	}
 }
@@ -181,7 +183,7 @@ func (s *Source) refuseStrayFields(t *text, root *yaml.Node) {
 func (s *Source) readProfiles(t *text, nodes ...*yaml.Node) {
 	for _, node := range nodes {
 		switch {
-		case isNull(node):
+		case yamltext.IsNull(node):
 		case len(s.Entries)-s.guesses < maxProfiles:
 			s.add(parseProfile(t, node).check())
 		case !s.full:
@@ -207,7 +209,7 @@ func (s *Source) unreadable(t *text, fault Fault) {
 		return
 	}
 	faults := Faults{fault}
-	for _, match := range nameLine.FindAllSubmatch(t.data, maxProfiles-s.guesses) {
+	for _, match := range nameLine.FindAllSubmatch(t.Data, maxProfiles-s.guesses) {
 		if name := string(match[1]); CheckName(name) == nil {
 			s.guesses++
 			s.add(&Entry{Name: name, Faults: faults, Position: fault.Position, Guessed: true})

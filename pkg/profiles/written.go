@@ -83,7 +83,7 @@ func (w *written) failAt(node *yaml.Node, path, message string) {
 
 // note drops the faults past the limit, but never a profile's first error, which its pods are told.
 func (w *written) note(fault Fault) {
-	if w.source.usage.faults++; w.source.usage.faults <= maxFaults+1 || !fault.Warning && len(w.failed) == 0 {
+	if w.source.budget.faults++; w.source.budget.faults <= maxFaults+1 || !fault.Warning && len(w.failed) == 0 {
 		w.faults = append(w.faults, fault)
 	}
 }

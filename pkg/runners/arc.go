@@ -23,7 +23,7 @@ var arcRunner = runner{
 	choosesDir: true,
 	workVolume: "work",
 	group:      arcGroup,
-	witness:    witness{facts: map[Fact]func(*corev1.Pod) string{Project: arcScope}, spell: spellForARC},
+	trusted:    trustedMarks{facts: map[Fact]func(*corev1.Pod) string{Project: arcScope}, spell: spellForARC},
 
 	sharesWorkspace: startsWorkflowPods,
 }

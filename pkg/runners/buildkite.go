@@ -25,7 +25,7 @@ var buildkite = runner{
 	}),
 	workDir: fixedDir("/workspace"),
 	// Only the URL has the organisation.
-	witness: witness{facts: map[Fact]func(*corev1.Pod) string{
+	trusted: trustedMarks{facts: map[Fact]func(*corev1.Pod) string{
 		Project: func(pod *corev1.Pod) string {
 			return pathBefore(pod.Annotations["buildkite.com/build-url"], "/builds/")
 		},

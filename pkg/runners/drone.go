@@ -36,7 +36,7 @@ var drone = runner{
 	},
 	workDir: dirFromEnv("DRONE_WORKSPACE", "/drone/src"),
 	// A pipeline can overwrite the annotations of the same names, but not these labels.
-	witness: witness{
+	trusted: trustedMarks{
 		facts: map[Fact]func(*corev1.Pod) string{
 			Project: func(pod *corev1.Pod) string {
 				return joined(pod.Labels["io.drone.repo.namespace"], pod.Labels["io.drone.repo.name"])

@@ -22,7 +22,7 @@ var gitlab = runner{
 	helperImage:   gitlabHelperImage,
 	// A job's variables decide the labels that name its group, so the path comes from its URL.
 	// The annotations hold for as long as pod_annotations_overwrite_allowed does not match their keys.
-	witness: witness{facts: map[Fact]func(*corev1.Pod) string{
+	trusted: trustedMarks{facts: map[Fact]func(*corev1.Pod) string{
 		ProjectID: label("project.runner.gitlab.com/id"),
 		Project: func(pod *corev1.Pod) string {
 			return pathBefore(pod.Annotations["job.runner.gitlab.com/url"], "/-/jobs/")

@@ -15,7 +15,7 @@ var gocdnext = runner{
 	recognises: func(pod *corev1.Pod) bool { return pod.Labels["app.kubernetes.io/managed-by"] == "gocdnext-agent" },
 	roles:      byName(map[string]Role{"task": Job, "housekeeper": Helper}),
 	workDir:    func(job *corev1.Container) string { return absoluteOr(job.WorkingDir, "/workspace") },
-	witness:    witness{facts: map[Fact]func(*corev1.Pod) string{ProjectID: gocdnextProject}},
+	trusted:    trustedMarks{facts: map[Fact]func(*corev1.Pod) string{ProjectID: gocdnextProject}},
 	origin:     func(pod *corev1.Pod) Origin { return Origin{Job: firstEnv(pod, "CI_JOB_NAME")} },
 }
 

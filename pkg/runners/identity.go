@@ -20,21 +20,21 @@ const (
 	Ref       Fact = "refs"
 )
 
-// witness is what a runner vouches for: marks that no pipeline's author can choose, while the runner's own settings keep them so.
-type witness struct {
+// trustedMarks is what a runner vouches for: marks that no pipeline's author can choose, while the runner's own settings keep them so.
+type trustedMarks struct {
 	// Each reads "" from a pod that lacks the fact.
 	facts map[Fact]func(*corev1.Pod) string
 	// spell is set if the runner cannot write every project or ref as it is. It returns a name or glob as the runner writes it.
 	spell func(string) string
 }
 
-func witnessOf(runner string) witness {
+func trustedMarksOf(runner string) trustedMarks {
 	for _, r := range known {
-		if r.name == runner && r.witness.facts != nil {
-			return r.witness
+		if r.name == runner && r.trusted.facts != nil {
+			return r.trusted
 		}
 	}
-	return witness{}
+	return trustedMarks{}
 }
 
 // Names lists the runners that are known, sorted.
@@ -48,12 +48,12 @@ func Names() []string {
 }
 
 // Vouches reports whether the runner writes the fact on its pods in a way that a job's author cannot change.
-func Vouches(runner string, fact Fact) bool { return witnessOf(runner).facts[fact] != nil }
+func Vouches(runner string, fact Fact) bool { return trustedMarksOf(runner).facts[fact] != nil }
 
 // Trusted reads a fact by the marks of the named runner, whatever runner the pod looks like. It returns ""
 // if the pod lacks it. The marks prove nothing unless that runner is known to have created the pod.
 func Trusted(runner string, fact Fact, pod *corev1.Pod) string {
-	if read := witnessOf(runner).facts[fact]; read != nil {
+	if read := trustedMarksOf(runner).facts[fact]; read != nil {
 		return read(pod)
 	}
 	return ""
@@ -61,7 +61,7 @@ func Trusted(runner string, fact Fact, pod *corev1.Pod) string {
 
 // Spell returns a project or ref, or a glob of them, as the runner writes it on a pod.
 func Spell(runner, text string) string {
-	if spell := witnessOf(runner).spell; spell != nil {
+	if spell := trustedMarksOf(runner).spell; spell != nil {
 		return spell(text)
 	}
 	return text

@@ -56,8 +56,8 @@ type runner struct {
 	// helperImage is set if the runner picks its helper for one architecture.
 	// It returns the same image for another, or "" if that cannot be told.
 	helperImage func(image, arch string) string
-	// witness is set if allowed_jobs can rest on the runner's marks.
-	witness witness
+	// trusted is set if allowed_jobs can rest on the runner's marks.
+	trusted trustedMarks
 	// origin reads the marks that are only shown to people.
 	origin func(*corev1.Pod) Origin
 	// recurring is set if the origin holds something that differs from run to run, and takes that out.

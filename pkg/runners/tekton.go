@@ -63,3 +63,7 @@ func (l *Layout) IsTektonStep(c Container) (isStep bool, steps int) {
 }
 
 func isStepName(name string) bool { return strings.HasPrefix(name, "step-") }
+
+// IsStep reports whether a container is a step, which works in turn with its pod's
+// other steps. It is for callers that have only a record of the container, and not its pod.
+func IsStep(role Role, name string) bool { return role == Job && isStepName(name) }

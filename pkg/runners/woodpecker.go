@@ -26,7 +26,7 @@ var woodpecker = runner{
 	},
 	workDir: dirFromEnv("CI_WORKSPACE", "/woodpecker"),
 	// These hold only while a step may not set labels. Two repositories can have one label for their name.
-	witness: witness{
+	trusted: trustedMarks{
 		facts: map[Fact]func(*corev1.Pod) string{ProjectID: label("woodpecker-ci.org/repo-id"), Ref: woodpeckerRef},
 		spell: spellForWoodpecker,
 	},

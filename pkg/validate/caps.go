@@ -67,7 +67,8 @@ func requestEqualsLimit(resources *corev1.ResourceRequirements, name corev1.Reso
 
 func (j *judging) over(fault Fault, subject string, most profiles.Setting) {
 	fault.Message = fmt.Sprintf("%s exceeds profile %s %s (profile %q)", subject, most.Field, most.Quantity, j.Profile.Name)
-	fault.Field, fault.IsCap, fault.Remedy = most.Field, true, "ask for no more than the cap, or choose a larger profile"
+	fault.Field = most.Field
+	fault.Remedy = "ask for no more than the cap, or choose a larger profile"
 	j.Faults = append(j.Faults, fault)
 }
 

@@ -53,6 +53,12 @@ type Fault struct {
 	Remedy string
 	// IsCap is set for a fault that enforcement: warn lifts.
 	IsCap bool
+	// IsAboutRunner is set if the job is on the wrong runner, which no change to the pod would mend.
+	IsAboutRunner bool
+	// MayBeMended is set if a webhook that is called later could still mend the pod.
+	MayBeMended bool
+	// RestsOnOthers is set if the fault comes from what another profile says.
+	RestsOnOthers bool
 
 	// Container and Slot say where the value is, if it is one container's.
 	Container *runners.Container
@@ -63,20 +69,23 @@ type Fault struct {
 	Missing bool
 }
 
-// check reads the input, and records each fault that it finds.
+// check is one rule that a pod can break, with all that callers need to know of it.
 type check struct {
+	// judge reads the input, and records each fault that it finds.
 	judge func(*judging)
 	// onUpdate is set if an update can make a pod fail it.
 	onUpdate bool
+	// Each of its faults gets these, as the fields of Fault that have the same names.
+	isCap, isAboutRunner, mayBeMended, restsOnOthers bool
 }
 
 var checks = []check{
-	{judge: (*judging).containerCaps, onUpdate: true},
-	{judge: (*judging).podCaps, onUpdate: true},
-	{judge: (*judging).volumeCap},
-	{judge: (*judging).tags},
-	{judge: (*judging).reserved, onUpdate: true},
-	{judge: (*judging).podSecurity, onUpdate: true},
+	{judge: (*judging).containerCaps, onUpdate: true, isCap: true},
+	{judge: (*judging).podCaps, onUpdate: true, isCap: true},
+	{judge: (*judging).volumeCap, isCap: true},
+	{judge: (*judging).tags, isAboutRunner: true},
+	{judge: (*judging).reserved, onUpdate: true, restsOnOthers: true},
+	{judge: (*judging).podSecurity, onUpdate: true, mayBeMended: true},
 	{judge: (*judging).privileged, onUpdate: true},
 	{judge: (*judging).tolerations, onUpdate: true},
 	{judge: (*judging).closedPlacement},
@@ -84,6 +93,18 @@ var checks = []check{
 	{judge: (*judging).serviceAccount},
 	{judge: (*judging).priorityClass},
 	{judge: (*judging).requiredAffinity},
+}
+
+func (c check) run(j *judging) {
+	earlier := len(j.Faults)
+	c.judge(j)
+	for i := earlier; i < len(j.Faults); i++ {
+		fault := &j.Faults[i]
+		fault.IsCap = c.isCap
+		fault.IsAboutRunner = c.isAboutRunner
+		fault.MayBeMended = c.mayBeMended
+		fault.RestsOnOthers = c.restsOnOthers
+	}
 }
 
 // judging is the state of one Check. Its Profile, Namespace and Classes are never nil.
@@ -113,7 +134,7 @@ func Check(input Input) Result {
 	}
 	for _, c := range checks {
 		if j.Before == nil || c.onUpdate {
-			c.judge(j)
+			c.run(j)
 		}
 	}
 	return j.Result

@@ -12,6 +12,7 @@ import (
 
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/podlife"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -58,7 +59,7 @@ func (e *exam) checkNamespaces(context.Context) (string, error) {
 		for _, fault := range decide.CheckNamespace(namespace, e.snapshot.Profiles) {
 			e.reportProblem(statusOf(fault.Warning), fault.Problem)
 		}
-		if age, _ := decide.PruneAge(namespace); age > 0 && e.settings != nil && !e.settings.Prune {
+		if age, _ := podlife.PruneAge(namespace); age > 0 && e.settings != nil && !e.settings.Prune {
 			e.report(Warning, fmt.Sprintf("namespace %q is annotated %s, but the server does not prune", namespace.Name, profiles.PruneAfterAnnotation), "set the chart's prune.enabled")
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/podtailor/podtailor/internal/cluster/ledger"
 	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/usage/ledger"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 

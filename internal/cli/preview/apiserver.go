@@ -1,7 +1,6 @@
 package preview
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	helpers "k8s.io/component-helpers/resource"
+	"sigs.k8s.io/structured-merge-diff/v6/typed"
 
 	"github.com/podtailor/podtailor/pkg/mutate"
 	"github.com/podtailor/podtailor/pkg/runners"
@@ -135,49 +135,20 @@ func applyLimitRange(pod *corev1.Pod, limitRange *corev1.LimitRange) {
 	}
 }
 
-// fieldSet is a node of managedFields.
-type fieldSet map[string]fieldSet
-
-func itemKey(name string) string { return `k:{"name":"` + name + `"}` }
-
-// claimOwnership writes the part of managedFields that the rules read, for a creator who wrote the whole pod.
+// claimOwnership writes the managedFields of a creator who wrote the whole pod, with the API server's own library.
+// Like the API server, it writes none for a pod that does not fit the schema.
 func claimOwnership(pod *corev1.Pod) {
-	names := func(list corev1.ResourceList) fieldSet {
-		set := fieldSet{}
-		for name := range list {
-			set["f:"+string(name)] = fieldSet{}
-		}
-		return set
+	whole := *pod
+	whole.APIVersion, whole.Kind = "v1", "Pod"
+	value, err := converter().ObjectToTyped(&whole, typed.AllowDuplicates)
+	if err != nil {
+		return
 	}
-	spec := fieldSet{"f:containers": {}, "f:initContainers": {}, "f:volumes": {}}
-	for _, c := range runners.Containers(pod) {
-		list := spec["f:containers"]
-		if c.IsInit {
-			list = spec["f:initContainers"]
-		}
-		variables := fieldSet{}
-		for _, v := range c.Env {
-			variables[itemKey(v.Name)] = fieldSet{}
-		}
-		list[itemKey(c.Name)] = fieldSet{
-			"f:env":       variables,
-			"f:resources": {"f:requests": names(c.Resources.Requests), "f:limits": names(c.Resources.Limits)},
-		}
+	fields, err := value.ToFieldSet()
+	if err != nil {
+		return
 	}
-	if whole := pod.Spec.Resources; whole != nil {
-		spec["f:resources"] = fieldSet{"f:requests": names(whole.Requests), "f:limits": names(whole.Limits)}
+	if encoded, err := fields.ToJSON(); err == nil {
+		pod.ManagedFields = []metav1.ManagedFieldsEntry{{FieldsV1: metav1.NewFieldsV1(string(encoded))}}
 	}
-	for i := range pod.Spec.Volumes {
-		volume, source := &pod.Spec.Volumes[i], fieldSet{}
-		if volume.Ephemeral != nil {
-			source["f:ephemeral"] = fieldSet{}
-		}
-		spec["f:volumes"][itemKey(volume.Name)] = source
-	}
-	annotations := fieldSet{}
-	for key := range pod.Annotations {
-		annotations["f:"+key] = fieldSet{}
-	}
-	encoded, _ := json.Marshal(fieldSet{"f:metadata": {"f:annotations": annotations}, "f:spec": spec}) // Nested maps always encode.
-	pod.ManagedFields = []metav1.ManagedFieldsEntry{{FieldsV1: metav1.NewFieldsV1(string(encoded))}}
 }

@@ -66,7 +66,7 @@ func pass(t *testing.T, document []byte, facts *decide.Facts) (patch, patched []
 	decoded, err := review.Unmarshal[corev1.Pod](document)
 	require.NoError(t, err)
 	var encoded bytes.Buffer
-	require.NoError(t, review.EncodePatch(&encoded, review.WithParents(decoded, decide.Mutate(decoded, facts).Shaped.Patch())))
+	require.NoError(t, review.EncodePatch(&encoded, review.WithParents(document, decide.Mutate(decoded, facts).Shaped.Patch())))
 	patch = bytes.TrimSpace(encoded.Bytes())
 	operations, err := applier.DecodePatch(patch)
 	require.NoError(t, err)

@@ -18,7 +18,7 @@ import (
 	"github.com/podtailor/podtailor/internal/cli/files"
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/decide"
-	"github.com/podtailor/podtailor/internal/sizing"
+	"github.com/podtailor/podtailor/internal/usage/sizing"
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/validate"
 )

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podtailor/podtailor/internal/cluster/kube"
-	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/podlife"
 )
 
 const (
@@ -40,7 +40,7 @@ type pruner struct {
 
 // observation is what this leader has seen of a pod that the pod itself does not record.
 type observation struct {
-	reason decide.PruneReason
+	reason podlife.PruneReason
 	// entered is when we saw the pod enter that state. It is zero if the pod's own timestamps can be trusted.
 	entered time.Time
 	tried   time.Time
@@ -61,7 +61,7 @@ func (p *pruner) scan(ctx context.Context) {
 	now := time.Now()
 	complaints := map[string]string{}
 	for _, namespace := range p.target.namespaces() {
-		age, err := decide.PruneAge(namespace)
+		age, err := podlife.PruneAge(namespace)
 		if err != nil {
 			if complaints[namespace.Name] = err.Error(); p.complaints[namespace.Name] != err.Error() {
 				p.target.complain(ctx, namespace, err)
@@ -97,7 +97,7 @@ func (p *pruner) observe(pod *watched, now time.Time) *observation {
 	switch {
 	case seen == nil:
 		seen = &observation{reason: pod.Reason}
-		if p.seen[pod.UID] = seen; pod.Reason == decide.Unscheduled && pod.Generation > 1 {
+		if p.seen[pod.UID] = seen; pod.Reason == podlife.Unscheduled && pod.Generation > 1 {
 			seen.entered = now
 		}
 	case seen.reason != pod.Reason && !pod.Dated:

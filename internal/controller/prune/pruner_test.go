@@ -13,7 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/podlife"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -31,7 +31,7 @@ type fleet struct {
 func (f *fleet) add(namespace, age string, pods int) {
 	f.annotated = append(f.annotated, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace, Annotations: map[string]string{profiles.PruneAfterAnnotation: age}}})
 	for i := range pods {
-		f.pods = append(f.pods, &watched{metav1.ObjectMeta{Namespace: namespace, UID: types.UID(namespace + strconv.Itoa(i))}, decide.Staleness{Reason: decide.Finished}})
+		f.pods = append(f.pods, &watched{metav1.ObjectMeta{Namespace: namespace, UID: types.UID(namespace + strconv.Itoa(i))}, podlife.Staleness{Reason: podlife.Finished}})
 	}
 }
 
@@ -82,7 +82,7 @@ func TestThePruner(t *testing.T) {
 			f.add("ci", "1m", 1)
 			f.pods[0].Reason = ""
 			f.runFor(t, 100)
-			f.pods[0].Reason = decide.Unscheduled
+			f.pods[0].Reason = podlife.Unscheduled
 			f.runFor(t, 60)
 			assert.Empty(t, f.deletions)
 			f.runFor(t, 1)

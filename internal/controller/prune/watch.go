@@ -10,13 +10,13 @@ import (
 
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/cluster/kube"
-	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/podlife"
 )
 
 // watched is all that is kept of a job pod: about 400 bytes of its 30 KB.
 type watched struct {
 	metav1.ObjectMeta
-	decide.Staleness
+	podlife.Staleness
 }
 
 func (*watched) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
@@ -26,7 +26,7 @@ func (w *watched) DeepCopyObject() runtime.Object { return new(*w) }
 func watchedOf(pod *corev1.Pod) *watched {
 	return &watched{
 		metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace, UID: pod.UID, ResourceVersion: pod.ResourceVersion, Generation: pod.Generation},
-		decide.StalenessOf(pod),
+		podlife.StalenessOf(pod),
 	}
 }
 

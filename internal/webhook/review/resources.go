@@ -2,38 +2,57 @@ package review
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
-	json "github.com/goccy/go-json/v2"
 	"gomodules.xyz/jsonpatch/v2"
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/podtailor/podtailor/pkg/runners"
 )
 
 // The API server always sends a container's resources, if only as {}, and the rules' patches rely on that.
-// A file may leave them out. corev1.Container cannot show the difference, so decoding leaves a mark that
-// changes no meaning: resources that were there have a list of claims that may be empty, but is not nil.
+// A pod that somebody wrote may leave them out, which corev1.Container cannot show.
 
-func decodeResources(data []byte, into *corev1.ResourceRequirements) error {
-	err := json.Unmarshal(data, into, forResources)
-	if string(data) != "null" && into.Claims == nil {
-		into.Claims = []corev1.ResourceClaim{}
-	}
-	return err
+// outline is a pod's JSON, read only as far as to tell which containers have resources.
+type outline struct {
+	Spec struct {
+		InitContainers []containerOutline `json:"initContainers"`
+		Containers     []containerOutline `json:"containers"`
+	} `json:"spec"`
 }
 
-// WithParents makes a patch apply to the JSON that the pod was decoded from, by first adding the resources that it lacked.
-func WithParents(pod *corev1.Pod, patch []jsonpatch.Operation) []jsonpatch.Operation {
+type containerOutline struct {
+	Resources *struct{} `json:"resources"`
+}
+
+// WithParents makes a patch apply to a pod's JSON, by first adding the resources that its containers lack.
+func WithParents(pod []byte, patch []jsonpatch.Operation) []jsonpatch.Operation {
+	read, _ := Unmarshal[outline](pod) // The caller has decoded the whole pod.
+	return read.withParents(patch)
+}
+
+// WithParents does the same for the pod in the request.
+func (r *Request[T]) WithParents(patch []jsonpatch.Operation) []jsonpatch.Operation {
+	read, _ := Decode[outline](r.body) // It has been decoded once already.
+	return read.Object.withParents(patch)
+}
+
+func (o *outline) withParents(patch []jsonpatch.Operation) []jsonpatch.Operation {
+	parents := slices.Concat(
+		missingParents("/spec/initContainers/", o.Spec.InitContainers, patch),
+		missingParents("/spec/containers/", o.Spec.Containers, patch),
+	)
+	return slices.Insert(patch, 0, parents...)
+}
+
+func missingParents(list string, containers []containerOutline, patch []jsonpatch.Operation) []jsonpatch.Operation {
 	var parents []jsonpatch.Operation
-	for _, c := range runners.Containers(pod) {
-		if c.Resources.Claims != nil {
+	for i, c := range containers {
+		if c.Resources != nil {
 			continue
 		}
-		pointer := c.Pointer + "/resources"
+		pointer := list + strconv.Itoa(i) + "/resources"
 		if slices.ContainsFunc(patch, func(op jsonpatch.Operation) bool { return strings.HasPrefix(op.Path, pointer) }) {
 			parents = append(parents, jsonpatch.NewOperation("add", pointer, struct{}{}))
 		}
 	}
-	return slices.Insert(patch, 0, parents...)
+	return parents
 }

@@ -91,8 +91,7 @@ func TestErrorsGiveThePlaceButNotTheText(t *testing.T) {
 func TestAPatchGetsOnlyTheParentsThatTheJSONLacks(t *testing.T) {
 	for container, want := range map[string]int{`{}`: 2, `{"resources":null}`: 2, `{"resources":{}}`: 1, `{"resources":{"claims":null,"invented":1}}`: 1} {
 		t.Run(container, func(t *testing.T) {
-			pod, err := review.Unmarshal[corev1.Pod]([]byte(`{"spec":{"containers":[` + container + `,{}]}}`))
-			require.NoError(t, err)
+			pod := []byte(`{"spec":{"containers":[` + container + `,{}]}}`)
 			assert.Len(t, review.WithParents(pod, []jsonpatch.Operation{jsonpatch.NewOperation("add", "/spec/containers/0/resources/limits", nil)}), want)
 		})
 	}

@@ -11,13 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-var (
-	// As in Kubernetes' decoder, names are case-sensitive, and invalid UTF-8 is replaced.
-	lenient    = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
-	quantities = json.UnmarshalFunc(decodeQuantity)
-
-	forResources = json.JoinOptions(lenient, json.WithUnmarshalers(quantities))
-	forObjects   = json.JoinOptions(lenient, json.WithUnmarshalers(json.JoinUnmarshalers(quantities, json.UnmarshalFunc(decodeResources))))
+// As in Kubernetes' decoder, names are case-sensitive, and invalid UTF-8 is replaced.
+var forObjects = json.JoinOptions(
+	jsontext.AllowInvalidUTF8(true),
+	jsontext.AllowDuplicateNames(true),
+	json.WithUnmarshalers(json.UnmarshalFunc(decodeQuantity)),
 )
 
 // Unmarshal decodes a Kubernetes object. Its errors give a place but never the text there, which may be a Secret's.

@@ -1,0 +1,9 @@
+// Package podlife says how a pod waited and how it ended, for pruning, explain and the collector.
+package podlife
+
+import corev1 "k8s.io/api/core/v1"
+
+// WasOOMKilled goes by the reason alone, since the container's first process may outlive the one that was killed, and exit with 0.
+func WasOOMKilled(state corev1.ContainerState) bool {
+	return state.Terminated != nil && state.Terminated.Reason == "OOMKilled"
+}

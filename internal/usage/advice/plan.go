@@ -1,0 +1,179 @@
+package advice
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// Wish is advice for one field of one profile.
+type Wish struct {
+	Advice
+	Profile, Role string
+	// Path is the field with its role, such as containers.dind.default_mem_request.
+	Path string
+}
+
+func resourceNamed(name corev1.ResourceName) profiles.Resource {
+	all := profiles.Resources()
+	return all[slices.IndexFunc(all, func(res profiles.Resource) bool { return res.Name == name })]
+}
+
+func amountOf(setting profiles.Setting) float64 {
+	value := setting.Value()
+	return value.AsApproximateFloat64()
+}
+
+// DefaultsOf returns a role's settings.
+func DefaultsOf(p *profiles.Profile, role string) Defaults {
+	boundsOf := func(name corev1.ResourceName) Bounds {
+		request, limit := resourceNamed(name).Defaults(p, role)
+		most, podMost := resourceNamed(name).Caps(p)
+		return Bounds{amountOf(request), amountOf(limit), amountOf(most), amountOf(podMost)}
+	}
+	return Defaults{boundsOf(corev1.ResourceMemory), boundsOf(corev1.ResourceCPU), p.Sizing == profiles.Auto}
+}
+
+// WishFor finds the field that decides the role's value.
+func WishFor(p *profiles.Profile, role string, advice Advice) Wish {
+	wish := Wish{advice, p.Name, role, "containers." + role + "." + advice.Field}
+	if _, isSet := p.Values()[wish.Path]; role == "job" && !isSet {
+		wish.Path = advice.Field
+	}
+	return wish
+}
+
+// Edit is one change to a file.
+type Edit struct {
+	// At is where the value is written or, with IsNew, where the profile that gets its own begins.
+	At    profiles.Position
+	IsNew bool
+	// Owner is the profile in whose text that is.
+	Owner, Path, Old, New string
+	// For lists the wishes that it meets, with Value. It is empty for an edit that only keeps an heir as it was.
+	For   []Wish
+	Value float64
+}
+
+// Plan is the edits that grant some wishes, and what each profile's fields must then be.
+type Plan struct {
+	catalogue *profiles.Catalogue
+	Edits     []Edit
+	expected  map[[2]string]string
+}
+
+// PlanFor works out the edits that grant the wishes, and leave every other profile as it is.
+func PlanFor(catalogue *profiles.Catalogue, wishes []Wish) *Plan {
+	p := &Plan{catalogue: catalogue, expected: map[[2]string]string{}}
+	byPath := map[string]map[string]Wish{}
+	for _, wish := range wishes {
+		if byPath[wish.Path] == nil {
+			byPath[wish.Path] = map[string]Wish{}
+		}
+		byPath[wish.Path][wish.Profile] = wish
+	}
+	usable := slices.DeleteFunc(catalogue.Entries(), func(e *profiles.Entry) bool { return e.Profile.Abstract })
+	// Ancestors come first.
+	slices.SortStableFunc(usable, func(a, b *profiles.Entry) int { return cmp.Compare(len(a.Ancestors()), len(b.Ancestors())) })
+	for _, path := range slices.Sorted(maps.Keys(byPath)) {
+		p.addField(path, byPath[path], usable)
+	}
+	return p
+}
+
+// addField changes the value where it is written if that suits, and gives its own value to each profile that then has the wrong one.
+func (p *Plan) addField(path string, wishes map[string]Wish, usable []*profiles.Entry) {
+	sharers, placeOf := map[profiles.Position][]*profiles.Entry{}, map[string]profiles.Position{}
+	for _, entry := range usable {
+		if origins := entry.Origins(path); len(origins) > 0 {
+			placeOf[entry.Name] = origins[0].Position
+			sharers[origins[0].Position] = append(sharers[origins[0].Position], entry)
+		}
+	}
+	editAt, hasNew := map[profiles.Position]int{}, map[string]bool{}
+	for _, entry := range usable {
+		place, wish := placeOf[entry.Name], wishes[entry.Name]
+		if group := sharers[place]; len(group) > 0 && group[0] == entry {
+			if edit, suits := inPlace(path, group, wishes); suits {
+				editAt[place], p.Edits = len(p.Edits), append(p.Edits, edit)
+			}
+		}
+		i, isEdited := editAt[place]
+		// An ancestor's new value may come between this profile and the place.
+		isCutOff := !p.writesItself(entry, path) && slices.ContainsFunc(entry.Ancestors(), func(name string) bool { return hasNew[name] })
+		const mostToSpare = 1.5
+		switch {
+		case isEdited && !isCutOff && wish.To > 0 && wish.To <= p.Edits[i].Value && p.Edits[i].Value <= mostToSpare*wish.To:
+			p.Edits[i].For = append(p.Edits[i].For, wish)
+			p.expected[[2]string{entry.Name, path}] = p.Edits[i].New
+		case wish.To > 0 || isEdited || isCutOff:
+			hasNew[entry.Name] = true
+			p.giveOwn(entry, path, wish)
+		}
+	}
+}
+
+func (p *Plan) writesItself(entry *profiles.Entry, path string) bool {
+	origins := entry.Origins(path)
+	return len(origins) > 0 && origins[0].Profile == entry.Name
+}
+
+// inPlace suits if the profile that wrote the value wants another, or if all that share a parent's or an anchor's value do.
+func inPlace(path string, group []*profiles.Entry, wishes map[string]Wish) (edit Edit, suits bool) {
+	origin := group[0].Origins(path)[0]
+	edit = Edit{At: origin.Position, Owner: origin.Profile, Path: path, Old: group[0].Profile.Values()[path]}
+	deciders := slices.DeleteFunc(slices.Clone(group), func(e *profiles.Entry) bool { return e.Origins(path)[0].Profile != e.Name })
+	if len(deciders) == 0 {
+		deciders = group
+	}
+	for _, entry := range deciders {
+		wish, wanted := wishes[entry.Name]
+		if !wanted {
+			return edit, false
+		}
+		if wish.To > edit.Value {
+			edit.Value, edit.New = wish.To, wish.Text(wish.To)
+		}
+	}
+	return edit, true
+}
+
+// giveOwn with no wish keeps the value that the profile has now, which for a request may be its limit.
+func (p *Plan) giveOwn(entry *profiles.Entry, path string, wish Wish) {
+	values := entry.Profile.Values()
+	edit := Edit{At: entry.Position, IsNew: true, Owner: entry.Name, Path: path, Old: values[path], Value: wish.To}
+	if wish.To > 0 {
+		edit.New, edit.For = wish.Text(wish.To), []Wish{wish}
+	} else if edit.New = cmp.Or(edit.Old, values[strings.Replace(path, "_request", "_limit", 1)]); edit.New == "" {
+		return // Nothing can be written, and Verify then finds the change.
+	}
+	p.Edits, p.expected[[2]string{entry.Name, path}] = append(p.Edits, edit), edit.New
+}
+
+// Verify says how the edited profiles differ from what was meant.
+func (p *Plan) Verify(edited *profiles.Catalogue) error {
+	for _, was := range p.catalogue.Entries() {
+		is := edited.Lookup(was.Name)
+		if is == nil || is.Profile == nil {
+			return fmt.Errorf("the edit would leave profile %q invalid", was.Name)
+		}
+		for _, difference := range profiles.Diff(was.Profile, is.Profile) {
+			isMeant := func(e Edit) bool { return e.Path == difference.Field }
+			if _, expected := p.expected[[2]string{was.Name, difference.Field}]; !expected && (!was.Profile.Abstract || !slices.ContainsFunc(p.Edits, isMeant)) {
+				return fmt.Errorf("the edit would also change %s of profile %q", difference.Field, was.Name)
+			}
+		}
+	}
+	for field, value := range p.expected {
+		if edited.Lookup(field[0]).Profile.Values()[field[1]] != value {
+			return fmt.Errorf("the edit would not give profile %q the %s that it should have", field[0], field[1])
+		}
+	}
+	return nil
+}

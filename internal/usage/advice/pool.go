@@ -1,0 +1,150 @@
+// Package advice works out better defaults for profiles from their runs, and which field of which profile to change.
+package advice
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/podtailor/podtailor/internal/usage"
+	"github.com/podtailor/podtailor/internal/usage/sizing"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// Pool holds the runs of one role under one profile. The job containers of a pod count as one, since a default request is their budget.
+type Pool struct {
+	Profile, Role string
+	// Memory and CPU have a sample for each pod in which that was measured, in the order of their starts.
+	Memory, CPU Samples
+	// Runs are those of single containers, since a limit is for each.
+	Runs []usage.Run
+}
+
+// Sample is what one pod's containers of a role requested and needed, in bytes or cores.
+type Sample struct {
+	Job                  usage.Job
+	Request, Need, Hours float64
+}
+
+// Samples are those of one resource.
+type Samples []Sample
+
+// PoolsOf returns the pools by profile, and then in the order of the roles.
+func PoolsOf(rows []usage.Row) []*Pool {
+	pools := map[[2]string]*Pool{}
+	for _, pod := range usage.Pods(rows) {
+		first := rows[pod[0]]
+		name := [2]string{first.Profile, first.Role}
+		if pools[name] == nil {
+			pools[name] = &Pool{Profile: first.Profile, Role: first.Role}
+		}
+		pools[name].add(usage.Pick(rows, pod))
+	}
+	return slices.SortedFunc(maps.Values(pools), func(a, b *Pool) int {
+		return cmp.Or(cmp.Compare(a.Profile, b.Profile), cmp.Compare(slices.Index(profiles.Roles(), a.Role), slices.Index(profiles.Roles(), b.Role)))
+	})
+}
+
+func (p *Pool) add(pod []usage.Row) {
+	var memory, cpu Sample
+	var length time.Duration
+	for _, row := range pod {
+		p.Runs, length = append(p.Runs, row.Run), max(length, row.End().Sub(pod[0].Start))
+		memory.add(row, float64(row.MemRequest), float64(row.MemNeed()))
+		cpu.add(row, row.CPURequest, row.Cores())
+	}
+	if memory.Hours, cpu.Hours = length.Hours(), length.Hours(); memory.Need > 0 {
+		p.Memory = append(p.Memory, memory)
+	}
+	if cpu.Need > 0 {
+		p.CPU = append(p.CPU, cpu)
+	}
+}
+
+func (s *Sample) add(row usage.Row, request, need float64) {
+	if s.Job, s.Request = row.Job, s.Request+request; row.IsStep() {
+		s.Need = max(s.Need, need)
+	} else {
+		s.Need += need
+	}
+}
+
+// Needs returns what each needed.
+func (s Samples) Needs() []float64 {
+	needs := make([]float64, len(s))
+	for i, sample := range s {
+		needs[i] = sample.Need
+	}
+	return needs
+}
+
+// Usual returns the commonest request, and whether at least half of the samples had it.
+func (s Samples) Usual() (request float64, isMost bool) {
+	counts := map[float64]int{}
+	for _, sample := range s {
+		if counts[sample.Request]++; counts[sample.Request] > counts[request] {
+			request = sample.Request
+		}
+	}
+	return request, 2*counts[request] >= len(s)
+}
+
+// reachedBy leaves out the pods that set their own request, as far as that can be told. Those that got the default had today's,
+// or an earlier one, which no pod has had since today's began. If few had today's, the usual request stands for it.
+func (s Samples) reachedBy(request float64, isAuto bool) (reached Samples, isSure bool) {
+	// A budget loses a little when it is divided.
+	has := func(sample Sample) bool { return sample.Request <= request && request-sample.Request <= 0.02*request }
+	first := slices.IndexFunc(s, has)
+	if matching := slices.DeleteFunc(slices.Clone(s), func(sample Sample) bool { return !has(sample) }); isAuto {
+		return matching, true
+	} else if len(matching) < MinRuns {
+		usual, isMost := s.Usual()
+		return slices.DeleteFunc(slices.Clone(s), func(sample Sample) bool { return isMost && sample.Request != usual && !has(sample) }), 2*len(matching) >= len(s)
+	}
+	earlier, wasMost := s[:first].Usual()
+	isEarlierDefault := wasMost && !slices.ContainsFunc(s[first:], func(sample Sample) bool { return sample.Request == earlier })
+	return slices.DeleteFunc(slices.Clone(s), func(sample Sample) bool { return !has(sample) && !(isEarlierDefault && sample.Request == earlier) }), true
+}
+
+// Typical returns the defaults that the runs seem to have had.
+func (p *Pool) Typical() (typical Defaults) {
+	typical.Memory.Request, _ = p.Memory.Usual()
+	typical.CPU.Request, _ = p.CPU.Usual()
+	// The limit is that of the runs with the usual request, unless that is a sum of several containers'.
+	var limits, paired Samples
+	for _, run := range p.Runs {
+		if limits = append(limits, Sample{Request: float64(run.MemLimit)}); float64(run.MemRequest) == typical.Memory.Request {
+			paired = append(paired, limits[len(limits)-1])
+		}
+	}
+	if len(paired) > 0 {
+		limits = paired
+	}
+	typical.Memory.Limit, _ = limits.Usual()
+	return typical
+}
+
+// Reserved returns the byte-hours or core-hours that the samples held, and their hours.
+func (s Samples) Reserved() (reserved, hours float64) {
+	for _, sample := range s {
+		reserved, hours = reserved+sample.Request*sample.Hours, hours+sample.Hours
+	}
+	return reserved, hours
+}
+
+// UnderAuto estimates the byte-hours that sizing: auto would have held.
+func (s Samples) UnderAuto() (reserved float64) {
+	jobs := map[usage.Job]Samples{}
+	for _, sample := range s {
+		jobs[sample.Job] = append(jobs[sample.Job], sample)
+	}
+	for _, samples := range jobs {
+		learning := min(len(samples), sizing.MinRuns)
+		asRequested, _ := samples[:learning].Reserved()
+		_, hours := samples[learning:].Reserved()
+		reserved += asRequested + hours*float64(sizing.MemRequestFor(samples.Needs()))
+	}
+	return math.Round(reserved)
+}

@@ -1,0 +1,79 @@
+package collect
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+)
+
+// The most that is read of one kubelet's answer, and that is parsed.
+const maxAnswer, maxWanted = 256 << 20, 8 << 20
+
+// wantedLines keeps the lines that may be about the pods' containers. That is a few in a hundred, and parsing is most of the cost.
+func wantedLines(answer io.Reader, pods map[string]bool) (*bytes.Buffer, error) {
+	var wanted bytes.Buffer
+	limited := &io.LimitedReader{R: answer, N: maxAnswer}
+	lines := bufio.NewScanner(limited)
+	lines.Buffer(make([]byte, 16<<10), 1<<20)
+	for lines.Scan() && wanted.Len() <= maxWanted {
+		line := lines.Bytes()
+		series, labels, _ := bytes.Cut(line, []byte("{"))
+		if !slices.ContainsFunc(allSeries, func(name string) bool { return name == string(series) }) || bytes.Contains(labels, []byte(`container=""`)) {
+			continue
+		}
+		_, pod, _ := bytes.Cut(labels, []byte(`,pod="`))
+		if pod, _, _ = bytes.Cut(pod, []byte(`"`)); pods[string(pod)] {
+			wanted.Write(line)
+			wanted.WriteByte('\n')
+		}
+	}
+	if limited.N == 0 || wanted.Len() > maxWanted {
+		return nil, fmt.Errorf("its answer passes the limit of %d MiB, or of %d MiB about job pods", maxAnswer>>20, maxWanted>>20)
+	}
+	return &wanted, lines.Err()
+}
+
+func parseReadings(lines io.Reader) (map[seriesKey]*reading, error) {
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(lines)
+	if err != nil {
+		return nil, err
+	}
+	readings := map[seriesKey]*reading{}
+	for series, family := range families {
+		for _, sample := range family.GetMetric() {
+			key, isWanted := keyOf(func(name string) string {
+				for _, label := range sample.GetLabel() {
+					if label.GetName() == name {
+						return label.GetValue()
+					}
+				}
+				return ""
+			})
+			if !isWanted {
+				continue
+			}
+			if readings[key] == nil {
+				readings[key] = &reading{at: time.Now()}
+			}
+			// The time is that of cAdvisor's last look, not of our request.
+			if readings[key].set(series, sample.GetUntyped().GetValue()); sample.TimestampMs != nil {
+				readings[key].at = time.UnixMilli(sample.GetTimestampMs())
+			}
+		}
+	}
+	return readings, nil
+}
+
+// keyOf leaves out a series for one CPU, and those for other faults.
+func keyOf(label func(name string) string) (key seriesKey, isWanted bool) {
+	is := func(name, wanted string) bool { return cmp.Or(label(name), wanted) == wanted }
+	return seriesKey{label("namespace"), label("pod"), label("container"), label("id"), label("name")}, is("cpu", "total") && is("failure_type", "pgfault") && is("scope", "container")
+}

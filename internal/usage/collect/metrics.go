@@ -1,0 +1,39 @@
+package collect
+
+import (
+	"strconv"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/podtailor/podtailor/internal/metrics"
+)
+
+// newCounters returns what counts a run. Only measured runs count as reserved, so that reserved and used can be compared.
+func newCounters(auto promauto.Factory) func(ended) {
+	counter := func(name, help string, more ...string) *prometheus.CounterVec {
+		return auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{"profile"}, more...))
+	}
+	runs := counter("podtailor_usage_runs_total", "Runs recorded, by profile and by whether they were measured.", "measured")
+	kills := counter("podtailor_usage_oom_kills_total", "Runs that were OOM-killed.")
+	memReserved := counter("podtailor_usage_memory_reserved_byte_seconds_total", "The memory requests of measured runs, times their length.")
+	memUsed := counter("podtailor_usage_memory_used_byte_seconds_total", "The memory peaks of measured runs, times their length.")
+	cpuReserved := counter("podtailor_usage_cpu_reserved_seconds_total", "The CPU requests of measured runs, times their length.")
+	cpuUsed := counter("podtailor_usage_cpu_used_seconds_total", "The CPU time of measured runs.")
+	return func(run ended) {
+		profile := run.Profile
+		if !run.isShaped {
+			profile = metrics.UnknownProfile // The job's author may have invented the name.
+		}
+		runs.WithLabelValues(profile, strconv.FormatBool(run.IsMeasured())).Inc()
+		if killed := kills.WithLabelValues(profile); run.OOMKilled {
+			killed.Inc()
+		}
+		if run.IsMeasured() {
+			memReserved.WithLabelValues(profile).Add(max(0, float64(run.held.MemRequest)*run.Seconds))
+			memUsed.WithLabelValues(profile).Add(float64(run.MemPeak) * run.Seconds)
+			cpuReserved.WithLabelValues(profile).Add(max(0, run.held.CPURequest*run.Seconds))
+			cpuUsed.WithLabelValues(profile).Add(run.CPUSeconds)
+		}
+	}
+}

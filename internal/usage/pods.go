@@ -1,0 +1,78 @@
+package usage
+
+import (
+	"slices"
+	"time"
+
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+// IsStep reports whether the run is one of several steps of a pod, which work in turn.
+func (r Row) IsStep() bool { return runners.IsStep(runners.Role(r.Role), r.Container) }
+
+// Held takes the runs of one pod. It gives each step the requests of all the steps, since the pod holds them all while one works.
+func Held(pod []Row) []Row {
+	var total Run
+	for _, row := range pod {
+		if row.IsStep() {
+			total.MemRequest, total.CPURequest = total.MemRequest+row.MemRequest, total.CPURequest+row.CPURequest
+		}
+	}
+	pod = slices.Clone(pod)
+	for i := range pod {
+		if pod[i].IsStep() {
+			pod[i].MemRequest, pod[i].CPURequest = total.MemRequest, total.CPURequest
+		}
+	}
+	return pod
+}
+
+// Pods groups the indexes of the job containers' runs that seem to have shared a pod, in the order of their starts. Any other run stands alone.
+// A run does not name its pod, so it joins the oldest pod of its job that lacks its container and was still at work.
+func Pods(rows []Row) (pods [][]int) {
+	// between allows for a step's start-up, and mostOpen bounds the search.
+	const between, mostOpen = time.Minute, 200
+	type openPod struct {
+		index int
+		end   time.Time
+	}
+	order := make([]int, len(rows))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return rows[a].Start.Compare(rows[b].Start) })
+	open := map[Job][]openPod{}
+	for _, i := range order {
+		row, job := rows[i], rows[i].Job
+		if job.Container = ""; row.Role != "job" || row.Container == "" {
+			pods = append(pods, []int{i})
+			continue
+		}
+		list := slices.DeleteFunc(open[job], func(pod openPod) bool { return row.Start.Sub(pod.end) > between })
+		at := slices.IndexFunc(list, func(pod openPod) bool {
+			return !slices.ContainsFunc(pods[pod.index], func(other int) bool { return rows[other].Container == row.Container })
+		})
+		if at < 0 {
+			list, pods = append(list[max(0, len(list)-mostOpen):], openPod{index: len(pods)}), append(pods, nil)
+			at = len(list) - 1
+		}
+		if pods[list[at].index] = append(pods[list[at].index], i); row.End().After(list[at].end) {
+			list[at].end = row.End()
+		}
+		// No pod has more containers than this, and the search must stay short.
+		if len(pods[list[at].index]) == mostOpen {
+			list = slices.Delete(list, at, at+1)
+		}
+		open[job] = list
+	}
+	return pods
+}
+
+// Pick returns the rows at those indexes.
+func Pick(rows []Row, indexes []int) []Row {
+	picked := make([]Row, len(indexes))
+	for i, index := range indexes {
+		picked[i] = rows[index]
+	}
+	return picked
+}

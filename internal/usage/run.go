@@ -1,0 +1,87 @@
+// Package usage is the record of what jobs reserved and used. It has only the types:
+// the packages beneath it collect runs, keep them, size jobs from them and report on them.
+package usage
+
+import (
+	"crypto/sha256"
+	"time"
+
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+// Job is one container of a job that recurs.
+type Job struct {
+	Namespace string `json:"namespace,omitempty"`
+	Profile   string `json:"profile,omitempty"`
+	Project   string `json:"project,omitempty"`
+	// Name is empty if the runner names no job. Container is then a role.
+	Name      string `json:"job,omitempty"`
+	Container string `json:"container,omitempty"`
+}
+
+// JobsOf returns the Job of each of the layout's containers.
+func JobsOf(namespace, profile string, layout *runners.Layout) []Job {
+	recurring := layout.Recurring()
+	jobs := make([]Job, len(layout.Containers))
+	for i, c := range layout.Containers {
+		jobs[i] = Job{namespace, profile, recurring.Project, recurring.Job, string(c.Role)}
+		// Steps that run in turn stay apart, since it is the largest that counts.
+		if recurring.Job != "" || layout.RunsInTurn() {
+			jobs[i].Container = layout.StepName(c)
+		}
+	}
+	return jobs
+}
+
+// ID stands for a Job in less memory.
+type ID [16]byte
+
+// ID is part of the stored format, since it says which object holds the job.
+func (j Job) ID() ID {
+	sum := sha256.Sum256([]byte(j.Namespace + "\x00" + j.Profile + "\x00" + j.Project + "\x00" + j.Name + "\x00" + j.Container))
+	return ID(sum[:])
+}
+
+// Run is one container of one pod that has ended. Memory is in bytes, and CPU in cores. A request or limit that was not set is 0.
+type Run struct {
+	// Serial tells apart the runs of a job that start in the same second.
+	Serial  uint32
+	Start   time.Time
+	Seconds float64
+
+	MemRequest, MemLimit int64
+	CPURequest, CPULimit float64
+	// MemPeak and CPUSeconds are 0 if they were not measured.
+	MemPeak    int64
+	CPUSeconds float64
+	OOMKilled  bool
+}
+
+// IsMeasured reports whether the run's memory is known.
+func (r Run) IsMeasured() bool { return r.MemPeak > 0 }
+
+// End is when the run ended.
+func (r Run) End() time.Time { return r.Start.Add(time.Duration(r.Seconds * float64(time.Second))) }
+
+// MemNeed is the least that the run is known to have needed, or 0. One that was killed had reached its limit.
+func (r Run) MemNeed() int64 {
+	if r.OOMKilled {
+		return max(r.MemPeak, r.MemLimit)
+	}
+	return r.MemPeak
+}
+
+// Cores is the CPU that the run used on average, or 0.
+func (r Run) Cores() float64 {
+	if r.Seconds <= 0 {
+		return 0
+	}
+	return r.CPUSeconds / r.Seconds
+}
+
+// Row is a run together with its job.
+type Row struct {
+	Job
+	Role string
+	Run
+}

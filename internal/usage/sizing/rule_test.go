@@ -1,0 +1,182 @@
+package sizing_test
+
+import (
+	"errors"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podtailor/podtailor/internal/testkit"
+	"github.com/podtailor/podtailor/internal/usage"
+	"github.com/podtailor/podtailor/internal/usage/sizing"
+	"github.com/podtailor/podtailor/pkg/mutate"
+	"github.com/podtailor/podtailor/pkg/runners"
+)
+
+const mi = 1 << 20
+
+var now = time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
+
+// historyOf has one run an hour for each peak, in MiB, of which the last began an hour ago. Each used half a core.
+func historyOf(peaks ...int64) *sizing.Recent {
+	h := &sizing.Recent{}
+	for i, peak := range peaks {
+		h.Add(usage.Run{Start: now.Add(time.Duration(i-len(peaks)) * time.Hour), Seconds: 100, CPUSeconds: 50, MemPeak: peak * mi, MemLimit: 1000 * mi})
+	}
+	return h
+}
+
+func times(count int, peak int64) (peaks []int64) {
+	for range count {
+		peaks = append(peaks, peak)
+	}
+	return peaks
+}
+
+func TestTheRequest(t *testing.T) {
+	for name, c := range map[string]struct {
+		peaks []int64
+		want  int64
+	}{
+		"four runs are too few":               {times(4, 100), 0},
+		"five give a tenth above their peak":  {times(5, 100), 110},
+		"an unmeasured run is no run":         {append(times(4, 100), 0, 0), 0},
+		"and it is no zero either":            {append(times(5, 100), times(95, 0)...), 110},
+		"under twenty runs, the highest":      {append(times(18, 100), 900), 990},
+		"one run in twenty may be above it":   {append(times(19, 100), 900), 110},
+		"only the last hundred runs count":    {append(times(50, 900), times(100, 100)...), 110},
+		"a container gets enough to start in": {times(5, 1), 16},
+	} {
+		t.Run(name, func(t *testing.T) { assert.Equal(t, c.want*mi, historyOf(c.peaks...).Size(now).MemRequest) })
+	}
+	t.Run("CPU is a tenth above the average", func(t *testing.T) { assert.EqualValues(t, 550, historyOf(times(5, 100)...).Size(now).MilliCPU) })
+	t.Run("runs of over a month ago do not count", func(t *testing.T) {
+		assert.Zero(t, historyOf(times(5, 100)...).Size(now.Add(sizing.KeepFor)))
+	})
+}
+
+func TestAKillRaisesTheLimitForAsLongAsTheJobRuns(t *testing.T) {
+	h := historyOf()
+	h.Add(usage.Run{Start: now.Add(-200 * time.Hour), MemLimit: 200 * mi, OOMKilled: true})
+	assert.EqualValues(t, 300*mi, h.Size(now).MemLimit)
+	for _, run := range historyOf(times(150, 100)...).Runs {
+		h.Add(run)
+	}
+	assert.EqualValues(t, 300*mi, h.Size(now).MemLimit, "once the run itself has been dropped")
+	assert.Zero(t, h.Size(now.Add(sizing.KeepFor)).MemLimit)
+}
+
+func TestARunThatIsRecordedTwiceCountsOnce(t *testing.T) {
+	h, run := historyOf(), usage.Run{Start: now, Serial: 7, MemPeak: 5}
+	assert.True(t, h.Add(run))
+	assert.False(t, h.Add(usage.Run{Start: now, Serial: 7, OOMKilled: true}))
+	run.OOMKilled = true
+	assert.Equal(t, []usage.Run{run}, h.Runs)
+	assert.True(t, h.Add(usage.Run{Start: now, Serial: 8}), "another pod of the same second")
+}
+
+func TestTheOrderOfRecordingDoesNotMatter(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 50 {
+		var runs []usage.Run
+		for i := range random.IntN(250) {
+			runs = append(runs, usage.Run{Start: now.Add(-time.Duration(random.IntN(200)) * time.Hour), Serial: uint32(i), MemPeak: random.Int64N(1 << 32)})
+		}
+		var histories [2]sizing.Recent
+		for i := range histories {
+			for _, j := range random.Perm(len(runs)) {
+				histories[i].Add(runs[j])
+			}
+		}
+		require.Equal(t, histories[0].Size(now), histories[1].Size(now))
+	}
+}
+
+func TestJobsOfTheSamplePods(t *testing.T) {
+	text := ""
+	for _, name := range testkit.Fixtures(t) {
+		pod := testkit.Fixture(t, name)
+		layout, err := runners.Detect(pod, runners.OwnersOf(pod))
+		require.NoError(t, err)
+		jobs := usage.JobsOf("ci", "p", layout)
+		text += name + ": " + jobs[0].Project + " | " + jobs[0].Name + " |"
+		for _, job := range jobs {
+			text += " " + job.Container
+		}
+		text += "\n"
+	}
+	testkit.Golden(t, "internal/usage/sizing/testdata/jobs.txt", text)
+}
+
+// sized shapes the pod as if each container named had that history, and returns its slots and what explain would say.
+func sized(t *testing.T, pod *corev1.Pod, profile string, histories map[string]*sizing.Recent) (map[string]string, *mutate.Result) {
+	t.Helper()
+	sizes := sizing.Sizes(func(job usage.Job) (sizing.Size, error) {
+		if histories == nil {
+			return sizing.Size{}, errors.New("the records are gone")
+		} else if h := histories[job.Container]; h != nil {
+			return h.Size(now), nil
+		}
+		return sizing.Size{}, nil
+	})
+	result, err := mutate.Apply(pod, mutate.Input{Profile: testkit.Profile(t, profile), Learn: sizes.Learn("ci", "p")})
+	require.NoError(t, err)
+	return testkit.AllSlots(pod), result
+}
+
+func killedAt(limit int64) *sizing.Recent {
+	h := historyOf()
+	h.Add(usage.Run{Start: now, MemLimit: limit * mi, OOMKilled: true})
+	return h
+}
+
+func TestAuto(t *testing.T) {
+	const defaults = "default_cpu_request: 2\ndefault_mem_request: 500Mi\ndefault_mem_limit: 600Mi\n"
+	const auto = defaults + "sizing: auto\n"
+	small, large, tooShort := historyOf(times(5, 100)...), historyOf(times(5, 900)...), historyOf(times(5, 0)...)
+	for name, c := range map[string]struct {
+		profile, own string
+		history      *sizing.Recent
+		want         string
+	}{
+		"it lowers requests, and no limit":           {auto, "{}", small, "550m/- 110Mi/600Mi"},
+		"it is off unless the profile asks":          {defaults, "{}", small, "2/- 500Mi/600Mi"},
+		"too few runs give the defaults":             {auto, "{}", historyOf(100), "2/- 500Mi/600Mi"},
+		"the job's own request stays":                {auto, "{requests: {memory: 300Mi}}", small, "550m/- 300Mi/600Mi"},
+		"a slot with no default stays empty":         {"sizing: auto\ndefault_mem_request: 500Mi", "{}", small, "-/- 110Mi/-"},
+		"a lone default limit's request is sized":    {"sizing: auto\ndefault_mem_limit: 600Mi", "{}", small, "-/- 110Mi/600Mi"},
+		"a request stays within the default limit":   {auto + "max_mem: 2Gi", "{}", large, "550m/- 600Mi/600Mi"},
+		"a job's own limit is its request too":       {auto, "{limits: {memory: 700Mi}}", small, "550m/- -/700Mi"},
+		"and within the cap":                         {"sizing: auto\ndefault_mem_request: 500Mi\nmax_mem: 800Mi", "{}", large, "-/- 800Mi/800Mi"},
+		"under a pod's cap, no request grows":        {auto + "max_pod_mem: 2Gi", "{}", large, "550m/- 500Mi/600Mi"},
+		"a kill raises the limit by half":            {auto + "max_mem: 2Gi", "{}", killedAt(600), "2/- 500Mi/900Mi"},
+		"but only up to the cap":                     {auto + "max_mem: 700Mi", "{}", killedAt(600), "2/- 500Mi/700Mi"},
+		"and with no cap, not at all":                {auto, "{}", killedAt(600), "2/- 500Mi/600Mi"},
+		"nor a limit that the job chose":             {auto + "max_mem: 2Gi", "{limits: {memory: 600Mi}}", killedAt(600), "2/- -/600Mi"},
+		"a kill at a low limit does not lower it":    {auto + "max_mem: 2Gi", "{}", killedAt(100), "2/- 500Mi/600Mi"},
+		"a raised limit is not reserved for no gain": {"sizing: auto\ndefault_mem_limit: 600Mi\nmax_mem: 2Gi", "{}", killedAt(600), "-/- 600Mi/900Mi"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			slots, _ := sized(t, testkit.Object[corev1.Pod](t, "spec: {containers: [{name: main, resources: "+c.own+"}]}"), c.profile, map[string]*sizing.Recent{"job": c.history})
+			assert.Equal(t, c.want, slots["main"])
+		})
+	}
+	t.Run("records that cannot be used give the defaults, and the reason", func(t *testing.T) {
+		slots, result := sized(t, testkit.Fixture(t, "gitlab-plain"), auto, nil)
+		assert.Equal(t, "2/- 500Mi/600Mi", slots["build"])
+		assert.Contains(t, result.Skipped, mutate.Skip{Field: "sizing", Container: "build", Why: "the records are gone, so the profile's defaults apply"})
+	})
+	t.Run("a new step may be the largest", func(t *testing.T) {
+		slots, result := sized(t, testkit.Fixture(t, "tekton-steps"), auto, map[string]*sizing.Recent{"step-clone": small, "step-test": small})
+		assert.Equal(t, "666m/- 166Mi/600Mi", slots["step-clone"])
+		assert.Contains(t, result.Skipped, mutate.Skip{Field: "sizing", Container: "step-clone", Why: "step-build has too few runs, so the profile's defaults apply to all the steps"})
+	})
+	t.Run("steps in turn share what the largest needs", func(t *testing.T) {
+		slots, _ := sized(t, testkit.Fixture(t, "tekton-steps"), auto, map[string]*sizing.Recent{"step-clone": small, "step-test": historyOf(times(5, 300)...), "step-build": tooShort})
+		assert.Subset(t, slots, map[string]string{"step-clone": "183m/- 110Mi/600Mi", "step-test": "183m/- 110Mi/600Mi"})
+	})
+}
