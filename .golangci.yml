@@ -5,8 +5,13 @@ linters:
   exclusions:
     presets: [std-error-handling]
 formatters:
-  enable: [gofmt, goimports]
+  enable: [gofmt, goimports, golines]
   settings:
+    # golines never splits a string, so a long message stays whole.
+    golines:
+      max-len: 120
+      tab-len: 4
+      reformat-tags: false
     goimports:
       local-prefixes: [github.com/podtailor/podtailor]
 issues:

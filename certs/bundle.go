@@ -74,7 +74,10 @@ func (c *configuration) trust(trusted []*x509.Certificate, keepOthers bool) (cha
 		wanted := trusted
 		if keepOthers {
 			present, _ := pki.DecodeX509CertificateSetBytes(*bundle) // An empty or damaged bundle has nothing to keep.
-			wanted = slices.Concat(trusted, slices.DeleteFunc(present, func(old *x509.Certificate) bool { return time.Now().After(old.NotAfter) }))
+			wanted = slices.Concat(
+				trusted,
+				slices.DeleteFunc(present, func(old *x509.Certificate) bool { return time.Now().After(old.NotAfter) }),
+			)
 		}
 		if encoded := encodeBundle(wanted); !bytes.Equal(*bundle, encoded) {
 			*bundle, changed = encoded, true
@@ -99,7 +102,10 @@ func (a *authority) inject(ctx context.Context, c *configuration) error {
 
 // encodeBundle sorts, so that all replicas write the same bytes and then stop writing.
 func encodeBundle(certificates []*x509.Certificate) []byte {
-	sorted := slices.SortedFunc(slices.Values(certificates), func(a, b *x509.Certificate) int { return bytes.Compare(a.Raw, b.Raw) })
+	sorted := slices.SortedFunc(
+		slices.Values(certificates),
+		func(a, b *x509.Certificate) int { return bytes.Compare(a.Raw, b.Raw) },
+	)
 	var bundle []byte
 	for _, certificate := range slices.CompactFunc(sorted, (*x509.Certificate).Equal) {
 		bundle = append(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw})...)

@@ -60,7 +60,11 @@ func parseCA(data map[string][]byte) (*ca, error) {
 	if err != nil {
 		return nil, err
 	}
-	if matches, err := pki.PublicKeyMatchesCertificate(key.Public(), certificate); err != nil || !matches || !certificate.IsCA {
+	if matches, err := pki.PublicKeyMatchesCertificate(
+		key.Public(),
+		certificate,
+	); err != nil || !matches ||
+		!certificate.IsCA {
 		return nil, errors.New("the certificate is not a CA's, or the key is not its own")
 	}
 	return &ca{certificate, key}, nil
@@ -73,7 +77,12 @@ func (a *authority) sharedCA(ctx context.Context) (*ca, error) {
 	secret, err := secrets.Get(ctx, a.secretName(), metav1.GetOptions{})
 	missing := apierrors.IsNotFound(err)
 	if missing {
-		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: a.secretName(), Labels: map[string]string{"app.kubernetes.io/managed-by": a.Name}}}
+		secret = &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{
+				Name:   a.secretName(),
+				Labels: map[string]string{"app.kubernetes.io/managed-by": a.Name},
+			},
+		}
 	} else if err != nil {
 		return nil, err
 	}
@@ -81,7 +90,8 @@ func (a *authority) sharedCA(ctx context.Context) (*ca, error) {
 		return current, nil
 	}
 
-	if secret.Data, err = newCA(a.secretName(), a.CALifetime); err != nil {
+	secret.Data, err = newCA(a.secretName(), a.CALifetime)
+	if err != nil {
 		return nil, err
 	}
 	if missing {

@@ -64,7 +64,11 @@ func TestBundles(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			config := testkit.Object[configuration](t, "webhooks: [{name: a}]")
 			config.Webhooks[0].ClientConfig.CABundle = c.before
-			assert.Equal(t, string(c.before) != string(c.after), config.trust([]*x509.Certificate{ours.certificate}, c.overlapping))
+			assert.Equal(
+				t,
+				string(c.before) != string(c.after),
+				config.trust([]*x509.Certificate{ours.certificate}, c.overlapping),
+			)
 			assert.Equal(t, c.after, config.Webhooks[0].ClientConfig.CABundle)
 		})
 	}

@@ -62,7 +62,12 @@ func TestGeneratedFieldReference(t *testing.T) {
 	table := "| Field | Meaning |\n|---|---|\n"
 	fields("", profile, func(path string, field *jsonschema.Schema) {
 		assert.NotEmpty(t, field.Description, path)
-		assert.True(t, regexp.MustCompile(`[ {]`+path[strings.LastIndex(path, ".")+1:]+":").MatchString(example), "all-fields.yaml lacks %s", path)
+		assert.True(
+			t,
+			regexp.MustCompile(`[ {]`+path[strings.LastIndex(path, ".")+1:]+":").MatchString(example),
+			"all-fields.yaml lacks %s",
+			path,
+		)
 		table += fmt.Sprintf("| `%s` | %s |\n", path, strings.ReplaceAll(field.Description, "*", `\*`))
 	})
 	generated(t, "docs/profiles.md", "fields", table)
@@ -75,7 +80,12 @@ func TestGeneratedFlagReference(t *testing.T) {
 	table := "| Flag | Default | Meaning |\n|---|---|---|\n"
 	flags.VisitAll(func(flag *pflag.Flag) {
 		_, usage := pflag.UnquoteUsage(flag)
-		table += fmt.Sprintf("| `--%s` | %s | %s |\n", flag.Name, strings.Replace(flag.DefValue, "h0m0s", "h", 1), usage)
+		table += fmt.Sprintf(
+			"| `--%s` | %s | %s |\n",
+			flag.Name,
+			strings.Replace(flag.DefValue, "h0m0s", "h", 1),
+			usage,
+		)
 	})
 	generated(t, "docs/install.md", "flags", table)
 }
@@ -118,7 +128,11 @@ func TestTheExamplesRun(t *testing.T) {
 				case "console":
 					command, shown, _ := strings.Cut(strings.TrimPrefix(body, "$ podtailor "), "\n")
 					output, _ := podtailor(t, strings.Fields(command)...)
-					assert.Regexp(t, "^"+strings.ReplaceAll(regexp.QuoteMeta(shown), "\\.\\.\\.\n", "(.*\n)*")+"$", output)
+					assert.Regexp(
+						t,
+						"^"+strings.ReplaceAll(regexp.QuoteMeta(shown), "\\.\\.\\.\n", "(.*\n)*")+"$",
+						output,
+					)
 					ran++
 				}
 				// Commands that need a cluster are only parsed.
@@ -149,7 +163,8 @@ func checkYAML(t *testing.T, body string) {
 		assert.Zero(t, code, output)
 	}
 	if path == "values.yaml" {
-		output, err := exec.Command(testkit.Tool(t, "helm"), "template", "manifests/chart", "--kube-version", "1.34.0", "--values", path).CombinedOutput()
+		output, err := exec.Command(testkit.Tool(t, "helm"), "template", "manifests/chart", "--kube-version", "1.34.0", "--values", path).
+			CombinedOutput()
 		assert.NoError(t, err, string(output))
 	}
 }
@@ -207,7 +222,14 @@ func TestLinksLeadSomewhere(t *testing.T) {
 			_, err := os.Stat(target)
 			if assert.NoError(t, err, page) && match[2] != "" {
 				content, _ := os.ReadFile(target)
-				assert.Regexp(t, "(?mi)^#+ "+strings.ReplaceAll(match[2], "-", "[ -]")+"$", strings.NewReplacer("(", "", ")", "").Replace(string(content)), "%s: %s", page, match[0])
+				assert.Regexp(
+					t,
+					"(?mi)^#+ "+strings.ReplaceAll(match[2], "-", "[ -]")+"$",
+					strings.NewReplacer("(", "", ")", "").Replace(string(content)),
+					"%s: %s",
+					page,
+					match[0],
+				)
 			}
 		}
 	}

@@ -31,7 +31,9 @@ kind: RoleBinding
 metadata: {name: ` + name + `, namespace: NS}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: runner}
 subjects: [{kind: ServiceAccount, name: ` + name + `, namespace: NS}]`)
-	token, err := e.Client.CoreV1().ServiceAccounts(e.ns).CreateToken(e.t.Context(), name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
+	token, err := e.Client.CoreV1().
+		ServiceAccounts(e.ns).
+		CreateToken(e.t.Context(), name, &authenticationv1.TokenRequest{}, metav1.CreateOptions{})
 	require.NoError(e.t, err)
 	config, theirs := rest.AnonymousClientConfig(e.Config), &cluster.Cluster{}
 	config.BearerToken = token.Status.Token
@@ -90,11 +92,17 @@ func TestNoPipelineSettingForgesAnIdentity(t *testing.T) {
 		admin.run(name, func(t *testing.T, e *env) {
 			runner, job := &env{t, runner.site, e.ns}, &env{t, job.site, e.ns}
 			profile := func(rules string) string {
-				return e.profile(strings.ReplaceAll("allowed_jobs: [{RULE "+rules+"}]", "RULE", "requesters: ['"+user+"'], runner:"))
+				return e.profile(
+					strings.ReplaceAll("allowed_jobs: [{RULE "+rules+"}]", "RULE", "requesters: ['"+user+"'], runner:"),
+				)
 			}
 			own, other := profile(c.own), profile(c.other)
 			runner.admitted(withProfile(c.job.on(e.fixture(c.sample)), own))
-			runner.refused(withProfile(c.forged.on(c.job.on(e.fixture(c.sample))), other), `may not use profile "`+other+`"`, user)
+			runner.refused(
+				withProfile(c.forged.on(c.job.on(e.fixture(c.sample))), other),
+				`may not use profile "`+other+`"`,
+				user,
+			)
 			job.refused(withProfile(c.job.on(e.fixture(c.sample)), own), `may not use profile "`+own+`"`)
 		})
 	}
@@ -104,7 +112,10 @@ func TestReservedSecretsHoldAgainstEveryReference(t *testing.T) {
 	e := onShared(t).inNew(ciLabel, nil)
 	runner, user := e.asAccount("runner")
 	require.NoError(t, e.AddServiceAccount(t.Context(), e.ns, "signer"))
-	release := e.putProfile(unique("release"), "allowed_namespaces: ["+e.ns+"]\nallowed_jobs: [{requesters: ['"+user+"']}]\nservice_account: signer\nsecrets: {KEY: {secret: key, key: k}}")
+	release := e.putProfile(
+		unique("release"),
+		"allowed_namespaces: ["+e.ns+"]\nallowed_jobs: [{requesters: ['"+user+"']}]\nservice_account: signer\nsecrets: {KEY: {secret: key, key: k}}",
+	)
 	open := e.putProfile(unique("p"), "")
 	const byEnv = "env: [{name: A, valueFrom: {secretKeyRef: {name: key, key: other}}}]"
 	for name, spec := range map[string]string{
@@ -132,7 +143,10 @@ func TestReservedSecretsHoldAgainstEveryReference(t *testing.T) {
 		}
 	})
 	e.run("a container that a later webhook injects", func(_ *testing.T, e *env) {
-		e.otherMutator("z", `[{"op": "add", "path": "/spec/containers/-", "value": {"name": "x", "image": "x", "envFrom": [{"secretRef": {"name": "key"}}]}}]`)
+		e.otherMutator(
+			"z",
+			`[{"op": "add", "path": "/spec/containers/-", "value": {"name": "x", "image": "x", "envFrom": [{"secretRef": {"name": "key"}}]}}]`,
+		)
 		e.refused(e.pod(open, ""), "is reserved")
 	})
 	e.run("not in another namespace", func(_ *testing.T, e *env) {
@@ -147,7 +161,9 @@ func (e *env) debug(pod *corev1.Pod, fields string) error {
 	require.NoError(e.t, e.get(pod.Namespace, pod.Name, changed))
 	added := testkit.Object[corev1.EphemeralContainer](e.t, "{name: "+unique("debug")+", image: alpine, "+fields+"}")
 	changed.Spec.EphemeralContainers = append(changed.Spec.EphemeralContainers, *added)
-	_, err := e.Client.CoreV1().Pods(pod.Namespace).UpdateEphemeralContainers(e.t.Context(), pod.Name, changed, metav1.UpdateOptions{})
+	_, err := e.Client.CoreV1().
+		Pods(pod.Namespace).
+		UpdateEphemeralContainers(e.t.Context(), pod.Name, changed, metav1.UpdateOptions{})
 	return err
 }
 
@@ -171,16 +187,36 @@ func TestTheSharedFleetExample(t *testing.T) {
 
 	runner, _ := e.asAccount("gitlab-runner")
 	of := func(project, ref, sample, profile string) *corev1.Pod {
-		job := marks{annotations: map[string]string{"job.runner.gitlab.com/url": "https://gitlab.example.com/" + project + "/-/jobs/1", "job.runner.gitlab.com/ref": ref}}
+		job := marks{
+			annotations: map[string]string{
+				"job.runner.gitlab.com/url": "https://gitlab.example.com/" + project + "/-/jobs/1",
+				"job.runner.gitlab.com/ref": ref,
+			},
+		}
 		return withProfile(job.on(e.fixture(sample)), profile)
 	}
-	assert.Equal(t, "release", runner.admitted(of("platform/cli", "main", "gitlab-plain", "release")).Spec.ServiceAccountName)
+	assert.Equal(
+		t,
+		"release",
+		runner.admitted(of("platform/cli", "main", "gitlab-plain", "release")).Spec.ServiceAccountName,
+	)
 	_, err := runner.try(of("platform/cli", "topic", "gitlab-plain", "release"))
-	assert.Regexp(t, `ref "topic"\) may not use profile "release".*; profiles that would fit, and that this job may use: image-builder, large, small; for help, see https://wiki.example.com/ci$`, err)
+	assert.Regexp(
+		t,
+		`ref "topic"\) may not use profile "release".*; profiles that would fit, and that this job may use: image-builder, large, small; for help, see https://wiki.example.com/ci$`,
+		err,
+	)
 	_, err = runner.try(of("acme/demo", "main", "gitlab-overrides", "small"))
-	assert.Regexp(t, `exceeds profile max_mem.*; profiles that would fit, and that this job may use: large; for help`, err)
+	assert.Regexp(
+		t,
+		`exceeds profile max_mem.*; profiles that would fit, and that this job may use: large; for help`,
+		err,
+	)
 
-	assert.True(t, testkit.IsPrivileged(runner.admitted(of("platform/cli", "topic", "gitlab-services-dind", "image-builder"))))
+	assert.True(
+		t,
+		testkit.IsPrivileged(runner.admitted(of("platform/cli", "topic", "gitlab-services-dind", "image-builder"))),
+	)
 	unlabelled := of("acme/demo", "main", "gitlab-services-dind", "")
 	assert.False(t, testkit.IsPrivileged(runner.admitted(unlabelled)))
 	delete(unlabelled.Labels, profiles.ProfileLabel)

@@ -86,8 +86,17 @@ func TestReplicasStartedAtOnceShareOneCA(t *testing.T) {
 	e.killAll()
 	e.serve(1)
 	assert.Equal(t, before, versions(), "nothing has been written since the replicas were ready")
-	require.NoError(t, e.Objects.Patch(t.Context(), &registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "podtailor"}},
-		client.RawPatch(types.JSONPatchType, []byte(`[{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]`))))
+	require.NoError(
+		t,
+		e.Objects.Patch(
+			t.Context(),
+			&registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "podtailor"}},
+			client.RawPatch(
+				types.JSONPatchType,
+				[]byte(`[{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]`),
+			),
+		),
+	)
 	e.eventually(func(c *assert.CollectT) { assert.Equal(c, secret.Data[corev1.TLSCertKey], e.bundle()) })
 }
 
@@ -130,7 +139,11 @@ func issue(t *testing.T, leaves int) (ca []byte, pairs [][2][]byte) {
 	for range leaves {
 		leafKey, err := pki.GenerateECPrivateKey(pki.ECCurve256)
 		require.NoError(t, err)
-		template := &x509.Certificate{DNSNames: []string{"podtailor.podtailor-system.svc"}, NotBefore: root.NotBefore, NotAfter: root.NotAfter}
+		template := &x509.Certificate{
+			DNSNames:  []string{"podtailor.podtailor-system.svc"},
+			NotBefore: root.NotBefore,
+			NotAfter:  root.NotAfter,
+		}
 		certificate, _, err := pki.SignCertificate(template, root, leafKey.Public(), key)
 		require.NoError(t, err)
 		keyPEM, err := pki.EncodePKCS8PrivateKey(leafKey)
@@ -164,7 +177,11 @@ func TestCertManagerModeReloadsFiles(t *testing.T) {
 	module, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/cert-manager/cert-manager").Output()
 	require.NoError(t, err)
 	_, err = envtest.InstallCRDs(e.Config, envtest.CRDInstallOptions{
-		Paths: []string{filepath.Join(strings.TrimSpace(string(module)), "deploy", "crds")}, ErrorIfPathMissing: true, MaxTime: patience,
+		Paths: []string{
+			filepath.Join(strings.TrimSpace(string(module)), "deploy", "crds"),
+		},
+		ErrorIfPathMissing: true,
+		MaxTime:            patience,
 	})
 	require.NoError(t, err)
 	// Server-side apply refuses a field that the CRDs lack.
@@ -198,7 +215,15 @@ func TestCertManagerModeReloadsFiles(t *testing.T) {
 	require.NoError(t, e.switchRunFirst(steadyValues+"certificates: {mode: cert-manager}"))
 	assert.Equal(t, newCA, e.bundle(), "with files, the server never writes a bundle")
 
-	require.NoError(t, e.save(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "podtailor-tls"}, Data: map[string][]byte{corev1.TLSCertKey: newPairs[0][0]}}))
+	require.NoError(
+		t,
+		e.save(
+			&corev1.Secret{
+				ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "podtailor-tls"},
+				Data:       map[string][]byte{corev1.TLSCertKey: newPairs[0][0]},
+			},
+		),
+	)
 	findings, _, _ := e.cli("doctor")
 	assert.Contains(t, findings, "every webhook trusts the serving certificate, which is valid until")
 }

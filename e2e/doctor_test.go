@@ -55,11 +55,34 @@ func TestDoctor(t *testing.T) {
 	assert.Contains(t, e.problems(1), `max_cpu: "plenty" is not a quantity`)
 	e.remove(broken)
 	assert.Empty(t, e.problems(0))
-	assert.Contains(t, e.mustCLI("doctor"), `ok       dry run: a pod with profile "default" in namespace "default" was shaped by default@`)
-	assert.Contains(t, e.mustCLI("doctor"), "every webhook trusts podtailor's CA, which is valid until "+time.Now().Add(365*24*time.Hour).UTC().Format("2006-"))
+	assert.Contains(
+		t,
+		e.mustCLI("doctor"),
+		`ok       dry run: a pod with profile "default" in namespace "default" was shaped by default@`,
+	)
+	assert.Contains(
+		t,
+		e.mustCLI("doctor"),
+		"every webhook trusts podtailor's CA, which is valid until "+time.Now().
+			Add(365*24*time.Hour).
+			UTC().
+			Format("2006-"),
+	)
 
-	e.inNamed("ci-far", nil, labels.Set{profiles.DefaultProfileAnnotation: "default", profiles.PruneAfterAnnotation: "1h"})
-	e.inNamed("odd", ciLabel, labels.Set{profiles.DefaultProfileAnnotation: "gone", profiles.TagsAnnotation: "a b", profiles.PruneAfterAnnotation: "0s"})
+	e.inNamed(
+		"ci-far",
+		nil,
+		labels.Set{profiles.DefaultProfileAnnotation: "default", profiles.PruneAfterAnnotation: "1h"},
+	)
+	e.inNamed(
+		"odd",
+		ciLabel,
+		labels.Set{
+			profiles.DefaultProfileAnnotation: "gone",
+			profiles.TagsAnnotation:           "a b",
+			profiles.PruneAfterAnnotation:     "0s",
+		},
+	)
 	require.NoError(t, e.save(globals(map[string]string{"THERE": "x"})))
 	e.apply("{apiVersion: v1, kind: Secret, metadata: {name: keyless, namespace: ci}}")
 	unlabelled := configMap("forgot", "name: forgot\nmax_mem: 1Gi")
@@ -110,12 +133,19 @@ func TestExplainOnALivePodListsNothingThatAppliedAsNotApplied(t *testing.T) {
 	const fields = "default_image: golang:1.26\nmax_duration: 1h\ntermination_grace_seconds: 90\nnode_selector: {pool: big}\ntolerations: [{key: big, operator: Exists}]"
 	profile := e.profile(fields)
 	// Admission replaces each of these values or adds to it, which managedFields do not show.
-	pod := e.pod(profile, "{activeDeadlineSeconds: 9000, nodeSelector: {pool: any}, tolerations: [{key: own, operator: Exists}]}")
+	pod := e.pod(
+		profile,
+		"{activeDeadlineSeconds: 9000, nodeSelector: {pool: any}, tolerations: [{key: own, operator: Exists}]}",
+	)
 	pod.Spec.Containers[0].Image = profiles.PlaceholderImage + ":1"
 	pod = e.create(pod)
 	explained := e.mustCLI("explain", e.ns+"/"+pod.Name)
 	assert.Regexp(t, `job +image +golang:1.26 +default_image`, explained)
-	assert.Regexp(t, `Already in effect\n  tolerations\[0\] .*\n  node_selector\[pool\] .*\n  max_duration .*\n  termination_grace_seconds `, explained)
+	assert.Regexp(
+		t,
+		`Already in effect\n  tolerations\[0\] .*\n  node_selector\[pool\] .*\n  max_duration .*\n  termination_grace_seconds `,
+		explained,
+	)
 	assert.NotContains(t, explained, "Not applied")
 
 	e.putProfile(profile, strings.Replace(fields, "1.26", "1.27", 1))
@@ -124,7 +154,11 @@ func TestExplainOnALivePodListsNothingThatAppliedAsNotApplied(t *testing.T) {
 	// A pod that was copied from this one really does have an image of its own.
 	copied := e.pod(profile, "")
 	copied.Annotations, copied.Spec.Containers = pod.Annotations, []corev1.Container{{Name: "job", Image: "node"}}
-	assert.Regexp(t, `Not applied\n  default_image +job +the container has its own`, e.mustCLI("explain", e.ns+"/"+e.create(copied).Name))
+	assert.Regexp(
+		t,
+		`Not applied\n  default_image +job +the container has its own`,
+		e.mustCLI("explain", e.ns+"/"+e.create(copied).Name),
+	)
 }
 
 func TestExplainAndDiffWithLivePods(t *testing.T) {
@@ -135,7 +169,11 @@ func TestExplainAndDiffWithLivePods(t *testing.T) {
 	require.NoError(t, e.save(configMap("big", before)))
 	e.limitRange("[{type: Container, max: {memory: 32Gi}}]")
 	e.serve(1)
-	plain, greedy := e.create(withProfile(e.fixture("gitlab-plain"), "big")), e.create(e.asking("big", "{limits: {memory: 6Gi}}"))
+	plain, greedy := e.create(
+		withProfile(e.fixture("gitlab-plain"), "big"),
+	), e.create(
+		e.asking("big", "{limits: {memory: 6Gi}}"),
+	)
 
 	explained := e.mustCLI("explain", "ci/"+plain.Name)
 	for _, row := range []string{`build +memory limit +2Gi +default_mem_limit`, `helper +memory limit +8Gi +max_mem`, `helper +env A +b +env\[A\]`, `volume repo +an ephemeral claim of 10Gi`} {
@@ -149,9 +187,17 @@ func TestExplainAndDiffWithLivePods(t *testing.T) {
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "new.yaml"), []byte(after), 0o644))
 	stdout, _, code := e.cli("diff", filepath.Join(dir, "old.yaml"), filepath.Join(dir, "new.yaml"), "--cluster-pods")
 	assert.Equal(t, 1, code)
-	assert.Contains(t, stdout, "Pod ci/"+plain.Name+": changed\n  from acme/demo, build, https://gitlab.example.com/acme/demo/-/jobs/1001\n  build: memory limit: 2Gi -> 3Gi")
+	assert.Contains(
+		t,
+		stdout,
+		"Pod ci/"+plain.Name+": changed\n  from acme/demo, build, https://gitlab.example.com/acme/demo/-/jobs/1001\n  build: memory limit: 2Gi -> 3Gi",
+	)
 	assert.Contains(t, stdout, "Pod ci/"+greedy.Name+": now refused")
 
 	require.NoError(t, e.save(configMap("big", after)))
-	assert.Contains(t, e.mustCLI("explain", "ci/"+plain.Name), "the pod was shaped by "+plain.Annotations[profiles.AppliedAnnotation])
+	assert.Contains(
+		t,
+		e.mustCLI("explain", "ci/"+plain.Name),
+		"the pod was shaped by "+plain.Annotations[profiles.AppliedAnnotation],
+	)
 }

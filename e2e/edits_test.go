@@ -27,7 +27,11 @@ func TestAnEditApplies(t *testing.T) {
 	after := e.admitted(e.pod(profile, ""))
 	assert.Equal(t, "-/- 2Gi/2Gi", testkit.AllSlots(after)["job"])
 	assert.NotEqual(t, before.Annotations[profiles.AppliedAnnotation], after.Annotations[profiles.AppliedAnnotation])
-	assert.Equal(t, profile+"@"+testkit.Profile(t, "name: "+profile+"\nmax_mem: 4Gi\ndefault_mem_limit: 2Gi").Revision(), after.Annotations[profiles.AppliedAnnotation])
+	assert.Equal(
+		t,
+		profile+"@"+testkit.Profile(t, "name: "+profile+"\nmax_mem: 4Gi\ndefault_mem_limit: 2Gi").Revision(),
+		after.Annotations[profiles.AppliedAnnotation],
+	)
 	e.refused(e.asking(profile, "{limits: {memory: 6Gi}}"), "max_mem 4Gi")
 }
 
@@ -80,8 +84,14 @@ func isClosed(done <-chan struct{}) bool {
 func TestABadEditIsRefusedWithEveryFault(t *testing.T) {
 	e := onShared(t)
 	profile := e.profile("max_mem: 8Gi")
-	e.isRefusal(e.save(configMap(profile, "name: "+profile+"\nmax_mem: 8GB\nnodeSelector: {a: b}\ntolerations:\n- {operator: Gt}")),
-		`profiles.yaml:2:10: profile "`+profile+`": max_mem: "8GB" is not a quantity; write 8Gi`, "did you mean node_selector?", "tolerations[0].operator")
+	e.isRefusal(
+		e.save(
+			configMap(profile, "name: "+profile+"\nmax_mem: 8GB\nnodeSelector: {a: b}\ntolerations:\n- {operator: Gt}"),
+		),
+		`profiles.yaml:2:10: profile "`+profile+`": max_mem: "8GB" is not a quantity; write 8Gi`,
+		"did you mean node_selector?",
+		"tolerations[0].operator",
+	)
 	assert.Equal(t, "-/- 0/8Gi", testkit.AllSlots(e.admitted(e.pod(profile, "")))["job"])
 
 	e.isRefusal(e.save(configMap(unique("p"), "name: a\n---\nname: a")), "already defined")
@@ -109,9 +119,17 @@ func TestAnUnknownNameListsTheKnownOnes(t *testing.T) {
 
 func TestGocdnextsConfigMapLoadsAndABadProfileFailsOnlyItsOwnPods(t *testing.T) {
 	e := onShared(t)
-	rendered := testkit.Object[corev1.ConfigMap](t, string(testkit.Read(t, "pkg/profiles/testdata/gocdnext-configmap.yaml")))
+	rendered := testkit.Object[corev1.ConfigMap](
+		t,
+		string(testkit.Read(t, "pkg/profiles/testdata/gocdnext-configmap.yaml")),
+	)
 	rendered.Namespace = cluster.Namespace
-	rendered.Data["runner-profiles.yaml"] = strings.Replace(rendered.Data["runner-profiles.yaml"], "name: default", "name: from-gocdnext", 1) + "- {name: slipped-in, max_cpu: plenty}\n"
+	rendered.Data["runner-profiles.yaml"] = strings.Replace(
+		rendered.Data["runner-profiles.yaml"],
+		"name: default",
+		"name: from-gocdnext",
+		1,
+	) + "- {name: slipped-in, max_cpu: plenty}\n"
 	require.NoError(t, e.save(rendered))
 	assert.Equal(t, "100m/1 256Mi/1Gi", testkit.AllSlots(e.admitted(e.pod("from-gocdnext", "")))["job"])
 	e.refused(e.pod("slipped-in", ""), `profile "slipped-in" is invalid`, `max_cpu: "plenty" is not a quantity`)
@@ -130,8 +148,15 @@ func TestMovingAProfileLeavesNoGap(t *testing.T) {
 
 	var heard warnings
 	require.NoError(t, e.Client.CoreV1().RESTClient().Post().Namespace(cluster.Namespace).Resource("configmaps").
-		Body(configMap("aa-new-home", "name: moving\nenv: {HOME_IS: new}")).WarningHandler(&heard).Do(t.Context()).Error())
-	assert.Equal(t, warnings{`profile "moving" is also defined in ConfigMap/zz-old-home; the oldest object, ConfigMap/zz-old-home, wins until one is removed`}, heard)
+		Body(configMap("aa-new-home", "name: moving\nenv: {HOME_IS: new}")).
+		WarningHandler(&heard).Do(t.Context()).Error())
+	assert.Equal(
+		t,
+		warnings{
+			`profile "moving" is also defined in ConfigMap/zz-old-home; the oldest object, ConfigMap/zz-old-home, wins until one is removed`,
+		},
+		heard,
+	)
 	e.awaitCached(configMap("aa-new-home", ""))
 	home := func() string { return e.admitted(e.pod("moving", "")).Spec.Containers[0].Env[0].Value }
 	assert.Equal(t, "old", home())
@@ -141,7 +166,9 @@ func TestMovingAProfileLeavesNoGap(t *testing.T) {
 
 func TestFilesAsPeopleSaveThemWorkInAConfigMap(t *testing.T) {
 	e := onShared(t)
-	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes([]byte("name: saved-utf16\r\nmax_mem: 3Gi\r\n"))
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).
+		NewEncoder().
+		Bytes([]byte("name: saved-utf16\r\nmax_mem: 3Gi\r\n"))
 	require.NoError(t, err)
 	require.NoError(t, e.save(&corev1.ConfigMap{
 		ObjectMeta: sourceMeta("as-saved", profiles.SourceLabel),

@@ -56,7 +56,10 @@ func (e *env) inNew(nsLabels, annotations labels.Set) *env {
 
 func (e *env) inNamed(name string, nsLabels, annotations labels.Set) *env {
 	e.t.Helper()
-	require.NoError(e.t, e.AddNamespace(e.t.Context(), metav1.ObjectMeta{Name: name, Labels: nsLabels, Annotations: annotations}))
+	require.NoError(
+		e.t,
+		e.AddNamespace(e.t.Context(), metav1.ObjectMeta{Name: name, Labels: nsLabels, Annotations: annotations}),
+	)
 	return &env{e.t, e.site, name}
 }
 
@@ -105,7 +108,10 @@ func sourceMeta(name, label string) metav1.ObjectMeta {
 }
 
 func configMap(name, text string) *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: sourceMeta(name, profiles.SourceLabel), Data: map[string]string{"profiles.yaml": text}}
+	return &corev1.ConfigMap{
+		ObjectMeta: sourceMeta(name, profiles.SourceLabel),
+		Data:       map[string]string{"profiles.yaml": text},
+	}
 }
 
 // save creates or replaces an object.
@@ -137,8 +143,12 @@ func (e *env) profile(fields string) string {
 func (e *env) pod(profile, spec string) *corev1.Pod {
 	e.t.Helper()
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: e.ns, Name: unique("job"), Labels: labels.Set{profiles.ProfileLabel: profile}},
-		Spec:       *testkit.Object[corev1.PodSpec](e.t, spec),
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: e.ns,
+			Name:      unique("job"),
+			Labels:    labels.Set{profiles.ProfileLabel: profile},
+		},
+		Spec: *testkit.Object[corev1.PodSpec](e.t, spec),
 	}
 	if len(pod.Spec.Containers) == 0 {
 		pod.Spec.Containers = []corev1.Container{{Name: "job"}}
@@ -189,7 +199,8 @@ func (e *env) submit(pod *corev1.Pod, dryRun ...string) (*corev1.Pod, string, er
 	var heard warnings
 	stored := &corev1.Pod{}
 	err := e.Client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").
-		VersionedParams(&metav1.CreateOptions{DryRun: dryRun}, metav1.ParameterCodec).Body(pod).WarningHandler(&heard).Do(e.t.Context()).Into(stored)
+		VersionedParams(&metav1.CreateOptions{DryRun: dryRun}, metav1.ParameterCodec).
+		Body(pod).WarningHandler(&heard).Do(e.t.Context()).Into(stored)
 	return stored, strings.Join(heard, "\n"), err
 }
 
@@ -254,7 +265,9 @@ func (e *env) scheduled(pod *corev1.Pod) string {
 }
 
 func (e *env) events(namespace, reason string) (messages []string) {
-	list, err := e.Client.CoreV1().Events(namespace).List(e.t.Context(), metav1.ListOptions{FieldSelector: "reason=" + reason})
+	list, err := e.Client.CoreV1().
+		Events(namespace).
+		List(e.t.Context(), metav1.ListOptions{FieldSelector: "reason=" + reason})
 	assert.NoError(e.t, err)
 	for _, event := range list.Items {
 		messages = append(messages, event.Message)
@@ -313,12 +326,18 @@ func (e *env) serverLogs() (all string) {
 }
 
 // otherWebhook registers someone else's webhook. Configurations run in order of name, so "a" is before us and "z" after.
-func (e *env) otherWebhook(kind, order, scope string, answer func(*admissionv1.AdmissionRequest, *admissionv1.AdmissionResponse)) {
+func (e *env) otherWebhook(
+	kind, order, scope string,
+	answer func(*admissionv1.AdmissionRequest, *admissionv1.AdmissionResponse),
+) {
 	e.t.Helper()
 	e.namedWebhook(kind, unique(order), scope, answer)
 }
 
-func (e *env) namedWebhook(kind, name, scope string, answer func(*admissionv1.AdmissionRequest, *admissionv1.AdmissionResponse)) {
+func (e *env) namedWebhook(
+	kind, name, scope string,
+	answer func(*admissionv1.AdmissionRequest, *admissionv1.AdmissionResponse),
+) {
 	e.t.Helper()
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var review admissionv1.AdmissionReview

@@ -32,17 +32,28 @@ func TestTheFallbackGivesOnlyResourceDefaults(t *testing.T) {
 func TestADefaultProfileAppliesInFull(t *testing.T) {
 	e := onShared(t).inNew(ciLabel, nil)
 	older := e.create(e.unlabelled(""))
-	require.NoError(t, e.patch(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.ns}}, `{"metadata": {"annotations": {"gocdnext.io/default-profile": "gradle-heavy"}}}`))
+	require.NoError(
+		t,
+		e.patch(
+			&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.ns}},
+			`{"metadata": {"annotations": {"gocdnext.io/default-profile": "gradle-heavy"}}}`,
+		),
+	)
 	e.awaitCached(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.ns}})
 
 	bare, empty := e.create(e.unlabelled("")), e.create(e.pod("", ""))
 	assert.Equal(t, map[string]string{profiles.ProfileLabel: "gradle-heavy"}, bare.Labels)
 	assert.Equal(t, map[string]string{profiles.ProfileLabel: ""}, empty.Labels, "no existing label changes")
 	assert.Equal(t, "gradle", empty.Spec.NodeSelector["pool"])
-	e.refused(e.unlabelled("containers: [{name: job, resources: {limits: {memory: 64Gi}}}]"), "exceeds profile max_mem 16Gi")
+	e.refused(
+		e.unlabelled("containers: [{name: job, resources: {limits: {memory: 64Gi}}}]"),
+		"exceeds profile max_mem 16Gi",
+	)
 
 	forged := e.unlabelled("containers: [{name: job, resources: {limits: {cpu: 64}}}]")
-	forged.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "x", UID: "x", Controller: new(true)}}
+	forged.OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "x", UID: "x", Controller: new(true)},
+	}
 	e.refused(forged, "exceeds profile max_cpu")
 
 	e.needsVersion(33)
@@ -78,7 +89,10 @@ func (e *env) podOfApp(name string) *corev1.Pod {
 	e.t.Helper()
 	var pods corev1.PodList
 	e.eventually(func(c *assert.CollectT) {
-		require.NoError(c, e.Objects.List(e.t.Context(), &pods, client.InNamespace(e.ns), client.MatchingLabels{"app": name}))
+		require.NoError(
+			c,
+			e.Objects.List(e.t.Context(), &pods, client.InNamespace(e.ns), client.MatchingLabels{"app": name}),
+		)
 		assert.NotEmpty(c, pods.Items)
 	})
 	return &pods.Items[0]

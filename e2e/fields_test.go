@@ -14,37 +14,61 @@ import (
 func TestWarnModeAdmitsWithAWarningAndAMetric(t *testing.T) {
 	e := onShared(t)
 	profile := e.profile("enforcement: warn\nmax_cpu: 4\nmax_mem: 8Gi\nmax_pod_mem: 12Gi")
-	pod, warnings, err := e.submit(e.pod(profile, "containers: [{name: job, resources: {requests: {memory: 16Gi}}}, {name: db}]"))
+	pod, warnings, err := e.submit(
+		e.pod(profile, "containers: [{name: job, resources: {requests: {memory: 16Gi}}}, {name: db}]"),
+	)
 	require.NoError(t, err)
 	assert.Equal(t, map[string]string{"job": "-/- 16Gi/-", "db": "-/- -/-"}, testkit.AllSlots(pod))
 	assert.Contains(t, warnings, "exceeds profile max_mem 8Gi")
 	assert.Contains(t, warnings, "exceeds profile max_pod_mem 12Gi")
 	assert.Empty(t, e.warned(e.pod(profile, "")))
-	assert.EqualValues(t, 1, e.metric(`podtailor_admissions_total\{hook="validate",outcome="warned",profile="`+profile+`"`))
+	assert.EqualValues(
+		t,
+		1,
+		e.metric(`podtailor_admissions_total\{hook="validate",outcome="warned",profile="`+profile+`"`),
+	)
 }
 
 func TestPodTotalsAreSummedAsTheSchedulerSums(t *testing.T) {
 	e := onShared(t)
 	profile := e.profile("max_pod_cpu: 4\nmax_pod_mem: 4Gi")
 	const two = "resources: {requests: {cpu: 2, memory: 2Gi}}"
-	e.admitted(e.pod(profile, "{initContainers: [{name: i, "+two+"}], containers: [{name: a, "+two+"}, {name: b, "+two+"}]}"))
-	e.refused(e.pod(profile, "{initContainers: [{name: i, restartPolicy: Always, "+two+"}], containers: [{name: a, "+two+"}, {name: b, "+two+"}]}"),
-		"total cpu request 6 exceeds profile max_pod_cpu 4", "total memory request 6Gi exceeds profile max_pod_mem 4Gi")
+	e.admitted(
+		e.pod(profile, "{initContainers: [{name: i, "+two+"}], containers: [{name: a, "+two+"}, {name: b, "+two+"}]}"),
+	)
+	e.refused(
+		e.pod(
+			profile,
+			"{initContainers: [{name: i, restartPolicy: Always, "+two+"}], containers: [{name: a, "+two+"}, {name: b, "+two+"}]}",
+		),
+		"total cpu request 6 exceeds profile max_pod_cpu 4",
+		"total memory request 6Gi exceeds profile max_pod_mem 4Gi",
+	)
 
-	e.otherMutator("z", `[{"op": "add", "path": "/spec/containers/-", "value": {"name": "proxy", "image": "envoy", "resources": {"requests": {"cpu": "3"}}}}]`)
+	e.otherMutator(
+		"z",
+		`[{"op": "add", "path": "/spec/containers/-", "value": {"name": "proxy", "image": "envoy", "resources": {"requests": {"cpu": "3"}}}}]`,
+	)
 	e.refused(e.pod(profile, "containers: [{name: a, "+two+"}]"), "total cpu request 5")
 }
 
 func TestEphemeralStorageAndVolumeCaps(t *testing.T) {
 	e := onShared(t)
-	profile := e.profile("default_ephemeral_request: 1Gi\ndefault_ephemeral_limit: 2Gi\nmax_ephemeral: 4Gi\nmax_volume_size: 10Gi")
+	profile := e.profile(
+		"default_ephemeral_request: 1Gi\ndefault_ephemeral_limit: 2Gi\nmax_ephemeral: 4Gi\nmax_volume_size: 10Gi",
+	)
 	containers := e.admitted(e.pod(profile, "containers: [{name: job}, {name: db}]")).Spec.Containers
 	assert.Equal(t, "1Gi", containers[0].Resources.Requests.StorageEphemeral().String())
 	assert.Equal(t, "2Gi", containers[0].Resources.Limits.StorageEphemeral().String())
 	assert.Equal(t, "4Gi", containers[1].Resources.Limits.StorageEphemeral().String())
 	e.refused(e.asking(profile, "{limits: {ephemeral-storage: 5Gi}}"), "exceeds profile max_ephemeral 4Gi")
-	e.refused(e.pod(profile, "volumes: [{name: own, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Ti}}}}}}]"),
-		`volume "own": claim of 1Ti exceeds profile max_volume_size 10Gi`)
+	e.refused(
+		e.pod(
+			profile,
+			"volumes: [{name: own, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Ti}}}}}}]",
+		),
+		`volume "own": claim of 1Ti exceeds profile max_volume_size 10Gi`,
+	)
 }
 
 func TestExtendedResources(t *testing.T) {
@@ -57,14 +81,26 @@ func TestExtendedResources(t *testing.T) {
 		return counts
 	}
 	assert.Equal(t, []int64{2, 0, 0}, gpus(withProfile(e.fixture("tekton-steps"), profile)))
-	assert.Equal(t, []int64{0, 1}, gpus(e.pod(profile, "containers: [{name: job}, {name: model, resources: {limits: {nvidia.com/gpu: 1}}}]")))
-	e.refused(e.pod(profile, "containers: [{name: job, resources: {limits: {nvidia.com/gpu: 2}}}, {name: model, resources: {limits: {nvidia.com/gpu: 1}}}]"),
-		"total nvidia.com/gpu request 3 exceeds profile extended_resources[nvidia.com/gpu] 2")
+	assert.Equal(
+		t,
+		[]int64{0, 1},
+		gpus(e.pod(profile, "containers: [{name: job}, {name: model, resources: {limits: {nvidia.com/gpu: 1}}}]")),
+	)
+	e.refused(
+		e.pod(
+			profile,
+			"containers: [{name: job, resources: {limits: {nvidia.com/gpu: 2}}}, {name: model, resources: {limits: {nvidia.com/gpu: 1}}}]",
+		),
+		"total nvidia.com/gpu request 3 exceeds profile extended_resources[nvidia.com/gpu] 2",
+	)
 
 	e.limitRange("[{type: Container, default: {nvidia.com/gpu: 0}}]")
 	assert.Equal(t, []int64{2, 0}, gpus(e.pod(profile, "containers: [{name: job}, {name: db}]")))
 
-	e.otherMutator("z", `[{"op": "add", "path": "/spec/containers/-", "value": {"name": "x", "image": "x", "resources": {"limits": {"nvidia.com/gpu": "1"}}}}]`)
+	e.otherMutator(
+		"z",
+		`[{"op": "add", "path": "/spec/containers/-", "value": {"name": "x", "image": "x", "resources": {"limits": {"nvidia.com/gpu": "1"}}}}]`,
+	)
 	e.refused(e.pod(profile, ""), "total nvidia.com/gpu request 3")
 }
 
@@ -90,7 +126,9 @@ func TestClassesReplaceWhatTheOldOnesDerived(t *testing.T) {
 
 func TestPodFields(t *testing.T) {
 	e := onShared(t)
-	e.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: puller, namespace: NS}, imagePullSecrets: [{name: accounts}]}")
+	e.apply(
+		"{apiVersion: v1, kind: ServiceAccount, metadata: {name: puller, namespace: NS}, imagePullSecrets: [{name: accounts}]}",
+	)
 	profile := e.profile(`
 labels: {team: platform, cost: ci}
 annotations: {karpenter.sh/do-not-disrupt: "true", note: ours}
@@ -99,7 +137,10 @@ max_duration: 1h
 termination_grace_seconds: 120
 mounts: [{path: /etc/ca, config_map: ca, read_only: true}, {path: /own, secret: s}, {path: /cache, claim: cache, roles: [service]}]`)
 
-	given := e.pod(profile, "{serviceAccountName: puller, volumes: [{name: own}], containers: [{name: job, volumeMounts: [{name: own, mountPath: /own/}]}, {name: db}]}")
+	given := e.pod(
+		profile,
+		"{serviceAccountName: puller, volumes: [{name: own}], containers: [{name: job, volumeMounts: [{name: own, mountPath: /own/}]}, {name: db}]}",
+	)
 	given.Labels["team"], given.Annotations = "mine", map[string]string{"note": "mine"}
 	pod := e.admitted(given)
 	assert.Subset(t, pod.Labels, map[string]string{"team": "mine", "cost": "ci"})
@@ -120,8 +161,16 @@ mounts: [{path: /etc/ca, config_map: ca, read_only: true}, {path: /own, secret: 
 	assert.EqualValues(t, 60, *own.ActiveDeadlineSeconds)
 	assert.EqualValues(t, 600, *own.TerminationGracePeriodSeconds)
 
-	e.isRefusal(e.save(configMap(unique("p"), "name: a\nlabels: {gocdnext.io/tag-gpu: 'true'}\nannotations: {gocdnext.io/roles: a=job}")),
-		"labels[gocdnext.io/tag-gpu]", "annotations[gocdnext.io/roles]")
+	e.isRefusal(
+		e.save(
+			configMap(
+				unique("p"),
+				"name: a\nlabels: {gocdnext.io/tag-gpu: 'true'}\nannotations: {gocdnext.io/roles: a=job}",
+			),
+		),
+		"labels[gocdnext.io/tag-gpu]",
+		"annotations[gocdnext.io/roles]",
+	)
 }
 
 func TestTheGitLabCacheExampleReachesTheHelper(t *testing.T) {

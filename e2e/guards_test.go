@@ -30,14 +30,31 @@ func (e *env) tolerate(pod *corev1.Pod, key string) error {
 func TestGuardsOnCreation(t *testing.T) {
 	e := onShared(t)
 	closed := e.profile(closedGuards)
-	e.refused(e.pod(closed, "{tolerations: [{operator: Exists}], containers: [{name: job, securityContext: {privileged: true}, resources: {limits: {nvidia.com/gpu: 8}}}]}"),
-		"breaks profile pod_security baseline", "a toleration of every taint", `the resource "nvidia.com/gpu"`)
+	e.refused(
+		e.pod(
+			closed,
+			"{tolerations: [{operator: Exists}], containers: [{name: job, securityContext: {privileged: true}, resources: {limits: {nvidia.com/gpu: 8}}}]}",
+		),
+		"breaks profile pod_security baseline",
+		"a toleration of every taint",
+		`the resource "nvidia.com/gpu"`,
+	)
 
-	dropping := e.profile(strings.Replace(closedGuards, "tolerations: []", "tolerations: [ci-only], node_name: true", 1) + "drop_privileged: true\nservice_account: default")
+	dropping := e.profile(
+		strings.Replace(
+			closedGuards,
+			"tolerations: []",
+			"tolerations: [ci-only], node_name: true",
+			1,
+		) + "drop_privileged: true\nservice_account: default",
+	)
 	for _, name := range testkit.Fixtures(t) {
 		assert.False(t, testkit.IsPrivileged(e.admitted(withProfile(e.fixture(name), dropping))), name)
 	}
-	e.otherMutator("z", `[{"op": "add", "path": "/spec/containers/-", "value": {"name": "proxy", "image": "envoy", "securityContext": {"privileged": true}}}]`)
+	e.otherMutator(
+		"z",
+		`[{"op": "add", "path": "/spec/containers/-", "value": {"name": "proxy", "image": "envoy", "securityContext": {"privileged": true}}}]`,
+	)
 	e.refused(e.pod(closed, ""), `container "proxy" must not set securityContext.privileged=true`)
 	assert.False(t, testkit.IsPrivileged(e.admitted(e.pod(dropping, ""))))
 }
@@ -48,10 +65,26 @@ func TestRequiredAffinityDecidesTheNode(t *testing.T) {
 	for _, trust := range []string{"no", "yes"} {
 		require.NoError(t, e.AddNode(t.Context(), e.ns+"-"+trust, 4, labels.Set{"test": e.ns, "trusted": trust}, e.ns))
 	}
-	profile := e.profile("tolerations: [{key: " + e.ns + ", operator: Exists}]\nrequired_node_affinity: [{key: trusted, operator: In, values: ['yes']}]")
+	profile := e.profile(
+		"tolerations: [{key: " + e.ns + ", operator: Exists}]\nrequired_node_affinity: [{key: trusted, operator: In, values: ['yes']}]",
+	)
 	const either = "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [%s]}}}"
 	untrusted := "{matchExpressions: [{key: trusted, operator: In, values: ['no']}]}"
-	assert.Equal(t, e.ns+"-yes", e.scheduled(e.create(e.pod(profile, fmt.Sprintf(either, untrusted+", {matchExpressions: [{key: test, operator: In, values: ["+e.ns+"]}]}")))))
+	assert.Equal(
+		t,
+		e.ns+"-yes",
+		e.scheduled(
+			e.create(
+				e.pod(
+					profile,
+					fmt.Sprintf(
+						either,
+						untrusted+", {matchExpressions: [{key: test, operator: In, values: ["+e.ns+"]}]}",
+					),
+				),
+			),
+		),
+	)
 	e.refused(e.pod(profile, fmt.Sprintf(either, untrusted)), "contradicts profile required_node_affinity")
 }
 
@@ -63,7 +96,15 @@ func TestGuardsAfterCreation(t *testing.T) {
 {apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: usual}, value: 1, globalDefault: true}
 ---
 {apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: sandbox}, handler: h, scheduling: {tolerations: [{key: sandbox, operator: Exists}]}}`)
-	profile := e.putProfile("closed", strings.Replace(closedGuards, "tolerations: []", "tolerations: [spot]", 1)+"drop_privileged: true\nruntime_class: sandbox\nextended_resources: {example.com/gpu: 1}")
+	profile := e.putProfile(
+		"closed",
+		strings.Replace(
+			closedGuards,
+			"tolerations: []",
+			"tolerations: [spot]",
+			1,
+		)+"drop_privileged: true\nruntime_class: sandbox\nextended_resources: {example.com/gpu: 1}",
+	)
 	e.eventually(func(c *assert.CollectT) {
 		assert.Equal(c, "usual", e.admitted(e.unlabelled("")).Spec.PriorityClassName)
 	})
@@ -76,11 +117,20 @@ func TestGuardsAfterCreation(t *testing.T) {
 	e.isRefusal(e.patch(closed, unmark), "cannot be removed")
 	e.isRefusal(e.patchPod(closed, unmark, "status"), "cannot be removed")
 	e.isRefusal(e.debug(closed, "securityContext: {privileged: true}"), "against profile drop_privileged")
-	e.isRefusal(e.debug(closed, "securityContext: {capabilities: {add: [SYS_ADMIN]}}"), "breaks profile pod_security baseline")
+	e.isRefusal(
+		e.debug(closed, "securityContext: {capabilities: {add: [SYS_ADMIN]}}"),
+		"breaks profile pod_security baseline",
+	)
 	require.NoError(t, e.debug(closed, ""))
 
 	e.killAll()
-	require.NoError(t, e.patch(closed, `{"metadata": {"annotations": {"note": "a"}, "labels": {"team": "a"}}, "spec": {"activeDeadlineSeconds": 60}}`))
+	require.NoError(
+		t,
+		e.patch(
+			closed,
+			`{"metadata": {"annotations": {"note": "a"}, "labels": {"team": "a"}}, "spec": {"activeDeadlineSeconds": 60}}`,
+		),
+	)
 	require.NoError(t, e.patchPod(closed, `{"status": {"message": "still writable"}}`, "status"))
 	require.NoError(t, e.tolerate(open, "gpu"))
 	assert.ErrorContains(t, e.tolerate(closed, "gpu"), "failed calling webhook")
@@ -105,11 +155,21 @@ func TestATrialAndWhomToTell(t *testing.T) {
 	e.refused(e.asking(profile, "{limits: {memory: 200Gi}}"), "max_mem 32Gi")
 	assert.EqualValues(t, 1, e.metric(`podtailor_trial_failures_total\{profile="`+profile+`"`))
 	assert.Regexp(t, `"msg":"pod failed a trial".*"pod":"`+greedy.Name+`"`, e.serverLogs())
-	assert.Regexp(t, `"pod":"`+modest.Name+`","project":"acme/demo","job":"build","url":"https://gitlab.example.com/acme/demo/-/jobs/1001"`, e.serverLogs())
+	assert.Regexp(
+		t,
+		`"pod":"`+modest.Name+`","project":"acme/demo","job":"build","url":"https://gitlab.example.com/acme/demo/-/jobs/1001"`,
+		e.serverLogs(),
+	)
 
 	listed := func(flags ...string) (names []string) {
 		var rows []struct{ Name string }
-		require.NoError(t, json.Unmarshal([]byte(e.mustCLI(append([]string{"pods", "--pod-namespace", e.ns, "-o", "json"}, flags...)...)), &rows))
+		require.NoError(
+			t,
+			json.Unmarshal(
+				[]byte(e.mustCLI(append([]string{"pods", "--pod-namespace", e.ns, "-o", "json"}, flags...)...)),
+				&rows,
+			),
+		)
 		for _, row := range rows {
 			names = append(names, row.Name)
 		}
@@ -118,7 +178,11 @@ func TestATrialAndWhomToTell(t *testing.T) {
 	assert.ElementsMatch(t, []string{old.Name, modest.Name, greedy.Name}, listed())
 	assert.Equal(t, []string{old.Name}, listed("--outdated"))
 	assert.ElementsMatch(t, []string{old.Name, greedy.Name}, listed("--failing-trial"))
-	assert.Regexp(t, e.ns+" +"+old.Name+" +"+profile+` +\w{10} +acme/demo +build +https://gitlab.example.com/acme/demo/-/jobs/1001\n`, e.mustCLI("pods"))
+	assert.Regexp(
+		t,
+		e.ns+" +"+old.Name+" +"+profile+` +\w{10} +acme/demo +build +https://gitlab.example.com/acme/demo/-/jobs/1001\n`,
+		e.mustCLI("pods"),
+	)
 }
 
 func TestTheHooksAndExplainAgreeOnEveryVerdict(t *testing.T) {
@@ -134,7 +198,13 @@ func TestTheHooksAndExplainAgreeOnEveryVerdict(t *testing.T) {
 		name := unique("p")
 		text := "allowed_namespaces: [" + e.ns + "]\n" + random.ProfileText(name) + random.GuardText()
 		require.NoError(t, e.save(configMap(name, text)))
-		known := preview.Surroundings{Profiles: testkit.Catalogue(t, text+"\n---\n"+reserving), Client: e.Client, KubernetesMinor: e.minor(), Requester: "admin", OwnNamespace: cluster.Namespace}
+		known := preview.Surroundings{
+			Profiles:        testkit.Catalogue(t, text+"\n---\n"+reserving),
+			Client:          e.Client,
+			KubernetesMinor: e.minor(),
+			Requester:       "admin",
+			OwnNamespace:    cluster.Namespace,
+		}
 		world, err := preview.NewWorld(known, nil)
 		require.NoError(t, err)
 		for range 10 {
@@ -145,13 +215,29 @@ func TestTheHooksAndExplainAgreeOnEveryVerdict(t *testing.T) {
 			require.NoError(t, err)
 			_, heard, err := e.submit(pod, "All")
 			about := text + "\n" + toJSON(t, pod)
-			require.Equal(t, err == nil, explained.Refusal == nil, "the API server: %v\nexplain: %v\n%s", err, explained.Refusal, about)
+			require.Equal(
+				t,
+				err == nil,
+				explained.Refusal == nil,
+				"the API server: %v\nexplain: %v\n%s",
+				err,
+				explained.Refusal,
+				about,
+			)
 			if err != nil {
 				e.isRefusal(err, strings.ReplaceAll(advice.ReplaceAllString(explained.Refusal.Error(), ""), "\n", "; "))
 				tally["refused"]++
 				continue
 			}
-			require.Equal(t, len(explained.Trial), strings.Count(heard, "trial: "), "%s\n%s\n%s", heard, explained.TrialReason(), about)
+			require.Equal(
+				t,
+				len(explained.Trial),
+				strings.Count(heard, "trial: "),
+				"%s\n%s\n%s",
+				heard,
+				explained.TrialReason(),
+				about,
+			)
 			tally[fmt.Sprint("warned ", len(explained.Trial) > 0)]++
 		}
 	}

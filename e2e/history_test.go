@@ -44,7 +44,10 @@ func (e *env) awaitRecords(profile string, count int) []*records.Record {
 
 func story(stored []*records.Record) (lines []string) {
 	for _, record := range stored {
-		lines = append(lines, strings.TrimPrefix(record.Action, "runner_profile.")+" by "+record.User+": "+record.Summary())
+		lines = append(
+			lines,
+			strings.TrimPrefix(record.Action, "runner_profile.")+" by "+record.User+": "+record.Summary(),
+		)
 	}
 	return lines
 }
@@ -61,7 +64,8 @@ func TestEachChangeIsRecordedOnceWithItsUser(t *testing.T) {
 	}
 	_, err := e.editor("author").Create(ctx, version("1Gi"), metav1.CreateOptions{})
 	require.NoError(t, err)
-	_, err = e.editor("dry-runner").Update(ctx, version("2Gi"), metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
+	_, err = e.editor("dry-runner").
+		Update(ctx, version("2Gi"), metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
 	require.NoError(t, err)
 	_, err = e.editor("refused").Update(ctx, version("lots"), metav1.UpdateOptions{})
 	require.Error(t, err)
@@ -89,17 +93,36 @@ func TestEachChangeIsRecordedOnceWithItsUser(t *testing.T) {
 	e.eventually(func(c *assert.CollectT) {
 		assert.Equal(c, 1, strings.Count(strings.Join(e.events(cluster.Namespace, "ProfileUpdated"), "\n"), event))
 	})
-	assert.Equal(t, 1, strings.Count(e.serverLogs(), `"action":"runner_profile.update","profile":"audited","number":2,"user":"raiser"`))
+	assert.Equal(
+		t,
+		1,
+		strings.Count(
+			e.serverLogs(),
+			`"action":"runner_profile.update","profile":"audited","number":2,"user":"raiser"`,
+		),
+	)
 
-	assert.Regexp(t, `#2 .* runner_profile.update  by raiser  in ConfigMap/audited\n    max_mem: 1Gi -> 2Gi`, e.mustCLI("history", "audited"))
+	assert.Regexp(
+		t,
+		`#2 .* runner_profile.update  by raiser  in ConfigMap/audited\n    max_mem: 1Gi -> 2Gi`,
+		e.mustCLI("history", "audited"),
+	)
 	var printed []*records.Record
 	require.NoError(t, json.Unmarshal([]byte(e.mustCLI("history", "audited", "-o", "json")), &printed))
 	assert.Equal(t, story(stored), story(printed))
 	at := func(record *records.Record, offset time.Duration) string {
 		return record.Time.Add(offset).Format(time.RFC3339Nano)
 	}
-	assert.Equal(t, "name: audited\nmax_mem: 1Gi\n", e.mustCLI("history", "audited", "--at", at(stored[1], -2*time.Millisecond)))
-	assert.JSONEq(t, `{"name": "audited", "max_mem": "2Gi"}`, e.mustCLI("history", "audited", "--at", at(stored[1], 0), "-o", "json"))
+	assert.Equal(
+		t,
+		"name: audited\nmax_mem: 1Gi\n",
+		e.mustCLI("history", "audited", "--at", at(stored[1], -2*time.Millisecond)),
+	)
+	assert.JSONEq(
+		t,
+		`{"name": "audited", "max_mem": "2Gi"}`,
+		e.mustCLI("history", "audited", "--at", at(stored[1], 0), "-o", "json"),
+	)
 	for when, want := range map[string]string{at(stored[0], -time.Second): "no record as early", at(stored[2], 0): "did not exist"} {
 		_, stderr, code := e.cli("history", "audited", "--at", when)
 		assert.Equal(t, 1, code)
@@ -124,7 +147,8 @@ func TestAWriteThatFailedOrWasForgedNamesNobody(t *testing.T) {
 		return object
 	}
 	e.eventually(func(c *assert.CollectT) {
-		_, err := e.editor("author").Create(ctx, version("1Gi"), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := e.editor("author").
+			Create(ctx, version("1Gi"), metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		assert.True(c, err == nil && called.Load())
 	})
 	_, err := e.editor("author").Create(ctx, version("1Gi"), metav1.CreateOptions{})
@@ -136,10 +160,14 @@ func TestAWriteThatFailedOrWasForgedNamesNobody(t *testing.T) {
 	e.awaitRecords("contested", 2)
 
 	// Anything in the cluster can post a review. This one blames another user for the delete that follows.
-	e.post(e.replicas[0], "/validate-profiles", toJSON(t, admissionv1.AdmissionReview{Request: &admissionv1.AdmissionRequest{
-		UID: "forged", Kind: metav1.GroupVersionKind{Kind: "ConfigMap"}, Operation: admissionv1.Delete,
-		UserInfo: authenticationv1.UserInfo{Username: "framed"}, OldObject: runtime.RawExtension{Object: stored},
-	}}))
+	e.post(
+		e.replicas[0],
+		"/validate-profiles",
+		toJSON(t, admissionv1.AdmissionReview{Request: &admissionv1.AdmissionRequest{
+			UID: "forged", Kind: metav1.GroupVersionKind{Kind: "ConfigMap"}, Operation: admissionv1.Delete,
+			UserInfo: authenticationv1.UserInfo{Username: "framed"}, OldObject: runtime.RawExtension{Object: stored},
+		}}),
+	)
 	require.NoError(t, e.editor("remover").Delete(ctx, "contested", metav1.DeleteOptions{}))
 
 	var users []string
@@ -154,7 +182,11 @@ func TestAWriteThatFailedOrWasForgedNamesNobody(t *testing.T) {
 func (e *env) post(replica *cluster.Replica, path, body string) *admissionv1.AdmissionResponse {
 	e.t.Helper()
 	transport := &http.Transport{TLSClientConfig: e.trustingBundle(), DisableKeepAlives: true}
-	response, err := (&http.Client{Transport: transport, Timeout: patience}).Post("https://"+replica.WebhookAddress+path, "application/json", strings.NewReader(body))
+	response, err := (&http.Client{Transport: transport, Timeout: patience}).Post(
+		"https://"+replica.WebhookAddress+path,
+		"application/json",
+		strings.NewReader(body),
+	)
 	require.NoError(e.t, err)
 	defer response.Body.Close()
 	var review admissionv1.AdmissionReview
@@ -186,22 +218,34 @@ func TestHistorySurvivesRestartsAndCatchesUp(t *testing.T) {
 	require.NoError(t, e.Install(t.Context(), e.Service.Port()))
 	e.serve(2)
 	literal := func(value string) *corev1.Secret {
-		return profileSecret("rotated", "- {name: rotated, allowed_namespaces: [ci], secrets: {A: "+value+", B: same}}\n- {name: kept, allowed_namespaces: [ci], secrets: {A: same}}")
+		return profileSecret(
+			"rotated",
+			"- {name: rotated, allowed_namespaces: [ci], secrets: {A: "+value+", B: same}}\n- {name: kept, allowed_namespaces: [ci], secrets: {A: same}}",
+		)
 	}
 	require.NoError(t, e.save(literal("one")))
 	for _, name := range []string{"edited", "deleted", "untouched"} {
-		require.NoError(t, e.save(configMap(name, "name: "+name+"\nmax_mem: 1Gi\nworkspace_size: 1.5Gi\nmax_duration: 90m")))
+		require.NoError(
+			t,
+			e.save(configMap(name, "name: "+name+"\nmax_mem: 1Gi\nworkspace_size: 1.5Gi\nmax_duration: 90m")),
+		)
 	}
 	e.awaitCached(literal(""))
 	e.awaitRecords("untouched", 1)
 
 	e.killAll()
 	require.NoError(t, e.save(literal("two")))
-	require.NoError(t, e.save(configMap("edited", "name: edited\nmax_mem: 2Gi\nworkspace_size: 1.5Gi\nmax_duration: 90m")))
+	require.NoError(
+		t,
+		e.save(configMap("edited", "name: edited\nmax_mem: 2Gi\nworkspace_size: 1.5Gi\nmax_duration: 90m")),
+	)
 	require.NoError(t, e.save(configMap("created", "name: created")))
 	e.remove(configMap("deleted", ""))
 	// This stands for a record that the first release wrote, of a profile deleted long ago.
-	ancient := testkit.Object[appsv1.ControllerRevision](t, string(testkit.Read(t, "internal/cluster/records/testdata/v1-delete.yaml")))
+	ancient := testkit.Object[appsv1.ControllerRevision](
+		t,
+		string(testkit.Read(t, "internal/cluster/records/testdata/v1-delete.yaml")),
+	)
 	require.NoError(t, e.Objects.Create(t.Context(), ancient))
 	e.serve(2)
 

@@ -54,7 +54,11 @@ func TestAFamilyInSeveralObjects(t *testing.T) {
 	parent, child := unique("parent"), unique("child")
 	parentWith := func(fields string) string { return "name: " + parent + "\nabstract: true\n" + fields }
 
-	assert.Contains(t, e.mustWrite(child, "name: "+child+"\nextends: "+parent+"\ndefault_mem_limit: 2Gi"), "its pods are refused meanwhile")
+	assert.Contains(
+		t,
+		e.mustWrite(child, "name: "+child+"\nextends: "+parent+"\ndefault_mem_limit: 2Gi"),
+		"its pods are refused meanwhile",
+	)
 	e.refused(e.pod(child, ""), `there is no profile "`+parent+`"`)
 	e.awaitRecords(child, 1)
 	e.mustWrite(parent, parentWith("max_mem: 4Gi\nenv: {A: first}"))
@@ -64,7 +68,12 @@ func TestAFamilyInSeveralObjects(t *testing.T) {
 
 	e.run("a write that would make a profile invalid is refused", func(_ *testing.T, e *env) {
 		_, err := e.write(parent, parentWith("max_mem: 1Gi"))
-		e.isRefusal(err, `profile "`+child+`"`, "ConfigMap/"+child+"/profiles.yaml:3:20", "ConfigMap/"+parent+"/profiles.yaml:3:10")
+		e.isRefusal(
+			err,
+			`profile "`+child+`"`,
+			"ConfigMap/"+child+"/profiles.yaml:3:20",
+			"ConfigMap/"+parent+"/profiles.yaml:3:10",
+		)
 		_, err = e.write(child, "name: "+child+"\nextends: "+parent+"\ndefault_mem_limit: 8Gi")
 		e.isRefusal(err, "is above max_mem 4Gi")
 		_, err = e.write(parent, parentWith("extends: "+child))
@@ -72,12 +81,17 @@ func TestAFamilyInSeveralObjects(t *testing.T) {
 	})
 	e.run("a parent's edit is a new revision, in the heir's history", func(t *testing.T, e *env) {
 		e.awaitRecords(child, 2)
-		_, err := e.editor("platform").Update(t.Context(), configMap(parent, parentWith("max_mem: 4Gi\nenv: {A: second}")), metav1.UpdateOptions{})
+		_, err := e.editor("platform").
+			Update(t.Context(), configMap(parent, parentWith("max_mem: 4Gi\nenv: {A: second}")), metav1.UpdateOptions{})
 		require.NoError(t, err)
 		assert.Equal(t, "update by platform: env[A]: first -> second", story(e.awaitRecords(child, 3))[2])
 		shaped, applied := first.Annotations[profiles.AppliedAnnotation], e.admitted(e.pod(child, "")).Annotations[profiles.AppliedAnnotation]
 		assert.NotEqual(t, shaped, applied)
-		assert.Contains(t, e.mustCLI("history", child), applied+"  runner_profile.update  by platform  in ConfigMap/"+parent)
+		assert.Contains(
+			t,
+			e.mustCLI("history", child),
+			applied+"  runner_profile.update  by platform  in ConfigMap/"+parent,
+		)
 		assert.Contains(t, e.mustCLI("explain", first.Namespace+"/"+first.Name), "`podtailor history "+shaped+"`")
 		assert.Contains(t, e.mustCLI("history", shaped), "A: first")
 		assert.Contains(t, e.mustCLI("history", child, "--at", strings.TrimPrefix(applied, child+"@")), "A: second")
@@ -108,10 +122,21 @@ func TestInheritedSecretsAndTheChartsValues(t *testing.T) {
 	t.Parallel()
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	other := e.inNamed("other", nil, nil)
-	e.helm("install", "{secretNamespaces: [ci, other], runnerProfiles: [{name: heir, extends: [stored], allowed_namespaces: ['*']}]}")
+	e.helm(
+		"install",
+		"{secretNamespaces: [ci, other], runnerProfiles: [{name: heir, extends: [stored], allowed_namespaces: ['*']}]}",
+	)
 	e.serve(1)
 	stored := func(namespace string) {
-		require.NoError(t, e.save(profileSecret("stored", "{name: stored, abstract: true, allowed_namespaces: ["+namespace+"], secrets: {A: hunter2, B: {secret: named, key: k}}}")))
+		require.NoError(
+			t,
+			e.save(
+				profileSecret(
+					"stored",
+					"{name: stored, abstract: true, allowed_namespaces: ["+namespace+"], secrets: {A: hunter2, B: {secret: named, key: k}}}",
+				),
+			),
+		)
 	}
 	stored("ci")
 	e.awaitCopy("ci", "heir", map[string]string{"A": "hunter2"})
@@ -121,7 +146,23 @@ func TestInheritedSecretsAndTheChartsValues(t *testing.T) {
 		e.awaitGone(absent)
 	}
 	e.awaitHistory()
-	printed := e.mustCLI("show", "heir") + e.mustCLI("history", "heir") + e.mustCLI("history", "heir", "-o", "json") + e.mustCLI("history", "heir", "--at", "1ms")
+	printed := e.mustCLI(
+		"show",
+		"heir",
+	) + e.mustCLI(
+		"history",
+		"heir",
+	) + e.mustCLI(
+		"history",
+		"heir",
+		"-o",
+		"json",
+	) + e.mustCLI(
+		"history",
+		"heir",
+		"--at",
+		"1ms",
+	)
 	assert.NotContains(t, printed+e.serverLogs(), "hunter2")
 	assert.Contains(t, printed, "secrets[B]: (unset) -> {secret: named, key: k}")
 
@@ -149,9 +190,17 @@ func TestTheWorkflowOfAPullRequest(t *testing.T) {
 		for _, change := range []string{"new-proxy.yaml", "new-cap.yaml"} {
 			fromFile := e.mustCLI("diff", workflow("saved-pod/old.yaml"), workflow("saved-pod/"+change), "-f", saved)
 			assert.Contains(t, fromFile, "1 would change, 0 would now be refused")
-			assert.Equal(t, e.mustCLI("diff", workflow("saved-pod/old.yaml"), workflow("saved-pod/"+change), "--cluster-pods"), fromFile)
+			assert.Equal(
+				t,
+				e.mustCLI("diff", workflow("saved-pod/old.yaml"), workflow("saved-pod/"+change), "--cluster-pods"),
+				fromFile,
+			)
 		}
-		assert.Regexp(t, `^Pending: it has no node yet\n.*\n +default_mem_limit +1Gi\n`, e.mustCLI("explain", pod.Namespace+"/"+pod.Name))
+		assert.Regexp(
+			t,
+			`^Pending: it has no node yet\n.*\n +default_mem_limit +1Gi\n`,
+			e.mustCLI("explain", pod.Namespace+"/"+pod.Name),
+		)
 	})
 	e.run("doctor finds what cannot be scheduled", func(t *testing.T, e *env) {
 		require.NoError(t, e.AddNode(t.Context(), "ci", 8, labels.Set{"pool": "ci"}))
@@ -163,10 +212,20 @@ func TestTheWorkflowOfAPullRequest(t *testing.T) {
 		}
 	})
 	e.run("the example fleet applies, and is what lint read", func(t *testing.T, e *env) {
-		kubectl := exec.CommandContext(t.Context(), e.Binary("kubectl"), "apply", "-k", tools.Path("manifests/example-fleet"))
+		kubectl := exec.CommandContext(
+			t.Context(),
+			e.Binary("kubectl"),
+			"apply",
+			"-k",
+			tools.Path("manifests/example-fleet"),
+		)
 		kubectl.Env = e.Environment()
 		output, err := kubectl.CombinedOutput()
 		require.NoError(t, err, string(output))
-		assert.Equal(t, e.mustCLI("show", "dind-arm64", "-o", "json", "--profiles", tools.Path("manifests/example-fleet")), e.mustCLI("show", "dind-arm64", "-o", "json"))
+		assert.Equal(
+			t,
+			e.mustCLI("show", "dind-arm64", "-o", "json", "--profiles", tools.Path("manifests/example-fleet")),
+			e.mustCLI("show", "dind-arm64", "-o", "json"),
+		)
 	})
 }

@@ -62,7 +62,8 @@ func (l *load) fitting() {
 
 func (l *load) greedy() {
 	_, err := l.e.try(l.e.asking("steady", "{limits: {memory: 64Gi}}"))
-	if assert.Error(l.e.t, err, "a pod over its cap was admitted") && !strings.Contains(err.Error(), "exceeds profile max_mem") {
+	if assert.Error(l.e.t, err, "a pod over its cap was admitted") &&
+		!strings.Contains(err.Error(), "exceeds profile max_mem") {
 		l.fail(err)
 	}
 }
@@ -90,6 +91,11 @@ func (l *load) finish() error {
 	l.awaitProgress()
 	l.stop()
 	l.done.Wait()
-	l.e.t.Logf("%d pods admitted, %d creates failed, %d connections so far", l.admitted.Load(), len(l.failures), l.e.Service.Accepted())
+	l.e.t.Logf(
+		"%d pods admitted, %d creates failed, %d connections so far",
+		l.admitted.Load(),
+		len(l.failures),
+		l.e.Service.Accepted(),
+	)
 	return errors.Join(l.failures...)
 }

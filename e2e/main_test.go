@@ -39,13 +39,15 @@ func TestMain(m *testing.M) {
 	binaries = dir
 	go cleanUpOnInterrupt()
 	code := 1
-	if err = build(); err == nil {
+	err = build()
+	if err == nil {
 		code = m.Run()
 	}
 	if running != nil {
 		err = errors.Join(err, running.stop())
 	}
-	if err = errors.Join(err, os.RemoveAll(dir)); err != nil {
+	err = errors.Join(err, os.RemoveAll(dir))
+	if err != nil {
 		log.Fatal(err)
 	}
 	os.Exit(code)
@@ -56,8 +58,18 @@ func build() error {
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	return errors.Join(
-		tools.Run(exec.Command("go", "build", "-o", binaries+"/", fmt.Sprintf("-race=%t", race), tools.Path("cmd", "webhook"))),
-		tools.Run(exec.Command("go", "build", "-o", binaries+"/", tools.Path("cmd", "podtailor"))))
+		tools.Run(
+			exec.Command(
+				"go",
+				"build",
+				"-o",
+				binaries+"/",
+				fmt.Sprintf("-race=%t", race),
+				tools.Path("cmd", "webhook"),
+			),
+		),
+		tools.Run(exec.Command("go", "build", "-o", binaries+"/", tools.Path("cmd", "podtailor"))),
+	)
 }
 
 // site is a control plane and the replicas that serve it.
@@ -69,7 +81,10 @@ type site struct {
 func (s *site) start(ctx context.Context, count int, args ...string) error {
 	var started []*cluster.Replica
 	for range count {
-		replica, err := s.StartReplica(ctx, filepath.Join(binaries, "webhook"), append([]string{"--log-level=debug"}, args...)...)
+		replica, err := s.StartReplica(
+			ctx,
+			filepath.Join(binaries, "webhook"),
+			append([]string{"--log-level=debug"}, args...)...)
 		if err != nil {
 			return err
 		}
@@ -104,7 +119,8 @@ var sharedSite = sync.OnceValue(func() error {
 	}
 	running = &site{Cluster: c}
 	values, err := os.ReadFile(tools.Path("pkg/profiles/testdata/helm-values.yaml"))
-	if err = errors.Join(err, c.Install(ctx, c.Service.Port())); err != nil {
+	err = errors.Join(err, c.Install(ctx, c.Service.Port()))
+	if err != nil {
 		return err
 	}
 	return errors.Join(c.Objects.Create(ctx, configMap("examples", string(values))), running.start(ctx, 2))

@@ -22,7 +22,15 @@ func (e *env) enforceAsAKS() {
 	for _, configuration := range []client.Object{&registrationv1.MutatingWebhookConfiguration{}, &registrationv1.ValidatingWebhookConfiguration{}} {
 		require.NoError(e.t, e.Objects.Get(e.t.Context(), client.ObjectKey{Name: "podtailor"}, configuration))
 		if configuration.GetAnnotations()["admissions.enforcer/disabled"] != "true" {
-			require.NoError(e.t, e.Objects.Patch(e.t.Context(), configuration, client.RawPatch(types.JSONPatchType, []byte(patch)), client.FieldOwner("admissionsenforcer")))
+			require.NoError(
+				e.t,
+				e.Objects.Patch(
+					e.t.Context(),
+					configuration,
+					client.RawPatch(types.JSONPatchType, []byte(patch)),
+					client.FieldOwner("admissionsenforcer"),
+				),
+			)
 		}
 	}
 }
@@ -85,6 +93,9 @@ runnerProfiles: [{name: closed, default_mem_limit: 1Gi, allow: {tolerations: []}
 		pod := e.create(withProfile(e.fixture("gitlab-19"), "closed"))
 		assert.Equal(t, corev1.PodQOSBurstable, pod.Status.QOSClass)
 		assert.Contains(t, toJSON(t, pod.Spec.Tolerations), corev1.TaintNodeMemoryPressure)
-		e.refused(e.pod("closed", "tolerations: [{key: node.kubernetes.io/memory-pressure, operator: Exists}]"), "allow.tolerations")
+		e.refused(
+			e.pod("closed", "tolerations: [{key: node.kubernetes.io/memory-pressure, operator: Exists}]"),
+			"allow.tolerations",
+		)
 	})
 }

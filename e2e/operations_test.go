@@ -41,7 +41,9 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	for _, node := range []string{"a", "b"} {
 		require.NoError(t, e.AddNode(ctx, node, 8, labels.Set{corev1.LabelTopologyZone: "one"}))
 	}
-	e.apply("{apiVersion: v1, kind: Namespace, metadata: {name: podtailor-system, labels: {pod-security.kubernetes.io/enforce: restricted}}}")
+	e.apply(
+		"{apiVersion: v1, kind: Namespace, metadata: {name: podtailor-system, labels: {pod-security.kubernetes.io/enforce: restricted}}}",
+	)
 	e.helm("install", "runnerProfiles: [{name: default, default_mem_limit: 1Gi}, {name: dropped}]")
 	ci := e.inNew(ciLabel, labels.Set{profiles.DefaultProfileAnnotation: "default"})
 
@@ -50,7 +52,11 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 			var pods corev1.PodList
 			require.NoError(c, e.Objects.List(t.Context(), &pods, client.InNamespace(cluster.Namespace)))
 			require.Len(c, pods.Items, 2, "the server's own pods pass the restricted level")
-			assert.ElementsMatch(c, []string{"a", "b"}, []string{pods.Items[0].Spec.NodeName, pods.Items[1].Spec.NodeName})
+			assert.ElementsMatch(
+				c,
+				[]string{"a", "b"},
+				[]string{pods.Items[0].Spec.NodeName, pods.Items[1].Spec.NodeName},
+			)
 		})
 		system := e.pod("default", "")
 		system.Namespace = metav1.NamespaceSystem
@@ -71,13 +77,24 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 
 	e.run("an upgrade keeps the bundle, and applies its values", func(t *testing.T, e *env) {
 		bundle := e.bundle()
-		e.helm("upgrade", "{runnerProfiles: [{name: default, default_mem_limit: 3Gi}], webhook: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ci}}}}")
+		e.helm(
+			"upgrade",
+			"{runnerProfiles: [{name: default, default_mem_limit: 3Gi}], webhook: {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: ci}}}}",
+		)
 		assert.Equal(t, bundle, e.bundle())
 		e.awaitCached(configMap("podtailor-profiles", ""))
 		assert.Equal(t, "-/- 3Gi/3Gi", testkit.AllSlots(e.admitted(e.pod("default", "")))["job"])
 		e.refused(e.pod("dropped", ""), "unknown profile")
 		assert.Empty(t, ci.admitted(ci.pod("default", "")).Annotations)
-		assert.ErrorContains(t, e.HelmRelease(t.Context(), "upgrade", "runnerProfiles: [{name: default, default_mem_limit: 3Gi, max_mem: 1Gi}]"), "is above max_mem")
+		assert.ErrorContains(
+			t,
+			e.HelmRelease(
+				t.Context(),
+				"upgrade",
+				"runnerProfiles: [{name: default, default_mem_limit: 3Gi, max_mem: 1Gi}]",
+			),
+			"is above max_mem",
+		)
 		e.helm("upgrade", "runnerProfiles: [{name: default}]")
 	})
 
@@ -142,7 +159,11 @@ func TestDisruptionsUnderLoad(t *testing.T) {
 			e.serve(1)
 			require.NoError(t, old.Signal(syscall.SIGTERM))
 			e.eventually(func(c *assert.CollectT) { assert.ErrorContains(c, old.Probe("/readyz"), "500") })
-			assert.True(t, e.post(old, "/validate-pods", `{"request": {"uid": "x", "operation": "DELETE"}}`).Allowed, "it takes new connections while it drains")
+			assert.True(
+				t,
+				e.post(old, "/validate-pods", `{"request": {"uid": "x", "operation": "DELETE"}}`).Allowed,
+				"it takes new connections while it drains",
+			)
 			<-old.Done()
 		}
 		require.NoError(t, load.finish())
@@ -151,7 +172,16 @@ func TestDisruptionsUnderLoad(t *testing.T) {
 	e.run("a stream of edits fails no create", func(t *testing.T, e *env) {
 		load := e.startLoad()
 		for i := range 60 {
-			require.NoError(t, e.patch(configMap("podtailor-profiles", ""), fmt.Sprintf(`{"data": {"profiles.yaml": "{name: steady, default_mem_limit: 1Gi, max_mem: %dGi}"}}`, 9-i%8)))
+			require.NoError(
+				t,
+				e.patch(
+					configMap("podtailor-profiles", ""),
+					fmt.Sprintf(
+						`{"data": {"profiles.yaml": "{name: steady, default_mem_limit: 1Gi, max_mem: %dGi}"}}`,
+						9-i%8,
+					),
+				),
+			)
 			load.awaitMore(1)
 		}
 		require.NoError(t, load.finish())
@@ -175,7 +205,10 @@ func TestDisruptionsUnderLoad(t *testing.T) {
 			_, err := e.served(slow)
 			assert.NoError(c, err)
 		})
-		review := `{"request": {"uid": "x", "operation": "CREATE", "namespace": "ci", "object": ` + toJSON(t, e.pod("steady", "")) + `}}`
+		review := `{"request": {"uid": "x", "operation": "CREATE", "namespace": "ci", "object": ` + toJSON(
+			t,
+			e.pod("steady", ""),
+		) + `}}`
 		for _, path := range []string{"/mutate-pods", "/validate-pods"} {
 			status := e.post(slow, path, review).Result
 			assert.EqualValues(t, http.StatusServiceUnavailable, status.Code)
@@ -200,7 +233,9 @@ func TestDisruptionsUnderLoad(t *testing.T) {
 		load := e.startLoad()
 		e.eventually(func(c *assert.CollectT) { assert.Contains(c, e.replicas[3].Log(), `"msg":"leading"`) })
 		require.NoError(t, e.RestartAPIServer(func() {
-			e.eventually(func(c *assert.CollectT) { assert.Contains(c, e.replicas[3].Log(), `"msg":"no longer leading"`) })
+			e.eventually(
+				func(c *assert.CollectT) { assert.Contains(c, e.replicas[3].Log(), `"msg":"no longer leading"`) },
+			)
 		}))
 		load.awaitProgress()
 		assert.Error(t, load.finish())
@@ -228,8 +263,11 @@ func (e *env) slowAPIServer(delay func(*http.Request)) string {
 	}))
 	e.t.Cleanup(server.Close)
 	path := filepath.Join(e.t.TempDir(), "kubeconfig")
-	require.NoError(e.t, os.WriteFile(path, fmt.Appendf(nil,
-		"{apiVersion: v1, kind: Config, current-context: x, contexts: [{name: x, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}", server.URL), 0o600))
+	require.NoError(e.t, os.WriteFile(path, fmt.Appendf(
+		nil,
+		"{apiVersion: v1, kind: Config, current-context: x, contexts: [{name: x, context: {cluster: c}}], clusters: [{name: c, cluster: {server: %q}}]}",
+		server.URL,
+	), 0o600))
 	return path
 }
 
@@ -249,14 +287,21 @@ func TestBadInputGetsAClearRefusalAndTheServerStaysUp(t *testing.T) {
 			assert.Contains(t, answer.Result.Message, want, path)
 		}
 	}
-	assert.Contains(t, e.post(e.replicas[0], "/mutate-pods", head+`{"spec": {"overhead": {"cpu": "1e-999999999"}}}}}`).Result.Message, "exponent")
+	assert.Contains(
+		t,
+		e.post(e.replicas[0], "/mutate-pods", head+`{"spec": {"overhead": {"cpu": "1e-999999999"}}}}}`).Result.Message,
+		"exponent",
+	)
 
 	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n"
 	for i := 1; i < 12; i++ {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
 	}
 	e.isRefusal(e.save(configMap("bomb", bomb)), "aliases expand past the limit")
-	e.isRefusal(e.save(configMap("deep", strings.Repeat("[", 500)+strings.Repeat("]", 500))), "nests deeper than the limit of 100")
+	e.isRefusal(
+		e.save(configMap("deep", strings.Repeat("[", 500)+strings.Repeat("]", 500))),
+		"nests deeper than the limit of 100",
+	)
 
 	// What users do bring is under the limits: JSON escaping makes these reviews 7 MiB and 12 MiB.
 	// They are posted directly, since under the race detector they could outlast the API server's timeout.
@@ -264,8 +309,11 @@ func TestBadInputGetsAClearRefusalAndTheServerStaysUp(t *testing.T) {
 	large.Spec.Containers[0].Args = []string{strings.Repeat("<", 1200<<10)}
 	assert.NotEmpty(t, e.post(e.replicas[0], "/mutate-pods", head+toJSON(t, large)+`, "namespace": "`+e.ns+`"}}`).Patch)
 	wordy := "name: wordy\n# " + strings.Repeat("<", 1000<<10)
-	update := fmt.Sprintf(`{"request": {"operation": "UPDATE", "kind": {"kind": "ConfigMap"}, "oldObject": %s, "object": %s}}`,
-		toJSON(t, configMap("wordy", wordy)), toJSON(t, configMap("wordy", wordy+"\nmax_cpu: plenty")))
+	update := fmt.Sprintf(
+		`{"request": {"operation": "UPDATE", "kind": {"kind": "ConfigMap"}, "oldObject": %s, "object": %s}}`,
+		toJSON(t, configMap("wordy", wordy)),
+		toJSON(t, configMap("wordy", wordy+"\nmax_cpu: plenty")),
+	)
 	assert.Contains(t, e.post(e.replicas[0], "/validate-profiles", update).Result.Message, `max_cpu: "plenty"`)
 
 	// The mutator sees pods before the API server has validated them.
@@ -289,9 +337,20 @@ func TestLogsAreStructuredAndTheDashboardsMetricsExist(t *testing.T) {
 			assert.True(t, json.Valid([]byte(line)), line)
 		}
 	}
-	assert.Positive(t, e.metric(`podtailor_admissions_total\{hook="validate",outcome="allowed",profile="default",runner="gitlab"`))
-	assert.Greater(t, e.metric("podtailor_certificate_expiry_timestamp_seconds")/2, float64(time.Now().Add(29*24*time.Hour).Unix()))
-	used := string(testkit.Read(t, "manifests/chart/files/dashboard.json")) + string(testkit.Read(t, "manifests/chart/files/alerts.yaml"))
+	assert.Positive(
+		t,
+		e.metric(`podtailor_admissions_total\{hook="validate",outcome="allowed",profile="default",runner="gitlab"`),
+	)
+	assert.Greater(
+		t,
+		e.metric("podtailor_certificate_expiry_timestamp_seconds")/2,
+		float64(time.Now().Add(29*24*time.Hour).Unix()),
+	)
+	used := string(
+		testkit.Read(t, "manifests/chart/files/dashboard.json"),
+	) + string(
+		testkit.Read(t, "manifests/chart/files/alerts.yaml"),
+	)
 	scrapes := e.scrapes()
 	for _, name := range regexp.MustCompile(`podtailor_\w+`).FindAllString(used, -1) {
 		// The first has no series until a pod is pruned, as in TestPruning. TestTheCollector sees the others.

@@ -27,17 +27,22 @@ func (e *env) standIn(name, settings string, probe *corev1.Pod, change func(*cor
 	e.t.Helper()
 	const rules = `rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}], `
 	var called atomic.Bool
-	e.namedWebhook("Mutating", name, rules+settings, func(request *admissionv1.AdmissionRequest, response *admissionv1.AdmissionResponse) {
-		called.Store(true)
-		var pod corev1.Pod
-		assert.NoError(e.t, json.Unmarshal(request.Object.Raw, &pod))
-		before := toJSON(e.t, &pod)
-		change(&pod)
-		patch, err := jsonpatch.CreatePatch([]byte(before), []byte(toJSON(e.t, &pod)))
-		if assert.NoError(e.t, err) && len(patch) > 0 {
-			response.Patch, response.PatchType = []byte(toJSON(e.t, patch)), new(admissionv1.PatchTypeJSONPatch)
-		}
-	})
+	e.namedWebhook(
+		"Mutating",
+		name,
+		rules+settings,
+		func(request *admissionv1.AdmissionRequest, response *admissionv1.AdmissionResponse) {
+			called.Store(true)
+			var pod corev1.Pod
+			assert.NoError(e.t, json.Unmarshal(request.Object.Raw, &pod))
+			before := toJSON(e.t, &pod)
+			change(&pod)
+			patch, err := jsonpatch.CreatePatch([]byte(before), []byte(toJSON(e.t, &pod)))
+			if assert.NoError(e.t, err) && len(patch) > 0 {
+				response.Patch, response.PatchType = []byte(toJSON(e.t, patch)), new(admissionv1.PatchTypeJSONPatch)
+			}
+		},
+	)
 	e.eventually(func(c *assert.CollectT) {
 		_, _ = e.try(probe)
 		assert.True(c, called.Load())
@@ -48,13 +53,18 @@ func (e *env) standIn(name, settings string, probe *corev1.Pod, change func(*cor
 func giveIdentity(pod *corev1.Pod, volume string, variables map[string]string) {
 	if !slices.ContainsFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == volume }) {
 		token := corev1.VolumeProjection{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{Path: "token"}}
-		source := corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{token}}}
+		source := corev1.VolumeSource{
+			Projected: &corev1.ProjectedVolumeSource{Sources: []corev1.VolumeProjection{token}},
+		}
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: volume, VolumeSource: source})
 	}
 	for i := range pod.Spec.Containers {
 		c := &pod.Spec.Containers[i]
 		if !slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume }) {
-			c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: volume, MountPath: "/var/run/secrets/" + volume})
+			c.VolumeMounts = append(
+				c.VolumeMounts,
+				corev1.VolumeMount{Name: volume, MountPath: "/var/run/secrets/" + volume},
+			)
 		}
 		for _, name := range slices.Sorted(maps.Keys(variables)) {
 			if _, isSet := variablesOf(c)[name]; !isSet {
@@ -81,7 +91,11 @@ const (
 func (e *env) addEKS(reinvocation string) {
 	e.standIn("pod-identity-webhook", "reinvocationPolicy: "+reinvocation, e.unlabelled(""), func(pod *corev1.Pod) {
 		if account := pod.Spec.ServiceAccountName; account != "roleless" {
-			giveIdentity(pod, "aws-iam-token", map[string]string{"AWS_ROLE_ARN": "role/" + account, "AWS_REGION": "cluster"})
+			giveIdentity(
+				pod,
+				"aws-iam-token",
+				map[string]string{"AWS_ROLE_ARN": "role/" + account, "AWS_REGION": "cluster"},
+			)
 		}
 	})
 }
@@ -91,7 +105,11 @@ func (e *env) addAzureAndIstio() {
 	probe.Labels = map[string]string{azureLabel: "true"}
 	settings := "reinvocationPolicy: IfNeeded, objectSelector: {matchLabels: {" + azureLabel + `: "true"}}`
 	e.standIn("azure-wi-webhook-mutating-webhook-configuration", settings, probe, func(pod *corev1.Pod) {
-		giveIdentity(pod, "azure-workload-identity-reserved-0a1b", map[string]string{"AZURE_CLIENT_ID": "client/" + pod.Spec.ServiceAccountName})
+		giveIdentity(
+			pod,
+			"azure-workload-identity-reserved-0a1b",
+			map[string]string{"AZURE_CLIENT_ID": "client/" + pod.Spec.ServiceAccountName},
+		)
 	})
 	e.standIn("istio-sidecar-injector", "reinvocationPolicy: Never", probe, func(pod *corev1.Pod) {
 		if pod.Labels[istioLabel] != "false" {
@@ -134,7 +152,11 @@ func TestBesideOtherWebhooks(t *testing.T) {
 		return pod
 	}
 	hasTheProfilesIdentity := func(t *testing.T, e *env) {
-		want := map[string]string{"AWS_ROLE_ARN": "role/deployer", "AWS_REGION": "ours", "AZURE_CLIENT_ID": "client/deployer"}
+		want := map[string]string{
+			"AWS_ROLE_ARN":    "role/deployer",
+			"AWS_REGION":      "ours",
+			"AZURE_CLIENT_ID": "client/deployer",
+		}
 		assert.Equal(t, want, variablesOf(&e.admitted(onAzure("deploy")).Spec.Containers[0]))
 		assert.NotRegexp(t, "AWS_|aws-iam-token", toJSON(t, e.admitted(job("plain")).Spec), "an account with no role")
 
@@ -156,7 +178,11 @@ func TestBesideOtherWebhooks(t *testing.T) {
 		pod := e.admitted(job("keyed"))
 		assert.Len(t, pod.Spec.Containers, 2, "the label came too late for Istio")
 		assert.NotContains(t, variablesOf(&pod.Spec.Containers[0]), "AZURE_CLIENT_ID")
-		assert.Contains(t, findings(), `labels[`+istioLabel+`] of profile "keyed" comes too late, since istio-sidecar-injector is called`)
+		assert.Contains(
+			t,
+			findings(),
+			`labels[`+istioLabel+`] of profile "keyed" comes too late, since istio-sidecar-injector is called`,
+		)
 		assert.Contains(t, e.warnedOfWrite(late()), "comes too late")
 	})
 
@@ -168,7 +194,9 @@ func TestBesideOtherWebhooks(t *testing.T) {
 		assert.Contains(t, warnings, "AWS_ROLE_ARN of the pod's own account was removed")
 		assert.Contains(t, findings(), `service_account of profile "deploy" gives no cloud identity`)
 		// Its server ends with this step, so it is registered anew for the next.
-		e.remove(&registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "pod-identity-webhook"}})
+		e.remove(
+			&registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "pod-identity-webhook"}},
+		)
 	})
 	e.addEKS("Never")
 
@@ -180,7 +208,11 @@ func TestBesideOtherWebhooks(t *testing.T) {
 		pod := e.admitted(job("keyed"))
 		assert.Len(t, pod.Spec.Containers, 1)
 		assert.Equal(t, "client/deployer", variablesOf(&pod.Spec.Containers[0])["AZURE_CLIENT_ID"])
-		assert.Regexp(t, `ok +certificates: .*\nok +order: podtailor is the first webhook to see a pod\nok +profiles`, findings())
+		assert.Regexp(
+			t,
+			`ok +certificates: .*\nok +order: podtailor is the first webhook to see a pod\nok +profiles`,
+			findings(),
+		)
 		assert.Empty(t, e.warnedOfWrite(late()))
 	})
 
@@ -229,7 +261,11 @@ func TestSwitchingRunFirstFailsNoCreate(t *testing.T) {
 
 	e.run("an installation that has no 0-podtailor is told to upgrade first", func(t *testing.T, e *env) {
 		e.remove(&registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "0-podtailor"}})
-		assert.ErrorContains(t, e.HelmRelease(t.Context(), "upgrade", steadyValues+"webhook: {runFirst: true}"), "upgrade without it first")
+		assert.ErrorContains(
+			t,
+			e.HelmRelease(t.Context(), "upgrade", steadyValues+"webhook: {runFirst: true}"),
+			"upgrade without it first",
+		)
 		e.admitted(e.pod("steady", ""))
 	})
 }

@@ -97,13 +97,32 @@ func TestWhatTheFirstReleaseOfferedStillWorks(t *testing.T) {
 		return string(text)
 	}
 	const schema = "manifests/chart/values.schema.json"
-	assert.Subset(t, keysOf("", json.RawMessage(read(tools.Path(), schema))), keysOf("", json.RawMessage(read(first, schema))), "the chart's values")
-	_, err = e.Helm(t.Context(), "template", tools.Path("manifests", "chart"), "--kube-version", "1.34.0", "--values", filepath.Join(first, "manifests/chart/values.yaml"))
+	assert.Subset(
+		t,
+		keysOf("", json.RawMessage(read(tools.Path(), schema))),
+		keysOf("", json.RawMessage(read(first, schema))),
+		"the chart's values",
+	)
+	_, err = e.Helm(
+		t.Context(),
+		"template",
+		tools.Path("manifests", "chart"),
+		"--kube-version",
+		"1.34.0",
+		"--values",
+		filepath.Join(first, "manifests/chart/values.yaml"),
+	)
 	assert.NoError(t, err, "the first release's values")
-	keeps("the routes", `path: /\S+`, read(first, "manifests/install.yaml"), read(tools.Path(), "manifests/install.yaml"))
+	keeps(
+		"the routes",
+		`path: /\S+`,
+		read(first, "manifests/install.yaml"),
+		read(tools.Path(), "manifests/install.yaml"),
+	)
 	e.admitted(e.fixture("gitlab-plain"))
 	// Each row of that table has one or two metrics, and then their labels. The one left out has no series until a pod is pruned.
-	rows := regexp.MustCompile(`(?m)^\| (.podtailor_[^|]*)\|([^|]*)\|`).FindAllStringSubmatch(read(first, "docs/runbook.md"), -1)
+	rows := regexp.MustCompile(`(?m)^\| (.podtailor_[^|]*)\|([^|]*)\|`).
+		FindAllStringSubmatch(read(first, "docs/runbook.md"), -1)
 	require.NotEmpty(t, rows)
 	for _, row := range rows {
 		for _, name := range regexp.MustCompile(`\w+`).FindAllString(strings.Replace(row[1], "podtailor_pruned_pods_total", "", 1), -1) {

@@ -33,26 +33,52 @@ func TestPruning(t *testing.T) {
 	t.Parallel()
 	other := onOwn(t, cluster.Options{})
 	other.needsControllers()
-	other.helm("install", "{prune: {enabled: true}, runnerProfiles: [{name: plain}, {name: disk, workspace_size: 100Gi, workspace_storage_class: fast}]}")
+	other.helm(
+		"install",
+		"{prune: {enabled: true}, runnerProfiles: [{name: plain}, {name: disk, workspace_size: 100Gi, workspace_storage_class: fast}]}",
+	)
 	require.NoError(t, other.AddNode(t.Context(), "node", 64, nil))
 	require.NoError(t, other.AddVolumes(t.Context(), "fast", "node", "100Gi"))
 	other.serve(2)
 	e := other.inNamed("pruned", nil, nil)
-	malformed, negative := e.inNew(nil, labels.Set{profiles.PruneAfterAnnotation: "soon"}), e.inNew(nil, labels.Set{profiles.PruneAfterAnnotation: "-1h"})
+	malformed, negative := e.inNew(
+		nil,
+		labels.Set{profiles.PruneAfterAnnotation: "soon"},
+	), e.inNew(
+		nil,
+		labels.Set{profiles.PruneAfterAnnotation: "-1h"},
+	)
 
 	const nowhere = "nodeSelector: {pool: none}"
-	finished, failed := e.enter(e.create(e.pod("disk", "")), corev1.PodSucceeded), e.enter(e.create(e.pod("", "")), corev1.PodFailed)
+	finished, failed := e.enter(
+		e.create(e.pod("disk", "")),
+		corev1.PodSucceeded,
+	), e.enter(
+		e.create(e.pod("", "")),
+		corev1.PodFailed,
+	)
 	unscheduled := e.create(e.pod("plain", nowhere))
 	claim := &corev1.PersistentVolumeClaim{}
 	require.NoError(t, e.get(e.ns, finished.Name+"-workspace", claim))
 
-	gated, running := e.create(e.pod("plain", "{schedulingGates: [{name: queue}], "+nowhere+"}")), e.enter(e.create(e.pod("plain", "")), corev1.PodRunning)
+	gated, running := e.create(
+		e.pod("plain", "{schedulingGates: [{name: queue}], "+nowhere+"}"),
+	), e.enter(
+		e.create(e.pod("plain", "")),
+		corev1.PodRunning,
+	)
 	owner := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: e.ns, Name: "owner"}}
 	require.NoError(t, e.save(owner))
 	controlled := e.pod("plain", nowhere)
-	controlled.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("ConfigMap"))}
+	controlled.OwnerReferences = []metav1.OwnerReference{
+		*metav1.NewControllerRef(owner, corev1.SchemeGroupVersion.WithKind("ConfigMap")),
+	}
 	spared := []*corev1.Pod{
-		gated, running, e.create(controlled), e.enter(e.create(e.pod("plain", "")), corev1.PodPending), e.enter(e.create(e.unlabelled("")), corev1.PodSucceeded),
+		gated,
+		running,
+		e.create(controlled),
+		e.enter(e.create(e.pod("plain", "")), corev1.PodPending),
+		e.enter(e.create(e.unlabelled("")), corev1.PodSucceeded),
 	}
 	for _, elsewhere := range []*env{other, malformed, negative} {
 		spared = append(spared, e.enter(e.create(elsewhere.pod("plain", "")), corev1.PodSucceeded))
@@ -71,12 +97,22 @@ func TestPruning(t *testing.T) {
 	assert.Contains(t, stderr, `nothing is pruned in namespace "`+malformed.ns+`"`)
 	assert.Empty(t, e.warned(e.pod("plain", "")))
 
-	require.NoError(t, e.patch(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.ns}}, `{"metadata": {"annotations": {"gocdnext.io/prune-after": "6s"}}}`))
+	require.NoError(
+		t,
+		e.patch(
+			&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.ns}},
+			`{"metadata": {"annotations": {"gocdnext.io/prune-after": "6s"}}}`,
+		),
+	)
 	for _, pod := range []*corev1.Pod{finished, failed, unscheduled} {
 		e.awaitGone(pod)
 	}
 	e.awaitGone(claim)
-	assert.Contains(t, e.warned(e.pod("plain", "")), "will be deleted once it has been finished, or unscheduled, for 6s")
+	assert.Contains(
+		t,
+		e.warned(e.pod("plain", "")),
+		"will be deleted once it has been finished, or unscheduled, for 6s",
+	)
 	assert.Contains(t, e.warned(negative.pod("plain", "")), "must be above zero")
 
 	// Once a younger pod has been pruned, the others have had their turn.
@@ -108,7 +144,15 @@ func TestListShowsLastUseAcrossRestarts(t *testing.T) {
 	t.Parallel()
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	require.NoError(t, e.Install(t.Context(), e.Service.Port()))
-	require.NoError(t, e.save(configMap("team", "[{name: used, default_mem_limit: 1Gi, max_mem: 2Gi}, {name: dry-run}, {name: idle}, {name: bad, max_cpu: x}]")))
+	require.NoError(
+		t,
+		e.save(
+			configMap(
+				"team",
+				"[{name: used, default_mem_limit: 1Gi, max_mem: 2Gi}, {name: dry-run}, {name: idle}, {name: bad, max_cpu: x}]",
+			),
+		),
+	)
 	e.serve(1, "--drain-delay=0s")
 	e.admitted(e.pod("dry-run", ""))
 	e.create(e.pod("used", ""))
@@ -132,7 +176,12 @@ func TestListShowsLastUseAcrossRestarts(t *testing.T) {
 
 	state := &corev1.ConfigMap{}
 	require.NoError(t, e.get(cluster.Namespace, "podtailor-state", state))
-	state.Data["last-use"] = strings.Replace(state.Data["last-use"], `"profiles":{`, `"profiles":{"idle":"2020-01-01T00:00:00Z",`, 1)
+	state.Data["last-use"] = strings.Replace(
+		state.Data["last-use"],
+		`"profiles":{`,
+		`"profiles":{"idle":"2020-01-01T00:00:00Z",`,
+		1,
+	)
 	require.NoError(t, e.save(state))
 	assert.Equal(t, []string{"idle"}, unused(90*24*time.Hour))
 	assert.Equal(t, []string{"bad", "dry-run", "idle", "used"}, unused(time.Millisecond))
@@ -146,7 +195,10 @@ func TestPruningTakesTenPodsOfANamespaceAtATimeAndNamesEachUID(t *testing.T) {
 	const backlog, batch = 25, 10
 	deletedIn := make(chan string, 2*backlog)
 	var reviewed sync.Map
-	e.otherWebhook("Validating", "z", `rules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}]`,
+	e.otherWebhook(
+		"Validating",
+		"z",
+		`rules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [pods]}]`,
 		func(request *admissionv1.AdmissionRequest, _ *admissionv1.AdmissionResponse) {
 			options := testkit.Object[metav1.DeleteOptions](t, string(request.Options.Raw))
 			assert.Contains(t, string(request.OldObject.Raw), `"uid":"`+string(*options.Preconditions.UID))
@@ -154,11 +206,18 @@ func TestPruningTakesTenPodsOfANamespaceAtATimeAndNamesEachUID(t *testing.T) {
 			if _, again := reviewed.LoadOrStore(request.Name, true); !again {
 				deletedIn <- request.Namespace
 			}
-		})
+		},
+	)
 
 	// The whole backlog is due before any replica prunes.
 	e.serve(1, "--prune=false", "--leader-elect=false")
-	one, other := e.inNew(nil, labels.Set{profiles.PruneAfterAnnotation: "1s"}), e.inNew(nil, labels.Set{profiles.PruneAfterAnnotation: "1s"})
+	one, other := e.inNew(
+		nil,
+		labels.Set{profiles.PruneAfterAnnotation: "1s"},
+	), e.inNew(
+		nil,
+		labels.Set{profiles.PruneAfterAnnotation: "1s"},
+	)
 	for range backlog {
 		e.create(one.pod("plain", ""))
 		e.create(other.pod("plain", ""))

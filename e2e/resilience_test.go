@@ -77,7 +77,11 @@ func TestAGracefulStopLosesNoHistory(t *testing.T) {
 			tally[fmt.Sprint(record.Number, " ", record.State.MaxMem, " ", record.User, " ", record.Gap)]++
 		}
 	}
-	assert.Equal(t, map[string]int{"1 1Gi admin false": count, "2 2Gi admin false": count, "3 3Gi admin false": count}, tally)
+	assert.Equal(
+		t,
+		map[string]int{"1 1Gi admin false": count, "2 2Gi admin false": count, "3 3Gi admin false": count},
+		tally,
+	)
 }
 
 // blockRecords has the API server refuse one profile's new records, until the returned function is called.
@@ -100,7 +104,12 @@ spec: {policyName: no-records, validationActions: [Deny]}`)
 		assert.ErrorContains(c, e.Objects.Create(e.t.Context(), probe, client.DryRunAll), "no-records")
 	})
 	return func() {
-		require.NoError(e.t, e.Client.AdmissionregistrationV1().ValidatingAdmissionPolicyBindings().Delete(e.t.Context(), "no-records", metav1.DeleteOptions{}))
+		require.NoError(
+			e.t,
+			e.Client.AdmissionregistrationV1().
+				ValidatingAdmissionPolicyBindings().
+				Delete(e.t.Context(), "no-records", metav1.DeleteOptions{}),
+		)
 	}
 }
 
@@ -144,7 +153,9 @@ func TestADamagedRecordHarmsOnlyItself(t *testing.T) {
 	e := onShared(t)
 	name := unique("damaged")
 	object := func(number int64) *appsv1.ControllerRevision {
-		return &appsv1.ControllerRevision{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: records.Name(name, number)}}
+		return &appsv1.ControllerRevision{
+			ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: records.Name(name, number)},
+		}
 	}
 	edit := func(cpus int) {
 		e.putProfile(name, "max_cpu: "+strconv.Itoa(cpus))
@@ -161,7 +172,15 @@ func TestADamagedRecordHarmsOnlyItself(t *testing.T) {
 	edit(4)
 	e.remove(object(5))
 	edit(5)
-	assert.Equal(t, []string{"update by admin: max_cpu: 1 -> 2", "update by admin: max_cpu: 2 -> 3", "update by admin: max_cpu: 3 -> 5"}, story(e.records(name)))
+	assert.Equal(
+		t,
+		[]string{
+			"update by admin: max_cpu: 1 -> 2",
+			"update by admin: max_cpu: 2 -> 3",
+			"update by admin: max_cpu: 3 -> 5",
+		},
+		story(e.records(name)),
+	)
 	assert.Regexp(t, `(?s)#4 .*\(gap: changes may be missing here\)\n#6 `, e.mustCLI("history", name))
 }
 
@@ -172,7 +191,9 @@ func TestAStrayNameExpiresNoRecord(t *testing.T) {
 	e.putProfile("kept", "max_cpu: 1")
 	e.awaitRecords("kept", 1)
 	e.killAll()
-	stray := &appsv1.ControllerRevision{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: records.Name("kept", 500)}}
+	stray := &appsv1.ControllerRevision{
+		ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: records.Name("kept", 500)},
+	}
 	stray.Data.Raw = []byte(`{"not": "ours"}`)
 	require.NoError(t, e.Objects.Create(t.Context(), stray))
 	e.serve(1)
@@ -187,7 +208,10 @@ func TestACopyOutlivesAMistakeInItsSource(t *testing.T) {
 	e.helm("install", "{secretNamespaces: [ci]}")
 	const sound = "- {name: a, allowed_namespaces: [ci], secrets: {A: '{{secret:A}}'}}\n- {name: b, allowed_namespaces: [ci], secrets: {B: '{{secret:B}}'}}\n"
 	globals := func(names ...string) {
-		secret := &corev1.Secret{ObjectMeta: sourceMeta("globals", profiles.GlobalSecretsLabel), StringData: map[string]string{}}
+		secret := &corev1.Secret{
+			ObjectMeta: sourceMeta("globals", profiles.GlobalSecretsLabel),
+			StringData: map[string]string{},
+		}
 		for _, name := range names {
 			secret.StringData[name] = "value"
 		}
@@ -224,11 +248,17 @@ func TestACopyOutlivesAMistakeInItsSource(t *testing.T) {
 
 func TestALoweredCapBindsAJobsOwnRequestsAtOnce(t *testing.T) {
 	e := onShared(t)
-	name := e.putProfile(unique("gpu"), "extended_resources: {example.com/gpu: 8}\nmax_pod_cpu: 8\nmax_volume_size: 8Gi")
+	name := e.putProfile(
+		unique("gpu"),
+		"extended_resources: {example.com/gpu: 8}\nmax_pod_cpu: 8\nmax_volume_size: 8Gi",
+	)
 	pods := map[string]*corev1.Pod{
 		"extended_resources": e.asking(name, "{limits: {example.com/gpu: 8}}"),
 		"max_pod_cpu":        e.asking(name, "{requests: {cpu: 8}}"),
-		"max_volume_size":    e.pod(name, "volumes: [{name: v, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 8Gi}}}}}}]"),
+		"max_volume_size": e.pod(
+			name,
+			"volumes: [{name: v, ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 8Gi}}}}}}]",
+		),
 	}
 	for _, pod := range pods {
 		e.admitted(pod)
@@ -241,7 +271,11 @@ func TestALoweredCapBindsAJobsOwnRequestsAtOnce(t *testing.T) {
 
 func (e *env) bind(pod *corev1.Pod, bindingLabels map[string]string) error {
 	return e.Client.CoreV1().Pods(e.ns).Bind(e.t.Context(), &corev1.Binding{
-		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Labels: bindingLabels}, Target: corev1.ObjectReference{Kind: "Node", Name: "anywhere"},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:   pod.Name,
+			Labels: bindingLabels,
+		},
+		Target: corev1.ObjectReference{Kind: "Node", Name: "anywhere"},
 	}, metav1.CreateOptions{})
 }
 
@@ -251,12 +285,25 @@ func TestABindingCannotChangeTheLabel(t *testing.T) {
 	require.NoError(t, e.save(configMap("small", "name: small")))
 	e.serve(1)
 	e.awaitCalled()
-	labelled, bare, older, other := e.create(e.pod("small", "")), e.create(e.unlabelled("")), e.create(e.pod("small", "")), e.create(e.pod("small", ""))
+	labelled, bare, older, other := e.create(
+		e.pod("small", ""),
+	), e.create(
+		e.unlabelled(""),
+	), e.create(
+		e.pod("small", ""),
+	), e.create(
+		e.pod("small", ""),
+	)
 	larger := map[string]string{profiles.ProfileLabel: "larger"}
 	require.NoError(t, e.bind(labelled, larger))
 	require.NoError(t, e.bind(bare, larger))
 	require.NoError(t, e.Objects.Create(t.Context(), &corev1.Binding{
-		ObjectMeta: metav1.ObjectMeta{Namespace: e.ns, Name: older.Name, Labels: larger}, Target: corev1.ObjectReference{Kind: "Node", Name: "anywhere"},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: e.ns,
+			Name:      older.Name,
+			Labels:    larger,
+		},
+		Target: corev1.ObjectReference{Kind: "Node", Name: "anywhere"},
 	}))
 	for pod, want := range map[*corev1.Pod]string{labelled: "small", bare: "", older: "small"} {
 		require.NoError(t, e.get(e.ns, pod.Name, pod))
@@ -264,7 +311,11 @@ func TestABindingCannotChangeTheLabel(t *testing.T) {
 	}
 
 	e.killAll()
-	require.NoError(t, e.bind(other, map[string]string{"copied": "true"}), "an ordinary binding does not need podtailor")
+	require.NoError(
+		t,
+		e.bind(other, map[string]string{"copied": "true"}),
+		"an ordinary binding does not need podtailor",
+	)
 	require.NoError(t, e.get(e.ns, other.Name, other))
 	assert.Equal(t, "true", other.Labels["copied"], "this API server does copy a Binding's labels")
 }
@@ -275,23 +326,42 @@ func TestOnlyATrueOwnerExemptsAPodFromResizeCaps(t *testing.T) {
 	e.needsControllers()
 	const small = "{requests: {cpu: 1}, limits: {cpu: 2}}"
 	job := e.create(e.unlabelled("containers: [{name: job, resources: " + small + "}]"))
-	e.apply(`{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: manager, namespace: NS}, spec: {selector: {matchLabels: {app: m}},
-  template: {metadata: {labels: {app: m}}, spec: {containers: [{name: job, image: runner, resources: ` + small + `}]}}}}`)
+	e.apply(
+		`{apiVersion: apps/v1, kind: ReplicaSet, metadata: {name: manager, namespace: NS}, spec: {selector: {matchLabels: {app: m}},
+  template: {metadata: {labels: {app: m}}, spec: {containers: [{name: job, image: runner, resources: ` + small + `}]}}}}`,
+	)
 	var managed corev1.PodList
 	e.eventually(func(c *assert.CollectT) {
-		assert.NoError(c, e.Objects.List(t.Context(), &managed, client.InNamespace(e.ns), client.MatchingLabels{"app": "m"}))
+		assert.NoError(
+			c,
+			e.Objects.List(t.Context(), &managed, client.InNamespace(e.ns), client.MatchingLabels{"app": "m"}),
+		)
 		assert.Len(c, managed.Items, 1)
 	})
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.ns}}
-	require.NoError(t, e.patch(namespace, `{"metadata": {"labels": {"gocdnext.io/ci": "true"}, "annotations": {"gocdnext.io/default-profile": "gradle-heavy"}}}`))
+	require.NoError(
+		t,
+		e.patch(
+			namespace,
+			`{"metadata": {"labels": {"gocdnext.io/ci": "true"}, "annotations": {"gocdnext.io/default-profile": "gradle-heavy"}}}`,
+		),
+	)
 	e.awaitCached(namespace)
 
 	// The garbage collector would delete a pod whose only owner is invented.
 	anchor := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: e.ns, Name: "anchor"}}
 	require.NoError(t, e.Objects.Create(t.Context(), anchor))
 	for _, owner := range []string{`"name": "job", "uid": "invented"`, `"name": "manager", "uid": "` + string(managed.Items[0].OwnerReferences[0].UID) + `"`} {
-		require.NoError(t, e.patch(job, `{"metadata": {"ownerReferences": [{"apiVersion": "apps/v1", "kind": "ReplicaSet", "controller": true, `+owner+
-			`}, {"apiVersion": "v1", "kind": "ConfigMap", "name": "anchor", "uid": "`+string(anchor.UID)+`"}]}}`))
+		require.NoError(
+			t,
+			e.patch(
+				job,
+				`{"metadata": {"ownerReferences": [{"apiVersion": "apps/v1", "kind": "ReplicaSet", "controller": true, `+owner+
+					`}, {"apiVersion": "v1", "kind": "ConfigMap", "name": "anchor", "uid": "`+string(
+					anchor.UID,
+				)+`"}]}}`,
+			),
+		)
 		e.isRefusal(e.resize(job, `{"limits": {"cpu": "64"}}`), "exceeds profile max_cpu 8")
 	}
 	assert.NoError(t, e.resize(&managed.Items[0], `{"limits": {"cpu": "64"}}`))

@@ -18,14 +18,26 @@ import (
 )
 
 func withoutToken(mounts []corev1.VolumeMount) []corev1.VolumeMount {
-	return slices.DeleteFunc(mounts, func(m corev1.VolumeMount) bool { return strings.HasPrefix(m.Name, "kube-api-access-") })
+	return slices.DeleteFunc(
+		mounts,
+		func(m corev1.VolumeMount) bool { return strings.HasPrefix(m.Name, "kube-api-access-") },
+	)
 }
 
 // comparablePod drops what the API server adds ahead of us: the token, whose name is random, and its own tolerations.
 func comparablePod(pod *corev1.Pod) *corev1.Pod {
-	pod = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: *pod.Spec.DeepCopy()}
-	pod.Spec.Volumes = slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return strings.HasPrefix(v.Name, "kube-api-access-") })
-	pod.Spec.Tolerations = slices.DeleteFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.TolerationSeconds != nil && *t.TolerationSeconds == 300 })
+	pod = &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations},
+		Spec:       *pod.Spec.DeepCopy(),
+	}
+	pod.Spec.Volumes = slices.DeleteFunc(
+		pod.Spec.Volumes,
+		func(v corev1.Volume) bool { return strings.HasPrefix(v.Name, "kube-api-access-") },
+	)
+	pod.Spec.Tolerations = slices.DeleteFunc(
+		pod.Spec.Tolerations,
+		func(t corev1.Toleration) bool { return t.TolerationSeconds != nil && *t.TolerationSeconds == 300 },
+	)
 	for _, c := range runners.Containers(pod) {
 		c.VolumeMounts = withoutToken(c.VolumeMounts)
 	}
@@ -51,7 +63,10 @@ agent:
 	// A pod created where we are exempt gets only the API server's own defaults.
 	withoutUs := func(pod *corev1.Pod) *corev1.Pod {
 		pod.Namespace = metav1.NamespaceSystem
-		require.NoError(t, e.AddServiceAccount(t.Context(), pod.Namespace, cmp.Or(pod.Spec.ServiceAccountName, "default")))
+		require.NoError(
+			t,
+			e.AddServiceAccount(t.Context(), pod.Namespace, cmp.Or(pod.Spec.ServiceAccountName, "default")),
+		)
 		return comparablePod(e.admitted(pod))
 	}
 	for _, name := range testkit.Fixtures(t) {
@@ -59,16 +74,32 @@ agent:
 			// The tests of the CLI hold this file to what explain prints.
 			explained := string(testkit.Read(t, "testdata/golden/"+name+".yaml"))
 			stored := e.create(withProfile(e.fixture(name), "all-fields"))
-			assert.Equal(t, toJSON(t, withoutUs(testkit.Object[corev1.Pod](t, explained))), toJSON(t, comparablePod(stored)))
+			assert.Equal(
+				t,
+				toJSON(t, withoutUs(testkit.Object[corev1.Pod](t, explained))),
+				toJSON(t, comparablePod(stored)),
+			)
 
-			again := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: e.ns, Name: "again", Labels: stored.Labels, Annotations: stored.Annotations}, Spec: stored.Spec}
+			again := &corev1.Pod{
+				ObjectMeta: metav1.ObjectMeta{
+					Namespace:   e.ns,
+					Name:        "again",
+					Labels:      stored.Labels,
+					Annotations: stored.Annotations,
+				},
+				Spec: stored.Spec,
+			}
 			assert.Equal(t, stored.Spec, e.admitted(again).Spec, "a second pass")
 
 			// With no files, explain takes the profiles and the baseline from the cluster.
 			live := testkit.Object[corev1.Pod](t, e.mustCLI("explain", e.ns+"/"+stored.Name, "-o", "json"))
 			assert.Equal(t, testkit.AllSlots(stored), testkit.AllSlots(live))
 			assert.Equal(t, stored.Spec.NodeSelector, live.Spec.NodeSelector)
-			assert.Equal(t, stored.Annotations[profiles.AppliedAnnotation], live.Annotations[profiles.AppliedAnnotation])
+			assert.Equal(
+				t,
+				stored.Annotations[profiles.AppliedAnnotation],
+				live.Annotations[profiles.AppliedAnnotation],
+			)
 
 			require.NoError(t, e.patch(stored, `{"metadata": {"finalizers": null}}`))
 			e.remove(stored)
@@ -84,5 +115,10 @@ func TestAJenkinsAgentsAutomaticRequests(t *testing.T) {
 	assert.Equal(t, "100m/- 2Gi/8Gi", testkit.AllSlots(pod)["jnlp"], "a LimitRange's limit is not the job's either")
 
 	e.putProfile(profile, "default_mem_request: 3Gi")
-	assert.Regexp(t, `jnlp +memory request +3Gi`, e.mustCLI("explain", e.ns+"/"+pod.Name), "the stored request is known to be ours")
+	assert.Regexp(
+		t,
+		`jnlp +memory request +3Gi`,
+		e.mustCLI("explain", e.ns+"/"+pod.Name),
+		"the stored request is known to be ours",
+	)
 }

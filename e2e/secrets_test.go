@@ -25,11 +25,16 @@ func globals(values map[string]string) *corev1.Secret {
 }
 
 func profileSecret(name, text string) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: sourceMeta(name, profiles.SourceLabel), StringData: map[string]string{"profiles.yaml": text}}
+	return &corev1.Secret{
+		ObjectMeta: sourceMeta(name, profiles.SourceLabel),
+		StringData: map[string]string{"profiles.yaml": text},
+	}
 }
 
 func copyOf(namespace, profile string) *corev1.Secret {
-	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: (&profiles.Profile{Name: profile}).CopyName()}}
+	return &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: (&profiles.Profile{Name: profile}).CopyName()},
+	}
 }
 
 // awaitCopy returns the copy once it holds exactly these values.
@@ -63,7 +68,10 @@ func TestSecrets(t *testing.T) {
 		config := rest.CopyConfig(e.Config)
 		config.Impersonate.UserName = "system:serviceaccount:podtailor-system:podtailor"
 		for namespace, allowed := range map[string]bool{"ci": true, outside.ns: false, "": false} {
-			_, err := kubernetes.NewForConfigOrDie(config).CoreV1().Secrets(namespace).List(t.Context(), metav1.ListOptions{})
+			_, err := kubernetes.NewForConfigOrDie(config).
+				CoreV1().
+				Secrets(namespace).
+				List(t.Context(), metav1.ListOptions{})
 			assert.Equal(t, !allowed, apierrors.IsForbidden(err), namespace)
 		}
 	})
@@ -89,10 +97,22 @@ func TestSecrets(t *testing.T) {
 		var references []string
 		for _, variable := range pod.Spec.Containers[0].Env[:4] {
 			assert.Nil(t, variable.ValueFrom.SecretKeyRef.Optional)
-			references = append(references, variable.Name+"="+variable.ValueFrom.SecretKeyRef.Name+"/"+variable.ValueFrom.SecretKeyRef.Key)
+			references = append(
+				references,
+				variable.Name+"="+variable.ValueFrom.SecretKeyRef.Name+"/"+variable.ValueFrom.SecretKeyRef.Key,
+			)
 		}
 		name := copyOf("", "Team_A").Name
-		assert.Equal(t, []string{"BINARY=" + name + "/BINARY", "LITERAL=" + name + "/LITERAL", "LOCAL=theirs/k", "URL=" + name + "/URL"}, references)
+		assert.Equal(
+			t,
+			[]string{
+				"BINARY=" + name + "/BINARY",
+				"LITERAL=" + name + "/LITERAL",
+				"LOCAL=theirs/k",
+				"URL=" + name + "/URL",
+			},
+			references,
+		)
 		assert.Equal(t, []corev1.EnvVar{{Name: "URL", Value: "loses"}}, pod.Spec.Containers[1].Env)
 
 		want := teamA("npm-1")
@@ -105,7 +125,9 @@ func TestSecrets(t *testing.T) {
 
 	e.run("a removed key goes, and a rotation reaches every profile", func(t *testing.T, e *env) {
 		require.NoError(t, e.save(stored("")))
-		saveGlobals(map[string][]byte{"NPM": []byte("npm-2"), "BINARY": []byte(binary), "NESTED": []byte("{{secret:NPM}}")})
+		saveGlobals(
+			map[string][]byte{"NPM": []byte("npm-2"), "BINARY": []byte(binary), "NESTED": []byte("{{secret:NPM}}")},
+		)
 		e.awaitCopy("ci", "Team_A", teamA("npm-2"))
 		e.awaitCopy("ci-2", "Team_A", teamA("npm-2"))
 		e.awaitCopy("ci", "team-a", map[string]string{"OTHER": "npm-2"})
@@ -122,22 +144,45 @@ func TestSecrets(t *testing.T) {
 
 	e.run("refusals give the cause and the remedy", func(_ *testing.T, e *env) {
 		e.refused(second.pod("team-a", ""), "may not use profile", "add it to the profile's allowed_namespaces")
-		e.refused(outside.pod("Team_A", ""), `namespace "ci-outside" is not in the server's --secret-namespaces`, "secretNamespaces")
-		e.refused(e.pod(e.profile("allowed_namespaces: [ci]\nsecrets: {A: '{{secret:MISSING}}'}"), ""), "global secret MISSING does not exist", profiles.GlobalSecretsLabel)
-		e.isRefusal(e.save(configMap("literal", "name: a\nallowed_namespaces: [ci]\nsecrets: {A: plain}")), "secrets[A]: is a literal", "move the profile into a Secret")
-		e.isRefusal(e.save(configMap("open", "name: a\nsecrets: {A: '{{secret:NPM}}'}")), "allowed_namespaces: is required")
+		e.refused(
+			outside.pod("Team_A", ""),
+			`namespace "ci-outside" is not in the server's --secret-namespaces`,
+			"secretNamespaces",
+		)
+		e.refused(
+			e.pod(e.profile("allowed_namespaces: [ci]\nsecrets: {A: '{{secret:MISSING}}'}"), ""),
+			"global secret MISSING does not exist",
+			profiles.GlobalSecretsLabel,
+		)
+		e.isRefusal(
+			e.save(configMap("literal", "name: a\nallowed_namespaces: [ci]\nsecrets: {A: plain}")),
+			"secrets[A]: is a literal",
+			"move the profile into a Secret",
+		)
+		e.isRefusal(
+			e.save(configMap("open", "name: a\nsecrets: {A: '{{secret:NPM}}'}")),
+			"allowed_namespaces: is required",
+		)
 	})
 
 	e.run("a Secret that is not ours is never touched", func(t *testing.T, e *env) {
 		theirs := copyOf("ci", "blocked")
-		theirs.Labels, theirs.StringData = map[string]string{"app.kubernetes.io/managed-by": "podtailor"}, map[string]string{"A": "theirs"}
+		theirs.Labels, theirs.StringData = map[string]string{
+			"app.kubernetes.io/managed-by": "podtailor",
+		}, map[string]string{
+			"A": "theirs",
+		}
 		require.NoError(t, e.save(theirs))
 		e.putProfile("blocked", "allowed_namespaces: [ci, ci-2]\nsecrets: {A: '{{secret:NPM}}'}")
 		e.awaitCopy("ci-2", "blocked", map[string]string{"A": "npm-2"})
 		e.refused(e.pod("blocked", ""), "exists and is not podtailor's")
 		e.remove(configMap("blocked", ""))
 		e.awaitGone(copyOf("ci-2", "blocked"))
-		assert.Equal(t, theirs.ResourceVersion, e.awaitCopy("ci", "blocked", map[string]string{"A": "theirs"}).ResourceVersion)
+		assert.Equal(
+			t,
+			theirs.ResourceVersion,
+			e.awaitCopy("ci", "blocked", map[string]string{"A": "theirs"}).ResourceVersion,
+		)
 	})
 
 	e.run("copies go for what happened while the server was down", func(t *testing.T, e *env) {
@@ -157,7 +202,9 @@ func TestSecrets(t *testing.T) {
 
 		// The flag shrinks while the rights remain, as when RBAC is managed apart.
 		e.killAll()
-		deployment, err := e.Client.AppsV1().Deployments(cluster.Namespace).Get(t.Context(), "podtailor", metav1.GetOptions{})
+		deployment, err := e.Client.AppsV1().
+			Deployments(cluster.Namespace).
+			Get(t.Context(), "podtailor", metav1.GetOptions{})
 		require.NoError(t, err)
 		deployment.Spec.Template.Spec.Containers[0].Args = []string{"--secret-namespaces=ci"}
 		require.NoError(t, e.save(deployment))
@@ -174,16 +221,47 @@ func TestNoSecretValueEverAppears(t *testing.T) {
 	dir := t.TempDir()
 	audit, policy := filepath.Join(dir, "audit.log"), filepath.Join(dir, "policy.yaml")
 	// At this level the audit log holds each of our patches.
-	require.NoError(t, os.WriteFile(policy, []byte("apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: RequestResponse, resources: [{resources: [pods]}]}]"), 0o644))
-	e := onOwn(t, cluster.Options{APIServerOnly: true, APIServerFlags: map[string]string{"audit-log-path": audit, "audit-policy-file": policy}})
+	require.NoError(
+		t,
+		os.WriteFile(
+			policy,
+			[]byte(
+				"apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: RequestResponse, resources: [{resources: [pods]}]}]",
+			),
+			0o644,
+		),
+	)
+	e := onOwn(
+		t,
+		cluster.Options{
+			APIServerOnly:  true,
+			APIServerFlags: map[string]string{"audit-log-path": audit, "audit-policy-file": policy},
+		},
+	)
 	e.helm("install", "{secretNamespaces: ['*'], logLevel: debug}")
 
 	const head = "name: broken\nallowed_namespaces: [ci]\nsecrets:\n"
 	broken := []string{
-		head + "  A: *" + marker, head + "  A: !" + marker, head + "  A: [" + marker + "]", head + "  A: {" + marker + ": x}", head + "  A: \"" + marker,
-		head + "  A: \"{{secret:" + marker + "\"", head + "  A:" + marker, head + "  {A:" + marker + "}", head + "  {A: x," + marker + "}", head + "  A: {{" + marker + "}}",
-		head + "  A: x\n" + marker + ": y", head + "  A: " + marker + ": y", head + "\tA: " + marker, head + "  A: " + marker + "\n  A: " + marker,
-		head + "  A: {secret: " + marker + ", key: k}", head + "  A=" + marker + ": ", "name: broken\nmax_mem: " + marker, "name: " + marker + "!", marker, "%" + marker + "\n---",
+		head + "  A: *" + marker,
+		head + "  A: !" + marker,
+		head + "  A: [" + marker + "]",
+		head + "  A: {" + marker + ": x}",
+		head + "  A: \"" + marker,
+		head + "  A: \"{{secret:" + marker + "\"",
+		head + "  A:" + marker,
+		head + "  {A:" + marker + "}",
+		head + "  {A: x," + marker + "}",
+		head + "  A: {{" + marker + "}}",
+		head + "  A: x\n" + marker + ": y",
+		head + "  A: " + marker + ": y",
+		head + "\tA: " + marker,
+		head + "  A: " + marker + "\n  A: " + marker,
+		head + "  A: {secret: " + marker + ", key: k}",
+		head + "  A=" + marker + ": ",
+		"name: broken\nmax_mem: " + marker,
+		"name: " + marker + "!",
+		marker,
+		"%" + marker + "\n---",
 	}
 	// These slip in while no server is up.
 	for i, text := range broken {
@@ -203,7 +281,10 @@ func TestNoSecretValueEverAppears(t *testing.T) {
 	seen["a literal's refusal"] = err.Error()
 
 	valid := func(suffix string) *corev1.Secret {
-		return profileSecret("valid", "name: valid\nmax_mem: 1Gi\nallowed_namespaces: [ci*]\nsecrets: {L: "+marker+suffix+", T: '"+marker+"{{secret:G}}'}")
+		return profileSecret(
+			"valid",
+			"name: valid\nmax_mem: 1Gi\nallowed_namespaces: [ci*]\nsecrets: {L: "+marker+suffix+", T: '"+marker+"{{secret:G}}'}",
+		)
 	}
 	require.NoError(t, e.save(valid("1")))
 	require.NoError(t, e.save(valid("2")))

@@ -21,16 +21,31 @@ import (
 func TestCapturedGitLabPodsGetTheExampleProfiles(t *testing.T) {
 	e := onShared(t)
 	plain := e.admitted(e.fixture("gitlab-plain"))
-	assert.Equal(t, map[string]string{"build": "100m/1 256Mi/1Gi", "helper": "0/4 0/8Gi", "init-permissions": "0/4 0/8Gi"}, testkit.AllSlots(plain))
+	assert.Equal(
+		t,
+		map[string]string{"build": "100m/1 256Mi/1Gi", "helper": "0/4 0/8Gi", "init-permissions": "0/4 0/8Gi"},
+		testkit.AllSlots(plain),
+	)
 	assert.Regexp(t, `^default@[0-9a-f]{10}$`, plain.Annotations[profiles.AppliedAnnotation])
 
 	heavy := e.admitted(e.fixture("gitlab-job-label"))
 	assert.Equal(t, "1/4 4Gi/8Gi", testkit.AllSlots(heavy)["build"])
 	assert.Equal(t, map[string]string{"pool": "gradle"}, heavy.Spec.NodeSelector)
-	assert.Contains(t, heavy.Spec.Tolerations, corev1.Toleration{Key: "gradle-only", Operator: "Equal", Value: "true", Effect: "NoSchedule"})
+	assert.Contains(
+		t,
+		heavy.Spec.Tolerations,
+		corev1.Toleration{Key: "gradle-only", Operator: "Equal", Value: "true", Effect: "NoSchedule"},
+	)
 
-	assert.Equal(t, "3/4 16Gi/16Gi", testkit.AllSlots(e.admitted(withProfile(e.fixture("gitlab-overrides"), "gradle-heavy")))["build"])
-	e.refused(e.fixture("gitlab-overrides"), `container "build": memory limit 16Gi exceeds profile max_mem 8Gi (profile "default")`)
+	assert.Equal(
+		t,
+		"3/4 16Gi/16Gi",
+		testkit.AllSlots(e.admitted(withProfile(e.fixture("gitlab-overrides"), "gradle-heavy")))["build"],
+	)
+	e.refused(
+		e.fixture("gitlab-overrides"),
+		`container "build": memory limit 16Gi exceeds profile max_mem 8Gi (profile "default")`,
+	)
 
 	docker := e.admitted(withProfile(e.fixture("gitlab-services-dind"), "docker-builds"))
 	assert.Equal(t, "500m/2 2Gi/4Gi", testkit.AllSlots(docker)["build"])
@@ -39,7 +54,11 @@ func TestCapturedGitLabPodsGetTheExampleProfiles(t *testing.T) {
 	}
 
 	empty := e.admitted(e.fixture("gitlab-empty-label"))
-	assert.Equal(t, map[string]string{"build": "100m/1 256Mi/1Gi", "helper": "-/- -/-", "init-permissions": "-/- -/-"}, testkit.AllSlots(empty))
+	assert.Equal(
+		t,
+		map[string]string{"build": "100m/1 256Mi/1Gi", "helper": "-/- -/-", "init-permissions": "-/- -/-"},
+		testkit.AllSlots(empty),
+	)
 	assert.Empty(t, empty.Labels[profiles.ProfileLabel])
 }
 
@@ -89,7 +108,11 @@ func TestAMinimalPodGetsItsMissingParents(t *testing.T) {
 		"preferred_node_affinity: [{weight: 1, match_expressions: [{key: a, operator: Exists}]}]")
 	spec := e.admitted(e.pod(profile, "automountServiceAccountToken: false")).Spec
 	assert.Equal(t, []corev1.VolumeMount{{Name: "workspace", MountPath: "/workspace"}}, spec.Containers[0].VolumeMounts)
-	assert.Nil(t, spec.Volumes[0].Ephemeral.VolumeClaimTemplate.Spec.StorageClassName, `"" would mean no class, not the default one`)
+	assert.Nil(
+		t,
+		spec.Volumes[0].Ephemeral.VolumeClaimTemplate.Spec.StorageClassName,
+		`"" would mean no class, not the default one`,
+	)
 	assert.Len(t, spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution, 1)
 }
 
@@ -106,7 +129,9 @@ func TestTheImageIsFilled(t *testing.T) {
 
 func TestANoExecuteTolerationIsNotShadowed(t *testing.T) {
 	e := onShared(t)
-	profile := e.profile("tolerations: [{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, toleration_seconds: 900}]")
+	profile := e.profile(
+		"tolerations: [{key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, toleration_seconds: 900}]",
+	)
 	tolerations := e.admitted(e.pod(profile, "tolerations: [{key: own, operator: Exists}]")).Spec.Tolerations
 	require.Len(t, tolerations, 4)
 	assert.Equal(t, "own", tolerations[0].Key)
@@ -116,7 +141,9 @@ func TestANoExecuteTolerationIsNotShadowed(t *testing.T) {
 func TestAnInjectedSidecarIsCappedAndNeverTheJob(t *testing.T) {
 	shared := onShared(t)
 	const first = `[{"op": "add", "path": "/spec/containers/0", "value": {"name": "proxy", "image": "envoy", "resources": %s}}]`
-	profile := shared.profile("default_mem_request: 2Gi\ndefault_mem_limit: 4Gi\nmax_mem: 8Gi\nsecrets: {TOKEN: {secret: s, key: k}}")
+	profile := shared.profile(
+		"default_mem_request: 2Gi\ndefault_mem_limit: 4Gi\nmax_mem: 8Gi\nsecrets: {TOKEN: {secret: s, key: k}}",
+	)
 	for _, order := range []string{"a", "z"} {
 		e := shared.inNew(nil, nil)
 		e.otherMutator(order, fmt.Sprintf(first, "{}"))
@@ -160,7 +187,9 @@ func TestAJobsPodIsShapedAndItsRefusalIsAnEvent(t *testing.T) {
 		pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 		require.NoError(t, e.Objects.Create(t.Context(), &batchv1.Job{
 			ObjectMeta: metav1.ObjectMeta{Namespace: e.ns, Name: name},
-			Spec:       batchv1.JobSpec{Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec}},
+			Spec: batchv1.JobSpec{
+				Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec},
+			},
 		}))
 	}
 	e.eventually(func(c *assert.CollectT) {
@@ -168,14 +197,22 @@ func TestAJobsPodIsShapedAndItsRefusalIsAnEvent(t *testing.T) {
 		require.NoError(c, e.Objects.List(t.Context(), &pods, client.InNamespace(e.ns)))
 		require.Len(c, pods.Items, 1)
 		assert.Equal(c, "100m/1 256Mi/1Gi", testkit.AllSlots(&pods.Items[0])["job"])
-		assert.Contains(c, strings.Join(e.events(e.ns, "FailedCreate"), "\n"), `container "job": memory request 16Gi exceeds profile max_mem 8Gi`)
+		assert.Contains(
+			c,
+			strings.Join(e.events(e.ns, "FailedCreate"), "\n"),
+			`container "job": memory request 16Gi exceeds profile max_mem 8Gi`,
+		)
 	})
 }
 
 func TestRunnersLaterUpdatesPass(t *testing.T) {
 	e := onShared(t)
 	profile := e.profile("max_mem: 8Gi\nenv: {A: b}")
-	drone, tekton := e.create(withProfile(e.fixture("drone-pipeline"), profile)), e.create(withProfile(e.fixture("tekton-dind"), profile))
+	drone, tekton := e.create(
+		withProfile(e.fixture("drone-pipeline"), profile),
+	), e.create(
+		withProfile(e.fixture("tekton-dind"), profile),
+	)
 	e.putProfile(profile, "max_mem: 1Gi\nenv: {C: d}")
 	for _, pod := range []*corev1.Pod{drone, tekton} {
 		require.NoError(t, retry.RetryOnConflict(retry.DefaultBackoff, func() error {

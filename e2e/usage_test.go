@@ -25,7 +25,10 @@ import (
 func TestTheCollector(t *testing.T) {
 	t.Parallel()
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
-	e.helm("install", "{usage: {enabled: true, kubeletInsecureTLS: true}, runnerProfiles: [{name: auto, sizing: auto, default_mem_request: 4Gi}]}")
+	e.helm(
+		"install",
+		"{usage: {enabled: true, kubeletInsecureTLS: true}, runnerProfiles: [{name: auto, sizing: auto, default_mem_request: 4Gi}]}",
+	)
 	e.serve(1)
 	collector, err := e.StartCollector(t.Context(), filepath.Join(binaries, "webhook"))
 	require.NoError(t, err)
@@ -39,8 +42,13 @@ func TestTheCollector(t *testing.T) {
 			words := strings.Split(action, " ")
 			resource, subresource, _ := strings.Cut(words[1], "/")
 			review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-				User:               "system:serviceaccount:podtailor-system:podtailor-usage",
-				ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: words[0], Resource: resource, Subresource: subresource, Namespace: words[2]},
+				User: "system:serviceaccount:podtailor-system:podtailor-usage",
+				ResourceAttributes: &authorizationv1.ResourceAttributes{
+					Verb:        words[0],
+					Resource:    resource,
+					Subresource: subresource,
+					Namespace:   words[2],
+				},
 			}}
 			require.NoError(t, e.Objects.Create(t.Context(), review))
 			assert.Equal(t, want, review.Status.Allowed, action)
@@ -48,7 +56,10 @@ func TestTheCollector(t *testing.T) {
 	})
 
 	job := func(name string) *corev1.Pod {
-		return testkit.Object[corev1.Pod](t, "{metadata: {name: "+name+", namespace: ci, labels: {gocdnext.io/profile: auto}}, spec: {containers: [{name: main, image: job}]}}")
+		return testkit.Object[corev1.Pod](
+			t,
+			"{metadata: {name: "+name+", namespace: ci, labels: {gocdnext.io/profile: auto}}, spec: {containers: [{name: main, image: job}]}}",
+		)
 	}
 	kubelet, err := e.SimulateKubelet(t.Context(), "node", 0)
 	require.NoError(t, err)
@@ -73,10 +84,23 @@ func TestTheCollector(t *testing.T) {
 	})
 	assert.Regexp(t, `auto +5 +100%`, e.mustCLI("usage"))
 	file := filepath.Join(t.TempDir(), "pod.yaml")
-	require.NoError(t, os.WriteFile(file, []byte("{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: ci, labels: {gocdnext.io/profile: auto}}, spec: {containers: [{name: main, image: job}]}}"), 0o600))
+	require.NoError(
+		t,
+		os.WriteFile(
+			file,
+			[]byte(
+				"{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: ci, labels: {gocdnext.io/profile: auto}}, spec: {containers: [{name: main, image: job}]}}",
+			),
+			0o600,
+		),
+	)
 	assert.Contains(t, e.mustCLI("explain", "-f", file), "10% above the 95th percentile of its last 5 measured runs")
 
-	used := string(testkit.Read(t, "manifests/chart/files/dashboard.json")) + string(testkit.Read(t, "manifests/chart/files/alerts.yaml"))
+	used := string(
+		testkit.Read(t, "manifests/chart/files/dashboard.json"),
+	) + string(
+		testkit.Read(t, "manifests/chart/files/alerts.yaml"),
+	)
 	e.eventually(func(c *assert.CollectT) {
 		scrape, err := collector.Metrics()
 		require.NoError(c, err)

@@ -29,7 +29,12 @@ func (e *env) awaitCached(object client.Object) {
 	e.t.Helper()
 	kind, err := e.Objects.GroupVersionKindFor(object)
 	require.NoError(e.t, err)
-	prefix := fmt.Sprintf(`"msg":"cache updated","kind":%q,"namespace":%q,"name":%q,"resourceVersion":`, kind.Kind, object.GetNamespace(), object.GetName())
+	prefix := fmt.Sprintf(
+		`"msg":"cache updated","kind":%q,"namespace":%q,"name":%q,"resourceVersion":`,
+		kind.Kind,
+		object.GetNamespace(),
+		object.GetName(),
+	)
 	e.awaitLogs(func(log string) error {
 		live, version := object.DeepCopyObject().(client.Object), "deleted"
 		if err := e.get(object.GetNamespace(), object.GetName(), live); err == nil {
@@ -37,7 +42,11 @@ func (e *env) awaitCached(object client.Object) {
 		} else if !apierrors.IsNotFound(err) {
 			return err
 		}
-		if last := strings.LastIndex(log, prefix); last < 0 || !strings.HasPrefix(log[last+len(prefix):], `"`+version+`"`) {
+		if last := strings.LastIndex(
+			log,
+			prefix,
+		); last < 0 ||
+			!strings.HasPrefix(log[last+len(prefix):], `"`+version+`"`) {
 			return fmt.Errorf("a replica does not have version %s of %s %s", version, kind.Kind, object.GetName())
 		}
 		return nil
@@ -48,7 +57,9 @@ func (e *env) awaitCached(object client.Object) {
 // Each records them in order, so it is enough to see it get past one more.
 func (e *env) awaitHistory() {
 	e.t.Helper()
-	done := regexp.MustCompile(`(?s)"history has the change","profile":"` + e.profile("") + `".*"history is up to date"`)
+	done := regexp.MustCompile(
+		`(?s)"history has the change","profile":"` + e.profile("") + `".*"history is up to date"`,
+	)
 	e.awaitLogs(func(log string) error {
 		if !done.MatchString(log) {
 			return fmt.Errorf("a replica has not logged %s", done)

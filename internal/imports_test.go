@@ -32,7 +32,9 @@ func TestImportsRunOneWay(t *testing.T) {
 			require.NoError(t, err)
 			for name := range strings.FieldsSeq(string(linked)) {
 				if dir, ours := strings.CutPrefix(name, module); ours {
-					_, _ = os.ReadDir(tools.Path(dir)) // Otherwise go test would reuse its result after the package has changed.
+					_, _ = os.ReadDir(
+						tools.Path(dir),
+					) // Otherwise go test would reuse its result after the package has changed.
 				}
 				for _, prefix := range forbidden {
 					assert.False(t, strings.HasPrefix(name, prefix), "it links %s", name)

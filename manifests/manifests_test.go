@@ -36,7 +36,18 @@ import (
 
 func tryRender(t *testing.T, values string) (string, error) {
 	t.Helper()
-	command := exec.Command(testkit.Tool(t, "helm"), "template", "podtailor", "chart", "--namespace", "podtailor-system", "--kube-version", "1.34.0", "--values", "-")
+	command := exec.Command(
+		testkit.Tool(t, "helm"),
+		"template",
+		"podtailor",
+		"chart",
+		"--namespace",
+		"podtailor-system",
+		"--kube-version",
+		"1.34.0",
+		"--values",
+		"-",
+	)
 	command.Stdin = strings.NewReader(values)
 	output, err := command.CombinedOutput()
 	return string(output), err
@@ -78,8 +89,14 @@ func TestGeneratedManifests(t *testing.T) {
 	rendered := render(t, "createNamespace: true")
 	testkit.Golden(t, "manifests/install.yaml", header+rendered)
 
-	name, tag, _ := strings.Cut(all[appsv1.Deployment](t, rendered, "Deployment")[0].Spec.Template.Spec.Containers[0].Image, ":")
-	testkit.Golden(t, "manifests/kustomization.yaml", header+fmt.Sprintf(`# In an overlay, give this image a newName in your own registry.
+	name, tag, _ := strings.Cut(
+		all[appsv1.Deployment](t, rendered, "Deployment")[0].Spec.Template.Spec.Containers[0].Image,
+		":",
+	)
+	testkit.Golden(
+		t,
+		"manifests/kustomization.yaml",
+		header+fmt.Sprintf(`# In an overlay, give this image a newName in your own registry.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
@@ -87,7 +104,8 @@ resources:
 images:
   - name: %s
     newTag: %q
-`, name, tag))
+`, name, tag),
+	)
 }
 
 const everything = `
@@ -182,7 +200,8 @@ func TestRightsComeOnlyWithTheirValues(t *testing.T) {
 			for _, rule := range role.Rules {
 				for _, resource := range rule.Resources {
 					for _, verb := range rule.Verbs {
-						if (resource == "secrets" || resource == "pods") && role.Namespace != "podtailor-system" && (verb == "get" || verb == "delete") {
+						if (resource == "secrets" || resource == "pods") && role.Namespace != "podtailor-system" &&
+							(verb == "get" || verb == "delete") {
 							list = append(list, cmp.Or(role.Namespace, "*")+" "+resource+" "+verb)
 						}
 					}
@@ -246,14 +265,32 @@ networkPolicy: {enabled: true, webhookFrom: [{ipBlock: {cidr: 172.16.0.0/28}}]}
 		assert.Equal(t, i == 0, pod.Spec.HostNetwork, "nothing calls the collector")
 		assert.True(t, selector.Matches(labels.Set(pod.Labels)))
 	}
-	assert.Equal(t, "privileged", all[corev1.Namespace](t, rendered, "Namespace")[0].Labels["pod-security.kubernetes.io/enforce"])
-	assert.Equal(t, testkit.Object[networkingv1.NetworkPolicySpec](t,
-		"ingress: [{ports: [{port: webhook}], from: [{ipBlock: {cidr: 172.16.0.0/28}}]}, {ports: [{port: metrics}]}]").Ingress, network.Ingress)
+	assert.Equal(
+		t,
+		"privileged",
+		all[corev1.Namespace](t, rendered, "Namespace")[0].Labels["pod-security.kubernetes.io/enforce"],
+	)
+	assert.Equal(t, testkit.Object[networkingv1.NetworkPolicySpec](
+		t,
+		"ingress: [{ports: [{port: webhook}], from: [{ipBlock: {cidr: 172.16.0.0/28}}]}, {ports: [{port: metrics}]}]",
+	).Ingress, network.Ingress)
 	assert.Equal(t, []networkingv1.PolicyType{"Ingress"}, network.PolicyTypes)
 
-	want := map[string]string{"admissions.enforcer/disabled": "true", "cert-manager.io/inject-ca-from": "podtailor-system/podtailor", "example.com/owner": "a: b"}
-	assert.Equal(t, want, all[admissionv1.MutatingWebhookConfiguration](t, rendered, "MutatingWebhookConfiguration")[0].Annotations)
-	assert.Equal(t, want, all[admissionv1.ValidatingWebhookConfiguration](t, rendered, "ValidatingWebhookConfiguration")[0].Annotations)
+	want := map[string]string{
+		"admissions.enforcer/disabled":   "true",
+		"cert-manager.io/inject-ca-from": "podtailor-system/podtailor",
+		"example.com/owner":              "a: b",
+	}
+	assert.Equal(
+		t,
+		want,
+		all[admissionv1.MutatingWebhookConfiguration](t, rendered, "MutatingWebhookConfiguration")[0].Annotations,
+	)
+	assert.Equal(
+		t,
+		want,
+		all[admissionv1.ValidatingWebhookConfiguration](t, rendered, "ValidatingWebhookConfiguration")[0].Annotations,
+	)
 
 	assert.NotContains(t, render(t, ""), "NetworkPolicy")
 	closed := all[networkingv1.NetworkPolicy](t, render(t, "networkPolicy: {enabled: true, egress: [{ports: [{port: 443}]}]}"), "NetworkPolicy")[0].Spec
@@ -269,15 +306,28 @@ func TestThePodsLeaveTheirUserToOpenShift(t *testing.T) {
 	require.Len(t, deployments, 2)
 	for _, deployment := range deployments {
 		pod := deployment.Spec.Template
-		verdict := policy.AggregateCheckResults(evaluator.EvaluatePod(psa.LevelVersion{Level: psa.LevelRestricted, Version: psa.LatestVersion()}, &pod.ObjectMeta, &pod.Spec))
+		verdict := policy.AggregateCheckResults(
+			evaluator.EvaluatePod(
+				psa.LevelVersion{Level: psa.LevelRestricted, Version: psa.LatestVersion()},
+				&pod.ObjectMeta,
+				&pod.Spec,
+			),
+		)
 		assert.True(t, verdict.Allowed, verdict.ForbiddenDetail())
-		assert.NotRegexp(t, `(RunAsUser|RunAsGroup|FSGroup):\*|SELinuxOptions:&|SupplementalGroups:\[\d`, pod.Spec.SecurityContext.String()+pod.Spec.Containers[0].SecurityContext.String())
+		assert.NotRegexp(
+			t,
+			`(RunAsUser|RunAsGroup|FSGroup):\*|SELinuxOptions:&|SupplementalGroups:\[\d`,
+			pod.Spec.SecurityContext.String()+pod.Spec.Containers[0].SecurityContext.String(),
+		)
 	}
 }
 
 func TestTheCollectorTakesItsValues(t *testing.T) {
 	assert.NotContains(t, render(t, ""), "usage")
-	rendered := render(t, "usage: {enabled: true, prometheusURL: 'http://prometheus.monitoring:9090/a', kubeletInsecureTLS: true}")
+	rendered := render(
+		t,
+		"usage: {enabled: true, prometheusURL: 'http://prometheus.monitoring:9090/a', kubeletInsecureTLS: true}",
+	)
 	container := all[appsv1.Deployment](t, rendered, "Deployment")[1].Spec.Template.Spec.Containers[0]
 	var options server.CollectorOptions
 	flags := pflag.NewFlagSet("webhook", pflag.ContinueOnError)

@@ -44,14 +44,28 @@ func (r *release) addImage(name, entrypoint string, roots map[string]fstest.MapF
 			return err
 		}
 		config := oci.Image{
-			Platform: oci.Platform{OS: "linux", Architecture: arch}, RootFS: oci.RootFS{Type: "layers", DiffIDs: []digest.Digest{digest.FromBytes(files)}},
-			Config: oci.ImageConfig{User: imageUser, Entrypoint: []string{entrypoint}, Env: []string{"PATH=/bin"}, Labels: map[string]string{
-				oci.AnnotationTitle: name, oci.AnnotationVersion: r.version, oci.AnnotationSource: homepage,
-			}},
+			Platform: oci.Platform{
+				OS:           "linux",
+				Architecture: arch,
+			},
+			RootFS: oci.RootFS{Type: "layers", DiffIDs: []digest.Digest{digest.FromBytes(files)}},
+			Config: oci.ImageConfig{
+				User:       imageUser,
+				Entrypoint: []string{entrypoint},
+				Env:        []string{"PATH=/bin"},
+				Labels: map[string]string{
+					oci.AnnotationTitle: name, oci.AnnotationVersion: r.version, oci.AnnotationSource: homepage,
+				},
+			},
 		}
 		manifest := l.add(oci.MediaTypeImageManifest, encoded(oci.Manifest{
-			Versioned: version2, MediaType: oci.MediaTypeImageManifest,
-			Config: l.add(oci.MediaTypeImageConfig, encoded(config)), Layers: []oci.Descriptor{l.add(oci.MediaTypeImageLayerGzip, layer)},
+			Versioned: version2,
+			MediaType: oci.MediaTypeImageManifest,
+			Config: l.add(
+				oci.MediaTypeImageConfig,
+				encoded(config),
+			),
+			Layers: []oci.Descriptor{l.add(oci.MediaTypeImageLayerGzip, layer)},
 		}))
 		manifest.Platform = &config.Platform
 		index.Manifests = append(index.Manifests, manifest)
@@ -60,7 +74,10 @@ func (r *release) addImage(name, entrypoint string, roots map[string]fstest.MapF
 	tagged.Annotations = map[string]string{oci.AnnotationRefName: r.version}
 	index.Manifests = []oci.Descriptor{tagged}
 	l[oci.ImageIndexFile] = &fstest.MapFile{Data: encoded(index), Mode: 0o644}
-	l[oci.ImageLayoutFile] = &fstest.MapFile{Data: encoded(oci.ImageLayout{Version: oci.ImageLayoutVersion}), Mode: 0o644}
+	l[oci.ImageLayoutFile] = &fstest.MapFile{
+		Data: encoded(oci.ImageLayout{Version: oci.ImageLayoutVersion}),
+		Mode: 0o644,
+	}
 	r.files[name+"_"+r.version+"_image.tar"], err = tools.Tar(fstest.MapFS(l))
 	return err
 }

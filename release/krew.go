@@ -31,14 +31,25 @@ type (
 
 // addKrewManifest names the file after the plugin, as krew's index requires.
 func (r *release) addKrewManifest(platforms []platform, address string) (err error) {
-	plugin := krewPlugin{metav1.TypeMeta{APIVersion: "krew.googlecontainertools.github.com/v1alpha2", Kind: "Plugin"}, metav1.ObjectMeta{Name: "podtailor"}, krewSpec{
-		Version: "v" + r.version, Homepage: homepage, ShortDescription: "Check and explain runner profiles for CI pods",
-		Description: "Lints runner profiles, explains what one does to a CI job pod,\nand shows what jobs reserve and use.\n",
-	}}
+	plugin := krewPlugin{
+		metav1.TypeMeta{APIVersion: "krew.googlecontainertools.github.com/v1alpha2", Kind: "Plugin"},
+		metav1.ObjectMeta{Name: "podtailor"},
+		krewSpec{
+			Version:          "v" + r.version,
+			Homepage:         homepage,
+			ShortDescription: "Check and explain runner profiles for CI pods",
+			Description:      "Lints runner profiles, explains what one does to a CI job pod,\nand shows what jobs reserve and use.\n",
+		},
+	}
 	for _, p := range platforms {
 		archive := r.archiveName(p)
 		plugin.Spec.Platforms = append(plugin.Spec.Platforms, krewPlatform{
-			metav1.LabelSelector{MatchLabels: map[string]string{"os": p.os, "arch": p.arch}}, address + "/" + archive, fmt.Sprintf("%x", sha256.Sum256(r.files[archive])), p.programName(),
+			metav1.LabelSelector{
+				MatchLabels: map[string]string{"os": p.os, "arch": p.arch},
+			},
+			address + "/" + archive,
+			fmt.Sprintf("%x", sha256.Sum256(r.files[archive])),
+			p.programName(),
 		})
 	}
 	r.files["podtailor.yaml"], err = yaml.Marshal(plugin)

@@ -26,7 +26,14 @@ const (
 	homepage = "https://" + module
 )
 
-var allPlatforms = []string{"linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64", "windows/amd64", "windows/arm64"}
+var allPlatforms = []string{
+	"linux/amd64",
+	"linux/arm64",
+	"darwin/amd64",
+	"darwin/arm64",
+	"windows/amd64",
+	"windows/arm64",
+}
 
 // platform is a GOOS and a GOARCH.
 type platform struct{ os, arch string }
@@ -58,7 +65,8 @@ func run(out, platformList, address string) (err error) {
 		platforms = append(platforms, platform{system, arch})
 	}
 	r := &release{files: map[string][]byte{}}
-	if r.version, err = tools.Version(); err != nil {
+	r.version, err = tools.Version()
+	if err != nil {
 		return err
 	}
 	if err := r.addManifests(); err != nil {
@@ -67,7 +75,10 @@ func run(out, platformList, address string) (err error) {
 	if err := r.addPrograms(platforms); err != nil {
 		return err
 	}
-	if err := r.addKrewManifest(platforms, cmp.Or(strings.TrimSuffix(address, "/"), homepage+"/releases/download/v"+r.version)); err != nil {
+	if err := r.addKrewManifest(
+		platforms,
+		cmp.Or(strings.TrimSuffix(address, "/"), homepage+"/releases/download/v"+r.version),
+	); err != nil {
 		return err
 	}
 	return r.write(out)
@@ -108,7 +119,10 @@ func (r *release) addPrograms(platforms []platform) error {
 		if p.os == "windows" {
 			pack = zipped
 		}
-		if r.files[r.archiveName(p)], err = pack(fstest.MapFS{p.programName(): program, "LICENSE": {Data: license, Mode: 0o644}}); err != nil {
+		r.files[r.archiveName(p)], err = pack(
+			fstest.MapFS{p.programName(): program, "LICENSE": {Data: license, Mode: 0o644}},
+		)
+		if err != nil {
 			return err
 		}
 		if p.os != "linux" {
@@ -152,9 +166,27 @@ func (r *release) build(p platform, command string) (*fstest.MapFile, error) {
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, command)
-	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w -X "+module+"/internal/version.release="+r.version, "-o", path, "./cmd/"+command)
+	build := exec.Command(
+		"go",
+		"build",
+		"-trimpath",
+		"-buildvcs=false",
+		"-ldflags=-s -w -X "+module+"/internal/version.release="+r.version,
+		"-o",
+		path,
+		"./cmd/"+command,
+	)
 	// The builder's own settings must not reach a release.
-	build.Dir, build.Env = tools.Path(), append(os.Environ(), "CGO_ENABLED=0", "GOOS="+p.os, "GOARCH="+p.arch, "GOAMD64=v1", "GOARM64=v8.0", "GOFLAGS=", "GOEXPERIMENT=")
+	build.Dir, build.Env = tools.Path(), append(
+		os.Environ(),
+		"CGO_ENABLED=0",
+		"GOOS="+p.os,
+		"GOARCH="+p.arch,
+		"GOAMD64=v1",
+		"GOARM64=v8.0",
+		"GOFLAGS=",
+		"GOEXPERIMENT=",
+	)
 	if err := tools.Run(build); err != nil {
 		return nil, err
 	}

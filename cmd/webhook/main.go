@@ -41,7 +41,8 @@ func run() int {
 	if err == nil && flags.NArg() > 0 {
 		err = fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	}
-	if err = errors.Join(err, options.Check()); err != nil {
+	err = errors.Join(err, options.Check())
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "webhook:", err)
 		return 2
 	}

@@ -28,8 +28,14 @@ func (b *bench) collector(ctx context.Context) error {
 		return err
 	}
 	// The selector matches no namespace, so that the pods are created quickly.
-	err = errors.Join(c.HelmRelease(ctx, "install", "{usage: {enabled: true, kubeletInsecureTLS: true}, webhook: {namespaceSelector: {matchLabels: {none: none}}}}"),
-		c.AddNamespace(ctx, metav1.ObjectMeta{Name: podtailor}))
+	err = errors.Join(
+		c.HelmRelease(
+			ctx,
+			"install",
+			"{usage: {enabled: true, kubeletInsecureTLS: true}, webhook: {namespaceSelector: {matchLabels: {none: none}}}}",
+		),
+		c.AddNamespace(ctx, metav1.ObjectMeta{Name: podtailor}),
+	)
 	kubelets := make([]*cluster.Kubelet, manyKubelets)
 	for i := 0; i < len(kubelets) && err == nil; i++ {
 		kubelets[i], err = c.SimulateKubelet(ctx, "node-"+strconv.Itoa(i), 80)
@@ -40,7 +46,16 @@ func (b *bench) collector(ctx context.Context) error {
 	}
 	var jobs []usage.Job
 	for i := range manyPods {
-		jobs = append(jobs, usage.Job{Namespace: podtailor, Profile: "small", Project: "acme/app", Name: "test-" + strconv.Itoa(i), Container: "build"})
+		jobs = append(
+			jobs,
+			usage.Job{
+				Namespace: podtailor,
+				Profile:   "small",
+				Project:   "acme/app",
+				Name:      "test-" + strconv.Itoa(i),
+				Container: "build",
+			},
+		)
 	}
 	err = errors.Join(storeRuns(ctx, c, jobs), repeat(clients, manyPods, func(i int) error {
 		return kubelets[i%manyKubelets].Run(ctx, gitlabPod(i), time.Now().Add(-time.Minute), 100<<20)
@@ -56,24 +71,41 @@ func (b *bench) collector(ctx context.Context) error {
 		return err
 	}
 	defer collector.End(os.Kill)
-	fmt.Printf("\nThe collector, with %d kubelets, of which %d are dead, and %d job pods of two containers\n", manyKubelets, deadKubelets, manyPods)
+	fmt.Printf(
+		"\nThe collector, with %d kubelets, of which %d are dead, and %d job pods of two containers\n",
+		manyKubelets,
+		deadKubelets,
+		manyPods,
+	)
 	return measureCollector(ctx, c, collector, kubelets[deadKubelets:])
 }
 
 func gitlabPod(i int) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: podtailor, Name: "runner-x7k2p-project-42-concurrent-" + strconv.Itoa(i), Labels: map[string]string{profiles.ProfileLabel: "small"},
+			Namespace: podtailor,
+			Name:      "runner-x7k2p-project-42-concurrent-" + strconv.Itoa(i),
+			Labels:    map[string]string{profiles.ProfileLabel: "small"},
 			Annotations: map[string]string{
 				"job.runner.gitlab.com/id": strconv.Itoa(i), "job.runner.gitlab.com/name": "test-" + strconv.Itoa(i),
 				"job.runner.gitlab.com/url": "https://gitlab.example.com/acme/app/-/jobs/" + strconv.Itoa(i),
 			},
 		},
-		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "build", Image: "golang:1"}, {Name: "helper", Image: "gitlab-runner-helper:x86_64-latest"}}},
+		Spec: corev1.PodSpec{
+			Containers: []corev1.Container{
+				{Name: "build", Image: "golang:1"},
+				{Name: "helper", Image: "gitlab-runner-helper:x86_64-latest"},
+			},
+		},
 	}
 }
 
-func measureCollector(ctx context.Context, c *cluster.Cluster, collector *cluster.Replica, live []*cluster.Kubelet) error {
+func measureCollector(
+	ctx context.Context,
+	c *cluster.Cluster,
+	collector *cluster.Replica,
+	live []*cluster.Kubelet,
+) error {
 	const ending, period = manyPods / 10, time.Minute
 	err := cluster.Await(ctx, 3*time.Minute, func() error {
 		for _, kubelet := range live {
@@ -97,7 +129,8 @@ func measureCollector(ctx context.Context, c *cluster.Cluster, collector *cluste
 	for _, kubelet := range live {
 		longest = max(longest, kubelet.LongestWait(start))
 	}
-	if err = errors.Join(err, cpuErr, writesErr, cpuAfterErr, writesAfterErr); err != nil {
+	err = errors.Join(err, cpuErr, writesErr, cpuAfterErr, writesAfterErr)
+	if err != nil {
 		return err
 	}
 	atMost("cores", (cpu-cpuBefore).Seconds()/seconds, 1)
@@ -108,12 +141,20 @@ func measureCollector(ctx context.Context, c *cluster.Cluster, collector *cluste
 	stopped, wanted := time.Now(), float64(2*ending*len(live)/manyKubelets)
 	err = cluster.Await(ctx, 5*time.Minute, func() error {
 		time.Sleep(time.Second)
-		if recorded, err := sumOf(collector, `podtailor_usage_runs_total\{measured="true".*\}`); err != nil || recorded != wanted {
+		if recorded, err := sumOf(
+			collector,
+			`podtailor_usage_runs_total\{measured="true".*\}`,
+		); err != nil ||
+			recorded != wanted {
 			return errors.Join(fmt.Errorf("%.0f runs are recorded as measured, not %.0f", recorded, wanted), err)
 		}
 		return nil
 	})
-	fmt.Printf("  all %.0f measured runs were recorded %.0f s after the last had ended\n", wanted, time.Since(stopped).Seconds())
+	fmt.Printf(
+		"  all %.0f measured runs were recorded %.0f s after the last had ended\n",
+		wanted,
+		time.Since(stopped).Seconds(),
+	)
 	peak, peakErr := process.peakMemory()
 	atMost("peak resident MiB", peak, 256)
 	return errors.Join(err, peakErr)

@@ -22,7 +22,10 @@ var guardsText string
 func (b *bench) guards(ctx context.Context) error {
 	const guarded = "guarded"
 	text := strings.ReplaceAll(profileText, "gradle-heavy", guarded) + guardsText
-	if err := errors.Join(b.AddServiceAccount(ctx, podtailor, "release"), b.Objects.Create(ctx, profileObject(guarded, text))); err != nil {
+	if err := errors.Join(
+		b.AddServiceAccount(ctx, podtailor, "release"),
+		b.Objects.Create(ctx, profileObject(guarded, text)),
+	); err != nil {
 		return err
 	}
 	return b.compareProfiles(ctx, guarded, 1.05, `"serviceAccountName":"release"`)
@@ -35,7 +38,8 @@ func (b *bench) compareProfiles(ctx context.Context, other string, target float6
 		pods := map[string]*sample{}
 		for _, name := range []string{plain, other} {
 			var err error
-			if pods[name], err = b.podUnder(ctx, pod, name, sign, name == other); err != nil {
+			pods[name], err = b.podUnder(ctx, pod, name, sign, name == other)
+			if err != nil {
 				return err
 			}
 		}
@@ -46,7 +50,13 @@ func (b *bench) compareProfiles(ctx context.Context, other string, target float6
 		if err != nil {
 			return err
 		}
-		fmt.Printf("\nPod creation p50, %s pod: %.1f ms under the plain profile, and %.1f ms under %s\n", pod.name, median(results[plain]), median(results[other]), other)
+		fmt.Printf(
+			"\nPod creation p50, %s pod: %.1f ms under the plain profile, and %.1f ms under %s\n",
+			pod.name,
+			median(results[plain]),
+			median(results[other]),
+			other,
+		)
 		atMost(other+" / plain", results.ratio(other, plain), target)
 	}
 	return nil

@@ -40,12 +40,19 @@ func (b *bench) costOfEdit(ctx context.Context, count int) (float64, error) {
 		return 0, err
 	}
 	err = repeat(clients, count*history.KeepRecords, func(i int) error {
-		record := records.Record{Version: records.Version, Profile: "p-" + strconv.Itoa(i%count), Number: int64(1 + i/count), Action: records.Delete, Time: time.Now()}
+		record := records.Record{
+			Version: records.Version,
+			Profile: "p-" + strconv.Itoa(i%count),
+			Number:  int64(1 + i/count),
+			Action:  records.Delete,
+			Time:    time.Now(),
+		}
 		object, err := record.Object(nil)
 		object.Namespace = cluster.Namespace
 		return errors.Join(err, c.Objects.Create(ctx, object))
 	})
-	if err = errors.Join(err, c.Objects.Create(ctx, profileObject("list", heavy.List("p", count, "1Gi")))); err != nil {
+	err = errors.Join(err, c.Objects.Create(ctx, profileObject("list", heavy.List("p", count, "1Gi"))))
+	if err != nil {
 		return 0, err
 	}
 	ours, _, err := startPodtailor(ctx, c)
@@ -55,7 +62,10 @@ func (b *bench) costOfEdit(ctx context.Context, count int) (float64, error) {
 	err = awaitLog(ctx, ours, `"msg":"profile changed"`, count)
 	before, beforeErr := apiServerCPU(ctx, c)
 	for edit := 2; edit < 2+edits && err == nil; edit++ {
-		err = errors.Join(c.Objects.Update(ctx, profileObject("list", heavy.List("p", count, strconv.Itoa(edit)+"Gi"))), awaitLog(ctx, ours, `"msg":"profile changed"`, edit*count))
+		err = errors.Join(
+			c.Objects.Update(ctx, profileObject("list", heavy.List("p", count, strconv.Itoa(edit)+"Gi"))),
+			awaitLog(ctx, ours, `"msg":"profile changed"`, edit*count),
+		)
 	}
 	after, afterErr := apiServerCPU(ctx, c)
 	b.clusters = b.clusters[:len(b.clusters)-1]

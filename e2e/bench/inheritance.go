@@ -21,7 +21,10 @@ import (
 // inheritance times a pod under a profile that inherits all that it has, and then an edit of a parent with many descendants.
 func (b *bench) inheritance(ctx context.Context) error {
 	const heir = "heir"
-	if err := b.Objects.Create(ctx, profileObject(heir, "[{name: middle, extends: "+profile().Name+"}, {name: heir, extends: middle}]")); err != nil {
+	if err := b.Objects.Create(
+		ctx,
+		profileObject(heir, "[{name: middle, extends: "+profile().Name+"}, {name: heir, extends: middle}]"),
+	); err != nil {
 		return err
 	}
 	if err := b.compareProfiles(ctx, heir, 1.03, `"heir@`); err != nil {
@@ -38,7 +41,16 @@ func (b *bench) inheritance(ctx context.Context) error {
 	const teams = 50
 	err = errors.Join(c.Objects.Create(ctx, parentAt(0)), repeat(clients, teams, func(team int) error {
 		name := "team-" + strconv.Itoa(team)
-		return c.Objects.Create(ctx, profileObject(name, heavy.Lines(manyProfiles/teams, "- {name: "+name+"-%d, extends: parent, env: {TEAM: a}, tolerations: [{key: team}]}\n")))
+		return c.Objects.Create(
+			ctx,
+			profileObject(
+				name,
+				heavy.Lines(
+					manyProfiles/teams,
+					"- {name: "+name+"-%d, extends: parent, env: {TEAM: a}, tolerations: [{key: team}]}\n",
+				),
+			),
+		)
 	}))
 	if err != nil {
 		return err
@@ -48,7 +60,10 @@ func (b *bench) inheritance(ctx context.Context) error {
 }
 
 func parentAt(edit int) *corev1.ConfigMap {
-	return profileObject("parent", strings.Replace(profileText, "gradle-heavy", "parent", 1)+"default_image: edit-"+strconv.Itoa(edit)+"\n")
+	return profileObject(
+		"parent",
+		strings.Replace(profileText, "gradle-heavy", "parent", 1)+"default_image: edit-"+strconv.Itoa(edit)+"\n",
+	)
 }
 
 func editParent(ctx context.Context, c *cluster.Cluster, descendant string) error {
@@ -60,10 +75,21 @@ func editParent(ctx context.Context, c *cluster.Cluster, descendant string) erro
 	awaitEdit := func(edit int) error {
 		return cluster.Await(ctx, time.Minute, func() error {
 			pod := &corev1.Pod{
-				ObjectMeta: metav1.ObjectMeta{Name: "job", Namespace: podtailor, Labels: map[string]string{profiles.ProfileLabel: descendant}},
-				Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "job", Image: profiles.PlaceholderImage}}},
+				ObjectMeta: metav1.ObjectMeta{
+					Name:      "job",
+					Namespace: podtailor,
+					Labels:    map[string]string{profiles.ProfileLabel: descendant},
+				},
+				Spec: corev1.PodSpec{
+					Containers: []corev1.Container{{Name: "job", Image: profiles.PlaceholderImage}},
+				},
 			}
-			if err := c.Objects.Create(ctx, pod, client.DryRunAll); err != nil || pod.Spec.Containers[0].Image == "edit-"+strconv.Itoa(edit) {
+			if err := c.Objects.Create(
+				ctx,
+				pod,
+				client.DryRunAll,
+			); err != nil ||
+				pod.Spec.Containers[0].Image == "edit-"+strconv.Itoa(edit) {
 				return err
 			}
 			return errors.New("the edit is not live")

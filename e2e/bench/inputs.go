@@ -44,28 +44,70 @@ func dryRun(object client.Object) func(context.Context, *cluster.Cluster) error 
 }
 
 func costlyInputs() []input {
-	aliases, ones, fewerOnes := profileObject("aliases", ""), profileObject("ones", heavy.Ones(500_000)), profileObject("ones", heavy.Ones(149_000))
-	inJSON, emptyKeys := profileObject("json", heavy.JSONList(6500, "")), profileObject("keys", strings.Repeat("?\n", 149_000))
+	aliases, ones, fewerOnes := profileObject(
+		"aliases",
+		"",
+	), profileObject(
+		"ones",
+		heavy.Ones(500_000),
+	), profileObject(
+		"ones",
+		heavy.Ones(149_000),
+	)
+	inJSON, emptyKeys := profileObject(
+		"json",
+		heavy.JSONList(6500, ""),
+	), profileObject(
+		"keys",
+		strings.Repeat("?\n", 149_000),
+	)
 	quotes := profileObject("quotes", heavy.Quotes())
 	aliases.Data = heavy.Aliases()
-	list, env := profileObject("list", heavy.List("list", 5000, "8Gi")), profileObject("env", "name: env\nenv:\n"+heavy.Lines(85_000, " V%d: a\n"))
+	list, env := profileObject(
+		"list",
+		heavy.List("list", 5000, "8Gi"),
+	), profileObject(
+		"env",
+		"name: env\nenv:\n"+heavy.Lines(85_000, " V%d: a\n"),
+	)
 	variable := []*corev1.ConfigMap{profileObject("variable", "name: variable\n"+heavy.LargeVariable())}
 	pod := func(containers int) func(context.Context, *cluster.Cluster) error {
 		return dryRun(&corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: podtailor, Labels: map[string]string{profiles.ProfileLabel: "variable"}},
-			Spec:       corev1.PodSpec{Containers: heavy.Containers(containers)},
+			ObjectMeta: metav1.ObjectMeta{
+				Namespace: podtailor,
+				Labels:    map[string]string{profiles.ProfileLabel: "variable"},
+			},
+			Spec: corev1.PodSpec{Containers: heavy.Containers(containers)},
 		})
 	}
 	var unrelated []*corev1.ConfigMap
 	for i, text := 0, strings.Repeat("x", 1_000_000); i < 150; i++ {
-		unrelated = append(unrelated, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "other-" + strconv.Itoa(i)}, Data: map[string]string{"a": text}})
+		unrelated = append(
+			unrelated,
+			&corev1.ConfigMap{
+				ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "other-" + strconv.Itoa(i)},
+				Data:       map[string]string{"a": text},
+			},
+		)
 	}
 	return []input{
-		{"20 keys of 230 profiles that alias 1,000 variables", []*corev1.ConfigMap{aliases}, dryRun(aliases), 1, "past the limit of 16 MiB"},
+		{
+			"20 keys of 230 profiles that alias 1,000 variables",
+			[]*corev1.ConfigMap{aliases},
+			dryRun(aliases),
+			1,
+			"past the limit of 16 MiB",
+		},
 		{"a 100 KB variable for 1,000 containers", variable, pod(1000), 1, "past the limit of 4 MiB"},
 		{"the same for 12 containers, 16 pods at once", variable, pod(12), 16, ""},
 		{"a 1 MB key, [1,1,...]", []*corev1.ConfigMap{ones}, dryRun(ones), 1, "the limit of 150000"},
-		{"the same, short enough to reach the parser", []*corev1.ConfigMap{fewerOnes}, dryRun(fewerOnes), 1, "the limit of 50000"},
+		{
+			"the same, short enough to reach the parser",
+			[]*corev1.ConfigMap{fewerOnes},
+			dryRun(fewerOnes),
+			1,
+			"the limit of 50000",
+		},
 		{"1 MB of quotes in brackets", []*corev1.ConfigMap{quotes}, dryRun(quotes), 1, "the limit of 50000"},
 		{"as many empty keys as are parsed", []*corev1.ConfigMap{emptyKeys}, dryRun(emptyKeys), 1, "unknown field"},
 		{"a valid 1 MB list in JSON", []*corev1.ConfigMap{inJSON}, dryRun(inJSON), 1, ""},
@@ -80,7 +122,10 @@ func (b *bench) inputs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(c.Install(ctx, c.Service.Port()), c.AddNamespace(ctx, metav1.ObjectMeta{Name: podtailor})); err != nil {
+	if err := errors.Join(
+		c.Install(ctx, c.Service.Port()),
+		c.AddNamespace(ctx, metav1.ObjectMeta{Name: podtailor}),
+	); err != nil {
 		return err
 	}
 	fmt.Println("\nCostly inputs: peak resident MiB")
@@ -121,12 +166,28 @@ func (in input) measure(ctx context.Context, c *cluster.Cluster) (err error) {
 	answered := time.Since(start)
 	err = errors.Join(err, awaitHistory(ctx, replica))
 	peak, peakErr := ours.peakMemory()
-	atMost(fmt.Sprintf("%s (ready in %.1f s, answered in %.2f s, %d KiB of log)", in.name, ready.Seconds(), answered.Seconds(), len(ours.Log())>>10), peak, mostMiB)
+	atMost(
+		fmt.Sprintf(
+			"%s (ready in %.1f s, answered in %.2f s, %d KiB of log)",
+			in.name,
+			ready.Seconds(),
+			answered.Seconds(),
+			len(ours.Log())>>10,
+		),
+		peak,
+		mostMiB,
+	)
 	ours.End(os.Kill)
 	for _, object := range in.stored {
 		err = errors.Join(err, c.Objects.Delete(ctx, object))
 	}
-	return errors.Join(err, peakErr, c.Client.AppsV1().ControllerRevisions(cluster.Namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}))
+	return errors.Join(
+		err,
+		peakErr,
+		c.Client.AppsV1().
+			ControllerRevisions(cluster.Namespace).
+			DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}),
+	)
 }
 
 func awaitHistory(ctx context.Context, replica *cluster.Replica) error {
@@ -142,14 +203,24 @@ func awaitHistory(ctx context.Context, replica *cluster.Replica) error {
 
 func lintLockFile(ctx context.Context, dir string) error {
 	dir = filepath.Join(dir, "lint")
-	err := errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(filepath.Join(dir, "package-lock.json"), []byte(heavy.LockFile()), 0o600),
-		os.WriteFile(filepath.Join(dir, "profile.yaml"), []byte(profileText), 0o600))
+	err := errors.Join(
+		os.Mkdir(dir, 0o700),
+		os.WriteFile(filepath.Join(dir, "package-lock.json"), []byte(heavy.LockFile()), 0o600),
+		os.WriteFile(filepath.Join(dir, "profile.yaml"), []byte(profileText), 0o600),
+	)
 	if err != nil {
 		return err
 	}
 	// A child's peak counts its parent's memory before exec, so a small shell is the parent.
-	lint := exec.CommandContext(ctx, "sh", "-c", `"$0" lint --strict "$1" "$2" & exec 3>"$2"; grep VmHWM /proc/$!/status; exec 3>&-; wait $!`,
-		tools.Path("bin", "podtailor"), dir, filepath.Join(dir, ".last"))
+	lint := exec.CommandContext(
+		ctx,
+		"sh",
+		"-c",
+		`"$0" lint --strict "$1" "$2" & exec 3>"$2"; grep VmHWM /proc/$!/status; exec 3>&-; wait $!`,
+		tools.Path("bin", "podtailor"),
+		dir,
+		filepath.Join(dir, ".last"),
+	)
 	// lint opens the pipe once it has read the folder, which lets the shell look at it before it ends.
 	if err := syscall.Mkfifo(filepath.Join(dir, ".last"), 0o600); err != nil {
 		return err

@@ -26,7 +26,11 @@ var (
 	//go:embed native-policy.yaml
 	nativePolicy string
 
-	only     = flag.String("only", "latency,throughput,cpu,memory,guards,inheritance,scale,inputs,history,replay,auto,collector", "the measures to take")
+	only = flag.String(
+		"only",
+		"latency,throughput,cpu,memory,guards,inheritance,scale,inputs,history,replay,auto,collector",
+		"the measures to take",
+	)
 	effort   = flag.Float64("effort", 1, "scales the number of rounds")
 	runsFile = flag.String("runs", "", "a CSV `file` of runs, for the replay")
 	pprof    = flag.String("pprof", "0", "a loopback `address` for podtailor's profiler")
@@ -58,7 +62,13 @@ func main() {
 func run(ctx context.Context) (err error) {
 	cpus, _ := os.ReadFile("/proc/cpuinfo") // The model is only a label.
 	model := regexp.MustCompile(`model name\s*: .*`).Find(cpus)
-	fmt.Printf("%d cores,%s; %s; Kubernetes %s\n", runtime.NumCPU(), model[bytes.IndexByte(model, ':')+1:], runtime.Version(), tools.KubernetesVersion())
+	fmt.Printf(
+		"%d cores,%s; %s; Kubernetes %s\n",
+		runtime.NumCPU(),
+		model[bytes.IndexByte(model, ':')+1:],
+		runtime.Version(),
+		tools.KubernetesVersion(),
+	)
 
 	b := &bench{}
 	defer func() { err = errors.Join(err, b.stop()) }()

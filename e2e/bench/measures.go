@@ -72,7 +72,14 @@ func atLeast(what string, figure, target float64) {
 }
 
 func verdict(what string, figure float64, bound string, target float64, met bool) {
-	fmt.Printf("  => %s: %.2f (target: %s %g) %s\n", what, figure, bound, target, map[bool]string{true: "met", false: "MISSED"}[met])
+	fmt.Printf(
+		"  => %s: %.2f (target: %s %g) %s\n",
+		what,
+		figure,
+		bound,
+		target,
+		map[bool]string{true: "met", false: "MISSED"}[met],
+	)
 }
 
 // timeCreates returns the seconds that a run of creates takes.
@@ -123,7 +130,11 @@ func (b *bench) cpu(ctx context.Context) error {
 	for _, pod := range b.samples {
 		// Each run must be long enough to include its share of garbage collection.
 		counts := map[string]int{floor: 600, podtailor: 600, textbook: 45}
-		results, err := interleave(webhooks, 11, func(arm string) (float64, error) { return b.servers[arm].cpuPerPod(ctx, pod, counts[arm]/pod.cost) })
+		results, err := interleave(
+			webhooks,
+			11,
+			func(arm string) (float64, error) { return b.servers[arm].cpuPerPod(ctx, pod, counts[arm]/pod.cost) },
+		)
 		if err != nil {
 			return err
 		}
@@ -138,7 +149,11 @@ func (b *bench) memory(ctx context.Context) error {
 	peaks := map[string]float64{}
 	for _, arm := range webhooks {
 		count := map[string]int{floor: 2000, podtailor: 2000, textbook: 200}[arm]
-		err := repeat(clients, count, func(i int) error { return b.servers[arm].admit(ctx, b.samples[i*len(b.samples)/count]) })
+		err := repeat(
+			clients,
+			count,
+			func(i int) error { return b.servers[arm].admit(ctx, b.samples[i*len(b.samples)/count]) },
+		)
 		if err == nil {
 			peaks[arm], err = b.servers[arm].peakMemory()
 		}

@@ -53,7 +53,9 @@ func replay(rest string) http.HandlerFunc {
 		_, _ = io.ReadFull(r.Body, head[:])
 		_, _ = io.Copy(io.Discard, r.Body)
 		at := bytes.Index(head[:], []byte(key)) + len(key)
-		body := `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"` + string(head[at:at+uidLength]) + `","allowed":true` + rest + "}}"
+		body := `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"` + string(
+			head[at:at+uidLength],
+		) + `","allowed":true` + rest + "}}"
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 		_, _ = io.WriteString(w, body)
@@ -65,18 +67,21 @@ func replay(rest string) http.HandlerFunc {
 func registerTextbook(server webhook.Server) {
 	decoder, wanted := admission.NewDecoder(scheme.Scheme), profile()
 	hook := func(decide func(admission.Request, *corev1.Pod) admission.Response) http.Handler {
-		return &admission.Webhook{Handler: admission.HandlerFunc(func(_ context.Context, request admission.Request) admission.Response {
-			pod := &corev1.Pod{}
-			if err := decoder.Decode(request, pod); err != nil {
-				return admission.Errored(http.StatusBadRequest, err)
-			}
-			return decide(request, pod)
-		})}
+		return &admission.Webhook{
+			Handler: admission.HandlerFunc(func(_ context.Context, request admission.Request) admission.Response {
+				pod := &corev1.Pod{}
+				if err := decoder.Decode(request, pod); err != nil {
+					return admission.Errored(http.StatusBadRequest, err)
+				}
+				return decide(request, pod)
+			}),
+		}
 	}
 	server.Register(mutatePath, hook(func(request admission.Request, pod *corev1.Pod) admission.Response {
 		_, err := mutate.Apply(pod, mutate.Input{Profile: wanted})
 		shaped, encodeErr := json.Marshal(pod)
-		if err = errors.Join(err, encodeErr); err != nil {
+		err = errors.Join(err, encodeErr)
+		if err != nil {
 			return admission.Errored(http.StatusInternalServerError, err)
 		}
 		return admission.PatchResponseFromRaw(request.Object.Raw, shaped)

@@ -30,18 +30,32 @@ func (b *bench) scale(ctx context.Context) error {
 		return err
 	}
 	// The captured reviews name the floor's namespace.
-	if err := errors.Join(large.AddNamespace(ctx, metav1.ObjectMeta{Name: floor}), large.AddNamespace(ctx, metav1.ObjectMeta{Name: cluster.Namespace})); err != nil {
+	if err := errors.Join(
+		large.AddNamespace(ctx, metav1.ObjectMeta{Name: floor}),
+		large.AddNamespace(ctx, metav1.ObjectMeta{Name: cluster.Namespace}),
+	); err != nil {
 		return err
 	}
 	err = repeat(clients, manyProfiles+manyNamespaces, func(i int) error {
 		name := "gradle-heavy" + strings.TrimPrefix("-"+strconv.Itoa(i), "-0")
 		if i < manyProfiles {
-			return large.Objects.Create(ctx, profileObject(name, strings.Replace(profileText, "name: gradle-heavy", "name: "+name, 1)))
+			return large.Objects.Create(
+				ctx,
+				profileObject(name, strings.Replace(profileText, "name: gradle-heavy", "name: "+name, 1)),
+			)
 		}
 		return large.Objects.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	})
 	// The selector matches no namespace, so that the pods below are created quickly.
-	if err = errors.Join(err, large.HelmRelease(ctx, "install", "{prune: {enabled: true}, webhook: {namespaceSelector: {matchLabels: {none: none}}}}")); err != nil {
+	err = errors.Join(
+		err,
+		large.HelmRelease(
+			ctx,
+			"install",
+			"{prune: {enabled: true}, webhook: {namespaceSelector: {matchLabels: {none: none}}}}",
+		),
+	)
+	if err != nil {
 		return err
 	}
 	fmt.Printf("\n%d profiles and %d namespaces\n", manyProfiles, manyNamespaces)
@@ -67,7 +81,11 @@ func (b *bench) manyProfiles(ctx context.Context, large *cluster.Cluster) error 
 	servers := map[string]*server{"large": ours, "small": b.servers[podtailor]}
 	for _, pod := range b.samples {
 		// Long runs, because a larger heap is collected less often but at greater cost.
-		results, err := interleave([]string{"large", "small"}, 9, func(arm string) (float64, error) { return servers[arm].cpuPerPod(ctx, pod, 2400/pod.cost) })
+		results, err := interleave(
+			[]string{"large", "small"},
+			9,
+			func(arm string) (float64, error) { return servers[arm].cpuPerPod(ctx, pod, 2400/pod.cost) },
+		)
 		if err != nil {
 			return err
 		}
@@ -80,7 +98,11 @@ func (b *bench) manyProfiles(ctx context.Context, large *cluster.Cluster) error 
 		return count
 	}
 	before := parsed()
-	err = errors.Join(err, large.Objects.Update(ctx, profileObject("gradle-heavy-1", "name: gradle-heavy-1")), awaitLog(ctx, ours, "runner_profile.update", 1))
+	err = errors.Join(
+		err,
+		large.Objects.Update(ctx, profileObject("gradle-heavy-1", "name: gradle-heavy-1")),
+		awaitLog(ctx, ours, "runner_profile.update", 1),
+	)
 	atMost("objects parsed for one edit", parsed()-before, 1)
 	peak, peakErr := ours.peakMemory()
 	fmt.Printf("  peak resident memory: %.0f MiB\n", peak)
@@ -90,10 +112,23 @@ func (b *bench) manyProfiles(ctx context.Context, large *cluster.Cluster) error 
 func (b *bench) manyPods(ctx context.Context, large *cluster.Cluster) error {
 	pod := b.samples[0].json
 	err := repeat(clients, manyPods, func(i int) error {
-		return large.Client.CoreV1().RESTClient().Post().Namespace(floor).Resource("pods").SetHeader("Content-Type", "application/json").
-			Body(bytes.Replace(pod, []byte("x7k2p"), []byte(strconv.Itoa(i)), 1)).Do(ctx).Error()
+		return large.Client.CoreV1().
+			RESTClient().
+			Post().
+			Namespace(floor).
+			Resource("pods").
+			SetHeader("Content-Type", "application/json").
+			Body(bytes.Replace(pod, []byte("x7k2p"), []byte(strconv.Itoa(i)), 1)).
+			Do(ctx).
+			Error()
 	})
-	err = errors.Join(err, large.Apply(ctx, "apiVersion: v1\nkind: Namespace\nmetadata: {name: "+floor+", annotations: {gocdnext.io/prune-after: 7d}}"))
+	err = errors.Join(
+		err,
+		large.Apply(
+			ctx,
+			"apiVersion: v1\nkind: Namespace\nmetadata: {name: "+floor+", annotations: {gocdnext.io/prune-after: 7d}}",
+		),
+	)
 	if err != nil {
 		return err
 	}
@@ -111,8 +146,13 @@ func (b *bench) manyPods(ctx context.Context, large *cluster.Cluster) error {
 func withinChartsLimit(ctx context.Context, c *cluster.Cluster, ours *server) error {
 	peak, peakErr := ours.peakMemory()
 	deployment, err := c.Client.AppsV1().Deployments(cluster.Namespace).Get(ctx, kube.AppName, metav1.GetOptions{})
-	if err = errors.Join(err, peakErr); err == nil {
-		atMost("peak resident MiB, against the chart's limit", peak, float64(deployment.Spec.Template.Spec.Containers[0].Resources.Limits.Memory().Value()>>20))
+	err = errors.Join(err, peakErr)
+	if err == nil {
+		atMost(
+			"peak resident MiB, against the chart's limit",
+			peak,
+			float64(deployment.Spec.Template.Spec.Containers[0].Resources.Limits.Memory().Value()>>20),
+		)
 	}
 	return err
 }

@@ -45,11 +45,17 @@ func startPodtailor(ctx context.Context, c *cluster.Cluster, args ...string) (*s
 	if err != nil {
 		return nil, nil, err
 	}
-	configuration, err := c.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(ctx, podtailor, metav1.GetOptions{})
+	configuration, err := c.Client.AdmissionregistrationV1().
+		MutatingWebhookConfigurations().
+		Get(ctx, podtailor, metav1.GetOptions{})
 	if err != nil {
 		return nil, nil, err
 	}
-	return &server{replica.Process, replica.WebhookAddress, trusting(configuration.Webhooks[0].ClientConfig.CABundle)}, replica, nil
+	return &server{
+		replica.Process,
+		replica.WebhookAddress,
+		trusting(configuration.Webhooks[0].ClientConfig.CABundle),
+	}, replica, nil
 }
 
 func (s *server) post(ctx context.Context, path string, review []byte) ([]byte, error) {
@@ -73,7 +79,8 @@ func (s *server) admit(ctx context.Context, pod *sample) error {
 		if err != nil {
 			return err
 		}
-		if !bytes.Contains(answer, []byte(`"allowed":true`)) || path == mutatePath && !bytes.Contains(answer, []byte(`"patch"`)) {
+		if !bytes.Contains(answer, []byte(`"allowed":true`)) ||
+			path == mutatePath && !bytes.Contains(answer, []byte(`"patch"`)) {
 			return fmt.Errorf("%s answered %.300s", path, answer)
 		}
 	}

@@ -84,27 +84,38 @@ func (b *bench) startCluster(ctx context.Context) (*cluster.Cluster, error) {
 
 func profileObject(name, text string) *corev1.ConfigMap {
 	return &corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: name, Labels: map[string]string{profiles.SourceLabel: "true"}},
-		Data:       map[string]string{"profile.yaml": text},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: cluster.Namespace,
+			Name:      name,
+			Labels:    map[string]string{profiles.SourceLabel: "true"},
+		},
+		Data: map[string]string{"profile.yaml": text},
 	}
 }
 
 func (b *bench) setUp(ctx context.Context) (err error) {
 	for _, s := range []*sample{{name: "10 KB", file: "pod.json", cost: 1}, {name: "97 KB", file: "pod-10x.json", cost: 3}} {
-		if s.json, err = os.ReadFile(tools.Path("testdata", "bench", s.file)); err != nil {
+		s.json, err = os.ReadFile(tools.Path("testdata", "bench", s.file))
+		if err != nil {
 			return err
 		}
 		b.samples = append(b.samples, s)
 	}
-	if b.Cluster, err = b.startCluster(ctx); err != nil {
+	b.Cluster, err = b.startCluster(ctx)
+	if err != nil {
 		return err
 	}
 	for _, arm := range arms {
 		err = errors.Join(err, b.AddNamespace(ctx, metav1.ObjectMeta{Name: arm}))
 	}
 	address, addressErr := cluster.FreeAddress()
-	err = errors.Join(err, addressErr, b.Install(ctx, portOf(address)), b.Objects.Create(ctx, profileObject("gradle-heavy", profileText)),
-		b.Apply(ctx, strings.ReplaceAll(nativePolicy, "REVISION", profile().Revision())))
+	err = errors.Join(
+		err,
+		addressErr,
+		b.Install(ctx, portOf(address)),
+		b.Objects.Create(ctx, profileObject("gradle-heavy", profileText)),
+		b.Apply(ctx, strings.ReplaceAll(nativePolicy, "REVISION", profile().Revision())),
+	)
 	if err != nil {
 		return err
 	}
@@ -128,8 +139,12 @@ func (b *bench) startPeers(ctx context.Context) error {
 		return err
 	}
 	self, err := os.Executable()
-	err = errors.Join(err, os.WriteFile(filepath.Join(b.Dir, "tls.crt"), certificate, 0o600), os.WriteFile(filepath.Join(b.Dir, "tls.key"), key, 0o600),
-		b.register(ctx, podtailor, b.servers[podtailor].address, nil))
+	err = errors.Join(
+		err,
+		os.WriteFile(filepath.Join(b.Dir, "tls.crt"), certificate, 0o600),
+		os.WriteFile(filepath.Join(b.Dir, "tls.key"), key, 0o600),
+		b.register(ctx, podtailor, b.servers[podtailor].address, nil),
+	)
 	if err == nil {
 		err = b.capture(ctx, certificate, key)
 	}
@@ -138,7 +153,8 @@ func (b *bench) startPeers(ctx context.Context) error {
 			return err
 		}
 		s := &server{}
-		if s.address, err = cluster.FreeAddress(); err != nil {
+		s.address, err = cluster.FreeAddress()
+		if err != nil {
 			return err
 		}
 		s.Process, err = b.Run(self, "--serve", peer, s.address, b.Dir)
@@ -153,11 +169,18 @@ func (b *bench) register(ctx context.Context, arm, address string, bundle []byte
 	var mutating registrationv1.MutatingWebhookConfiguration
 	var validating registrationv1.ValidatingWebhookConfiguration
 	shipped := client.ObjectKey{Name: podtailor}
-	if err := errors.Join(b.Objects.Get(ctx, shipped, &mutating), b.Objects.Get(ctx, shipped, &validating)); err != nil {
+	if err := errors.Join(
+		b.Objects.Get(ctx, shipped, &mutating),
+		b.Objects.Get(ctx, shipped, &validating),
+	); err != nil {
 		return err
 	}
 	point := func(config *registrationv1.WebhookClientConfig, selector *metav1.LabelSelector) {
-		selector.MatchLabels, config.Service.Port = map[string]string{corev1.LabelMetadataName: arm}, new(int32(portOf(address)))
+		selector.MatchLabels, config.Service.Port = map[string]string{
+			corev1.LabelMetadataName: arm,
+		}, new(
+			int32(portOf(address)),
+		)
 		if bundle != nil {
 			config.CABundle = bundle
 		}
@@ -198,7 +221,8 @@ func (b *bench) capture(ctx context.Context, certificate, key []byte) error {
 		var review admissionv1.AdmissionReview
 		mu.Lock()
 		defer mu.Unlock()
-		if reviews[r.URL.Path] = body; json.Unmarshal(answer, &review) == nil && review.Response.Patch != nil {
+		reviews[r.URL.Path] = body
+		if json.Unmarshal(answer, &review) == nil && review.Response.Patch != nil {
 			patch = review.Response.Patch
 		}
 		_, _ = w.Write(answer)
@@ -243,20 +267,37 @@ func (b *bench) checkArms(ctx context.Context) error {
 		for _, arm := range arms {
 			raw, err := b.create(ctx, arm, s.json)
 			var pod corev1.Pod
-			if err = errors.Join(err, json.Unmarshal(raw, &pod)); err != nil {
+			err = errors.Join(err, json.Unmarshal(raw, &pod))
+			if err != nil {
 				return fmt.Errorf("%s: %w", arm, err)
 			}
-			result, _ := json.Marshal(corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations}, Spec: pod.Spec})
+			result, _ := json.Marshal(
+				corev1.PodTemplateSpec{
+					ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels, Annotations: pod.Annotations},
+					Spec:       pod.Spec,
+				},
+			)
 			results[arm] = tokenName.ReplaceAllString(string(result), "token")
 
-			_, err = b.create(ctx, arm, bytes.Replace(s.json, []byte(`"cpu":"2"}`), []byte(`"cpu":"9"},"limits":{"cpu":"9"}`), 1))
-			if refused := err != nil && strings.Contains(err.Error(), "exceeds profile max_cpu"); !refused && arm != none && arm != floor {
+			_, err = b.create(
+				ctx,
+				arm,
+				bytes.Replace(s.json, []byte(`"cpu":"2"}`), []byte(`"cpu":"9"},"limits":{"cpu":"9"}`), 1),
+			)
+			if refused := err != nil &&
+				strings.Contains(err.Error(), "exceeds profile max_cpu"); !refused && arm != none &&
+				arm != floor {
 				return errors.Join(fmt.Errorf("%s did not refuse a pod over the cap", arm), err)
 			}
 		}
 		for _, arm := range arms {
 			if (results[arm] == results[podtailor]) == (arm == none) {
-				return fmt.Errorf("%s does not give the %s pod that it should:\n%s", arm, s.name, diff.Diff(results[podtailor], results[arm]))
+				return fmt.Errorf(
+					"%s does not give the %s pod that it should:\n%s",
+					arm,
+					s.name,
+					diff.Diff(results[podtailor], results[arm]),
+				)
 			}
 		}
 	}

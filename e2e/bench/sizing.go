@@ -34,10 +34,15 @@ func replayRuns(ctx context.Context) error {
 	command.Stderr = os.Stderr
 	output, err := command.Output()
 	var r report.Replayed
-	if err = errors.Join(err, json.Unmarshal(output, &r)); err != nil {
+	err = errors.Join(err, json.Unmarshal(output, &r))
+	if err != nil {
 		return err
 	}
-	fmt.Printf("\nReplay of %d runs, which reserved %.2f times the memory that they used\n", r.Auto.Runs, r.AsRequested.ReservedOverUsed)
+	fmt.Printf(
+		"\nReplay of %d runs, which reserved %.2f times the memory that they used\n",
+		r.Auto.Runs,
+		r.AsRequested.ReservedOverUsed,
+	)
 	atMost("reserved / used under sizing: auto", math.Round(100*r.Auto.ReservedOverUsed)/100, 1.72)
 	atMost("percent of runs over their request", 100*float64(r.Auto.OverRequest)/float64(r.Auto.Measured), 3.3)
 	atMost("runs killed", float64(r.Auto.OOMKills), 0)
@@ -51,17 +56,40 @@ func (b *bench) auto(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(c.HelmRelease(ctx, "install", "{usage: {enabled: true}, webhook: {namespaceSelector: {matchLabels: {none: none}}}}"),
-		c.AddNamespace(ctx, metav1.ObjectMeta{Name: podtailor}), c.Objects.Create(ctx, profileObject("plain", profileText)),
-		c.Objects.Create(ctx, profileObject(auto, strings.ReplaceAll(profileText, "gradle-heavy", auto)+"sizing: auto\n")))
+	err = errors.Join(
+		c.HelmRelease(
+			ctx,
+			"install",
+			"{usage: {enabled: true}, webhook: {namespaceSelector: {matchLabels: {none: none}}}}",
+		),
+		c.AddNamespace(
+			ctx,
+			metav1.ObjectMeta{Name: podtailor},
+		),
+		c.Objects.Create(ctx, profileObject("plain", profileText)),
+		c.Objects.Create(
+			ctx,
+			profileObject(auto, strings.ReplaceAll(profileText, "gradle-heavy", auto)+"sizing: auto\n"),
+		),
+	)
 	if err != nil {
 		return err
 	}
 	jobs, err := b.jobsOfSamples(auto)
 	for i := 0; len(jobs) < knownJobs; i++ {
-		jobs = append(jobs, usage.Job{Namespace: podtailor, Profile: auto, Project: "acme/app-" + strconv.Itoa(i%500), Name: "test-" + strconv.Itoa(i), Container: "build"})
+		jobs = append(
+			jobs,
+			usage.Job{
+				Namespace: podtailor,
+				Profile:   auto,
+				Project:   "acme/app-" + strconv.Itoa(i%500),
+				Name:      "test-" + strconv.Itoa(i),
+				Container: "build",
+			},
+		)
 	}
-	if err = errors.Join(err, storeRuns(ctx, c, jobs)); err != nil {
+	err = errors.Join(err, storeRuns(ctx, c, jobs))
+	if err != nil {
 		return err
 	}
 	ours, replica, err := startPodtailor(ctx, c, "--leader-elect=false")
@@ -74,7 +102,14 @@ func (b *bench) auto(ctx context.Context) error {
 		return err
 	}
 	const learnt = `"memory":"110Mi"`
-	if err := errors.Join(awaitHistory(ctx, replica), cluster.Await(ctx, time.Minute, func() error { _, err := own.podUnder(ctx, b.samples[0], auto, learnt, true); return err })); err != nil {
+	if err := errors.Join(
+		awaitHistory(ctx, replica),
+		cluster.Await(
+			ctx,
+			time.Minute,
+			func() error { _, err := own.podUnder(ctx, b.samples[0], auto, learnt, true); return err },
+		),
+	); err != nil {
 		return err
 	}
 	fmt.Printf("\n%d known jobs, each with %d runs\n", knownJobs, sizing.KeepRuns)
@@ -85,7 +120,11 @@ func (b *bench) auto(ctx context.Context) error {
 	// The server renews its watches and checks its certificate whatever it is asked.
 	time.Sleep(time.Since(start))
 	idle, idleErr := requestsOf(replica, "")
-	fmt.Printf("  the server's calls to the API server: %.0f during those creations, and %.0f in as long a time with none\n", busy-before, idle-busy)
+	fmt.Printf(
+		"  the server's calls to the API server: %.0f during those creations, and %.0f in as long a time with none\n",
+		busy-before,
+		idle-busy,
+	)
 	return errors.Join(err, busyErr, idleErr, withinChartsLimit(ctx, c, ours))
 }
 
@@ -93,7 +132,8 @@ func (b *bench) jobsOfSamples(profile string) (jobs []usage.Job, err error) {
 	for _, s := range b.samples {
 		var pod corev1.Pod
 		encoded, err := asSharedFleetSends(s.json, profile)
-		if err = errors.Join(err, json.Unmarshal(encoded, &pod)); err != nil {
+		err = errors.Join(err, json.Unmarshal(encoded, &pod))
+		if err != nil {
 			return nil, err
 		}
 		layout, err := runners.Detect(&pod, runners.OwnersOf(&pod))
@@ -113,14 +153,22 @@ func storeRuns(ctx context.Context, c *cluster.Cluster, jobs []usage.Job) error 
 		entry := &ledger.Entry{Job: job, Role: "job"}
 		for i := range sizing.KeepRuns {
 			entry.Add(usage.Run{
-				Serial: random.Uint32(), Start: time.Now().Add(-time.Duration(i+1) * time.Hour), Seconds: float64(60 + random.IntN(600)),
-				MemRequest: 4 << 30, MemLimit: 8 << 30, MemPeak: min(100<<20, random.Int64N(200<<20)), CPURequest: 2, CPUSeconds: 60 * random.Float64(),
+				Serial:     random.Uint32(),
+				Start:      time.Now().Add(-time.Duration(i+1) * time.Hour),
+				Seconds:    float64(60 + random.IntN(600)),
+				MemRequest: 4 << 30,
+				MemLimit:   8 << 30,
+				MemPeak:    min(100<<20, random.Int64N(200<<20)),
+				CPURequest: 2,
+				CPUSeconds: 60 * random.Float64(),
 			})
 		}
 		pages[ledger.PageOf(job.ID())] = append(pages[ledger.PageOf(job.ID())], entry)
 	}
 	return repeat(clients, ledger.Pages+1, func(i int) error {
-		object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ledger.NamespaceFor(cluster.Namespace), Name: ledger.StatusName}}
+		object := &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: ledger.NamespaceFor(cluster.Namespace), Name: ledger.StatusName},
+		}
 		if i < ledger.Pages {
 			object.Name = ledger.PageName(i)
 			pages[i].Encode(object)

@@ -26,7 +26,8 @@ import (
 // Connect makes the clients. A Cluster that is connected, but was not started, serves for the methods of this file and of objects.go.
 func (c *Cluster) Connect(config *rest.Config) (err error) {
 	c.Config, config.WarningHandler = config, rest.NoWarnings{}
-	if c.Client, err = kubernetes.NewForConfig(config); err == nil {
+	c.Client, err = kubernetes.NewForConfig(config)
+	if err == nil {
 		c.Objects, err = client.New(config, client.Options{})
 	}
 	return err
@@ -45,8 +46,17 @@ func WriteKubeconfig(path, server string, ca []byte, token string) error {
 // Environment points kubectl, Helm and podtailor at the cluster, and keeps their caches in Dir.
 func (c *Cluster) Environment() []string {
 	// A variable such as HELM_KUBEAPISERVER would send Helm to the user's own cluster.
-	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "HELM_") })
-	return append(inherited, "KUBECONFIG="+c.Kubeconfig, "KUBECACHEDIR="+c.Dir, "HELM_CACHE_HOME="+c.Dir, "HELM_PLUGINS="+filepath.Join(c.Dir, "plugins"))
+	inherited := slices.DeleteFunc(
+		os.Environ(),
+		func(variable string) bool { return strings.HasPrefix(variable, "HELM_") },
+	)
+	return append(
+		inherited,
+		"KUBECONFIG="+c.Kubeconfig,
+		"KUBECACHEDIR="+c.Dir,
+		"HELM_CACHE_HOME="+c.Dir,
+		"HELM_PLUGINS="+filepath.Join(c.Dir, "plugins"),
+	)
 }
 
 // Apply applies YAML documents, in order, on the server side.
@@ -62,7 +72,12 @@ func (c *Cluster) Apply(ctx context.Context, manifests string) error {
 		if len(object.Object) == 0 {
 			continue
 		}
-		err := c.Objects.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("e2e"), client.ForceOwnership)
+		err := c.Objects.Apply(
+			ctx,
+			client.ApplyConfigurationFromUnstructured(object),
+			client.FieldOwner("e2e"),
+			client.ForceOwnership,
+		)
 		if err != nil {
 			return fmt.Errorf("applying %s %s: %w", object.GetKind(), object.GetName(), err)
 		}

@@ -53,7 +53,8 @@ func (b *Balancer) Set(address string, ready bool) {
 	if ready == slices.Contains(b.backends, address) {
 		return
 	}
-	if b.backends = slices.DeleteFunc(b.backends, func(other string) bool { return other == address }); ready {
+	b.backends = slices.DeleteFunc(b.backends, func(other string) bool { return other == address })
+	if ready {
 		b.backends = append(b.backends, address)
 	}
 }

@@ -56,16 +56,35 @@ type Cluster struct {
 
 // controllers leaves out the node lifecycle controller, which would taint nodes that have no kubelet.
 var controllers = []string{
-	"ephemeral-volume", "garbage-collector", "persistentvolume-binder", "persistentvolumeclaim-protection", "persistentvolume-protection",
-	"serviceaccount", "resourcequota", "namespace", "job", "deployment", "replicaset", "statefulset", "daemonset", "root-ca-certificate-publisher",
+	"ephemeral-volume",
+	"garbage-collector",
+	"persistentvolume-binder",
+	"persistentvolumeclaim-protection",
+	"persistentvolume-protection",
+	"serviceaccount",
+	"resourcequota",
+	"namespace",
+	"job",
+	"deployment",
+	"replicaset",
+	"statefulset",
+	"daemonset",
+	"root-ca-certificate-publisher",
 }
 
 func init() { ctrllog.SetLogger(logr.Discard()) }
 
 // Start starts a control plane. On failure it leaves nothing running.
 func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
-	c := &Cluster{env: &envtest.Environment{UseExistingCluster: new(false), ControlPlaneStartTimeout: 3 * time.Minute, ControlPlaneStopTimeout: time.Minute}}
-	if c.Dir, err = os.MkdirTemp("", "podtailor-"); err != nil {
+	c := &Cluster{
+		env: &envtest.Environment{
+			UseExistingCluster:       new(false),
+			ControlPlaneStartTimeout: 3 * time.Minute,
+			ControlPlaneStopTimeout:  time.Minute,
+		},
+	}
+	c.Dir, err = os.MkdirTemp("", "podtailor-")
+	if err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -73,20 +92,25 @@ func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 			err = errors.Join(err, c.Stop())
 		}
 	}()
-	if err = c.configure(options); err != nil {
+	err = c.configure(options)
+	if err != nil {
 		return nil, err
 	}
-	if c.Config, err = c.env.Start(); err != nil {
+	c.Config, err = c.env.Start()
+	if err != nil {
 		return nil, fmt.Errorf("starting etcd and kube-apiserver: %w", err)
 	}
 	c.binaries, c.Kubeconfig = filepath.Dir(c.env.ControlPlane.APIServer.Path), filepath.Join(c.Dir, "kubeconfig")
-	if err = c.Connect(c.Config); err != nil {
+	err = c.Connect(c.Config)
+	if err != nil {
 		return nil, err
 	}
-	if c.Service, err = NewBalancer(); err != nil {
+	c.Service, err = NewBalancer()
+	if err != nil {
 		return nil, err
 	}
-	if err = os.WriteFile(c.Kubeconfig, c.env.KubeConfig, 0o600); err == nil && !options.APIServerOnly {
+	err = os.WriteFile(c.Kubeconfig, c.env.KubeConfig, 0o600)
+	if err == nil && !options.APIServerOnly {
 		err = c.startControllers()
 	}
 	if err == nil {
@@ -111,7 +135,9 @@ func (c *Cluster) configure(options Options) error {
 	flags := server.Configure()
 	// ServiceAccount admission, which envtest turns off, decides whether a pod has volumes at all.
 	flags.Disable("disable-admission-plugins")
-	flags.Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").Set("shutdown-watch-termination-grace-period", "1s")
+	flags.Set("advertise-address", "127.0.0.1").
+		Set("endpoint-reconciler-type", "none").
+		Set("shutdown-watch-termination-grace-period", "1s")
 	for name, value := range options.APIServerFlags {
 		flags.Set(name, value)
 	}
@@ -121,19 +147,33 @@ func (c *Cluster) configure(options Options) error {
 func (c *Cluster) startControllers() error {
 	_, noScheduler := exec.LookPath(c.Binary("kube-scheduler"))
 	_, noManager := exec.LookPath(c.Binary("kube-controller-manager"))
-	if c.HasControllers = noScheduler == nil && noManager == nil; !c.HasControllers {
+	c.HasControllers = noScheduler == nil && noManager == nil
+	if !c.HasControllers {
 		if tools.InCI() {
-			return fmt.Errorf("%s lacks kube-scheduler or kube-controller-manager, and with CI=true no step may be left out; install micromamba", c.binaries)
+			return fmt.Errorf(
+				"%s lacks kube-scheduler or kube-controller-manager, and with CI=true no step may be left out; install micromamba",
+				c.binaries,
+			)
 		}
 		return nil
 	}
-	common := []string{"--kubeconfig=" + c.Kubeconfig, "--secure-port=0", "--leader-elect=false", "--kube-api-qps=200", "--kube-api-burst=400"}
+	common := []string{
+		"--kubeconfig=" + c.Kubeconfig,
+		"--secure-port=0",
+		"--leader-elect=false",
+		"--kube-api-qps=200",
+		"--kube-api-burst=400",
+	}
 	if _, err := c.Run(c.Binary("kube-scheduler"), common...); err != nil {
 		return err
 	}
-	_, err := c.Run(c.Binary("kube-controller-manager"), append(common,
-		"--use-service-account-credentials", "--flex-volume-plugin-dir="+filepath.Join(c.Dir, "flex"), "--pvclaimbinder-sync-period=1s",
-		"--controllers="+strings.Join(controllers, "-controller,")+"-controller")...)
+	_, err := c.Run(c.Binary("kube-controller-manager"), append(
+		common,
+		"--use-service-account-credentials",
+		"--flex-volume-plugin-dir="+filepath.Join(c.Dir, "flex"),
+		"--pvclaimbinder-sync-period=1s",
+		"--controllers="+strings.Join(controllers, "-controller,")+"-controller",
+	)...)
 	return err
 }
 

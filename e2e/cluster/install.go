@@ -42,9 +42,14 @@ func (c *Cluster) guardServices(ctx context.Context) error {
 	if err := c.Apply(ctx, serviceGuard); err != nil {
 		return err
 	}
-	probe := &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "probe"}, Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 1}}}}
+	probe := &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Name: "probe"},
+		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 1}}},
+	}
 	return Await(ctx, time.Minute, func() error {
-		_, err := c.Client.CoreV1().Services(metav1.NamespaceDefault).Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := c.Client.CoreV1().
+			Services(metav1.NamespaceDefault).
+			Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if err == nil || !strings.Contains(err.Error(), "ExternalName for localhost") {
 			return errors.Join(errors.New("the guard on Services is not in force"), err)
 		}
@@ -54,7 +59,12 @@ func (c *Cluster) guardServices(ctx context.Context) error {
 
 // loopbackEdits are the only two changes made to the shipped manifests: the Service's type, and the port.
 func loopbackEdits(port int) []string {
-	return []string{"type: ClusterIP", "type: ExternalName\n  externalName: localhost", "port: 443", "port: " + strconv.Itoa(port)}
+	return []string{
+		"type: ClusterIP",
+		"type: ExternalName\n  externalName: localhost",
+		"port: 443",
+		"port: " + strconv.Itoa(port),
+	}
 }
 
 // Install applies manifests/install.yaml, with the API server calling the port.
@@ -75,14 +85,35 @@ func (c *Cluster) HelmRelease(ctx context.Context, verb, values string) error {
 func (c *Cluster) HelmReleaseWith(ctx context.Context, values string, command ...string) error {
 	edits := loopbackEdits(c.Service.Port())
 	// Helm 4 takes a post-renderer only as a plugin.
-	plugin := fmt.Sprintf("apiVersion: v1\ntype: postrenderer/v1\nname: loopback\nversion: 0.1.0\nruntime: subprocess\n"+
-		"runtimeConfig:\n  platformCommand:\n    - command: sed\n      args: [-e, %q, -e, %q]\n",
-		"s/"+edits[0]+"/"+strings.ReplaceAll(edits[1], "\n", "\\\n")+"/", "s/"+edits[2]+"/"+edits[3]+"/")
+	plugin := fmt.Sprintf(
+		"apiVersion: v1\ntype: postrenderer/v1\nname: loopback\nversion: 0.1.0\nruntime: subprocess\n"+
+			"runtimeConfig:\n  platformCommand:\n    - command: sed\n      args: [-e, %q, -e, %q]\n",
+		"s/"+edits[0]+"/"+strings.ReplaceAll(edits[1], "\n", "\\\n")+"/",
+		"s/"+edits[2]+"/"+edits[3]+"/",
+	)
 	pluginDir, valuesFile := filepath.Join(c.Dir, "plugins", "loopback"), filepath.Join(c.Dir, "values.yaml")
-	err := errors.Join(os.MkdirAll(pluginDir, 0o755),
-		os.WriteFile(filepath.Join(pluginDir, "plugin.yaml"), []byte(plugin), 0o644), os.WriteFile(valuesFile, []byte(values), 0o644))
+	err := errors.Join(
+		os.MkdirAll(pluginDir, 0o755),
+		os.WriteFile(
+			filepath.Join(pluginDir, "plugin.yaml"),
+			[]byte(plugin),
+			0o644,
+		),
+		os.WriteFile(valuesFile, []byte(values), 0o644),
+	)
 	if err == nil {
-		_, err = c.Helm(ctx, append(command, kube.AppName, tools.Path("manifests", "chart"), "--create-namespace", "--values", valuesFile, "--post-renderer", "loopback")...)
+		_, err = c.Helm(
+			ctx,
+			append(
+				command,
+				kube.AppName,
+				tools.Path("manifests", "chart"),
+				"--create-namespace",
+				"--values",
+				valuesFile,
+				"--post-renderer",
+				"loopback",
+			)...)
 	}
 	return err
 }

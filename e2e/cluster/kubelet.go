@@ -49,18 +49,39 @@ func (k *Kubelet) Run(ctx context.Context, pod *corev1.Pod, start time.Time, mem
 	for _, c := range pod.Spec.Containers {
 		id := fmt.Sprintf("%s-%s", pod.UID, c.Name)
 		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, corev1.ContainerStatus{
-			Name: c.Name, ContainerID: "containerd://" + id, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(start)}},
+			Name:        c.Name,
+			ContainerID: "containerd://" + id,
+			State: corev1.ContainerState{
+				Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(start)},
+			},
 		})
 		series := map[string]int64{
-			"memory_max_usage_bytes": memory, "memory_usage_bytes": memory, "memory_rss": memory, "memory_cache": 0, "cpu_usage_seconds_total": 30,
-			"memory_total_active_file_bytes": 0, "memory_total_inactive_file_bytes": 0, "oom_events_total": 0, "memory_failures_total": memory >> 12,
+			"memory_max_usage_bytes":           memory,
+			"memory_usage_bytes":               memory,
+			"memory_rss":                       memory,
+			"memory_cache":                     0,
+			"cpu_usage_seconds_total":          30,
+			"memory_total_active_file_bytes":   0,
+			"memory_total_inactive_file_bytes": 0,
+			"oom_events_total":                 0,
+			"memory_failures_total":            memory >> 12,
 		}
 		for i := range k.others {
 			series["other_"+strconv.Itoa(i)] = 1
 		}
 		for name, value := range series {
-			lines = fmt.Appendf(lines, "container_%s{container=%q,id=\"/kubepods/burstable/pod%s/%s\",image=%q,name=%[4]q,namespace=%[6]q,pod=%q} %d\n",
-				name, c.Name, pod.UID, id, c.Image, pod.Namespace, pod.Name, value)
+			lines = fmt.Appendf(
+				lines,
+				"container_%s{container=%q,id=\"/kubepods/burstable/pod%s/%s\",image=%q,name=%[4]q,namespace=%[6]q,pod=%q} %d\n",
+				name,
+				c.Name,
+				pod.UID,
+				id,
+				c.Image,
+				pod.Namespace,
+				pod.Name,
+				value,
+			)
 		}
 	}
 	k.mu.Lock()

@@ -25,16 +25,22 @@ func (c *Cluster) AddNamespace(ctx context.Context, meta metav1.ObjectMeta) erro
 
 // AddServiceAccount creates one, unless it exists.
 func (c *Cluster) AddServiceAccount(ctx context.Context, namespace, name string) error {
-	return client.IgnoreAlreadyExists(c.Objects.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}))
+	return client.IgnoreAlreadyExists(
+		c.Objects.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}),
+	)
 }
 
 // AddNode creates a Node that the scheduler will use, with 4Gi of memory for each CPU. Each taint is NoSchedule.
 func (c *Cluster) AddNode(ctx context.Context, name string, cpus int64, nodeLabels labels.Set, taints ...string) error {
 	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels.Merge(nodeLabels, labels.Set{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"})},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:   name,
+			Labels: labels.Merge(nodeLabels, labels.Set{corev1.LabelHostname: name, corev1.LabelOSStable: "linux"}),
+		},
 		Status: corev1.NodeStatus{Capacity: corev1.ResourceList{
-			corev1.ResourceCPU: *resource.NewQuantity(cpus, resource.DecimalSI), corev1.ResourceMemory: *resource.NewQuantity(cpus<<32, resource.BinarySI),
-			corev1.ResourcePods: resource.MustParse("110"),
+			corev1.ResourceCPU:    *resource.NewQuantity(cpus, resource.DecimalSI),
+			corev1.ResourceMemory: *resource.NewQuantity(cpus<<32, resource.BinarySI),
+			corev1.ResourcePods:   resource.MustParse("110"),
 		}},
 	}
 	if err := c.Objects.Create(ctx, node); err != nil {
@@ -43,7 +49,10 @@ func (c *Cluster) AddNode(ctx context.Context, name string, cpus int64, nodeLabe
 	// This also drops the not-ready taint that creation adds.
 	node.Spec.Taints = nil
 	for _, key := range taints {
-		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: key, Value: "true", Effect: corev1.TaintEffectNoSchedule})
+		node.Spec.Taints = append(
+			node.Spec.Taints,
+			corev1.Taint{Key: key, Value: "true", Effect: corev1.TaintEffectNoSchedule},
+		)
 	}
 	return c.Objects.Update(ctx, node)
 }

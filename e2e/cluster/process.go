@@ -79,7 +79,8 @@ func FreeAddress() (address string, err error) {
 	for range attempts {
 		address = "127.0.0.1:" + strconv.Itoa(lowest+int(nextPort.Add(1))%span)
 		var listener net.Listener
-		if listener, err = net.Listen("tcp", address); err == nil {
+		listener, err = net.Listen("tcp", address)
+		if err == nil {
 			return address, listener.Close()
 		}
 	}

@@ -32,7 +32,14 @@ type Replica struct {
 // Service while it is ready. Later arguments override earlier ones.
 func (c *Cluster) StartReplica(ctx context.Context, binary string, extraArgs ...string) (*Replica, error) {
 	r := &Replica{}
-	if err := c.startPod(ctx, kube.AppName, binary, r, map[string]*string{"webhook": &r.WebhookAddress}, extraArgs); err != nil {
+	if err := c.startPod(
+		ctx,
+		kube.AppName,
+		binary,
+		r,
+		map[string]*string{"webhook": &r.WebhookAddress},
+		extraArgs,
+	); err != nil {
 		return nil, err
 	}
 	go r.followReadiness(c.Service)
@@ -46,7 +53,13 @@ func (c *Cluster) StartCollector(ctx context.Context, binary string, extraArgs .
 }
 
 // startPod gives a loopback address to each listener, to the metrics and to the probes.
-func (c *Cluster) startPod(ctx context.Context, name, binary string, r *Replica, listeners map[string]*string, extraArgs []string) error {
+func (c *Cluster) startPod(
+	ctx context.Context,
+	name, binary string,
+	r *Replica,
+	listeners map[string]*string,
+	extraArgs []string,
+) error {
 	deployment, err := c.Client.AppsV1().Deployments(Namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return err
@@ -59,10 +72,14 @@ func (c *Cluster) startPod(ctx context.Context, name, binary string, r *Replica,
 	args := append(slices.Clone(pod.Containers[0].Args), "--kubeconfig="+kubeconfig)
 	listeners["metrics"], listeners["health-probe"] = &r.metricsAddress, &r.probeAddress
 	for flag, address := range listeners {
-		if *address, err = FreeAddress(); err != nil {
+		*address, err = FreeAddress()
+		if err != nil {
 			return err
 		}
-		if given := slices.IndexFunc(extraArgs, func(arg string) bool { return strings.HasPrefix(arg, "--"+flag+"-bind-address=") }); given >= 0 {
+		if given := slices.IndexFunc(
+			extraArgs,
+			func(arg string) bool { return strings.HasPrefix(arg, "--"+flag+"-bind-address=") },
+		); given >= 0 {
 			_, *address, _ = strings.Cut(extraArgs[given], "=")
 		}
 		args = append(args, "--"+flag+"-bind-address="+*address)
@@ -118,10 +135,18 @@ func (c *Cluster) ReportReady(ctx context.Context, count int32) error {
 	return Await(ctx, time.Minute, func() error {
 		list, err := pods.List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName!="})
 		for i := 0; err == nil && i < min(int(count), len(list.Items)); i++ {
-			_, err = pods.Patch(ctx, list.Items[i].Name, types.StrategicMergePatchType, []byte(running), metav1.PatchOptions{}, "status")
+			_, err = pods.Patch(
+				ctx,
+				list.Items[i].Name,
+				types.StrategicMergePatchType,
+				[]byte(running),
+				metav1.PatchOptions{},
+				"status",
+			)
 		}
 		deployment, unread := deployments.Get(ctx, kube.AppName, metav1.GetOptions{})
-		if err = errors.Join(err, unread); err == nil && deployment.Status.ReadyReplicas != count {
+		err = errors.Join(err, unread)
+		if err == nil && deployment.Status.ReadyReplicas != count {
 			err = fmt.Errorf("%d replicas count as ready", deployment.Status.ReadyReplicas)
 		}
 		return err
@@ -130,7 +155,9 @@ func (c *Cluster) ReportReady(ctx context.Context, count int32) error {
 
 // ServiceAccountKubeconfig writes a kubeconfig for a ServiceAccount of podtailor's namespace, and returns its path.
 func (c *Cluster) ServiceAccountKubeconfig(ctx context.Context, name, host string) (string, error) {
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))}}
+	request := &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))},
+	}
 	token, err := c.Client.CoreV1().ServiceAccounts(Namespace).CreateToken(ctx, name, request, metav1.CreateOptions{})
 	if err != nil {
 		return "", err

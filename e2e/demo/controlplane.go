@@ -21,17 +21,40 @@ func onControlPlane(ctx context.Context) error {
 	}
 	scheduling := awaitScheduling
 	if !c.HasControllers {
-		fmt.Println("This control plane has no scheduler or controller manager, so scheduling and volume claims are left out.\nInstall micromamba to see them.")
+		fmt.Println(
+			"This control plane has no scheduler or controller manager, so scheduling and volume claims are left out.\nInstall micromamba to see them.",
+		)
 		scheduling = func(context.Context, *cluster.Cluster) error { return nil }
 	}
-	return perform(ctx, c, c.Stop, addNodes, installOn(c), applyProfiles, shapePod(), scheduling, refusePod,
-		handOver(c.Binary(""), "kubectl create -f testdata/pods/gitlab-plain.json\nkubectl -n ci get pods,pvc -o wide\npodtailor explain ci/"+podName))
+	return perform(
+		ctx,
+		c,
+		c.Stop,
+		addNodes,
+		installOn(c),
+		applyProfiles,
+		shapePod(),
+		scheduling,
+		refusePod,
+		handOver(
+			c.Binary(""),
+			"kubectl create -f testdata/pods/gitlab-plain.json\nkubectl -n ci get pods,pvc -o wide\npodtailor explain ci/"+podName,
+		),
+	)
 }
 
 func addNodes(ctx context.Context, api *cluster.Cluster) error {
-	step("Adding nodes ci-spot, ci-on-demand and builds-1 (tainted, with two disks). No kubelet runs, so no container starts")
+	step(
+		"Adding nodes ci-spot, ci-on-demand and builds-1 (tainted, with two disks). No kubelet runs, so no container starts",
+	)
 	return errors.Join(
-		api.AddNode(ctx, "ci-spot", 8, labels.Set{"pool": "ci", "cloud.google.com/gke-spot": "true"}, "cloud.google.com/gke-spot"),
+		api.AddNode(
+			ctx,
+			"ci-spot",
+			8,
+			labels.Set{"pool": "ci", "cloud.google.com/gke-spot": "true"},
+			"cloud.google.com/gke-spot",
+		),
 		api.AddNode(ctx, "ci-on-demand", 8, labels.Set{"pool": "ci"}),
 		api.AddNode(ctx, "builds-1", 16, labels.Set{"pool": "builds"}, "builds-only"),
 		api.AddVolumes(ctx, storageClass, "builds-1", "100Gi", "300Gi"),
@@ -78,7 +101,13 @@ func awaitScheduling(ctx context.Context, api *cluster.Cluster) error {
 func printClaims(ctx context.Context, api *cluster.Cluster) error {
 	claims, err := api.Client.CoreV1().PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
 	for _, claim := range claims.Items {
-		fmt.Printf("claim %s (%s) is %s to %s\n", claim.Name, claim.Spec.Resources.Requests.Storage(), claim.Status.Phase, claim.Spec.VolumeName)
+		fmt.Printf(
+			"claim %s (%s) is %s to %s\n",
+			claim.Name,
+			claim.Spec.Resources.Requests.Storage(),
+			claim.Status.Phase,
+			claim.Spec.VolumeName,
+		)
 	}
 	return err
 }

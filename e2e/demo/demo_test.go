@@ -72,7 +72,11 @@ func TestTheDemoSaysWhenItLeavesOutTheNode(t *testing.T) {
 	}
 	printed, err := exec.Command("make", "-C", tools.Path(), "demo", "KUBEBUILDER_ASSETS="+noKubelet).CombinedOutput()
 	require.NoError(t, err, string(printed))
-	assert.Contains(t, string(printed), "The real node, and so the running job, is left out: there is no kubelet in "+noKubelet+".\n")
+	assert.Contains(
+		t,
+		string(printed),
+		"The real node, and so the running job, is left out: there is no kubelet in "+noKubelet+".\n",
+	)
 	assert.Contains(t, string(printed), "scheduled to node builds-1")
 }
 

@@ -27,7 +27,13 @@ var (
 func main() {
 	flag.Parse()
 	// A closed pipe, as in `make demo | head`, must not end us before the clean-up.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(
+		context.Background(),
+		os.Interrupt,
+		syscall.SIGTERM,
+		syscall.SIGHUP,
+		syscall.SIGPIPE,
+	)
 	err := choose()(ctx)
 	stop()
 	if err != nil {
@@ -73,7 +79,12 @@ func handOver(kubectlDir, commands string) act {
 			if helm, err := tools.Find("helm"); err == nil {
 				path += ":" + filepath.Dir(helm)
 			}
-			fmt.Printf("export KUBECONFIG=%s PATH=%s:$PATH\n%s\npodtailor list\npodtailor doctor\n", api.Kubeconfig, path, commands)
+			fmt.Printf(
+				"export KUBECONFIG=%s PATH=%s:$PATH\n%s\npodtailor list\npodtailor doctor\n",
+				api.Kubeconfig,
+				path,
+				commands,
+			)
 			<-ctx.Done()
 		}
 		return nil

@@ -30,8 +30,20 @@ func onNode(ctx context.Context) error {
 		return errors.Join(n.HelmRelease(ctx, ""), n.AddDisks(ctx, storageClass, slices.Repeat([]string{"1Gi"}, 10)...))
 	}
 	// GitLab's images cannot be pulled here, so its pod is only a dry run.
-	return perform(ctx, &n.Cluster, n.Stop, install, applyProfiles, shapePod(metav1.DryRunAll), refusePod, runJobOn(n),
-		handOver(n.Binary(""), "kubectl -n ci get pods,pvc -o wide\nkubectl -n ci logs "+job+"\npodtailor explain ci/"+job))
+	return perform(
+		ctx,
+		&n.Cluster,
+		n.Stop,
+		install,
+		applyProfiles,
+		shapePod(metav1.DryRunAll),
+		refusePod,
+		runJobOn(n),
+		handOver(
+			n.Binary(""),
+			"kubectl -n ci get pods,pvc -o wide\nkubectl -n ci logs "+job+"\npodtailor explain ci/"+job,
+		),
+	)
 }
 
 func runJobOn(n *node.Node) act {
@@ -49,7 +61,8 @@ func runJobOn(n *node.Node) act {
 		}
 		step("What the job printed, from inside its container")
 		output, err := n.Output(ctx, pod, "job")
-		if fmt.Print(output); err == nil && pod.Status.Phase != corev1.PodSucceeded {
+		fmt.Print(output)
+		if err == nil && pod.Status.Phase != corev1.PodSucceeded {
 			err = errors.New("the job failed")
 		}
 		return errors.Join(err, printClaims(ctx, api))

@@ -37,7 +37,8 @@ func shapePod(dryRun ...string) act {
 		step("Before: a pod captured from GitLab Runner, labelled " + profiles.ProfileLabel + "=" + profile)
 		show(pod)
 
-		if pod, err = api.Client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: dryRun}); err != nil {
+		pod, err = api.Client.CoreV1().Pods(namespace).Create(ctx, pod, metav1.CreateOptions{DryRun: dryRun})
+		if err != nil {
 			return err
 		}
 		step("After: as the API server admitted it, shaped by " + pod.Annotations[profiles.AppliedAnnotation])
@@ -85,8 +86,15 @@ func show(pod *corev1.Pod) {
 			volumes = append(volumes, volume.Name+" (emptyDir)")
 		}
 	}
-	fmt.Printf("selector:    %s\ntolerations: %s\nvolumes:     %s\n",
-		cmp.Or(labels.Set(pod.Spec.NodeSelector).String(), "-"), cmp.Or(strings.Join(tolerations, ", "), "-"), strings.Join(volumes, ", "))
+	fmt.Printf(
+		"selector:    %s\ntolerations: %s\nvolumes:     %s\n",
+		cmp.Or(
+			labels.Set(pod.Spec.NodeSelector).String(),
+			"-",
+		),
+		cmp.Or(strings.Join(tolerations, ", "), "-"),
+		strings.Join(volumes, ", "),
+	)
 }
 
 func amount(list corev1.ResourceList, name corev1.ResourceName) string {

@@ -35,7 +35,8 @@ var fixedConfiguration embed.FS
 func (n *Node) writeConfiguration(context.Context) error {
 	dir := filepath.Join(n.Dir, configDir)
 	certificate, key, err := newCertificate()
-	if err = errors.Join(err, os.CopyFS(filepath.Dir(dir), fixedConfiguration)); err != nil {
+	err = errors.Join(err, os.CopyFS(filepath.Dir(dir), fixedConfiguration))
+	if err != nil {
 		return err
 	}
 	// The controller manager has its usual name, by which the webhook configurations exempt runner managers.
@@ -47,8 +48,18 @@ func (n *Node) writeConfiguration(context.Context) error {
 		os.WriteFile(filepath.Join(dir, "node.crt"), certificate, 0o600),
 		os.WriteFile(filepath.Join(dir, "node.key"), key, 0o600),
 		os.WriteFile(filepath.Join(dir, "tokens.csv"), tokens, 0o600),
-		cluster.WriteKubeconfig(filepath.Join(dir, "admin.kubeconfig"), "https://"+apiServerAddress, certificate, admin),
-		cluster.WriteKubeconfig(filepath.Join(dir, "controller-manager.kubeconfig"), "https://"+apiServerAddress, certificate, manager),
+		cluster.WriteKubeconfig(
+			filepath.Join(dir, "admin.kubeconfig"),
+			"https://"+apiServerAddress,
+			certificate,
+			admin,
+		),
+		cluster.WriteKubeconfig(
+			filepath.Join(dir, "controller-manager.kubeconfig"),
+			"https://"+apiServerAddress,
+			certificate,
+			manager,
+		),
 		cluster.WriteKubeconfig(n.Kubeconfig, "https://"+n.sandbox.apiServer, certificate, admin),
 	)
 	if err != nil {
@@ -70,12 +81,21 @@ func newCertificate() (certificatePEM, keyPEM []byte, err error) {
 		return nil, nil, err
 	}
 	template := &x509.Certificate{
-		Subject:     pkix.Name{CommonName: Name, Organization: []string{"system:masters"}},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.ParseIP(nodeIP), net.ParseIP(secondIP), net.ParseIP(kubernetesServiceIP)},
-		NotBefore:   time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(0, 1, 0),
-		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
+		Subject: pkix.Name{CommonName: Name, Organization: []string{"system:masters"}},
+		IPAddresses: []net.IP{
+			net.IPv4(127, 0, 0, 1),
+			net.ParseIP(nodeIP),
+			net.ParseIP(secondIP),
+			net.ParseIP(kubernetesServiceIP),
+		},
+		NotBefore:             time.Now().Add(-time.Hour),
+		NotAfter:              time.Now().AddDate(0, 1, 0),
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		KeyUsage:              x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 	}
-	if certificatePEM, _, err = pki.SignCertificate(template, template, key.Public(), key); err != nil {
+	certificatePEM, _, err = pki.SignCertificate(template, template, key.Public(), key)
+	if err != nil {
 		return nil, nil, err
 	}
 	keyPEM, err = keyutil.MarshalPrivateKeyToPEM(key)

@@ -18,7 +18,10 @@ import (
 // onlyDisk returns the folder on the host that is behind the pod's one ephemeral claim.
 func (e *env) onlyDisk(pod *corev1.Pod) string {
 	e.t.Helper()
-	claims := slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(v corev1.Volume) bool { return v.Ephemeral == nil })
+	claims := slices.DeleteFunc(
+		slices.Clone(pod.Spec.Volumes),
+		func(v corev1.Volume) bool { return v.Ephemeral == nil },
+	)
 	require.Len(e.t, claims, 1)
 	_, dir := e.diskOf(pod.Name + "-" + claims[0].Name)
 	return dir
@@ -100,7 +103,10 @@ containers: [{name: job, image: $IMAGE, workingDir: '` + c.workingDir + `', comm
 			byHand := pod.DeepCopy()
 			delete(byHand.Labels, profiles.ProfileLabel)
 			job := &byHand.Spec.Containers[0]
-			job.VolumeMounts = append(job.VolumeMounts, *testkit.Object[corev1.VolumeMount](t, "{name: extra, mountPath: "+c.path+", subPath: '"+c.subPath+"'}"))
+			job.VolumeMounts = append(
+				job.VolumeMounts,
+				*testkit.Object[corev1.VolumeMount](t, "{name: extra, mountPath: "+c.path+", subPath: '"+c.subPath+"'}"),
+			)
 			assert.Equal(t, c.breaks, e.run(byHand).Status.Phase == corev1.PodFailed)
 
 			assert.Equal(t, c.breaks, !strings.Contains(e.output(e.succeed(pod), "job"), " "+c.path+" "))

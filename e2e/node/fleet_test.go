@@ -39,9 +39,15 @@ func TestAGitLabJobHasTheWeightOfItsRequest(t *testing.T) {
 	pod := e.gitlabJob(node.RootImage, `
 own=$(sed -n 's/^[0-9]*:cpu[,a-z]*://p' /proc/self/cgroup | grep kubepods | head -n 1)
 echo "$(echo $own | cut -d/ -f3) $(cat /cgroups/cpu*/$own/../cpu.shares)"`)
-	pod.Spec.Volumes = append(pod.Spec.Volumes, *testkit.Object[corev1.Volume](t, "{name: cgroups, hostPath: {path: /sys/fs/cgroup}}"))
+	pod.Spec.Volumes = append(
+		pod.Spec.Volumes,
+		*testkit.Object[corev1.Volume](t, "{name: cgroups, hostPath: {path: /sys/fs/cgroup}}"),
+	)
 	build := &pod.Spec.Containers[0]
-	build.VolumeMounts = append(build.VolumeMounts, corev1.VolumeMount{Name: "cgroups", MountPath: "/cgroups", ReadOnly: true})
+	build.VolumeMounts = append(
+		build.VolumeMounts,
+		corev1.VolumeMount{Name: "cgroups", MountPath: "/cgroups", ReadOnly: true},
+	)
 
 	withoutUs := pod.DeepCopy()
 	delete(withoutUs.Labels, profiles.ProfileLabel)
@@ -101,7 +107,9 @@ containers:
 	assert.DirExists(t, filepath.Join(disk, ".git"))
 	assert.DirExists(t, filepath.Join(disk, "..", "lost+found"))
 
-	atTheRoot := clone("ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}}")
+	atTheRoot := clone(
+		"ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Mi}}}}}",
+	)
 	assert.Contains(t, e.output(e.run(atTheRoot), "job"), "already exists and is not an empty directory",
 		"a claim that the pod brings is mounted as it is")
 }

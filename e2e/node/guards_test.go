@@ -12,13 +12,25 @@ import (
 func TestTheJobHoldsTheTokenOfTheProfilesAccount(t *testing.T) {
 	e := inParallel(t)
 	require.NoError(t, e.AddServiceAccount(t.Context(), e.ns, "release"))
-	e.profile("service_account: release\nrequired_node_affinity: [{key: kubernetes.io/os, operator: In, values: [linux]}]")
-	pod := e.succeed(e.pod("containers: [{name: job, image: $IMAGE, command: [cat, /var/run/secrets/kubernetes.io/serviceaccount/token]}]"))
+	e.profile(
+		"service_account: release\nrequired_node_affinity: [{key: kubernetes.io/os, operator: In, values: [linux]}]",
+	)
+	pod := e.succeed(
+		e.pod(
+			"containers: [{name: job, image: $IMAGE, command: [cat, /var/run/secrets/kubernetes.io/serviceaccount/token]}]",
+		),
+	)
 	review, err := e.Client.AuthenticationV1().TokenReviews().Create(t.Context(),
-		&authenticationv1.TokenReview{Spec: authenticationv1.TokenReviewSpec{Token: e.output(pod, "job")}}, metav1.CreateOptions{})
+		&authenticationv1.TokenReview{
+			Spec: authenticationv1.TokenReviewSpec{Token: e.output(pod, "job")},
+		}, metav1.CreateOptions{})
 	require.NoError(t, err)
 	assert.Equal(t, "system:serviceaccount:"+e.ns+":release", review.Status.User.Username, review.Status.Error)
-	assert.Equal(t, "kubernetes.io/os", pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchExpressions[0].Key)
+	assert.Equal(
+		t,
+		"kubernetes.io/os",
+		pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchExpressions[0].Key,
+	)
 }
 
 // Only a privileged container may mount a file system. The mount is seen by that container alone.
@@ -37,7 +49,9 @@ func TestDropPrivilegedTakesEffect(t *testing.T) {
 func TestAnEmptyFolderHasItsSizeAndIsShared(t *testing.T) {
 	e := inParallel(t)
 	e.profile("mounts: [{path: /dev/shm, empty_dir: {size: 100Mi, memory: true}}, {path: /certs, empty_dir: {}}]")
-	pod := e.succeed(e.pod(`{initContainers: [{name: first, image: $IMAGE, command: [sh, -c, "echo shared > /certs/a"]}],
-  containers: [{name: job, image: $NON_ROOT_IMAGE, command: [sh, -c, "cat /certs/a && touch /certs/b && df -k /dev/shm"]}]}`))
+	pod := e.succeed(
+		e.pod(`{initContainers: [{name: first, image: $IMAGE, command: [sh, -c, "echo shared > /certs/a"]}],
+  containers: [{name: job, image: $NON_ROOT_IMAGE, command: [sh, -c, "cat /certs/a && touch /certs/b && df -k /dev/shm"]}]}`),
+	)
 	assert.Regexp(t, `^shared\n.*\ntmpfs +102400 `, e.output(pod, "job"))
 }

@@ -132,5 +132,7 @@ func (n *Node) ctr(ctx context.Context, args ...string) *exec.Cmd {
 }
 
 func (n *Node) ctrOf(ctx context.Context, socket runtimeSocket, args ...string) *exec.Cmd {
-	return n.sandbox.command(ctx, append([]string{"ctr", "--address=" + string(socket), "--namespace=k8s.io"}, args...)...)
+	return n.sandbox.command(
+		ctx,
+		append([]string{"ctr", "--address=" + string(socket), "--namespace=k8s.io"}, args...)...)
 }

@@ -21,7 +21,8 @@ func runInit() error {
 	}
 	socket := inheritedListener()
 	listener, err := net.FileListener(socket)
-	if err = errors.Join(err, socket.Close()); err != nil {
+	err = errors.Join(err, socket.Close())
+	if err != nil {
 		return err
 	}
 	for _, step := range []func() error{isolateFiles, isolateKernelSettings, isolateCgroups, isolateNetwork} {
@@ -72,7 +73,8 @@ func supervise() error {
 
 func startLogged(words []string) (pid int, err error) {
 	var log io.WriteCloser
-	if log, err = os.Create(filepath.Join(logDir, words[0]+".log")); err != nil {
+	log, err = os.Create(filepath.Join(logDir, words[0]+".log"))
+	if err != nil {
 		return 0, err
 	}
 	defer log.Close()

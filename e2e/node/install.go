@@ -36,8 +36,17 @@ func (n *Node) BuildImageOf(ctx context.Context, checkout, version string) error
 	const policy = "--signature-policy=" + configDir + "/image-policy.json"
 	image, archive := Repository+":"+version, "/"+runDir+"/tmp/podtailor-"+version+".tar"
 	// Inside the sandbox, buildah's storage and caches go away with the node.
-	build := exec.CommandContext(ctx, "make", "image", "IMAGE="+image, "VERSION="+version,
-		"BUILDER="+n.sandbox.shellPrefix(checkout)+" buildah --storage-driver=vfs", "BUILDER_FLAGS=--isolation=chroot "+policy)
+	build := exec.CommandContext(
+		ctx,
+		"make",
+		"image",
+		"IMAGE="+image,
+		"VERSION="+version,
+		"BUILDER="+n.sandbox.shellPrefix(
+			checkout,
+		)+" buildah --storage-driver=vfs",
+		"BUILDER_FLAGS=--isolation=chroot "+policy,
+	)
 	build.Dir = checkout
 	for _, command := range []*exec.Cmd{
 		build,
@@ -57,7 +66,17 @@ func (n *Node) HelmRelease(ctx context.Context, values string) error {
 	if err := os.WriteFile(file, []byte(values), 0o644); err != nil {
 		return err
 	}
-	_, err := n.Helm(ctx, "upgrade", "--install", kube.AppName, tools.Path("manifests", "chart"), "--create-namespace", "--wait", "--set=image.repository="+Repository, "--values="+file)
+	_, err := n.Helm(
+		ctx,
+		"upgrade",
+		"--install",
+		kube.AppName,
+		tools.Path("manifests", "chart"),
+		"--create-namespace",
+		"--wait",
+		"--set=image.repository="+Repository,
+		"--values="+file,
+	)
 	if err != nil {
 		return err
 	}
@@ -68,8 +87,12 @@ func (n *Node) HelmRelease(ctx context.Context, values string) error {
 // reachWebhook creates a pod, as a dry run, whose profile does not exist. Only podtailor itself can say that.
 func (n *Node) reachWebhook(ctx context.Context) error {
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "probe", Labels: labels.Set{profiles.ProfileLabel: "no-such-profile"}},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "job", Image: RootImage}}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: metav1.NamespaceDefault,
+			Name:      "probe",
+			Labels:    labels.Set{profiles.ProfileLabel: "no-such-profile"},
+		},
+		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "job", Image: RootImage}}},
 	}
 	err := n.Objects.Create(ctx, pod, client.DryRunAll)
 	if err != nil && strings.Contains(err.Error(), "no-such-profile") {

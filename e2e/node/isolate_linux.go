@@ -39,12 +39,21 @@ func isolateFiles() error {
 		return err
 	}
 	// The host's resolv.conf may be a link into /run, so it is masked before that is replaced.
-	err := errors.Join(os.WriteFile("resolv.conf", []byte("nameserver 127.0.0.1\n"), 0o644), bind("resolv.conf", "/etc/resolv.conf"))
+	err := errors.Join(
+		os.WriteFile("resolv.conf", []byte("nameserver 127.0.0.1\n"), 0o644),
+		bind("resolv.conf", "/etc/resolv.conf"),
+	)
 	for _, dir := range []string{runDir, libDir, logDir} {
 		// The kubelet wants its mounts to reach containers, which takes a shared mount.
 		err = errors.Join(err, bind(dir, "/"+dir), mount("", "/"+dir, "", unix.MS_SHARED, ""))
 	}
-	return errors.Join(err, os.Chdir("/"), makeReadOnly("/"), mount("proc", "/proc", "proc", 0, ""), unix.Sethostname([]byte(Name)))
+	return errors.Join(
+		err,
+		os.Chdir("/"),
+		makeReadOnly("/"),
+		mount("proc", "/proc", "proc", 0, ""),
+		unix.Sethostname([]byte(Name)),
+	)
 }
 
 // kubeletSettings are host-wide. The kubelet sets each one that differs, and exits if it cannot.
@@ -73,7 +82,11 @@ func isolateCgroups() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(unix.Unmount("/sys", unix.MNT_DETACH), mount("sysfs", "/sys", "sysfs", unix.MS_RDONLY, ""), mount("tmpfs", cgroupRoot, "tmpfs", 0, "")); err != nil {
+	if err := errors.Join(
+		unix.Unmount("/sys", unix.MNT_DETACH),
+		mount("sysfs", "/sys", "sysfs", unix.MS_RDONLY, ""),
+		mount("tmpfs", cgroupRoot, "tmpfs", 0, ""),
+	); err != nil {
 		return err
 	}
 	for controllers := range hierarchies {

@@ -43,17 +43,41 @@ func (e *env) diskOf(claimName string) (*corev1.PersistentVolume, string) {
 func TestEnvArrivesAsTyped(t *testing.T) {
 	e := inParallel(t)
 	awkward := map[string]string{
-		"REFERENCE": "$(A)", "ESCAPED": "$$(A)", "DOLLARS": "a$$b$$$", "LONE": "$", "SHELL": "$A ${A} `id`", "UNCLOSED": "$(A", "RUN": "$$$(A)",
-		"LINES": "one\ntwo", "QUOTES": `"it's"\n`, "UNICODE": "żółć ☃", "SPACES": "  padded  ", "EMPTY": "",
+		"REFERENCE": "$(A)",
+		"ESCAPED":   "$$(A)",
+		"DOLLARS":   "a$$b$$$",
+		"LONE":      "$",
+		"SHELL":     "$A ${A} `id`",
+		"UNCLOSED":  "$(A",
+		"RUN":       "$$$(A)",
+		"LINES":     "one\ntwo",
+		"QUOTES":    `"it's"\n`,
+		"UNICODE":   "żółć ☃",
+		"SPACES":    "  padded  ",
+		"EMPTY":     "",
 	}
 	text, err := yaml.Marshal(awkward)
 	require.NoError(t, err)
-	e.profile("env: {A: one, OCTAL: 010, VERSION: 1.10, WORD: yes, TAKEN: profile}\ncontainers:\n  job:\n    env:\n      " + strings.ReplaceAll(string(text), "\n", "\n      "))
-	pod := e.succeed(e.pod(`containers: [{name: job, image: $IMAGE, command: ` + printEnv + `, env: [{name: OWN, value: "$(A)-own"}, {name: TAKEN, value: job}]}]`))
+	e.profile(
+		"env: {A: one, OCTAL: 010, VERSION: 1.10, WORD: yes, TAKEN: profile}\ncontainers:\n  job:\n    env:\n      " + strings.ReplaceAll(
+			string(text),
+			"\n",
+			"\n      ",
+		),
+	)
+	pod := e.succeed(
+		e.pod(
+			`containers: [{name: job, image: $IMAGE, command: ` + printEnv + `, env: [{name: OWN, value: "$(A)-own"}, {name: TAKEN, value: job}]}]`,
+		),
+	)
 
 	seen := e.variables(pod, "job")
 	assert.Subset(t, seen, awkward)
-	assert.Subset(t, seen, map[string]string{"OCTAL": "010", "VERSION": "1.10", "WORD": "yes", "OWN": "one-own", "TAKEN": "job"})
+	assert.Subset(
+		t,
+		seen,
+		map[string]string{"OCTAL": "010", "VERSION": "1.10", "WORD": "yes", "OWN": "one-own", "TAKEN": "job"},
+	)
 }
 
 func TestEachFormOfASecretReachesJobContainersOnly(t *testing.T) {
@@ -69,11 +93,29 @@ stringData: {PASSWORD: "pa$$(PLAIN)word"}`)
 env: {PLAIN: everyone}
 secrets: {REFERENCE: {secret: cache, key: key}, TEMPLATE: "db://ci:{{secret:PASSWORD}}@db", LITERAL: "a $(PLAIN) literal"}`)
 	container := func(name string) string { return "{name: " + name + ", image: $IMAGE, command: " + printEnv + "}," }
-	pod := e.pod("initContainers: [" + container("init") + "]\ncontainers: [" + container("job") + container("second") + container("helper") + container("service") + container("dind") + "]")
+	pod := e.pod(
+		"initContainers: [" + container(
+			"init",
+		) + "]\ncontainers: [" + container(
+			"job",
+		) + container(
+			"second",
+		) + container(
+			"helper",
+		) + container(
+			"service",
+		) + container(
+			"dind",
+		) + "]",
+	)
 	pod.Annotations = map[string]string{runners.RolesAnnotation: "job=job,second=job,helper=helper,dind=dind"}
 	pod = e.succeed(pod)
 
-	secrets := map[string]string{"REFERENCE": "from-the-namespace", "TEMPLATE": "db://ci:pa$$(PLAIN)word@db", "LITERAL": "a $(PLAIN) literal"}
+	secrets := map[string]string{
+		"REFERENCE": "from-the-namespace",
+		"TEMPLATE":  "db://ci:pa$$(PLAIN)word@db",
+		"LITERAL":   "a $(PLAIN) literal",
+	}
 	for _, job := range []string{"job", "second"} {
 		assert.Subset(t, e.variables(pod, job), secrets, job)
 	}
@@ -98,7 +140,9 @@ mounts:
   - {path: /etc/m2/settings.xml, config_map: maven, sub_path: settings.xml}
   - {path: /etc/corporate, secret: corporate, read_only: true, roles: [job]}`)
 	const look = "command: [sh, -c, 'cat /etc/m2/*; cat /etc/corporate/ca.pem 2>/dev/null || echo no CA']"
-	pod := e.succeed(e.pod("containers: [{name: job, image: $IMAGE, " + look + "}, {name: db, image: $IMAGE, " + look + "}]"))
+	pod := e.succeed(
+		e.pod("containers: [{name: job, image: $IMAGE, " + look + "}, {name: db, image: $IMAGE, " + look + "}]"),
+	)
 	assert.Equal(t, "the settings\nthe CA\n", e.output(pod, "job"))
 	assert.Equal(t, "the settings\nno CA\n", e.output(pod, "db"))
 }
@@ -145,7 +189,11 @@ func TestTheMemoryLimitKills(t *testing.T) {
 			e := inParallel(t)
 			e.profile(profile)
 			using := func(mebibytes int) *corev1.Pod {
-				return e.pod("containers: [{name: job, image: $IMAGE, command: [dd, if=/dev/zero, of=/dev/null, count=1, bs=" + strconv.Itoa(mebibytes) + "M]}]")
+				return e.pod(
+					"containers: [{name: job, image: $IMAGE, command: [dd, if=/dev/zero, of=/dev/null, count=1, bs=" + strconv.Itoa(
+						mebibytes,
+					) + "M]}]",
+				)
 			}
 			e.succeed(using(32))
 			const sigkill = 128 + 9
@@ -172,14 +220,18 @@ containers: [{name: job, image: $IMAGE, command: [sh, -c, 'trap "echo told to st
 func TestATaggedPlaceholderRunsAnImageThatIsOnlyOnTheNode(t *testing.T) {
 	e := inParallel(t)
 	e.profile("default_image: $NON_ROOT_IMAGE")
-	pod := e.succeed(e.pod("containers: [{name: job, image: '" + profiles.PlaceholderImage + ":1', command: [id, -u]}]"))
+	pod := e.succeed(
+		e.pod("containers: [{name: job, image: '" + profiles.PlaceholderImage + ":1', command: [id, -u]}]"),
+	)
 	assert.Equal(t, "1000\n", e.output(pod, "job"))
 }
 
 func TestPruningFreesAFinishedPodsClaim(t *testing.T) {
 	e := inParallel(t)
 	e.profile("workspace_size: 500Mi\nworkspace_storage_class: disk")
-	running := e.pod("{terminationGracePeriodSeconds: 0, containers: [{name: job, image: $IMAGE, command: [sleep, '600']}]}")
+	running := e.pod(
+		"{terminationGracePeriodSeconds: 0, containers: [{name: job, image: $IMAGE, command: [sleep, '600']}]}",
+	)
 	require.NoError(t, e.Objects.Create(t.Context(), running))
 	finished := e.succeed(e.pod("containers: [{name: job, image: $IMAGE, command: [touch, /workspace/output]}]"))
 	volume, _ := e.diskOf(finished.Name + "-workspace")

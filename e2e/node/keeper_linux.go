@@ -97,7 +97,12 @@ func superviseInit(dir string) error {
 	}
 	defer log.Close()
 	command := &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{initName}, Dir: dir, Stdin: os.Stdin, Stderr: log, ExtraFiles: []*os.File{inheritedListener()},
+		Path:        "/proc/self/exe",
+		Args:        []string{initName},
+		Dir:         dir,
+		Stdin:       os.Stdin,
+		Stderr:      log,
+		ExtraFiles:  []*os.File{inheritedListener()},
 		SysProcAttr: &syscall.SysProcAttr{Cloneflags: newNamespaces},
 	}
 	reports, err := command.StdoutPipe()

@@ -17,7 +17,10 @@ func TestCostlyInputsStayUnderTheChartsMemoryLimit(t *testing.T) {
 	e := alone(t)
 	// The hook that checks profiles is called only for labelled objects. This one has no label, so it is stored,
 	// and the server still reads it, because of its key's name.
-	ones := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "ones"}, Data: map[string]string{"runner-profiles.yaml": heavy.Ones(500_000)}}
+	ones := &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "ones"},
+		Data:       map[string]string{"runner-profiles.yaml": heavy.Ones(500_000)},
+	}
 	require.NoError(t, e.Objects.Create(t.Context(), ones))
 	defer func() { assert.NoError(t, e.Objects.Delete(t.Context(), ones)) }()
 	e.profile(heavy.LargeVariable())
@@ -31,7 +34,11 @@ func TestCostlyInputsStayUnderTheChartsMemoryLimit(t *testing.T) {
 
 	e.eventually(func(c *assert.CollectT) { assert.Len(c, e.replicas(), 2) })
 	for _, replica := range e.replicas() {
-		assert.Equal(t, "now 256Mi", replica.Annotations["restarted"]+" "+replica.Spec.Containers[0].Resources.Limits.Memory().String())
+		assert.Equal(
+			t,
+			"now 256Mi",
+			replica.Annotations["restarted"]+" "+replica.Spec.Containers[0].Resources.Limits.Memory().String(),
+		)
 		assert.Zero(t, replica.Status.ContainerStatuses[0].RestartCount)
 	}
 }

@@ -100,13 +100,18 @@ func hostSettings() (values []string) {
 
 var startShared = sync.OnceValue(func() (err error) {
 	ctx := context.Background()
-	if shared, err = node.Start(ctx); err != nil {
+	shared, err = node.Start(ctx)
+	if err != nil {
 		return err
 	}
-	if err = errors.Join(shared.StartSecond(ctx), shared.InstallProvisioner(ctx), shared.BuildImage(ctx)); err != nil {
+	err = errors.Join(shared.StartSecond(ctx), shared.InstallProvisioner(ctx), shared.BuildImage(ctx))
+	if err != nil {
 		return err
 	}
-	return errors.Join(shared.HelmRelease(ctx, values), shared.AddDisks(ctx, "disk", slices.Repeat([]string{"1Gi"}, 30)...))
+	return errors.Join(
+		shared.HelmRelease(ctx, values),
+		shared.AddDisks(ctx, "disk", slices.Repeat([]string{"1Gi"}, 30)...),
+	)
 })
 
 // env is one test's view of the node, from a namespace of its own.
@@ -176,7 +181,11 @@ func (e *env) get(namespace, name string, into client.Object) error {
 func (e *env) profile(fields string) {
 	e.t.Helper()
 	require.NoError(e.t, e.Objects.Create(e.t.Context(), &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: e.ns, Labels: labels.Set{profiles.SourceLabel: "true"}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: cluster.Namespace,
+			Name:      e.ns,
+			Labels:    labels.Set{profiles.SourceLabel: "true"},
+		},
 		StringData: map[string]string{"profile.yaml": e.expand("name: $NS\nallowed_namespaces: [$NS]\n" + fields)},
 	}))
 }
@@ -185,8 +194,12 @@ func (e *env) profile(fields string) {
 func (e *env) pod(spec string) *corev1.Pod {
 	e.t.Helper()
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: e.ns, GenerateName: "job-", Labels: labels.Set{profiles.ProfileLabel: e.ns}},
-		Spec:       *testkit.Object[corev1.PodSpec](e.t, e.expand(spec)),
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace:    e.ns,
+			GenerateName: "job-",
+			Labels:       labels.Set{profiles.ProfileLabel: e.ns},
+		},
+		Spec: *testkit.Object[corev1.PodSpec](e.t, e.expand(spec)),
 	}
 	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
 	return pod
@@ -204,7 +217,8 @@ func (e *env) run(pod *corev1.Pod) *corev1.Pod {
 // succeed is run for a pod that must succeed.
 func (e *env) succeed(pod *corev1.Pod) *corev1.Pod {
 	e.t.Helper()
-	if pod = e.run(pod); pod.Status.Phase != corev1.PodSucceeded {
+	pod = e.run(pod)
+	if pod.Status.Phase != corev1.PodSucceeded {
 		require.Fail(e.t, "the pod failed", "%v\n%s", &pod.Status, e.output(pod, pod.Spec.Containers[0].Name))
 	}
 	return pod
@@ -244,7 +258,13 @@ func (e *env) shell(dir, bin, script string) string {
 	e.t.Helper()
 	shell := exec.CommandContext(e.t.Context(), "sh", "-ec", script)
 	shell.Dir = dir
-	shell.Env = append(e.Environment(), "PATH="+strings.Join([]string{bin, filepath.Dir(testkit.Tool(e.t, "helm")), e.Binary(""), os.Getenv("PATH")}, ":"))
+	shell.Env = append(
+		e.Environment(),
+		"PATH="+strings.Join(
+			[]string{bin, filepath.Dir(testkit.Tool(e.t, "helm")), e.Binary(""), os.Getenv("PATH")},
+			":",
+		),
+	)
 	output, err := shell.CombinedOutput()
 	require.NoError(e.t, err, string(output))
 	return string(output)
@@ -261,7 +281,9 @@ func (e *env) version() string {
 func (e *env) replicas() []corev1.Pod { return e.podsOf("podtailor") }
 
 func (e *env) podsOf(app string) []corev1.Pod {
-	list, err := e.Client.CoreV1().Pods(cluster.Namespace).List(e.t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=" + app})
+	list, err := e.Client.CoreV1().
+		Pods(cluster.Namespace).
+		List(e.t.Context(), metav1.ListOptions{LabelSelector: "app.kubernetes.io/name=" + app})
 	assert.NoError(e.t, err)
 	return list.Items
 }

@@ -58,10 +58,12 @@ func Unavailable() error {
 // Start returns once the node is ready to run pods. On failure it leaves nothing behind.
 func Start(ctx context.Context) (_ *Node, err error) {
 	n := &Node{}
-	if n.programs, err = fetchPrograms(); err != nil {
+	n.programs, err = fetchPrograms()
+	if err != nil {
 		return nil, err
 	}
-	if n.sandbox, err = startSandbox(n.programs.environment()); err != nil {
+	n.sandbox, err = startSandbox(n.programs.environment())
+	if err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -106,7 +108,10 @@ func (n *Node) AwaitEnd(ctx context.Context, namespace, name string) (pod *corev
 
 // Output returns what a container has printed.
 func (n *Node) Output(ctx context.Context, pod *corev1.Pod, container string) (string, error) {
-	text, err := n.Client.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, &corev1.PodLogOptions{Container: container}).DoRaw(ctx)
+	text, err := n.Client.CoreV1().
+		Pods(pod.Namespace).
+		GetLogs(pod.Name, &corev1.PodLogOptions{Container: container}).
+		DoRaw(ctx)
 	return string(text), err
 }
 

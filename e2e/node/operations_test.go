@@ -28,7 +28,8 @@ import (
 func TestTheREADMEsInstallPassesDoctorWhenTypedInOneGo(t *testing.T) {
 	e := alone(t)
 	// The image is on the node already, under the README's own name.
-	install := regexp.MustCompile(`(?s)\nmake image IMAGE=(\S+) [^\n]*\n(helm install .*?podtailor doctor)\n`).FindStringSubmatch(string(testkit.Read(t, "README.md")))
+	install := regexp.MustCompile(`(?s)\nmake image IMAGE=(\S+) [^\n]*\n(helm install .*?podtailor doctor)\n`).
+		FindStringSubmatch(string(testkit.Read(t, "README.md")))
 	require.NotNil(t, install)
 	require.Equal(t, node.Repository+":"+e.version(), install[1])
 	require.NoError(t, buildCLI())
@@ -59,8 +60,17 @@ func (e *env) startLoad() *load {
 		wait.UntilWithContext(ctx, func(context.Context) {
 			// With no retries, a "could not decide" is a failure too.
 			pod := &corev1.Pod{}
-			err := e.Client.CoreV1().RESTClient().Post().Namespace(e.ns).Resource("pods").Body(template).MaxRetries(0).Do(e.t.Context()).Into(pod)
-			if l.failures = errors.Join(l.failures, err); err == nil {
+			err := e.Client.CoreV1().
+				RESTClient().
+				Post().
+				Namespace(e.ns).
+				Resource("pods").
+				Body(template).
+				MaxRetries(0).
+				Do(e.t.Context()).
+				Into(pod)
+			l.failures = errors.Join(l.failures, err)
+			if err == nil {
 				assert.Equal(e.t, "-/- 64Mi/64Mi", testkit.AllSlots(pod)["job"])
 				assert.NoError(e.t, e.Objects.Delete(e.t.Context(), pod))
 				l.created.Add(1)
@@ -92,11 +102,17 @@ func TestOnTheHostsNetworkARolloutEnds(t *testing.T) {
 	e := alone(t)
 	e.profile("default_mem_limit: 64Mi")
 	e.release("hostNetwork: true\nreplicas: 1\nports: {webhook: 10260, metrics: 10261, probes: 10262}")
-	e.shell(t.TempDir(), "", `kubectl -n podtailor-system patch deployment podtailor -p '{"spec": {"template": {"spec": {"securityContext": {"runAsUser": 1000680000, "fsGroup": 1000680000}}}}}'
-		kubectl -n podtailor-system rollout status deployment podtailor --timeout 3m`)
+	e.shell(
+		t.TempDir(),
+		"",
+		`kubectl -n podtailor-system patch deployment podtailor -p '{"spec": {"template": {"spec": {"securityContext": {"runAsUser": 1000680000, "fsGroup": 1000680000}}}}}'
+		kubectl -n podtailor-system rollout status deployment podtailor --timeout 3m`,
+	)
 	t.Cleanup(func() {
 		const undo = `{"spec": {"template": {"spec": {"securityContext": {"runAsUser": null, "fsGroup": null}}}}}`
-		_, err := e.Client.AppsV1().Deployments(cluster.Namespace).Patch(context.Background(), "podtailor", types.MergePatchType, []byte(undo), metav1.PatchOptions{})
+		_, err := e.Client.AppsV1().
+			Deployments(cluster.Namespace).
+			Patch(context.Background(), "podtailor", types.MergePatchType, []byte(undo), metav1.PatchOptions{})
 		assert.NoError(t, err)
 	})
 	e.eventually(func(c *assert.CollectT) {

@@ -26,7 +26,16 @@ func fetchPrograms() (*programs, error) {
 	if err != nil {
 		return nil, err
 	}
-	debian, err := tools.Debian("containerd", "runc", "containernetworking-plugins", "iptables", "conntrack", "iproute2", "buildah", "prometheus")
+	debian, err := tools.Debian(
+		"containerd",
+		"runc",
+		"containernetworking-plugins",
+		"iptables",
+		"conntrack",
+		"iproute2",
+		"buildah",
+		"prometheus",
+	)
 	return &programs{kubernetes, debian}, err
 }
 
@@ -41,18 +50,29 @@ func (p *programs) environment() []string {
 		return strings.Join(dirs, ":")
 	}
 	return []string{
-		"PATH=" + strings.Join([]string{configDir + "/bin", p.kubernetes, under("usr/*bin", "*bin"), "/usr/sbin:/usr/bin:/sbin:/bin"}, ":"),
+		"PATH=" + strings.Join(
+			[]string{configDir + "/bin", p.kubernetes, under("usr/*bin", "*bin"), "/usr/sbin:/usr/bin:/sbin:/bin"},
+			":",
+		),
 		"LD_LIBRARY_PATH=" + under("usr/lib/*-linux-gnu*", "lib/*-linux-gnu*"),
 		"XTABLES_LIBDIR=" + under("usr/lib/*/xtables"),
-		"TMPDIR=/" + runDir + "/tmp", "HOME=/" + runDir + "/tmp", "CONTAINERS_CONF=" + configDir + "/containers.conf",
+		"TMPDIR=/" + runDir + "/tmp",
+		"HOME=/" + runDir + "/tmp",
+		"CONTAINERS_CONF=" + configDir + "/containers.conf",
 	}
 }
 
 // link makes what installing the packages would have, and gives the CNI plugins a fixed path.
 func (p *programs) link(config string) error {
-	err := errors.Join(os.Mkdir(filepath.Join(config, "bin"), 0o755), os.Symlink(filepath.Join(p.debian, "usr/lib/cni"), filepath.Join(config, "cni-plugins")))
+	err := errors.Join(
+		os.Mkdir(filepath.Join(config, "bin"), 0o755),
+		os.Symlink(filepath.Join(p.debian, "usr/lib/cni"), filepath.Join(config, "cni-plugins")),
+	)
 	for _, name := range []string{"iptables", "iptables-save", "iptables-restore"} {
-		err = errors.Join(err, os.Symlink(filepath.Join(p.debian, "usr/sbin/xtables-nft-multi"), filepath.Join(config, "bin", name)))
+		err = errors.Join(
+			err,
+			os.Symlink(filepath.Join(p.debian, "usr/sbin/xtables-nft-multi"), filepath.Join(config, "bin", name)),
+		)
 	}
 	return err
 }
@@ -72,11 +92,15 @@ func (n *Node) startControlPlane(ctx context.Context) error {
 		`kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address=`+nodeIP+` --service-cluster-ip-range=`+serviceRange+`
 			--tls-cert-file=node.crt --tls-private-key-file=node.key --token-auth-file=tokens.csv --authorization-mode=RBAC --allow-privileged
 			--service-account-key-file=node.key --service-account-signing-key-file=node.key --service-account-issuer=https://kubernetes.default.svc
-			--kubelet-client-certificate=node.crt --kubelet-client-key=node.key --kubelet-preferred-address-types=InternalIP`)
+			--kubelet-client-certificate=node.crt --kubelet-client-key=node.key --kubelet-preferred-address-types=InternalIP`,
+	)
 	if err != nil {
 		return err
 	}
-	err = n.await(ctx, func() error { return n.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() })
+	err = n.await(
+		ctx,
+		func() error { return n.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() },
+	)
 	if err != nil {
 		return err
 	}
@@ -84,11 +108,15 @@ func (n *Node) startControlPlane(ctx context.Context) error {
 	return n.startAll(
 		`kube-scheduler --kubeconfig=admin.kubeconfig`+common,
 		`kube-controller-manager --kubeconfig=controller-manager.kubeconfig --use-service-account-credentials --root-ca-file=node.crt
-			--service-account-private-key-file=node.key --flex-volume-plugin-dir=/run/flex --pvclaimbinder-sync-period=1s`+common)
+			--service-account-private-key-file=node.key --flex-volume-plugin-dir=/run/flex --pvclaimbinder-sync-period=1s`+common,
+	)
 }
 
 func (n *Node) startNodeAgents(ctx context.Context) error {
-	err := n.startAll(`kubelet --config=kubelet.yaml --kubeconfig=admin.kubeconfig --node-ip=`+nodeIP, `kube-proxy --config=kube-proxy.yaml`)
+	err := n.startAll(
+		`kubelet --config=kubelet.yaml --kubeconfig=admin.kubeconfig --node-ip=`+nodeIP,
+		`kube-proxy --config=kube-proxy.yaml`,
+	)
 	if err != nil {
 		return err
 	}
@@ -115,5 +143,7 @@ func (n *Node) awaitReady(ctx context.Context, name string) error {
 // StartPrometheus runs Debian's Prometheus, scraping the kubelet, and returns the URL at which pods reach it.
 func (n *Node) StartPrometheus() (url string, err error) {
 	const address = nodeIP + ":9090"
-	return "http://" + address, n.startAll(`prometheus --config.file=prometheus.yaml --storage.tsdb.path=/var/lib/prometheus --web.listen-address=` + address)
+	return "http://" + address, n.startAll(
+		`prometheus --config.file=prometheus.yaml --storage.tsdb.path=/var/lib/prometheus --web.listen-address=` + address,
+	)
 }

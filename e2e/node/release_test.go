@@ -29,9 +29,19 @@ func (e *env) unpackDist() (dir, digest string) {
 	dir, err := os.MkdirTemp(e.Dir, "dist-")
 	require.NoError(e.t, err)
 	e.shell(tools.Path(), "", "make dist PLATFORMS=linux/"+runtime.GOARCH+" DIST="+dir)
-	index := e.shell(dir, "", "sha256sum --quiet -c checksums.txt; tar -xzf podtailor_*_linux_*.tar.gz; tar -xOf podtailor_*_image.tar index.json")
-	require.NoError(e.t, e.ImportArchive(e.t.Context(), filepath.Join(dir, "podtailor_"+e.version()+"_image.tar"), distImage))
-	require.NoError(e.t, e.ImportArchive(e.t.Context(), filepath.Join(dir, "podtailor-cli_"+e.version()+"_image.tar"), distCLIImage))
+	index := e.shell(
+		dir,
+		"",
+		"sha256sum --quiet -c checksums.txt; tar -xzf podtailor_*_linux_*.tar.gz; tar -xOf podtailor_*_image.tar index.json",
+	)
+	require.NoError(
+		e.t,
+		e.ImportArchive(e.t.Context(), filepath.Join(dir, "podtailor_"+e.version()+"_image.tar"), distImage),
+	)
+	require.NoError(
+		e.t,
+		e.ImportArchive(e.t.Context(), filepath.Join(dir, "podtailor-cli_"+e.version()+"_image.tar"), distCLIImage),
+	)
 	var listed struct{ Manifests []struct{ Digest string } }
 	require.NoError(e.t, json.Unmarshal([]byte(index), &listed))
 	return dir, listed.Manifests[0].Digest
@@ -125,7 +135,11 @@ func TestTheFirstReleaseUpgradesToWhatMakeDistBuilds(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			e := on(t, outer.Node)
 			require.NoError(t, os.WriteFile(filepath.Join(dist, "values.yaml"), []byte(e.expand(firstValues)), 0o644))
-			e.shell(dist, "", "helm install podtailor '"+first+"/manifests/chart' -n podtailor-system --create-namespace --wait --values values.yaml --set image.repository="+node.Repository)
+			e.shell(
+				dist,
+				"",
+				"helm install podtailor '"+first+"/manifests/chart' -n podtailor-system --create-namespace --wait --values values.yaml --set image.repository="+node.Repository,
+			)
 			e.apply(firstStored)
 			e.apply(fmt.Sprintf(listOf, "[{name: edited, max_mem: 1Gi}, {name: deleted}]"))
 			e.awaitRecords(4)
@@ -169,10 +183,22 @@ func TestTheFirstReleaseUpgradesToWhatMakeDistBuilds(t *testing.T) {
 			e.apply(fmt.Sprintf(listOf, "[{name: edited, max_mem: 3Gi}]"))
 			e.awaitRecords(8)
 			assert.Subset(t, e.stored(), stored)
-			history := e.shell(dist, dist, "podtailor history edited; podtailor history kept; podtailor history deleted")
-			assert.Regexp(t, `(?s)max_mem: 1Gi -> 2Gi\n#3 [^\n]* by admin [^\n]*\n +max_mem: 2Gi -> 3Gi\n#1 .*runner_profile.delete`, history)
+			history := e.shell(
+				dist,
+				dist,
+				"podtailor history edited; podtailor history kept; podtailor history deleted",
+			)
+			assert.Regexp(
+				t,
+				`(?s)max_mem: 1Gi -> 2Gi\n#3 [^\n]* by admin [^\n]*\n +max_mem: 2Gi -> 3Gi\n#1 .*runner_profile.delete`,
+				history,
+			)
 			assert.NotContains(t, history, "gap")
-			assert.Contains(t, e.shell(dist, dist, "podtailor doctor; podtailor explain "+e.ns+"/"+before.Name), "default_mem_limit")
+			assert.Contains(
+				t,
+				e.shell(dist, dist, "podtailor doctor; podtailor explain "+e.ns+"/"+before.Name),
+				"default_mem_limit",
+			)
 			e.awaitRecords(8)
 			e.uninstall()
 		})
@@ -184,8 +210,15 @@ func TestTheFirstReleaseUpgradesToWhatMakeDistBuilds(t *testing.T) {
 	})
 	t.Run("the CLI's image has a shell for a pull request's check", func(t *testing.T) {
 		e := on(t, outer.Node)
-		pod := testkit.Object[corev1.Pod](t, `{metadata: {name: check, namespace: `+e.ns+`}, spec: {restartPolicy: Never, containers: [{name: job, image: "`+distCLIImage+":"+e.version()+`",
-			command: [sh, -ec, 'mkdir /tmp/p; cd /tmp/p; echo name: a > a.yaml; podtailor lint . | grep profile; id -u']}]}}`)
-		assert.Equal(t, []string{"1 profile: 0 errors, 0 warnings", "65532", ""}, strings.Split(e.output(e.succeed(pod), "job"), "\n"))
+		pod := testkit.Object[corev1.Pod](
+			t,
+			`{metadata: {name: check, namespace: `+e.ns+`}, spec: {restartPolicy: Never, containers: [{name: job, image: "`+distCLIImage+":"+e.version()+`",
+			command: [sh, -ec, 'mkdir /tmp/p; cd /tmp/p; echo name: a > a.yaml; podtailor lint . | grep profile; id -u']}]}}`,
+		)
+		assert.Equal(
+			t,
+			[]string{"1 profile: 0 errors, 0 warnings", "65532", ""},
+			strings.Split(e.output(e.succeed(pod), "job"), "\n"),
+		)
 	})
 }

@@ -71,11 +71,16 @@ func startSandbox(environment []string) (*sandbox, error) {
 
 	s := &sandbox{apiServer: listener.Addr().String(), environment: environment}
 	s.keeper = &exec.Cmd{
-		Path: "/proc/self/exe", Args: []string{keeperName, os.TempDir()}, Env: environment, Stderr: os.Stderr, ExtraFiles: []*os.File{socket},
+		Path:       "/proc/self/exe",
+		Args:       []string{keeperName, os.TempDir()},
+		Env:        environment,
+		Stderr:     os.Stderr,
+		ExtraFiles: []*os.File{socket},
 		// In a group of its own it misses the terminal's Ctrl-C, and lives to clean up.
 		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
 	}
-	if s.orders, err = s.keeper.StdinPipe(); err != nil {
+	s.orders, err = s.keeper.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	reports, err := s.keeper.StdoutPipe()
@@ -95,7 +100,9 @@ func startSandbox(environment []string) (*sandbox, error) {
 func (s *sandbox) follow(reports *bufio.Scanner) error {
 	for _, into := range []*string{&s.dir, &s.initPID} {
 		if !reports.Scan() {
-			cause, _ := os.ReadFile(filepath.Join(s.dir, logDir, "init.log")) // If there is none, the keeper has printed why.
+			cause, _ := os.ReadFile(
+				filepath.Join(s.dir, logDir, "init.log"),
+			) // If there is none, the keeper has printed why.
 			return fmt.Errorf("could not set up the node's namespaces: %s", cause)
 		}
 		*into = reports.Text()
@@ -114,7 +121,9 @@ func (s *sandbox) start(command ...string) error { return json.NewEncoder(s.orde
 
 // enter returns the words that run a command inside the sandbox, in that folder.
 func (s *sandbox) enter(dir string) []string {
-	return append([]string{"nsenter", "--target=" + s.initPID, "--mount", "--net", "--pid", "env", "-i", "--chdir=" + dir}, s.environment...)
+	return append(
+		[]string{"nsenter", "--target=" + s.initPID, "--mount", "--net", "--pid", "env", "-i", "--chdir=" + dir},
+		s.environment...)
 }
 
 // command prepares a command that runs inside the sandbox.

@@ -35,12 +35,22 @@ func TestTheSandboxIsCutOffFromTheHost(t *testing.T) {
 		output, _ := s.command(t.Context(), "sh", "-c", script).CombinedOutput() // The output is what is judged.
 		return string(output)
 	}
-	assert.Regexp(t, `^lo .*\ndead-end@eth0 .*\neth0@dead-end .*\n$`, inside("ip -brief link"), "both ends of its only link are inside")
+	assert.Regexp(
+		t,
+		`^lo .*\ndead-end@eth0 .*\neth0@dead-end .*\n$`,
+		inside("ip -brief link"),
+		"both ends of its only link are inside",
+	)
 	after, err := net.Interfaces()
 	require.NoError(t, err)
 	assert.Equal(t, links, after)
-	assert.Equal(t, "/proc/sys/net/ipv4/ip_forward\n",
-		inside("for path in /etc /proc/sys/vm/swappiness /proc/sys/fs/file-max /sys/module /proc/sys/net/ipv4/ip_forward; do test -w $path && echo $path; done"))
+	assert.Equal(
+		t,
+		"/proc/sys/net/ipv4/ip_forward\n",
+		inside(
+			"for path in /etc /proc/sys/vm/swappiness /proc/sys/fs/file-max /sys/module /proc/sys/net/ipv4/ip_forward; do test -w $path && echo $path; done",
+		),
+	)
 }
 
 const holdSandbox = "HOLD_SANDBOX"
@@ -70,7 +80,12 @@ func TestNothingIsLeftHoweverTheTestEnds(t *testing.T) {
 			// A terminal signals the whole group.
 			require.NoError(t, syscall.Kill(-holder.Process.Pid, signal))
 			require.Error(t, holder.Wait())
-			require.EventuallyWithT(t, func(c *assert.CollectT) { assert.NoError(c, testkit.Leftovers(dir)) }, patience, 100*time.Millisecond)
+			require.EventuallyWithT(
+				t,
+				func(c *assert.CollectT) { assert.NoError(c, testkit.Leftovers(dir)) },
+				patience,
+				100*time.Millisecond,
+			)
 		})
 	}
 }

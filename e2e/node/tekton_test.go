@@ -40,7 +40,10 @@ var installTekton = sync.OnceValue(func() error {
 		program, err := tools.Program(filepath.Join(programs, name))
 		if err == nil {
 			err = shared.Import(ctx, node.Image{
-				Name: "example.com/tekton/" + name + ":1", Files: fstest.MapFS{"ko-app/" + name: program}, User: "65532", Entrypoint: []string{"/ko-app/" + name},
+				Name:       "example.com/tekton/" + name + ":1",
+				Files:      fstest.MapFS{"ko-app/" + name: program},
+				User:       "65532",
+				Entrypoint: []string{"/ko-app/" + name},
 			})
 		}
 		if err != nil {
@@ -80,7 +83,10 @@ func applyTektonManifests(ctx context.Context, dir string) error {
 			if err != nil {
 				return err
 			}
-			text = tektonShell.ReplaceAll(tektonProgram.ReplaceAll(text, []byte("example.com/tekton/$1:1")), []byte(`$1"`+node.NonRootImage+`"`))
+			text = tektonShell.ReplaceAll(
+				tektonProgram.ReplaceAll(text, []byte("example.com/tekton/$1:1")),
+				[]byte(`$1"`+node.NonRootImage+`"`),
+			)
 			if err := shared.Apply(ctx, string(text)); err != nil {
 				return err
 			}
@@ -93,7 +99,9 @@ func applyTektonManifests(ctx context.Context, dir string) error {
 func (e *env) startRun(kind, spec string) {
 	e.t.Helper()
 	require.NoError(e.t, installTekton())
-	e.apply("apiVersion: tekton.dev/v1\nkind: " + kind + "\nmetadata: {name: run, namespace: $NS, labels: {gocdnext.io/profile: $NS}}\nspec:" + spec)
+	e.apply(
+		"apiVersion: tekton.dev/v1\nkind: " + kind + "\nmetadata: {name: run, namespace: $NS, labels: {gocdnext.io/profile: $NS}}\nspec:" + spec,
+	)
 }
 
 // verdict waits for the run to end.
@@ -162,8 +170,12 @@ workspace_storage_class: disk`)
 
 func TestTektonUnderALimitRangeGetsTheProfilesRequestsAndDisk(t *testing.T) {
 	e := inParallel(t)
-	e.apply("{apiVersion: v1, kind: LimitRange, metadata: {name: l, namespace: $NS}, spec: {limits: [{type: Container, defaultRequest: {cpu: 10m, memory: 16Mi}}]}}")
-	e.profile("default_cpu_request: 90m\ndefault_mem_request: 96Mi\nworkspace_size: 500Mi\nworkspace_storage_class: disk")
+	e.apply(
+		"{apiVersion: v1, kind: LimitRange, metadata: {name: l, namespace: $NS}, spec: {limits: [{type: Container, defaultRequest: {cpu: 10m, memory: 16Mi}}]}}",
+	)
+	e.profile(
+		"default_cpu_request: 90m\ndefault_mem_request: 96Mi\nworkspace_size: 500Mi\nworkspace_storage_class: disk",
+	)
 	e.startRun("TaskRun", `
   workspaces: [{name: source, emptyDir: {}}]
   taskSpec:
@@ -175,14 +187,25 @@ func TestTektonUnderALimitRangeGetsTheProfilesRequestsAndDisk(t *testing.T) {
 	e.runSucceeds("TaskRun")
 
 	pod := e.podNamed("run-pod")
-	assert.Subset(t, testkit.AllSlots(pod), map[string]string{"step-a": "30m/- 32Mi/-", "step-b": "30m/- 32Mi/-", "step-own": "10m/- 32Mi/-"})
-	assert.True(t, runners.OwnersOf(pod).Wrote(runners.Container{Container: &pod.Spec.Containers[0]}, runners.Slot{Resource: "cpu"}), "Tekton itself sent a request")
+	assert.Subset(
+		t,
+		testkit.AllSlots(pod),
+		map[string]string{"step-a": "30m/- 32Mi/-", "step-b": "30m/- 32Mi/-", "step-own": "10m/- 32Mi/-"},
+	)
+	assert.True(
+		t,
+		runners.OwnersOf(pod).
+			Wrote(runners.Container{Container: &pod.Spec.Containers[0]}, runners.Slot{Resource: "cpu"}),
+		"Tekton itself sent a request",
+	)
 	assert.FileExists(t, filepath.Join(e.onlyDisk(pod), "note"))
 }
 
 func TestTektonSharesAWorkspaceBetweenTasks(t *testing.T) {
 	e := inParallel(t)
-	e.profile("max_mem: 128Mi\nenv: {GREETING: hello}\nnode_selector: {kubernetes.io/os: linux}\nworkspace_size: 500Mi\nworkspace_storage_class: disk")
+	e.profile(
+		"max_mem: 128Mi\nenv: {GREETING: hello}\nnode_selector: {kubernetes.io/os: linux}\nworkspace_size: 500Mi\nworkspace_storage_class: disk",
+	)
 	e.startRun("PipelineRun", `
   workspaces:
     - name: shared
@@ -201,7 +224,15 @@ func TestTektonSharesAWorkspaceBetweenTasks(t *testing.T) {
 	// Tekton deletes the assistant when the run ends.
 	var assistants corev1.PodList
 	e.eventually(func(c *assert.CollectT) {
-		require.NoError(c, e.Objects.List(t.Context(), &assistants, client.InNamespace(e.ns), client.MatchingLabels{"app.kubernetes.io/component": "affinity-assistant"}))
+		require.NoError(
+			c,
+			e.Objects.List(
+				t.Context(),
+				&assistants,
+				client.InNamespace(e.ns),
+				client.MatchingLabels{"app.kubernetes.io/component": "affinity-assistant"},
+			),
+		)
 		assert.Len(c, assistants.Items, 1)
 	})
 	assert.Equal(t, "linux", assistants.Items[0].Spec.NodeSelector[corev1.LabelOSStable])
@@ -214,7 +245,10 @@ func TestTektonSharesAWorkspaceBetweenTasks(t *testing.T) {
 func TestTektonShowsWhyARunOverTheCapFailed(t *testing.T) {
 	e := inParallel(t)
 	e.profile("max_mem: 256Mi")
-	e.startRun("TaskRun", " {taskSpec: {steps: [{name: big, image: $IMAGE, script: 'true', computeResources: {limits: {memory: 16Gi}}}]}}")
+	e.startRun(
+		"TaskRun",
+		" {taskSpec: {steps: [{name: big, image: $IMAGE, script: 'true', computeResources: {limits: {memory: 16Gi}}}]}}",
+	)
 	verdict := e.verdict("TaskRun")
 	assert.Equal(t, metav1.ConditionFalse, verdict.Status)
 	assert.Contains(t, verdict.Message, `container "step-big": memory limit 16Gi exceeds profile max_mem 256Mi`)

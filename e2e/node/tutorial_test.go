@@ -23,7 +23,9 @@ func TestTheTutorial(t *testing.T) {
 	blocks := regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(page, -1)
 	// The first block builds and pushes the image, which is on the node already. The page says what to type in its place.
 	require.Contains(t, blocks[0][2], "$REGISTRY/podtailor:"+e.version())
-	script := regexp.MustCompile("type `(REGISTRY=[^`]+)`").FindStringSubmatch(page)[1] + "\nREGISTRY=" + path.Dir(distImage) + "\n"
+	script := regexp.MustCompile("type `(REGISTRY=[^`]+)`").FindStringSubmatch(page)[1] + "\nREGISTRY=" + path.Dir(
+		distImage,
+	) + "\n"
 	const between = "-- the end of a block --\n"
 	shown := []string{}
 	for i, block := range blocks[1:] {

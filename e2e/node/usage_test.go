@@ -35,7 +35,9 @@ const tooLarge = "dd if=/dev/zero of=/dev/null bs=300M count=1"
 
 // job returns a pod with GitLab's marks for a job of this name.
 func (e *env) job(name, script string) *corev1.Pod {
-	pod := e.pod(`{containers: [{name: build, image: $IMAGE, volumeMounts: [{name: repo, mountPath: /builds}]}], volumes: [{name: repo, emptyDir: {}}]}`)
+	pod := e.pod(
+		`{containers: [{name: build, image: $IMAGE, volumeMounts: [{name: repo, mountPath: /builds}]}], volumes: [{name: repo, emptyDir: {}}]}`,
+	)
 	pod.Annotations = testkit.Fixture(e.t, "gitlab-plain").Annotations
 	pod.Annotations["job.runner.gitlab.com/name"], pod.Spec.Containers[0].Command = name, []string{"sh", "-c", script}
 	return pod
@@ -63,7 +65,14 @@ func (e *env) recorded(job string, count int) (last usage.Run) {
 		}
 		assert.Equal(c, count, found, "runs of %s in\n%s%s", job, stdout, stderr)
 	})
-	e.t.Logf("%s: %.0f s, a peak of %.1f MiB, %.2f CPU seconds, killed: %t", job, last.Seconds, float64(last.MemPeak)/mebibyte, last.CPUSeconds, last.OOMKilled)
+	e.t.Logf(
+		"%s: %.0f s, a peak of %.1f MiB, %.2f CPU seconds, killed: %t",
+		job,
+		last.Seconds,
+		float64(last.MemPeak)/mebibyte,
+		last.CPUSeconds,
+		last.OOMKilled,
+	)
 	return last
 }
 
@@ -92,11 +101,18 @@ func (e *env) collectWith(usage string) {
 // measuresJobs starts its jobs together, since each takes most of a minute.
 func (e *env) measuresJobs(prefix string) {
 	e.start(e.job(prefix+"spike", "sleep 4; "+hold(200, 1)+"; sleep 35"))
-	streaming := e.job(prefix+"stream", "dd if=/dev/zero of=/builds/file bs=30M count=17; cat /builds/file >/dev/null; "+hold(30, 38))
+	streaming := e.job(
+		prefix+"stream",
+		"dd if=/dev/zero of=/builds/file bs=30M count=17; cat /builds/file >/dev/null; "+hold(30, 38),
+	)
 	streaming.Spec.Containers[0].Resources = *testkit.Object[corev1.ResourceRequirements](e.t, "{limits: {memory: 1Gi}}")
 	e.start(streaming)
 	e.start(e.job(prefix+"short", hold(50, 2)))
-	killed, survivor := e.start(e.job(prefix+"killed", "exec "+tooLarge)), e.start(e.job(prefix+"survivor", tooLarge+"; sleep 2"))
+	killed, survivor := e.start(
+		e.job(prefix+"killed", "exec "+tooLarge),
+	), e.start(
+		e.job(prefix+"survivor", tooLarge+"; sleep 2"),
+	)
 	// GitLab's containers never end: the runner deletes the pod the moment that the script has.
 	deleted := e.start(e.job(prefix+"deleted", hold(80, 35)+"; echo finished; sleep 600"))
 
@@ -181,7 +197,9 @@ func TestUsageIsCollectedAndSizesJobs(t *testing.T) {
 		e.gets("recurring", learnt)
 	})
 	step("a dead collector gives the defaults", func(e *env) {
-		_, err := e.Client.AppsV1().Deployments(cluster.Namespace).Patch(e.t.Context(), collector, types.MergePatchType, []byte(`{"spec": {"replicas": 0}}`), metav1.PatchOptions{})
+		_, err := e.Client.AppsV1().
+			Deployments(cluster.Namespace).
+			Patch(e.t.Context(), collector, types.MergePatchType, []byte(`{"spec": {"replicas": 0}}`), metav1.PatchOptions{})
 		require.NoError(e.t, err)
 		e.gets("recurring", theDefaults)
 		stdout, _, _ := e.cli("doctor") // Other tests' profiles may fail it.

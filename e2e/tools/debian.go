@@ -27,7 +27,17 @@ func withDependencies(prefix string, packages []string, options ...string) (stri
 
 // debianPackage is Debian for one package of any architecture, without its dependencies.
 func debianPackage(name, arch string) (string, error) {
-	return fromDebian("debian-"+name+"-"+arch, name+" for "+arch, []string{"download", name}, "-o", "APT::Architecture="+arch, "-o", "APT::Architectures="+arch, "-o", "Dir::State::Status=/dev/null")
+	return fromDebian(
+		"debian-"+name+"-"+arch,
+		name+" for "+arch,
+		[]string{"download", name},
+		"-o",
+		"APT::Architecture="+arch,
+		"-o",
+		"APT::Architectures="+arch,
+		"-o",
+		"Dir::State::Status=/dev/null",
+	)
 }
 
 func fromDebian(name, what string, download []string, options ...string) (string, error) {
@@ -36,7 +46,17 @@ func fromDebian(name, what string, download []string, options ...string) (string
 			return fmt.Errorf("this needs a Debian machine or container: %w", err)
 		}
 		// With lists and archives of its own, apt leaves the machine's as they are.
-		options = append(options, "--quiet", "--yes", "-o", "Debug::NoLocking=true", "-o", "Dir::State::Lists="+scratch+"/lists", "-o", "Dir::Cache="+scratch)
+		options = append(
+			options,
+			"--quiet",
+			"--yes",
+			"-o",
+			"Debug::NoLocking=true",
+			"-o",
+			"Dir::State::Lists="+scratch+"/lists",
+			"-o",
+			"Dir::Cache="+scratch,
+		)
 		for _, dir := range []string{"lists/partial", "archives/partial"} {
 			if err := os.MkdirAll(filepath.Join(scratch, dir), 0o755); err != nil {
 				return err

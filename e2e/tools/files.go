@@ -40,7 +40,8 @@ func Tar(files fstest.MapFS) ([]byte, error) {
 func Busybox(arch string) (fstest.MapFS, error) {
 	own, ownErr := debianPackage("busybox-static", runtime.GOARCH)
 	root, err := debianPackage("busybox-static", arch)
-	if err = errors.Join(ownErr, err); err != nil {
+	err = errors.Join(ownErr, err)
+	if err != nil {
 		return nil, err
 	}
 	applets, err := exec.Command(busyboxIn(own), "--list").Output()

@@ -44,12 +44,16 @@ func builtControlPlane() (string, error) {
 		return "", err
 	}
 	version := strings.TrimSpace(string(printed))
-	return cached("kube-apiserver-"+version, "the source of kube-apiserver "+version+", to build it", func(dir, _ string) error {
-		// Kubernetes' own build tells the program its version in this way.
-		err := module.Build(dir, "-X k8s.io/component-base/version.gitVersion="+version)
-		for _, name := range []string{"etcd", "kubectl", "kube-scheduler", "kube-controller-manager"} {
-			err = errors.Join(err, os.Symlink(filepath.Join(packaged, name), filepath.Join(dir, name)))
-		}
-		return err
-	})
+	return cached(
+		"kube-apiserver-"+version,
+		"the source of kube-apiserver "+version+", to build it",
+		func(dir, _ string) error {
+			// Kubernetes' own build tells the program its version in this way.
+			err := module.Build(dir, "-X k8s.io/component-base/version.gitVersion="+version)
+			for _, name := range []string{"etcd", "kubectl", "kube-scheduler", "kube-controller-manager"} {
+				err = errors.Join(err, os.Symlink(filepath.Join(packaged, name), filepath.Join(dir, name)))
+			}
+			return err
+		},
+	)
 }

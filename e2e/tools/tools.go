@@ -79,7 +79,22 @@ func fetch(name string, specs ...string) (string, error) {
 		return "", ErrNoConda
 	}
 	dir, err := cached(name, strings.Join(specs, ", ")+" from conda-forge", func(prefix, _ string) error {
-		return Run(exec.Command(conda, append([]string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}, specs...)...))
+		return Run(
+			exec.Command(
+				conda,
+				append(
+					[]string{
+						"create",
+						"--yes",
+						"--quiet",
+						"--prefix",
+						prefix,
+						"--override-channels",
+						"--channel",
+						"conda-forge",
+					},
+					specs...)...),
+		)
 	})
 	return filepath.Join(dir, "bin"), err
 }

@@ -38,7 +38,10 @@ func (a *app) version() *cobra.Command {
 		RunE: a.running(func(context.Context, []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if output == asJSON {
-				return printJSON(a.stdout, map[string]string{"version": version.String(), "go": runtime.Version(), "platform": platform})
+				return printJSON(
+					a.stdout,
+					map[string]string{"version": version.String(), "go": runtime.Version(), "platform": platform},
+				)
 			}
 			a.stdout.printf("podtailor %s (%s, %s)\n", version.String(), runtime.Version(), platform)
 			return nil

@@ -90,7 +90,8 @@ func (a *app) runAdvise(ctx context.Context, f *adviseFlags) error {
 	})
 	report := reportOn(change, remarks)
 	if f.write {
-		if report.Written, err = change.Write(); err != nil {
+		report.Written, err = change.Write()
+		if err != nil {
 			return err
 		}
 	}
@@ -145,7 +146,13 @@ func reportOn(change *edit.Change, remarks []remark) *adviceReport {
 		report.Changes = append(report.Changes, one)
 	}
 	for _, left := range change.ByHand {
-		one := advised{Profile: left.Profile, Field: left.Path, New: left.Text(left.To), Evidence: []string{report.weigh(left.Wish, left.To)}, ByHand: left.Why.Error()}
+		one := advised{
+			Profile:  left.Profile,
+			Field:    left.Path,
+			New:      left.Text(left.To),
+			Evidence: []string{report.weigh(left.Wish, left.To)},
+			ByHand:   left.Why.Error(),
+		}
 		if left.From > 0 {
 			one.Old = left.Text(left.From)
 		}
@@ -160,7 +167,8 @@ func (r *adviceReport) weigh(wish advice.Wish, value float64) string {
 	if wish.Field == advice.CPURequest {
 		total, unit = &r.SavedCoreHours, "core-hours"
 	}
-	if *total += saving; saving == 0 {
+	*total += saving
+	if saving == 0 {
 		return wish.Profile + ": " + wish.Evidence
 	}
 	return wish.Profile + ": " + wish.Evidence + "; " + describeSaving(saving, unit)
@@ -176,7 +184,19 @@ func describeSaving(saving float64, unit string) string {
 
 func (p *printer) advice(report *adviceReport, wrote bool) {
 	for _, c := range report.Changes {
-		p.printf("%s\n", p.paint(bold, plain(fmt.Sprintf("@@ %s: profile %s", cmp.Or(strings.TrimSuffix(c.String(), fmt.Sprint(":", c.Column)), "by hand"), c.Profile))))
+		p.printf(
+			"%s\n",
+			p.paint(
+				bold,
+				plain(
+					fmt.Sprintf(
+						"@@ %s: profile %s",
+						cmp.Or(strings.TrimSuffix(c.String(), fmt.Sprint(":", c.Column)), "by hand"),
+						c.Profile,
+					),
+				),
+			),
+		)
 		if c.Old != "" && c.Old != c.New {
 			p.printf("%s\n", p.paint(red, "- "+c.Field+": "+c.Old))
 		}
@@ -198,7 +218,11 @@ func (p *printer) advice(report *adviceReport, wrote bool) {
 		p.printf("\nNothing to change.\n")
 		return
 	}
-	p.printf("\nOver these runs, that %s of memory, and %s of CPU.\n", describeSaving(report.SavedGiBHours, "GiB-hours"), describeSaving(report.SavedCoreHours, "core-hours"))
+	p.printf(
+		"\nOver these runs, that %s of memory, and %s of CPU.\n",
+		describeSaving(report.SavedGiBHours, "GiB-hours"),
+		describeSaving(report.SavedCoreHours, "core-hours"),
+	)
 	if !wrote {
 		p.printf("--write makes these changes.\n")
 	} else if len(report.Written) > 0 {

@@ -21,17 +21,25 @@ func factsOf(pod *corev1.Pod) []string {
 	var facts []string
 	for _, c := range runners.Containers(pod) {
 		facts = append(facts, c.Name+" has "+testkit.Slots(c.Container))
-		if slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return v.ValueFrom != nil && v.ValueFrom.SecretKeyRef != nil }) {
+		if slices.ContainsFunc(
+			c.Env,
+			func(v corev1.EnvVar) bool { return v.ValueFrom != nil && v.ValueFrom.SecretKeyRef != nil },
+		) {
 			facts = append(facts, c.Name+" has the secret")
 		}
-		if slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return strings.HasPrefix(m.Name, "podtailor-") }) {
+		if slices.ContainsFunc(
+			c.VolumeMounts,
+			func(m corev1.VolumeMount) bool { return strings.HasPrefix(m.Name, "podtailor-") },
+		) {
 			facts = append(facts, c.Name+" has the mount")
 		}
 		if _, has := c.Resources.Limits["nvidia.com/gpu"]; has {
 			facts = append(facts, c.Name+" has the GPU")
 		}
 	}
-	return append(slices.DeleteFunc(facts, func(fact string) bool { return strings.HasSuffix(fact, "-/- -/-") }), strings.Fields(testkit.Claims(pod))...)
+	return append(
+		slices.DeleteFunc(facts, func(fact string) bool { return strings.HasSuffix(fact, "-/- -/-") }),
+		strings.Fields(testkit.Claims(pod))...)
 }
 
 func TestPodsThatPeopleReallyRun(t *testing.T) {
@@ -80,25 +88,62 @@ func TestPodsThatPeopleReallyRun(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, _, _ := strings.Cut(name, "/")
-			args := []string{"explain", "--profiles", tools.Path("testdata/cases", dir, "profiles"+c.profiles+".yaml"), "-f", tools.Path("testdata/cases", name+".yaml")}
+			args := []string{
+				"explain",
+				"--profiles",
+				tools.Path("testdata/cases", dir, "profiles"+c.profiles+".yaml"),
+				"-f",
+				tools.Path("testdata/cases", name+".yaml"),
+			}
 			got := run(t, "", args...)
 			require.Zero(t, got.code, got.stderr)
-			assert.Regexp(t, fmt.Sprintf(`(?s)Runner: +%s\n.*Roles: +%s\n`, c.runner, regexp.QuoteMeta(c.roles)), got.stdout)
+			assert.Regexp(
+				t,
+				fmt.Sprintf(`(?s)Runner: +%s\n.*Roles: +%s\n`, c.runner, regexp.QuoteMeta(c.roles)),
+				got.stdout,
+			)
 			assert.Contains(t, got.stderr, c.warning)
 			assert.Equal(t, c.warning == "", got.stderr == "", got.stderr)
-			assert.ElementsMatch(t, c.facts, factsOf(testkit.Object[corev1.Pod](t, run(t, "", append(args, "-o", "json")...).stdout)))
+			assert.ElementsMatch(
+				t,
+				c.facts,
+				factsOf(testkit.Object[corev1.Pod](t, run(t, "", append(args, "-o", "json")...).stdout)),
+			)
 		})
 	}
 }
 
 func TestExplainDefaultsPodLevelResourcesAsEachVersionDoes(t *testing.T) {
 	resourcesOn := func(version string) *corev1.ResourceRequirements {
-		got := run(t, "", "explain", "--profiles", tools.Path("testdata/cases/upstream/profiles.yaml"), "-f", tools.Path("testdata/cases/upstream/k137-sent.yaml"), "-o", "json", "--kube-version", version)
+		got := run(
+			t,
+			"",
+			"explain",
+			"--profiles",
+			tools.Path("testdata/cases/upstream/profiles.yaml"),
+			"-f",
+			tools.Path("testdata/cases/upstream/k137-sent.yaml"),
+			"-o",
+			"json",
+			"--kube-version",
+			version,
+		)
 		require.Zero(t, got.code, got.stderr)
 		return testkit.Object[corev1.Pod](t, got.stdout).Spec.Resources
 	}
-	assert.Equal(t, testkit.Object[corev1.Pod](t, string(testkit.Read(t, "testdata/cases/upstream/k137-as-validated.yaml"))).Spec.Resources, resourcesOn("v1.37.2"))
-	assert.Equal(t, testkit.Object[corev1.ResourceRequirements](t, "{requests: {cpu: '4', memory: 4Gi}, limits: {cpu: '4'}}"), resourcesOn("1.34"))
+	assert.Equal(
+		t,
+		testkit.Object[corev1.Pod](
+			t,
+			string(testkit.Read(t, "testdata/cases/upstream/k137-as-validated.yaml")),
+		).Spec.Resources,
+		resourcesOn("v1.37.2"),
+	)
+	assert.Equal(
+		t,
+		testkit.Object[corev1.ResourceRequirements](t, "{requests: {cpu: '4', memory: 4Gi}, limits: {cpu: '4'}}"),
+		resourcesOn("1.34"),
+	)
 }
 
 // explainCase explains a pod of testdata/cases under the profiles beside it.
@@ -106,7 +151,10 @@ func explainCase(t *testing.T, pod string, flags ...string) result {
 	t.Helper()
 	dir, _, _ := strings.Cut(pod, "/")
 	profiles := tools.Path("testdata/cases", dir, "profiles.yaml")
-	return run(t, "", append([]string{"explain", "--profiles", profiles, "-f", tools.Path("testdata/cases", pod)}, flags...)...)
+	return run(
+		t,
+		"",
+		append([]string{"explain", "--profiles", profiles, "-f", tools.Path("testdata/cases", pod)}, flags...)...)
 }
 
 func TestWhatRealPodsAreTold(t *testing.T) {
@@ -162,7 +210,11 @@ func TestKeysComeInTimeUnderRunFirst(t *testing.T) {
 	path := tools.Path("testdata/cases/label-after-its-webhook/profiles.yaml")
 	late := run(t, "", "lint", "--strict", path)
 	assert.Equal(t, 1, late.code)
-	assert.Contains(t, late.stderr, `:2:10: warning: profile "ci": labels[sidecar.istio.io/inject]: comes too late, since Istio's`)
+	assert.Contains(
+		t,
+		late.stderr,
+		`:2:10: warning: profile "ci": labels[sidecar.istio.io/inject]: comes too late, since Istio's`,
+	)
 
 	assert.Zero(t, run(t, "", "lint", "--strict", "--run-first", path).code)
 	assert.Empty(t, explainCase(t, pod, "--run-first").stderr)

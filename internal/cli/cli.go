@@ -70,14 +70,32 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
-		Use:     "podtailor",
-		Short:   "Check, explain and inspect the runner profiles that shape CI pods",
-		Long:    "Check, explain and inspect the runner profiles that shape CI pods.\n\nExit codes: 0 fine; 1 an invalid profile, a refused pod or a failed check; 2 wrong usage.",
-		Example: "  podtailor lint profiles/\n  podtailor explain --profiles profiles/ -f pod.yaml",
-		Version: version.String(), SilenceErrors: true, SilenceUsage: true,
-		RunE: func(*cobra.Command, []string) error { return misusef("name a command, such as lint or explain") },
+		Use:           "podtailor",
+		Short:         "Check, explain and inspect the runner profiles that shape CI pods",
+		Long:          "Check, explain and inspect the runner profiles that shape CI pods.\n\nExit codes: 0 fine; 1 an invalid profile, a refused pod or a failed check; 2 wrong usage.",
+		Example:       "  podtailor lint profiles/\n  podtailor explain --profiles profiles/ -f pod.yaml",
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		RunE:          func(*cobra.Command, []string) error { return misusef("name a command, such as lint or explain") },
 	}
-	root.AddCommand(a.lint(), a.explain(), a.show(), a.diff(), a.list(), a.pods(), a.history(), a.usage(), a.advise(), a.replay(), a.prune(), a.doctor(), a.importer(), a.schema(), a.version())
+	root.AddCommand(
+		a.lint(),
+		a.explain(),
+		a.show(),
+		a.diff(),
+		a.list(),
+		a.pods(),
+		a.history(),
+		a.usage(),
+		a.advise(),
+		a.replay(),
+		a.prune(),
+		a.doctor(),
+		a.importer(),
+		a.schema(),
+		a.version(),
+	)
 	return root
 }
 
@@ -118,7 +136,10 @@ func outputFlag(command *cobra.Command, into *string, help string, formats ...st
 		return nil
 	})
 	// The flag exists, and has no completion yet.
-	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	_ = command.RegisterFlagCompletionFunc(
+		"output",
+		cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp),
+	)
 }
 
 const (

@@ -52,8 +52,15 @@ var (
 
 func TestLint(t *testing.T) {
 	assert.Equal(t, result{0, "3 profiles: 0 errors, 0 warnings\n", ""}, run(t, "", "lint", values, values))
-	assert.Equal(t, result{1, "1 profile: 1 error, 0 warnings\n", `<stdin>:2:10: error: profile "a": max_mem: "8GB" is not a quantity; write 8Gi` + "\n"},
-		run(t, "name: a\nmax_mem: 8GB", "lint", "-"))
+	assert.Equal(
+		t,
+		result{
+			1,
+			"1 profile: 1 error, 0 warnings\n",
+			`<stdin>:2:10: error: profile "a": max_mem: "8GB" is not a quantity; write 8Gi` + "\n",
+		},
+		run(t, "name: a\nmax_mem: 8GB", "lint", "-"),
+	)
 	assert.Equal(t, 0, run(t, "name: a\nconfig: {a: b}", "lint", "-").code)
 	assert.Equal(t, 1, run(t, "name: a\nconfig: {a: b}", "lint", "--strict", "-").code)
 
@@ -61,20 +68,44 @@ func TestLint(t *testing.T) {
 	assert.Equal(t, 1, run(t, literal, "lint", "-").code)
 	assert.Equal(t, 0, run(t, literal, "lint", "--secret", "-").code)
 
-	mixed := folder(t, "a/p.yaml", "name: a", "b.YML", "name: b", "Chart.yaml", "apiVersion: v2\nname: c", ".git/x.yaml", "name: a", "notes.txt", "name: a")
+	mixed := folder(
+		t,
+		"a/p.yaml",
+		"name: a",
+		"b.YML",
+		"name: b",
+		"Chart.yaml",
+		"apiVersion: v2\nname: c",
+		".git/x.yaml",
+		"name: a",
+		"notes.txt",
+		"name: a",
+	)
 	assert.Equal(t, result{0, "2 profiles: 0 errors, 0 warnings\n", ""}, run(t, "", "lint", "--strict", mixed))
-	assert.Contains(t, run(t, "name: a", "lint", mixed, "-").stderr, "is already defined at "+filepath.Join(mixed, "a/p.yaml:1:1"))
+	assert.Contains(
+		t,
+		run(t, "name: a", "lint", mixed, "-").stderr,
+		"is already defined at "+filepath.Join(mixed, "a/p.yaml:1:1"),
+	)
 	for _, nothing := range []result{run(t, "", "lint", "-"), run(t, "", "lint", folder(t, "k.yaml", "resources: []")), run(t, "runnerProfiles: []", "lint", "-")} {
 		assert.Equal(t, 1, nothing.code)
 		assert.Contains(t, nothing.stderr, "found no profile")
 	}
 	namespace := "{apiVersion: v1, kind: Namespace, metadata: {name: ci, annotations: {gocdnext.io/default-profile: default}}}"
-	assert.Contains(t, run(t, namespace, "lint", values, "-").stderr, "warning: annotation gocdnext.io/default-profile of namespace \"ci\": has no effect outside a CI namespace")
+	assert.Contains(
+		t,
+		run(t, namespace, "lint", values, "-").stderr,
+		"warning: annotation gocdnext.io/default-profile of namespace \"ci\": has no effect outside a CI namespace",
+	)
 }
 
 func TestLintFormats(t *testing.T) {
 	const text = "name: a\nenv: {\"100%\\n::error::\\e[2J\": x}"
-	assert.Regexp(t, `^::error file=<stdin>,line=2,col=7::profile "a": env\[100%25\\n::error::\\x1b\[2J\]: is not a variable name[^\n]*\n$`, run(t, text, "lint", "-o", "github", "-").stdout)
+	assert.Regexp(
+		t,
+		`^::error file=<stdin>,line=2,col=7::profile "a": env\[100%25\\n::error::\\x1b\[2J\]: is not a variable name[^\n]*\n$`,
+		run(t, text, "lint", "-o", "github", "-").stdout,
+	)
 	assert.NotContains(t, run(t, text, "lint", "-").stderr, "\x1b")
 	assert.JSONEq(t, `{"profiles": 1, "errors": 0, "warnings": 1, "faults": [
 		{"file": "<stdin>", "line": 2, "column": 1, "profile": "a", "field": "config", "message": "has no effect", "warning": true}]}`,
@@ -97,17 +128,61 @@ func TestWrongUsageExitsWith2(t *testing.T) {
 }
 
 func TestExplain(t *testing.T) {
-	got := run(t, "", "explain", "--profiles", tools.Path("manifests/examples/all-fields.yaml"), "-f", tools.Path("testdata/pods/arc-kubernetes-workflow.json"), "--profile", "all-fields")
-	testkit.Golden(t, "internal/cli/testdata/explain.txt", strings.ReplaceAll(got.stdout+"\n"+got.stderr, tools.Path()+"/", ""))
+	got := run(
+		t,
+		"",
+		"explain",
+		"--profiles",
+		tools.Path("manifests/examples/all-fields.yaml"),
+		"-f",
+		tools.Path("testdata/pods/arc-kubernetes-workflow.json"),
+		"--profile",
+		"all-fields",
+	)
+	testkit.Golden(
+		t,
+		"internal/cli/testdata/explain.txt",
+		strings.ReplaceAll(got.stdout+"\n"+got.stderr, tools.Path()+"/", ""),
+	)
 
-	refused := run(t, "", "explain", "--profiles", values, "-f", tools.Path("testdata/pods/gitlab-overrides.json"), "-o", "json")
+	refused := run(
+		t,
+		"",
+		"explain",
+		"--profiles",
+		values,
+		"-f",
+		tools.Path("testdata/pods/gitlab-overrides.json"),
+		"-o",
+		"json",
+	)
 	assert.Equal(t, 1, refused.code)
 	assert.Empty(t, refused.stdout)
 	assert.Contains(t, refused.stderr, "exceeds profile max_mem 8Gi")
 
-	fallback := run(t, "", "explain", "--profiles", values, "-f", tools.Path("testdata/pods/gitlab-empty-label.json")).stdout
+	fallback := run(
+		t,
+		"",
+		"explain",
+		"--profiles",
+		values,
+		"-f",
+		tools.Path("testdata/pods/gitlab-empty-label.json"),
+	).stdout
 	assert.Regexp(t, `max_mem +\(pod\) +a pod that names no profile gets resource defaults only`, fallback)
-	assert.Contains(t, run(t, "{apiVersion: v1, kind: Pod, spec: {containers: [{env: [{name: A, value: 1}]}]}}", "explain", "--profiles", values, "-f", "-").stderr, "put the value in quotes")
+	assert.Contains(
+		t,
+		run(
+			t,
+			"{apiVersion: v1, kind: Pod, spec: {containers: [{env: [{name: A, value: 1}]}]}}",
+			"explain",
+			"--profiles",
+			values,
+			"-f",
+			"-",
+		).stderr,
+		"put the value in quotes",
+	)
 	assert.Contains(t, run(t, "name: a", "explain", "--profiles", values, "-f", "-").stderr, "found no pod")
 }
 
@@ -123,7 +198,17 @@ func TestExplainTemplatesAndNamespaces(t *testing.T) {
 		"kind: PodTemplate, template: " + template:                                 "0/2 3Gi/3Gi",
 		"kind: Deployment, spec: {template: " + template + "}":                     "-/- -/-",
 	} {
-		got := run(t, "{apiVersion: v1, metadata: {name: x}, "+object+"}", "explain", "--profiles", world, "-f", "-", "-o", "yaml")
+		got := run(
+			t,
+			"{apiVersion: v1, metadata: {name: x}, "+object+"}",
+			"explain",
+			"--profiles",
+			world,
+			"-f",
+			"-",
+			"-o",
+			"yaml",
+		)
 		require.Zero(t, got.code, got.stderr)
 		var pod corev1.Pod
 		require.NoError(t, yaml.Unmarshal([]byte(got.stdout), &pod))
@@ -135,15 +220,32 @@ func TestExplainTemplatesAndNamespaces(t *testing.T) {
 
 func TestDiff(t *testing.T) {
 	const before = "[{name: default, default_mem_limit: 1Gi, max_mem: 16Gi}, {name: gradle-heavy}, {name: gone}]"
-	after := filepath.Join(folder(t, "p.yaml", "[{name: default, default_mem_limit: 2Gi, max_mem: 8Gi}, {name: gradle-heavy, description: d}, {name: new}]"), "p.yaml")
-	pods := []string{"-f", plain, "-f", tools.Path("testdata/pods/gitlab-overrides.json"), "-f", tools.Path("testdata/pods/gitlab-job-label.json")}
+	after := filepath.Join(
+		folder(
+			t,
+			"p.yaml",
+			"[{name: default, default_mem_limit: 2Gi, max_mem: 8Gi}, {name: gradle-heavy, description: d}, {name: new}]",
+		),
+		"p.yaml",
+	)
+	pods := []string{
+		"-f",
+		plain,
+		"-f",
+		tools.Path("testdata/pods/gitlab-overrides.json"),
+		"-f",
+		tools.Path("testdata/pods/gitlab-job-label.json"),
+	}
 	got := run(t, before, append([]string{"diff", "-", after}, pods...)...)
 	assert.Equal(t, 1, got.code)
 	testkit.Golden(t, "internal/cli/testdata/diff.txt", got.stdout)
 
 	assert.Equal(t, result{0, "No profile changes.\n", ""}, run(t, "", "diff", values, values))
-	assert.JSONEq(t, `{"pods": [], "profiles": [{"name": "a", "change": "changed", "fields": [{"field": "env[A]", "old": ""}]}]}`,
-		run(t, "name: a\nenv: {A: ''}", "diff", "-", folder(t, "p.yaml", "name: a"), "-o", "json").stdout)
+	assert.JSONEq(
+		t,
+		`{"pods": [], "profiles": [{"name": "a", "change": "changed", "fields": [{"field": "env[A]", "old": ""}]}]}`,
+		run(t, "name: a\nenv: {A: ''}", "diff", "-", folder(t, "p.yaml", "name: a"), "-o", "json").stdout,
+	)
 	assert.Equal(t, 1, run(t, "name: a\nmax_cpu: x", "diff", values, "-").code)
 }
 
@@ -156,7 +258,11 @@ func TestImportGitLab(t *testing.T) {
 	for _, imported := range []string{got.stdout, run(t, "\ufeff"+strings.ReplaceAll(config, "\n", "\r\n"), "import", "gitlab", "-", "-o", "json").stdout} {
 		assert.Equal(t, result{0, "2 profiles: 0 errors, 0 warnings\n", ""}, run(t, imported, "lint", "--strict", "-"))
 	}
-	assert.Equal(t, result{1, "", "error: -: is not valid TOML at line 2, column 9\n"}, run(t, "[[runners]]\ntoken = hunter2", "import", "gitlab", "-"))
+	assert.Equal(
+		t,
+		result{1, "", "error: -: is not valid TOML at line 2, column 9\n"},
+		run(t, "[[runners]]\ntoken = hunter2", "import", "gitlab", "-"),
+	)
 	assert.Contains(t, run(t, "concurrent = 1", "import", "gitlab", "-").stderr, "no [runners.kubernetes] section")
 }
 

@@ -27,9 +27,12 @@ func (c *clusterFlags) add(command *cobra.Command) {
 func (c *clusterFlags) connect() (cluster.Install, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = c.kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context}).ClientConfig()
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context}).
+		ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return cluster.Install{}, misusef("this needs a cluster, and no kubeconfig was found; give --kubeconfig or set KUBECONFIG")
+		return cluster.Install{}, misusef(
+			"this needs a cluster, and no kubeconfig was found; give --kubeconfig or set KUBECONFIG",
+		)
 	}
 	if err != nil {
 		return cluster.Install{}, misuseError{fmt.Errorf("reading the kubeconfig: %w", err)}
@@ -43,7 +46,10 @@ func (c *clusterFlags) connect() (cluster.Install, error) {
 func (a *app) snapshot(ctx context.Context, install cluster.Install) (*cluster.Snapshot, error) {
 	snapshot, sawSecrets, err := install.Snapshot(ctx)
 	if err == nil && !sawSecrets {
-		a.stderr.problem(isWarning, "you may not list Secrets in "+install.Namespace+", so profiles stored in them are left out")
+		a.stderr.problem(
+			isWarning,
+			"you may not list Secrets in "+install.Namespace+", so profiles stored in them are left out",
+		)
 		snapshot.Globals = nil
 	}
 	return snapshot, err

@@ -83,7 +83,8 @@ created again. It exits 1 if NEW is invalid, a pod would now be refused, or a sa
 		RunE: a.running(func(ctx context.Context, args []string) error { return a.runDiff(ctx, &f, args) }),
 	}
 	f.add(command)
-	command.Flags().BoolVar(&f.clusterPods, "cluster-pods", false, "also try the cluster's pods that carry the profile label")
+	command.Flags().
+		BoolVar(&f.clusterPods, "cluster-pods", false, "also try the cluster's pods that carry the profile label")
 	outputFlag(command, &f.output, jsonHelp, asJSON)
 	return command
 }
@@ -95,7 +96,8 @@ func (a *app) runDiff(ctx context.Context, f *diffFlags, paths []string) error {
 	var sets [2]*files.Set
 	for i, path := range paths {
 		var err error
-		if sets[i], err = a.read(f.secret, path); err != nil {
+		sets[i], err = a.read(f.secret, path)
+		if err != nil {
 			return err
 		}
 	}
@@ -108,7 +110,8 @@ func (a *app) runDiff(ctx context.Context, f *diffFlags, paths []string) error {
 		return errReported
 	}
 	builds := files.BuildChanges(sets[0], sets[1], [2]string(paths))
-	if a.stderr.faults(builds); len(builds.Errors()) > 0 {
+	a.stderr.faults(builds)
+	if len(builds.Errors()) > 0 {
 		return errReported
 	}
 	pods, err := a.diffPods(ctx, f, sets)
@@ -117,7 +120,8 @@ func (a *app) runDiff(ctx context.Context, f *diffFlags, paths []string) error {
 	}
 	report := diffReport{Profiles: orEmpty(diffProfiles(sets[0].Profiles, sets[1].Profiles)), Pods: orEmpty(pods)}
 	shared, rest := splitShared(report.Profiles, sets[0].Profiles, sets[1].Profiles)
-	if report.Shared = shared; f.output == asJSON {
+	report.Shared = shared
+	if f.output == asJSON {
 		err = printJSON(a.stdout, report)
 	} else {
 		a.stdout.profileDiffs(shared, rest)
@@ -131,7 +135,12 @@ func (a *app) runDiff(ctx context.Context, f *diffFlags, paths []string) error {
 			err = errors.Join(err, errors.New(pod.Pod+" "+hidesWhatWasSent))
 		}
 	}
-	if refused := slices.DeleteFunc(slices.Clone(pods), func(p podDiff) bool { return p.Change != nowRefused }); len(refused) > 0 {
+	if refused := slices.DeleteFunc(
+		slices.Clone(pods),
+		func(p podDiff) bool { return p.Change != nowRefused },
+	); len(
+		refused,
+	) > 0 {
 		return errors.Join(err, errors.New(count(len(refused), "pod")+" would now be refused"))
 	}
 	return err
@@ -181,13 +190,15 @@ func (a *app) diffPods(ctx context.Context, f *diffFlags, sets [2]*files.Set) ([
 			pod, err := preview.AsSubmitted(live)
 			pods, unreadable = append(pods, pod), errors.Join(unreadable, err)
 		})
-		if err = errors.Join(err, unreadable); err != nil {
+		err = errors.Join(err, unreadable)
+		if err != nil {
 			return nil, fmt.Errorf("reading the cluster's pods: %w", err)
 		}
 	}
 	var worlds [2]*preview.World
 	for i, set := range sets {
-		if worlds[i], err = a.world(ctx, &f.previewFlags, set, install, beside); err != nil {
+		worlds[i], err = a.world(ctx, &f.previewFlags, set, install, beside)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -204,16 +215,24 @@ func (a *app) diffPods(ctx context.Context, f *diffFlags, sets [2]*files.Set) ([
 		}
 		var outcomes [2]*preview.Outcome
 		for i, world := range worlds {
-			if outcomes[i], err = world.Admit(ctx, pod); err != nil {
+			outcomes[i], err = world.Admit(ctx, pod)
+			if err != nil {
 				return nil, err
 			}
 			restsOnRequester = restsOnRequester || outcomes[i].RestsOnRequester()
 		}
 		diff := diffPod(pod, outcomes[0], outcomes[1])
-		diffs, restsOnGuess = append(diffs, diff), restsOnGuess || isGuess && diff.Change == changed && slices.ContainsFunc(diff.causes, isPlacement)
+		diffs, restsOnGuess = append(
+			diffs,
+			diff,
+		), restsOnGuess ||
+			isGuess && diff.Change == changed && slices.ContainsFunc(diff.causes, isPlacement)
 	}
 	if restsOnGuess {
-		a.stderr.problem(isWarning, "a stored pod does not show who added a selector, toleration or preference, so those that OLD gives were taken as podtailor's; the runner may set them too")
+		a.stderr.problem(
+			isWarning,
+			"a stored pod does not show who added a selector, toleration or preference, so those that OLD gives were taken as podtailor's; the runner may set them too",
+		)
 	}
 	if restsOnRequester && f.requester == "" {
 		a.stderr.problem(isWarning, uncheckedRequester)
@@ -242,7 +261,10 @@ func diffPod(pod *preview.Pod, before, after *preview.Outcome) podDiff {
 		}
 	}
 	if after.Refusal == nil && after.Shaped != nil && diff.Change != unchanged {
-		diff.Warnings = slices.DeleteFunc(slices.Clone(after.Shaped.Warnings), func(warning string) bool { return slices.Contains(before.Warnings, warning) })
+		diff.Warnings = slices.DeleteFunc(
+			slices.Clone(after.Shaped.Warnings),
+			func(warning string) bool { return slices.Contains(before.Warnings, warning) },
+		)
 	}
 	return diff
 }

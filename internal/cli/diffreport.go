@@ -54,11 +54,24 @@ func (p *printer) podDiffs(pods []podDiff, shared []sharedDiff) {
 		}
 	}
 	if len(following) > 0 {
-		p.printf("\n%s would get those values, and no other change: %s\n", count(len(following), "pod"), plain(firstOf(following)))
+		p.printf(
+			"\n%s would get those values, and no other change: %s\n",
+			count(len(following), "pod"),
+			plain(firstOf(following)),
+		)
 	}
 	if judged := len(pods) - tally[notJudged]; judged > 0 {
-		p.printf("\n%s: %d would change, %d would now be refused, %d would now be admitted, %d as before\n",
-			count(judged, "pod"), tally[changed], tally[nowRefused], tally[nowAdmitted], tally[unchanged]+tally[stillRefused])
+		p.printf(
+			"\n%s: %d would change, %d would now be refused, %d would now be admitted, %d as before\n",
+			count(
+				judged,
+				"pod",
+			),
+			tally[changed],
+			tally[nowRefused],
+			tally[nowAdmitted],
+			tally[unchanged]+tally[stillRefused],
+		)
 	}
 	if warned > 0 {
 		p.printf("%s would be warned by a trial\n", count(warned, "pod"))
@@ -70,7 +83,12 @@ func (p *printer) podDiffs(pods []podDiff, shared []sharedDiff) {
 
 func (p *printer) podDiff(diff podDiff, more string) {
 	p.heading(diff.Pod + ": " + diff.Change + more)
-	if origin := slices.DeleteFunc([]string{diff.Project, diff.Job, diff.URL}, func(part string) bool { return part == "" }); len(origin) > 0 {
+	if origin := slices.DeleteFunc(
+		[]string{diff.Project, diff.Job, diff.URL},
+		func(part string) bool { return part == "" },
+	); len(
+		origin,
+	) > 0 {
 		p.printf("  from %s\n", plain(strings.Join(origin, ", ")))
 	}
 	p.differences(diff.Fields)

@@ -61,7 +61,8 @@ func (a *app) runExplain(ctx context.Context, f *explainFlags, args []string) er
 	var set *files.Set
 	var faults profiles.Faults
 	if len(f.profilePaths) > 0 {
-		if set, err = a.read(f.secret, f.profilePaths...); err != nil {
+		set, err = a.read(f.secret, f.profilePaths...)
+		if err != nil {
 			return err
 		}
 		faults = faultsOf(set, f.profilePaths).Errors()
@@ -107,7 +108,9 @@ func livePod(ctx context.Context, install *cluster.Install, reference, namespace
 		namespace, name = before, after
 	}
 	if namespace == "" || name == "" {
-		return nil, misusef("write the pod as NAMESPACE/POD, or give a file with -f; --namespace is where profiles live")
+		return nil, misusef(
+			"write the pod as NAMESPACE/POD, or give a file with -f; --namespace is where profiles live",
+		)
 	}
 	live, err := install.Client.CoreV1().Pods(namespace).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
@@ -120,7 +123,13 @@ func livePod(ctx context.Context, install *cluster.Install, reference, namespace
 	return pod, err
 }
 
-func (a *app) explainPod(ctx context.Context, f *explainFlags, world *preview.World, pod *preview.Pod, index int) (refused bool, err error) {
+func (a *app) explainPod(
+	ctx context.Context,
+	f *explainFlags,
+	world *preview.World,
+	pod *preview.Pod,
+	index int,
+) (refused bool, err error) {
 	if f.flags.Changed("profile") {
 		if err := pod.Merge(metav1.ObjectMeta{Labels: map[string]string{profiles.ProfileLabel: f.label}}); err != nil {
 			return false, err

@@ -18,8 +18,25 @@ import (
 func TestGeneratedGoldenPods(t *testing.T) {
 	for _, name := range testkit.Fixtures(t) {
 		t.Run(name, func(t *testing.T) {
-			got := run(t, "", "explain", "--profiles", tools.Path("manifests/examples/all-fields.yaml"), "-f", tools.Path("testdata/pods", name+".json"),
-				"--profile", "all-fields", "--pod-namespace", "ci", "--job-node-selector", "fleet=runners,pool=any", "--job-tolerations", "fleet", "-o", "yaml")
+			got := run(
+				t,
+				"",
+				"explain",
+				"--profiles",
+				tools.Path("manifests/examples/all-fields.yaml"),
+				"-f",
+				tools.Path("testdata/pods", name+".json"),
+				"--profile",
+				"all-fields",
+				"--pod-namespace",
+				"ci",
+				"--job-node-selector",
+				"fleet=runners,pool=any",
+				"--job-tolerations",
+				"fleet",
+				"-o",
+				"yaml",
+			)
 			require.Zero(t, got.code, got.stderr)
 			testkit.Golden(t, "testdata/golden/"+name+".yaml", got.stdout)
 		})
@@ -31,11 +48,16 @@ func podWith(spec string) string {
 }
 
 func explain(t *testing.T, profile, manifests string, args ...string) result {
-	return run(t, manifests, append([]string{"explain", "--profiles", folder(t, "p.yaml", "name: p\n"+profile), "-f", "-"}, args...)...)
+	return run(
+		t,
+		manifests,
+		append([]string{"explain", "--profiles", folder(t, "p.yaml", "name: p\n"+profile), "-f", "-"}, args...)...)
 }
 
 func TestExplainReadsYAMLAsKubectlDoes(t *testing.T) {
-	pod := podWith("{automountServiceAccountToken: no, priority: 010, containers: [{name: job, env: [{name: A, value: 'yes'}]}]}")
+	pod := podWith(
+		"{automountServiceAccountToken: no, priority: 010, containers: [{name: job, env: [{name: A, value: 'yes'}]}]}",
+	)
 	const other = "apiVersion: v1\nkind: Namespace\nmetadata: {name: ci, annotations: {a: \"one\u2028two\u0085three\"}}\n"
 	for name, text := range map[string]string{
 		"alone":                   pod,
@@ -92,7 +114,11 @@ func TestExplainSaysHowAPodStandsToEachCapInWarnMode(t *testing.T) {
 		"{limits: {memory: 8Gi}}": "within 8Gi",
 	} {
 		t.Run(resources, func(t *testing.T) {
-			got := explain(t, "max_mem: 8Gi\nmax_pod_cpu: 1\nenforcement: warn", podWith("{containers: [{name: job, resources: "+resources+"}]}"))
+			got := explain(
+				t,
+				"max_mem: 8Gi\nmax_pod_cpu: 1\nenforcement: warn",
+				podWith("{containers: [{name: job, resources: "+resources+"}]}"),
+			)
 			assert.Regexp(t, "max_mem +"+want, got.stdout)
 			assert.Regexp(t, "max_pod_cpu +within 1", got.stdout)
 		})
@@ -118,27 +144,60 @@ func TestTextThatCannotBeReadWholeIsAnError(t *testing.T) {
 			assert.Contains(t, got.stderr, c.want)
 		})
 	}
-	assert.Contains(t, run(t, utf16("[[runners]]\nname = '")+loneSurrogate+"'\x00", "import", "gitlab", "-").stderr, "UTF-16 with a damaged character")
+	assert.Contains(
+		t,
+		run(t, utf16("[[runners]]\nname = '")+loneSurrogate+"'\x00", "import", "gitlab", "-").stderr,
+		"UTF-16 with a damaged character",
+	)
 	const typed = "name: a\nenv: {A: \ufffd}"
-	assert.Zero(t, run(t, typed, "lint", "-").code+run(t, utf16(typed), "lint", "-").code, "where it was typed, it is a character like any other")
+	assert.Zero(
+		t,
+		run(t, typed, "lint", "-").code+run(t, utf16(typed), "lint", "-").code,
+		"where it was typed, it is a character like any other",
+	)
 }
 
 func TestLintFindsALabelThatKubectlReadsAsABoolean(t *testing.T) {
-	got := run(t, `{apiVersion: v1, kind: ConfigMap, metadata: {name: c, labels: {gocdnext.io/runner-profiles: "true", team: yes}}, data: {p.yaml: "name: a"}}`, "lint", "-")
+	got := run(
+		t,
+		`{apiVersion: v1, kind: ConfigMap, metadata: {name: c, labels: {gocdnext.io/runner-profiles: "true", team: yes}}, data: {p.yaml: "name: a"}}`,
+		"lint",
+		"-",
+	)
 	assert.Equal(t, 1, got.code)
 	assert.Contains(t, got.stderr, "metadata.labels[team]: kubectl does not read the value as text; put it in quotes")
 }
 
 func TestExplainShowsAccessAndGuards(t *testing.T) {
-	args := []string{"explain", "--profiles", tools.Path("manifests/examples/all-fields.yaml"), "-f", tools.Path("testdata/pods/gitlab-services-dind.json"), "--profile", "all-guards"}
+	args := []string{
+		"explain",
+		"--profiles",
+		tools.Path("manifests/examples/all-fields.yaml"),
+		"-f",
+		tools.Path("testdata/pods/gitlab-services-dind.json"),
+		"--profile",
+		"all-guards",
+	}
 	got := run(t, "", args...)
-	testkit.Golden(t, "internal/cli/testdata/explain-guards.txt", strings.ReplaceAll(got.stdout+"\n"+got.stderr, tools.Path()+"/", ""))
+	testkit.Golden(
+		t,
+		"internal/cli/testdata/explain-guards.txt",
+		strings.ReplaceAll(got.stdout+"\n"+got.stderr, tools.Path()+"/", ""),
+	)
 	for field := range testkit.AllFields(t)[1].Values() {
 		assert.True(t, field == "name" || strings.Contains(got.stdout, "  "+field), field)
 	}
 	assert.Contains(t, run(t, "", append(args, "-o", "yaml")...).stderr, "the requester was not checked")
-	assert.Contains(t, run(t, "", append(args, "--requester", "system:serviceaccount:ci:gitlab-runner")...).stdout, "this job is allowed")
-	assert.Contains(t, run(t, "", append(args, "--requester", "someone")...).stderr, `this job (requester "someone") may not use profile "all-guards"`)
+	assert.Contains(
+		t,
+		run(t, "", append(args, "--requester", "system:serviceaccount:ci:gitlab-runner")...).stdout,
+		"this job is allowed",
+	)
+	assert.Contains(
+		t,
+		run(t, "", append(args, "--requester", "someone")...).stderr,
+		`this job (requester "someone") may not use profile "all-guards"`,
+	)
 }
 
 func TestExplainReadsClassesFromTheFiles(t *testing.T) {
@@ -153,9 +212,22 @@ func TestExplainReadsClassesFromTheFiles(t *testing.T) {
 }
 
 func TestDiffSaysWhichPodsWouldBeWarned(t *testing.T) {
-	got := run(t, "{name: default, max_mem: 16Gi}", "diff", "-", folder(t, "p.yaml", "{name: default, max_mem: 16Gi, trial: {max_mem: 8Gi}}"),
-		"-f", plain, "-f", tools.Path("testdata/pods/gitlab-overrides.json"))
+	got := run(
+		t,
+		"{name: default, max_mem: 16Gi}",
+		"diff",
+		"-",
+		folder(t, "p.yaml", "{name: default, max_mem: 16Gi, trial: {max_mem: 8Gi}}"),
+		"-f",
+		plain,
+		"-f",
+		tools.Path("testdata/pods/gitlab-overrides.json"),
+	)
 	assert.Zero(t, got.code)
-	assert.Regexp(t, `ej3lsanu: unchanged, and would be warned\n  from acme/demo.*\n  trial: container "build": memory limit 16Gi exceeds`, got.stdout)
+	assert.Regexp(
+		t,
+		`ej3lsanu: unchanged, and would be warned\n  from acme/demo.*\n  trial: container "build": memory limit 16Gi exceeds`,
+		got.stdout,
+	)
 	assert.Contains(t, got.stdout, "\n1 pod would be warned by a trial")
 }

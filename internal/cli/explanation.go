@@ -37,15 +37,29 @@ func (p *printer) explanation(pod *preview.Pod, o *preview.Outcome, world *previ
 	}
 	summary = append(summary, []string{"Roles:", strings.Join(roles, ", ")})
 	if o.Profile != nil && pod.Applied != "" && pod.Applied != o.Profile.Name+"@"+o.Profile.Revision() {
-		summary = append(summary, []string{"Note:", "the pod was shaped by " + pod.Applied + ", and this is what it would get now; `podtailor history " + pod.Applied + "` shows that revision"})
+		summary = append(
+			summary,
+			[]string{
+				"Note:",
+				"the pod was shaped by " + pod.Applied + ", and this is what it would get now; `podtailor history " + pod.Applied + "` shows that revision",
+			},
+		)
 	}
 	p.table("  ", summary)
 
 	p.heading("Changes")
 	p.table("  ", changeRows(o.Shaped, o.Entry))
 	skipped := skipsOf(o)
-	p.section("Already in effect", o.Entry, skipRows(slices.DeleteFunc(slices.Clone(skipped), func(s mutate.Skip) bool { return !s.InEffect })))
-	p.section("Not applied", o.Entry, skipRows(slices.DeleteFunc(skipped, func(s mutate.Skip) bool { return s.InEffect })))
+	p.section(
+		"Already in effect",
+		o.Entry,
+		skipRows(slices.DeleteFunc(slices.Clone(skipped), func(s mutate.Skip) bool { return !s.InEffect })),
+	)
+	p.section(
+		"Not applied",
+		o.Entry,
+		skipRows(slices.DeleteFunc(skipped, func(s mutate.Skip) bool { return s.InEffect })),
+	)
 	p.section("Checked", o.Entry, checkRows(o, world))
 }
 
@@ -98,7 +112,12 @@ func changeRows(shaped *mutate.Result, entry *profiles.Entry) [][]string {
 		return [][]string{{"none"}}
 	}
 	order := func(change mutate.Change) uint {
-		return uint(slices.IndexFunc(shaped.Layout.Containers, func(c runners.Container) bool { return c.Name == change.Container }))
+		return uint(
+			slices.IndexFunc(
+				shaped.Layout.Containers,
+				func(c runners.Container) bool { return c.Name == change.Container },
+			),
+		)
 	}
 	rows := [][]string{{"WHERE", "WHAT", "VALUE", "BECAUSE OF"}}
 	for _, change := range slices.SortedStableFunc(slices.Values(shaped.Changes), func(a, b mutate.Change) int { return cmp.Compare(order(a), order(b)) }) {
@@ -106,7 +125,10 @@ func changeRows(shaped *mutate.Result, entry *profiles.Entry) [][]string {
 		if change.Why != "" {
 			because += ": " + change.Why
 		}
-		rows = append(rows, []string{cmp.Or(change.Container, "(pod)"), change.What, cmp.Or(shortened(change.Value), `""`), because})
+		rows = append(
+			rows,
+			[]string{cmp.Or(change.Container, "(pod)"), change.What, cmp.Or(shortened(change.Value), `""`), because},
+		)
 	}
 	return rows
 }
@@ -125,7 +147,9 @@ func skipsOf(o *preview.Outcome) []mutate.Skip {
 		return skipped
 	}
 	if o.Kind == decide.Fallback {
-		skipped = append(skipped, mutate.LeftOut(o.Entry.Profile, o.Profile, "a pod that names no profile gets resource defaults only")...)
+		skipped = append(
+			skipped,
+			mutate.LeftOut(o.Entry.Profile, o.Profile, "a pod that names no profile gets resource defaults only")...)
 	}
 	if o.Entry.Profile.Config {
 		skipped = append(skipped, mutate.Skip{Field: "config", Why: "it has no effect"})
@@ -153,7 +177,8 @@ func checkRows(o *preview.Outcome, world *preview.World) [][]string {
 	var rows [][]string
 	values := o.Profile.Values()
 	for _, field := range slices.Sorted(maps.Keys(values)) {
-		isCap := strings.HasPrefix(field, "max_") && field != "max_duration" || strings.HasPrefix(field, "extended_resources")
+		isCap := strings.HasPrefix(field, "max_") && field != "max_duration" ||
+			strings.HasPrefix(field, "extended_resources")
 		switch {
 		case isCap:
 			rows = append(rows, []string{field, describeCap(field, values[field], o.Lifted)})
@@ -183,7 +208,13 @@ func checkRows(o *preview.Outcome, world *preview.World) [][]string {
 		rows = append(rows, []string{"tags", needed + ": declared by " + o.Tags.DeclaredBy})
 	}
 	if o.Shaped.UsesCopy && (!world.KnowsSettings || world.Globals == nil) {
-		rows = append(rows, []string{"secrets", "not fully checked: that needs --secret-namespaces and the global Secrets, or a cluster"})
+		rows = append(
+			rows,
+			[]string{
+				"secrets",
+				"not fully checked: that needs --secret-namespaces and the global Secrets, or a cluster",
+			},
+		)
 	}
 	return rows
 }
@@ -201,7 +232,10 @@ func describeCap(field, most string, lifted []validate.Fault) string {
 		}
 	}
 	if len(unlimited) > 0 {
-		return "no limit on " + strings.Join(unlimited, ", ") + ", but admitted; enforcing the cap of " + most + " would add one"
+		return "no limit on " + strings.Join(
+			unlimited,
+			", ",
+		) + ", but admitted; enforcing the cap of " + most + " would add one"
 	}
 	return "within " + most
 }

@@ -32,7 +32,9 @@ func (a *app) history() *cobra.Command {
 		RunE: a.running(func(ctx context.Context, args []string) error {
 			name, pinned, isPinned := strings.Cut(args[0], "@")
 			if isPinned && (!revisionShape.MatchString(pinned) || !at.IsZero() || revision != "") {
-				return misusef("write NAME@REVISION as explain prints it, such as gradle-heavy@94f5441139, and without --at")
+				return misusef(
+					"write NAME@REVISION as explain prints it, such as gradle-heavy@94f5441139, and without --at",
+				)
 			}
 			revision = cmp.Or(revision, pinned)
 			if err := profiles.CheckName(name); err != nil {
@@ -45,7 +47,14 @@ func (a *app) history() *cobra.Command {
 			stored, err := records.Read(ctx, install.Client, install.Namespace, name)
 			switch {
 			case len(stored) == 0:
-				return cmp.Or(err, fmt.Errorf("profile %q has no history in namespace %s; `podtailor list` shows the profiles", name, install.Namespace))
+				return cmp.Or(
+					err,
+					fmt.Errorf(
+						"profile %q has no history in namespace %s; `podtailor list` shows the profiles",
+						name,
+						install.Namespace,
+					),
+				)
 			case revision != "":
 				return errors.Join(err, a.printRevision(stored, revision, output))
 			case !at.IsZero():
@@ -55,14 +64,15 @@ func (a *app) history() *cobra.Command {
 		}),
 	}
 	flags.add(command)
-	command.Flags().Func("at", "print the profile as it stood at this `time`: RFC 3339, a date (00:00 UTC), an age such as 36h, or a revision", func(text string) (err error) {
-		if revisionShape.MatchString(text) {
-			revision = text
-		} else {
-			at, err = parseTime(text)
-		}
-		return err
-	})
+	command.Flags().
+		Func("at", "print the profile as it stood at this `time`: RFC 3339, a date (00:00 UTC), an age such as 36h, or a revision", func(text string) (err error) {
+			if revisionShape.MatchString(text) {
+				revision = text
+			} else {
+				at, err = parseTime(text)
+			}
+			return err
+		})
 	outputFlag(command, &output, jsonHelp, asJSON)
 	return command
 }
@@ -78,7 +88,9 @@ func parseTime(text string) (time.Time, error) {
 	if age, err := profiles.ParseDuration(text); err == nil {
 		return time.Now().Add(-time.Duration(age)), nil
 	}
-	return time.Time{}, errors.New("write a time like 2026-03-01T09:00:00Z, a date like 2026-03-01, an age like 36h, or a revision like 94f5441139")
+	return time.Time{}, errors.New(
+		"write a time like 2026-03-01T09:00:00Z, a date like 2026-03-01, an age like 36h, or a revision like 94f5441139",
+	)
 }
 
 // Times print with milliseconds and are compared so, so that --at with a printed time gives that record.
@@ -121,17 +133,34 @@ func (a *app) printRecords(stored []*records.Record, output string) error {
 }
 
 func (a *app) printState(stored []*records.Record, at time.Time, output string) error {
-	after := slices.IndexFunc(stored, func(r *records.Record) bool { return r.Time.Truncate(time.Millisecond).After(at) })
+	after := slices.IndexFunc(
+		stored,
+		func(r *records.Record) bool { return r.Time.Truncate(time.Millisecond).After(at) },
+	)
 	if after < 0 {
 		after = len(stored)
 	}
 	when := at.UTC().Format(timeLayout)
 	if after == 0 {
-		return fmt.Errorf("profile %q has no record as early as %s; the oldest kept is #%d, at %s", stored[0].Profile, when, stored[0].Number, stored[0].Time.Format(timeLayout))
+		return fmt.Errorf(
+			"profile %q has no record as early as %s; the oldest kept is #%d, at %s",
+			stored[0].Profile,
+			when,
+			stored[0].Number,
+			stored[0].Time.Format(timeLayout),
+		)
 	}
 	record := stored[after-1]
 	if after < len(stored) && (stored[after].Gap || stored[after].Number != record.Number+1) {
-		a.stderr.problem(isWarning, fmt.Sprintf("history has a gap between #%d and #%d, so the profile may have been otherwise at %s", record.Number, stored[after].Number, when))
+		a.stderr.problem(
+			isWarning,
+			fmt.Sprintf(
+				"history has a gap between #%d and #%d, so the profile may have been otherwise at %s",
+				record.Number,
+				stored[after].Number,
+				when,
+			),
+		)
 	}
 	switch {
 	case record.Invalid:
@@ -145,11 +174,27 @@ func (a *app) printState(stored []*records.Record, at time.Time, output string) 
 func (a *app) printRevision(stored []*records.Record, revision, output string) error {
 	for _, record := range slices.Backward(stored) {
 		if record.Revision == revision {
-			a.stderr.printf("%s\n", plain(fmt.Sprintf("Revision %s is record #%d, at %s, by %s.", revision, record.Number, record.Time.Format(timeLayout), record.User)))
+			a.stderr.printf(
+				"%s\n",
+				plain(
+					fmt.Sprintf(
+						"Revision %s is record #%d, at %s, by %s.",
+						revision,
+						record.Number,
+						record.Time.Format(timeLayout),
+						record.User,
+					),
+				),
+			)
 			return a.printStateOf(record, output)
 		}
 	}
-	return fmt.Errorf("none of the %s of profile %q shows revision %s; `podtailor history %[2]s` lists them", count(len(stored), "kept record"), stored[0].Profile, revision)
+	return fmt.Errorf(
+		"none of the %s of profile %q shows revision %s; `podtailor history %[2]s` lists them",
+		count(len(stored), "kept record"),
+		stored[0].Profile,
+		revision,
+	)
 }
 
 func (a *app) printStateOf(record *records.Record, output string) error {

@@ -41,7 +41,8 @@ Tokens, and variables that look like credentials, are never copied.`,
 			return a.printImported(imported, namespace, output)
 		}),
 	}
-	fromGitLab.Flags().StringVarP(&namespace, "namespace", "n", kube.DefaultNamespace, "the `namespace` where profiles live")
+	fromGitLab.Flags().
+		StringVarP(&namespace, "namespace", "n", kube.DefaultNamespace, "the `namespace` where profiles live")
 	outputFlag(fromGitLab, &output, "print in this `format`: yaml (the default) or json", asJSON, "yaml")
 
 	command := &cobra.Command{
@@ -86,9 +87,13 @@ func (a *app) printImported(imported []gitlab.Runner, namespace, output string) 
 			return err
 		}
 		list.Items = append(list.Items, corev1.ConfigMap{
-			TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: profiles.KindConfigMap},
-			ObjectMeta: metav1.ObjectMeta{Name: "profile-" + runner.Name, Namespace: namespace, Labels: map[string]string{profiles.SourceLabel: "true"}},
-			Data:       map[string]string{"profile.yaml": string(text)},
+			TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: profiles.KindConfigMap},
+			ObjectMeta: metav1.ObjectMeta{
+				Name:      "profile-" + runner.Name,
+				Namespace: namespace,
+				Labels:    map[string]string{profiles.SourceLabel: "true"},
+			},
+			Data: map[string]string{"profile.yaml": string(text)},
 		})
 	}
 	a.stderr.printf("Read the env before you commit it: a credential can look like anything.\n"+

@@ -42,7 +42,12 @@ func (a *app) lint() *cobra.Command {
 			}
 			a.stderr.faults(faults)
 			if output == "" {
-				a.stdout.printf("%s: %s, %s\n", count(set.Count, "profile"), count(errs, "error"), count(warnings, "warning"))
+				a.stdout.printf(
+					"%s: %s, %s\n",
+					count(set.Count, "profile"),
+					count(errs, "error"),
+					count(warnings, "warning"),
+				)
 			}
 			if err == nil && (errs > 0 || strict && warnings > 0) {
 				return errReported
@@ -53,7 +58,13 @@ func (a *app) lint() *cobra.Command {
 	command.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
 	command.Flags().BoolVar(&secret, "secret", false, secretHelp)
 	command.Flags().BoolVar(&runFirst, "run-first", false, decide.RunFirstHelp)
-	outputFlag(command, &output, "also print the faults in this `format`: json, or github for workflow annotations", asJSON, "github")
+	outputFlag(
+		command,
+		&output,
+		"also print the faults in this `format`: json, or github for workflow annotations",
+		asJSON,
+		"github",
+	)
 	return command
 }
 
@@ -71,14 +82,19 @@ func faultsOf(set *files.Set, paths []string) profiles.Faults {
 	}
 	return append(set.Faults, profiles.Fault{Message: fmt.Sprintf(
 		`found no profile in %s; expected profiles, Helm values with runnerProfiles, or a ConfigMap or Secret labelled %s: "true"`,
-		strings.Join(paths, ", "), profiles.SourceLabel)})
+		strings.Join(paths, ", "),
+		profiles.SourceLabel,
+	)})
 }
 
 func namespaceFaults(set *files.Set) profiles.Faults {
 	namespaces, faults := files.OfKind[corev1.Namespace](set.Manifests, "Namespace")
 	for _, found := range namespaces {
 		for _, fault := range decide.CheckNamespace(found.Object, set.Profiles) {
-			faults = append(faults, profiles.Fault{Position: found.Position, Message: fault.Error(), Warning: fault.Warning})
+			faults = append(
+				faults,
+				profiles.Fault{Position: found.Position, Message: fault.Error(), Warning: fault.Warning},
+			)
 		}
 	}
 	return faults

@@ -100,12 +100,20 @@ func (a *app) listProfiles(ctx context.Context, flags *clusterFlags) ([]listed, 
 	var rows []listed
 	for _, winner := range snapshot.Profiles.Entries() {
 		for _, entry := range snapshot.Profiles.Definitions(winner.Name) {
-			row := listed{Name: entry.Name, Source: entry.Source.String(), Extends: entry.Extends(), State: "invalid", LastUse: lastUse[entry.Name], Faults: entry.Faults}
+			row := listed{
+				Name:    entry.Name,
+				Source:  entry.Source.String(),
+				Extends: entry.Extends(),
+				State:   "invalid",
+				LastUse: lastUse[entry.Name],
+				Faults:  entry.Faults,
+			}
 			row.idleSince = later(heirsIdleSince[entry.Name], uses.IdleSince(entry.Name, entry.Source.Created))
 			if entry.Profile != nil {
 				row.State, row.Revision, row.Bounds = "ok", entry.Profile.Revision(), entry.Profile.Values()
 				maps.DeleteFunc(row.Bounds, func(field, _ string) bool {
-					return !strings.HasPrefix(field, "max_") && !strings.HasPrefix(field, "default_") || field == "default_image"
+					return !strings.HasPrefix(field, "max_") && !strings.HasPrefix(field, "default_") ||
+						field == "default_image"
 				})
 			}
 			if entry.Profile != nil && entry.Profile.Abstract {
@@ -132,7 +140,11 @@ func (a *app) onlyUnused(rows []listed, age time.Duration) []listed {
 		return recent
 	})
 	if len(tooNew) > 0 {
-		a.stderr.printf("Never used, but not tracked for %s yet: %s\n", profiles.Duration(age), strings.Join(tooNew, ", "))
+		a.stderr.printf(
+			"Never used, but not tracked for %s yet: %s\n",
+			profiles.Duration(age),
+			strings.Join(tooNew, ", "),
+		)
 	}
 	return rows
 }
@@ -145,7 +157,16 @@ func (a *app) printList(rows []listed) {
 	table := [][]string{{"NAME", "SOURCE", "CPU REQ/LIMIT/MAX", "MEMORY REQ/LIMIT/MAX", "STATE", "LAST USE"}}
 	for _, row := range rows {
 		bounds := func(of string) string {
-			return cmp.Or(row.Bounds["default_"+of+"_request"], "-") + "/" + cmp.Or(row.Bounds["default_"+of+"_limit"], "-") + "/" + cmp.Or(row.Bounds["max_"+of], "-")
+			return cmp.Or(
+				row.Bounds["default_"+of+"_request"],
+				"-",
+			) + "/" + cmp.Or(
+				row.Bounds["default_"+of+"_limit"],
+				"-",
+			) + "/" + cmp.Or(
+				row.Bounds["max_"+of],
+				"-",
+			)
 		}
 		lastUse := "never"
 		if !row.LastUse.IsZero() {

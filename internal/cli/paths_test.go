@@ -35,7 +35,11 @@ func TestLintDoesNotWaitOnAPipe(t *testing.T) {
 }
 
 func TestLintPassesOverALockFile(t *testing.T) {
-	assert.Equal(t, result{0, "1 profile: 0 errors, 0 warnings\n", ""}, run(t, "", "lint", "--strict", folder(t, "a.yaml", "name: a", "package-lock.json", heavy.LockFile())))
+	assert.Equal(
+		t,
+		result{0, "1 profile: 0 errors, 0 warnings\n", ""},
+		run(t, "", "lint", "--strict", folder(t, "a.yaml", "name: a", "package-lock.json", heavy.LockFile())),
+	)
 }
 
 func TestAFilesNameStaysText(t *testing.T) {

@@ -59,8 +59,18 @@ func (a *app) pods() *cobra.Command {
 	f.clusterFlags.add(command)
 	f.flags = command.Flags()
 	f.flags.StringVar(&f.podNamespace, "pod-namespace", "", "list only the pods of this `namespace`")
-	f.flags.BoolVar(&f.outdated, "outdated", false, "list only the pods that were not shaped by their profile as it now stands")
-	f.flags.BoolVar(&f.failingTrial, "failing-trial", false, "list only the pods that their profile's trial would refuse")
+	f.flags.BoolVar(
+		&f.outdated,
+		"outdated",
+		false,
+		"list only the pods that were not shaped by their profile as it now stands",
+	)
+	f.flags.BoolVar(
+		&f.failingTrial,
+		"failing-trial",
+		false,
+		"list only the pods that their profile's trial would refuse",
+	)
 	outputFlag(command, &f.output, jsonHelp, asJSON)
 	return command
 }
@@ -81,14 +91,16 @@ func (a *app) listPods(ctx context.Context, f *podsFlags) ([]jobPod, error) {
 			return
 		}
 		var standing *preview.Outcome
-		if standing, unjudged = world.Standing(ctx, pod); unjudged != nil || standing.Exempt != "" {
+		standing, unjudged = world.Standing(ctx, pod)
+		if unjudged != nil || standing.Exempt != "" {
 			return
 		}
 		if row := rowOf(pod, standing); (row.Outdated || !f.outdated) && (row.Trial != "" || !f.failingTrial) {
 			rows = append(rows, row)
 		}
 	})
-	if err = cmp.Or(err, unjudged); err != nil {
+	err = cmp.Or(err, unjudged)
+	if err != nil {
 		return nil, fmt.Errorf("reading the cluster's pods: %w", err)
 	}
 	slices.SortFunc(rows, func(a, b jobPod) int {
@@ -104,8 +116,14 @@ func rowOf(pod *corev1.Pod, standing *preview.Outcome) jobPod {
 	}
 	shaper, revision, _ := strings.Cut(applied, "@")
 	return jobPod{
-		Namespace: pod.Namespace, Name: pod.Name, Runner: standing.Runner, Profile: cmp.Or(pod.Labels[profiles.ProfileLabel], shaper), Revision: revision,
-		Outdated: applied != current, Trial: standing.TrialReason(), Origin: runners.OriginOf(pod),
+		Namespace: pod.Namespace,
+		Name:      pod.Name,
+		Runner:    standing.Runner,
+		Profile:   cmp.Or(pod.Labels[profiles.ProfileLabel], shaper),
+		Revision:  revision,
+		Outdated:  applied != current,
+		Trial:     standing.TrialReason(),
+		Origin:    runners.OriginOf(pod),
 	}
 }
 

@@ -36,14 +36,29 @@ func (p *previewFlags) add(command *cobra.Command) {
 	p.clusterFlags.add(command)
 	p.flags = command.Flags()
 	p.settings.AddFlags(p.flags)
-	p.flags.StringArrayVarP(&p.podPaths, "filename", "f", nil, "a `PATH` with pods, or with Jobs or other objects that have a pod template")
+	p.flags.StringArrayVarP(
+		&p.podPaths,
+		"filename",
+		"f",
+		nil,
+		"a `PATH` with pods, or with Jobs or other objects that have a pod template",
+	)
 	p.flags.StringVar(&p.podNamespace, "pod-namespace", "", "put the pods from files in this `namespace`")
-	p.flags.StringVar(&p.requester, "requester", "", "the `user` that creates the pods, for allowed_jobs, such as system:serviceaccount:ci:gitlab-runner (default: not checked)")
+	p.flags.StringVar(
+		&p.requester,
+		"requester",
+		"",
+		"the `user` that creates the pods, for allowed_jobs, such as system:serviceaccount:ci:gitlab-runner (default: not checked)",
+	)
 	p.flags.BoolVar(&p.secret, "secret", false, secretHelp)
-	p.flags.Func("kube-version", "default pod-level resources as this Kubernetes `version` does (default: the cluster's, or else 1.34)", func(text string) (err error) {
-		p.minor, err = minorOf(text)
-		return err
-	})
+	p.flags.Func(
+		"kube-version",
+		"default pod-level resources as this Kubernetes `version` does (default: the cluster's, or else 1.34)",
+		func(text string) (err error) {
+			p.minor, err = minorOf(text)
+			return err
+		},
+	)
 }
 
 const uncheckedRequester = "the requester was not checked against allowed_jobs; give --requester"
@@ -73,7 +88,12 @@ func (a *app) readPods(p *previewFlags) ([]*preview.Pod, []profiles.Manifest, er
 	}
 	pods, err := preview.PodsIn(set.Manifests)
 	if err == nil && len(pods) == 0 {
-		err = errors.New("found no pod in " + strings.Join(p.podPaths, ", ") + "; expected a Pod, or a Job or another object with a pod template, with its apiVersion and kind")
+		err = errors.New(
+			"found no pod in " + strings.Join(
+				p.podPaths,
+				", ",
+			) + "; expected a Pod, or a Job or another object with a pod template, with its apiVersion and kind",
+		)
 	}
 	for _, pod := range pods {
 		pod.Namespace = cmp.Or(p.podNamespace, pod.Namespace)
@@ -82,8 +102,20 @@ func (a *app) readPods(p *previewFlags) ([]*preview.Pod, []profiles.Manifest, er
 }
 
 // world puts a preview's surroundings together. Either of set and install may be nil.
-func (a *app) world(ctx context.Context, p *previewFlags, set *files.Set, install *cluster.Install, beside []profiles.Manifest) (*preview.World, error) {
-	known := preview.Surroundings{Settings: p.settings, KnowsSettings: p.flags.Changed("secret-namespaces"), OwnNamespace: p.namespace, KubernetesMinor: p.minor, Requester: p.requester}
+func (a *app) world(
+	ctx context.Context,
+	p *previewFlags,
+	set *files.Set,
+	install *cluster.Install,
+	beside []profiles.Manifest,
+) (*preview.World, error) {
+	known := preview.Surroundings{
+		Settings:        p.settings,
+		KnowsSettings:   p.flags.Changed("secret-namespaces"),
+		OwnNamespace:    p.namespace,
+		KubernetesMinor: p.minor,
+		Requester:       p.requester,
+	}
 	if install != nil {
 		known.Client = install.Client
 		a.adoptSettings(ctx, p, &known, *install)
@@ -113,7 +145,12 @@ func (a *app) world(ctx context.Context, p *previewFlags, set *files.Set, instal
 }
 
 // adoptSettings takes the server's value of each flag that the user did not give.
-func (a *app) adoptSettings(ctx context.Context, p *previewFlags, known *preview.Surroundings, install cluster.Install) {
+func (a *app) adoptSettings(
+	ctx context.Context,
+	p *previewFlags,
+	known *preview.Surroundings,
+	install cluster.Install,
+) {
 	deployment, err := install.Deployment(ctx)
 	var server decide.Settings
 	if err == nil {

@@ -27,7 +27,10 @@ type printer struct {
 
 func newPrinter(out io.Writer) *printer {
 	file, isFile := out.(*os.File)
-	return &printer{out: out, colour: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return &printer{
+		out:    out,
+		colour: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb",
+	}
 }
 
 func (p *printer) Write(data []byte) (int, error) {

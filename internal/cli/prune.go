@@ -47,7 +47,9 @@ func (a *app) prune() *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.running(func(ctx context.Context, names []string) error {
 			if !dryRun {
-				return misusef("give --dry-run: this command only lists; the chart's prune.enabled has the server delete")
+				return misusef(
+					"give --dry-run: this command only lists; the chart's prune.enabled has the server delete",
+				)
 			}
 			install, err := flags.connect()
 			if err != nil {
@@ -74,7 +76,12 @@ func (a *app) prune() *cobra.Command {
 	return command
 }
 
-func (a *app) pruneAges(ctx context.Context, client kubernetes.Interface, names []string, override time.Duration) (ages map[string]time.Duration, malformed bool, err error) {
+func (a *app) pruneAges(
+	ctx context.Context,
+	client kubernetes.Interface,
+	names []string,
+	override time.Duration,
+) (ages map[string]time.Duration, malformed bool, err error) {
 	list, err := client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, false, err
@@ -97,13 +104,19 @@ func (a *app) pruneAges(ctx context.Context, client kubernetes.Interface, names 
 			return nil, false, fmt.Errorf("there is no namespace %q", name)
 		}
 	}
-	if !malformed && !slices.ContainsFunc(slices.Collect(maps.Values(ages)), func(age time.Duration) bool { return age > 0 }) {
+	if !malformed &&
+		!slices.ContainsFunc(slices.Collect(maps.Values(ages)), func(age time.Duration) bool { return age > 0 }) {
 		a.stderr.printf("No namespace here is annotated %s; try an age with --after.\n", profiles.PruneAfterAnnotation)
 	}
 	return ages, malformed, nil
 }
 
-func findStale(ctx context.Context, client kubernetes.Interface, names []string, ages map[string]time.Duration) (*pruneReport, error) {
+func findStale(
+	ctx context.Context,
+	client kubernetes.Interface,
+	names []string,
+	ages map[string]time.Duration,
+) (*pruneReport, error) {
 	report, now := &pruneReport{Pods: []stalePod{}}, time.Now()
 	if len(names) == 0 {
 		names = []string{metav1.NamespaceAll}
@@ -111,7 +124,10 @@ func findStale(ctx context.Context, client kubernetes.Interface, names []string,
 	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		_, err := cluster.EachJobPod(ctx, client, namespace, func(pod *corev1.Pod) {
 			if stale := podlife.StalenessOf(pod); stale.IsDue(ages[pod.Namespace], now) {
-				report.Pods = append(report.Pods, stalePod{pod.Namespace, pod.Name, stale.Reason, stale.Since, stale.Storage})
+				report.Pods = append(
+					report.Pods,
+					stalePod{pod.Namespace, pod.Name, stale.Reason, stale.Since, stale.Storage},
+				)
 				report.Storage.Add(stale.Storage)
 			}
 		})
@@ -128,11 +144,24 @@ func (a *app) printStale(report *pruneReport, output string) error {
 	}
 	rows := [][]string{{"NAMESPACE", "POD", "STATE", "FOR", "CLAIMS"}}
 	for _, pod := range report.Pods {
-		rows = append(rows, []string{pod.Namespace, pod.Name, string(pod.Reason), duration.HumanDuration(time.Since(pod.Since)), pod.Storage.String()})
+		rows = append(
+			rows,
+			[]string{
+				pod.Namespace,
+				pod.Name,
+				string(pod.Reason),
+				duration.HumanDuration(time.Since(pod.Since)),
+				pod.Storage.String(),
+			},
+		)
 	}
 	if len(report.Pods) > 0 {
 		a.stdout.table("", rows)
 	}
-	a.stdout.printf("%s would be deleted, freeing %s of ephemeral claims.\n", count(len(report.Pods), "pod"), report.Storage.String())
+	a.stdout.printf(
+		"%s would be deleted, freeing %s of ephemeral claims.\n",
+		count(len(report.Pods), "pod"),
+		report.Storage.String(),
+	)
 	return nil
 }

@@ -39,7 +39,13 @@ A row's mem_request and mem_limit stand for the profile's defaults, and the limi
 			return nil
 		}),
 	}
-	outputFlag(command, &output, "print in this `format`: json, or csv for the rows with the request that each would have had", asJSON, "csv")
+	outputFlag(
+		command,
+		&output,
+		"print in this `format`: json, or csv for the rows with the request that each would have had",
+		asJSON,
+		"csv",
+	)
 	return command
 }
 
@@ -47,15 +53,31 @@ func (a *app) printReplay(r *report.Replayed) {
 	a.stdout.printf("%s, %s of them measured. %s had enough earlier runs to be sized.\n\n",
 		count(r.Auto.Runs, "run"), report.Percent(r.Auto.Measured, r.Auto.Runs), report.Percent(r.Sized, r.Auto.Runs))
 	row := func(name string, o report.Outcome) []string {
-		return []string{name, report.Amount(o.ReservedGiBHours), fmt.Sprintf("%.2f", o.ReservedOverUsed), report.Percent(o.OverRequest, o.Measured), fmt.Sprint(o.OOMKills)}
+		return []string{
+			name,
+			report.Amount(o.ReservedGiBHours),
+			fmt.Sprintf("%.2f", o.ReservedOverUsed),
+			report.Percent(o.OverRequest, o.Measured),
+			fmt.Sprint(o.OOMKills),
+		}
 	}
-	a.stdout.table("", [][]string{{"MEMORY", "GIB-HOURS RESERVED", "RESERVED OVER USED", "OVER THEIR REQUEST", "KILLED"}, row("as requested", r.AsRequested), row("sizing: auto", r.Auto)})
+	a.stdout.table(
+		"",
+		[][]string{
+			{"MEMORY", "GIB-HOURS RESERVED", "RESERVED OVER USED", "OVER THEIR REQUEST", "KILLED"},
+			row("as requested", r.AsRequested),
+			row("sizing: auto", r.Auto),
+		},
+	)
 	switch before, after := r.AsRequested.ReservedGiBHours, r.Auto.ReservedGiBHours; {
 	case before == 0 && after == 0:
 		a.stdout.printf("\nThese runs have no request or limit, and sizing: auto replaces only a default.\n")
 	case after <= before:
 		a.stdout.printf("\nIt would have reserved %.0f%% less.\n", 100*(before-after)/before)
 	default:
-		a.stdout.printf("\nIt would have reserved %s GiB-hours more, since these runs need more than they request.\n", report.Amount(after-before))
+		a.stdout.printf(
+			"\nIt would have reserved %s GiB-hours more, since these runs need more than they request.\n",
+			report.Amount(after-before),
+		)
 	}
 }

@@ -49,13 +49,21 @@ func splitShared(diffs []profileDiff, before, after *profiles.Catalogue) (shared
 	for _, found := range slices.DeleteFunc(order, func(r *reach) bool { return len(r.names) < 2 }) {
 		names := strings.Join(found.names, " ")
 		if _, known := groupOf[names]; !known {
-			groupOf[names], shared = len(shared), append(shared, sharedDiff{Profiles: found.names, From: commonAncestor(found.names, before, after)})
+			groupOf[names], shared = len(
+				shared,
+			), append(
+				shared,
+				sharedDiff{Profiles: found.names, From: commonAncestor(found.names, before, after)},
+			)
 		}
 		shared[groupOf[names]].Fields = append(shared[groupOf[names]].Fields, found.Difference)
 	}
 	for _, diff := range diffs {
 		if diff.Change == changed {
-			diff.Fields = slices.DeleteFunc(slices.Clone(diff.Fields), func(d profiles.Difference) bool { return len(reaches[deltaOf(d).String()].names) > 1 })
+			diff.Fields = slices.DeleteFunc(
+				slices.Clone(diff.Fields),
+				func(d profiles.Difference) bool { return len(reaches[deltaOf(d).String()].names) > 1 },
+			)
 		}
 		if diff.Change != changed || diff.WasInvalid || len(diff.Fields) > 0 {
 			rest = append(rest, diff)
@@ -67,7 +75,8 @@ func splitShared(diffs []profileDiff, before, after *profiles.Catalogue) (shared
 // deltaOf cuts a list's difference down to the items that go and come, which are the same in heirs that add items of their own.
 func deltaOf(d profiles.Difference) profiles.Difference {
 	var was, is []json.RawMessage
-	if strings.Contains(d.Field, "[") || json.Unmarshal([]byte(ptr.Deref(d.Old, "[]")), &was) != nil || json.Unmarshal([]byte(ptr.Deref(d.New, "[]")), &is) != nil {
+	if strings.Contains(d.Field, "[") || json.Unmarshal([]byte(ptr.Deref(d.Old, "[]")), &was) != nil ||
+		json.Unmarshal([]byte(ptr.Deref(d.New, "[]")), &is) != nil {
 		return d
 	}
 	only := func(list, other []json.RawMessage) *string {
@@ -75,7 +84,11 @@ func deltaOf(d profiles.Difference) profiles.Difference {
 		for _, item := range other {
 			has[string(item)] = true
 		}
-		text, _ := json.Marshal(orEmpty(slices.DeleteFunc(slices.Clone(list), func(item json.RawMessage) bool { return has[string(item)] }))) // It was just decoded.
+		text, _ := json.Marshal(
+			orEmpty(
+				slices.DeleteFunc(slices.Clone(list), func(item json.RawMessage) bool { return has[string(item)] }),
+			),
+		) // It was just decoded.
 		return new(string(text))
 	}
 	gone, come := only(was, is), only(is, was)
@@ -94,7 +107,10 @@ func commonAncestor(names []string, catalogues ...*profiles.Catalogue) string {
 		return found
 	}
 	for _, name := range names {
-		if !slices.ContainsFunc(catalogues, func(c *profiles.Catalogue) bool { return slices.ContainsFunc(c.Lookup(name).Ancestors(), isChanged) }) {
+		if !slices.ContainsFunc(
+			catalogues,
+			func(c *profiles.Catalogue) bool { return slices.ContainsFunc(c.Lookup(name).Ancestors(), isChanged) },
+		) {
 			roots = append(roots, name)
 		}
 	}
@@ -109,7 +125,12 @@ func (s sharedDiff) title() string {
 		return fmt.Sprintf("%d profiles changed alike: %s", len(s.Profiles), firstOf(s.Profiles))
 	}
 	heirs := slices.DeleteFunc(slices.Clone(s.Profiles), func(name string) bool { return name == s.From })
-	return fmt.Sprintf("profile %s: changed, which reaches %s: %s", s.From, count(len(heirs), "profile"), firstOf(heirs))
+	return fmt.Sprintf(
+		"profile %s: changed, which reaches %s: %s",
+		s.From,
+		count(len(heirs), "profile"),
+		firstOf(heirs),
+	)
 }
 
 func firstOf(names []string) string {

@@ -22,11 +22,12 @@ func (a *app) show() *cobra.Command {
 	var f profileFlags
 	var output string
 	command := &cobra.Command{
-		Use:     "show NAME [--profiles PATH]",
-		Short:   "Print a profile with all that it inherits",
-		Long:    "Print a profile with all that it inherits, and the ancestor that each value came from. The text of secrets is hidden.",
-		Example: "  podtailor show small-arm --profiles profiles/\n  podtailor show small-arm -o json",
-		Args:    cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		Use:               "show NAME [--profiles PATH]",
+		Short:             "Print a profile with all that it inherits",
+		Long:              "Print a profile with all that it inherits, and the ancestor that each value came from. The text of secrets is hidden.",
+		Example:           "  podtailor show small-arm --profiles profiles/\n  podtailor show small-arm -o json",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.running(func(ctx context.Context, args []string) error {
 			if err := profiles.CheckName(args[0]); err != nil {
 				return misusef("%q %w", args[0], err)
@@ -44,7 +45,10 @@ func (a *app) show() *cobra.Command {
 				a.stderr.faults(entry.Faults.Errors())
 				return errReported
 			case len(faults) > 0:
-				a.stderr.problem(isWarning, "the profiles have errors, which `podtailor lint` lists; the first is "+faults[0].String())
+				a.stderr.problem(
+					isWarning,
+					"the profiles have errors, which `podtailor lint` lists; the first is "+faults[0].String(),
+				)
 			}
 			return a.printProfile(entry, output)
 		}),

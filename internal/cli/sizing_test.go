@@ -21,13 +21,35 @@ const runsHeader = "start,seconds,namespace,profile,project,job,container,role,m
 func hourly(count int, profile, role string, peakMi int, cores float64) (text string) {
 	for i := range count {
 		start := time.Date(2026, 3, 1, i, 0, 0, 0, time.UTC).Format(time.RFC3339)
-		text += fmt.Sprintf("%s,1800,ci,%s,acme/app,test,%s,%[3]s,%d,%d,%d,2,,%g,%t\n", start, profile, role, 4<<30, 8<<30, peakMi<<20, cores*1800, peakMi == 8<<10)
+		text += fmt.Sprintf(
+			"%s,1800,ci,%s,acme/app,test,%s,%[3]s,%d,%d,%d,2,,%g,%t\n",
+			start,
+			profile,
+			role,
+			4<<30,
+			8<<30,
+			peakMi<<20,
+			cores*1800,
+			peakMi == 8<<10,
+		)
 	}
 	return text
 }
 
 func TestUsage(t *testing.T) {
-	runs := runsHeader + hourly(10, "large", "job", 1024, 0.5) + hourly(2, "small", "job", 8<<10, 2) + "2026-03-02T00:00:00Z,2,ci,quick,,,job,job,1024,,,,,,false\n"
+	runs := runsHeader + hourly(
+		10,
+		"large",
+		"job",
+		1024,
+		0.5,
+	) + hourly(
+		2,
+		"small",
+		"job",
+		8<<10,
+		2,
+	) + "2026-03-02T00:00:00Z,2,ci,quick,,,job,job,1024,,,,,,false\n"
 	assert.Equal(t, result{0, `PROFILE  RUNS  MEASURED  CORE-HOURS RESERVED  USED  GIB-HOURS RESERVED  USED  OOM KILLS
 large    10    100%      10                   2.5   20                  5     0
 quick    1     0%        -                    -     -                   -     0
@@ -38,7 +60,11 @@ small    2     100%      2                    2     4                   8     2
 	assert.Equal(t, runs, run(t, runs, "usage", "--runs", "-", "-o", "csv").stdout)
 
 	page := run(t, runs, "usage", "--runs", "-", "-o", "html").stdout
-	assert.Regexp(t, `(?s)Wastes most.*?>large<.*?default_mem_request.*?1152Mi.*?Too tight.*?>small<.*?2 of 2 runs were OOM-killed`, page)
+	assert.Regexp(
+		t,
+		`(?s)Wastes most.*?>large<.*?default_mem_request.*?1152Mi.*?Too tight.*?>small<.*?2 of 2 runs were OOM-killed`,
+		page,
+	)
 	assert.NotRegexp(t, `<script|https?:|src=|url\(`, page)
 }
 
@@ -51,7 +77,12 @@ func TestNamesStayText(t *testing.T) {
 		written := run(t, runs, append(command, "-", "-o", "csv")...).stdout
 		assert.Contains(t, written, `,"'=HYPERLINK(""x"")",`)
 		assert.Contains(t, written, ",'@b")
-		assert.Equal(t, written, run(t, written, append(command, "-", "-o", "csv")...).stdout, "the guard is not added twice")
+		assert.Equal(
+			t,
+			written,
+			run(t, written, append(command, "-", "-o", "csv")...).stdout,
+			"the guard is not added twice",
+		)
 	}
 }
 
@@ -68,8 +99,16 @@ func TestARunsFileAsASpreadsheetSavesIt(t *testing.T) {
 	} {
 		assert.Equal(t, run(t, clean, "replay", "-"), run(t, text, "replay", "-"), name)
 	}
-	assert.Contains(t, run(t, strings.Replace(clean, "oom_killed", "oom", 1), "replay", "-").stderr, "did you mean oom_killed?")
-	assert.Contains(t, run(t, strings.ReplaceAll(clean, "1073741824", "1024"), "replay", "-").stderr, "memory must be in bytes")
+	assert.Contains(
+		t,
+		run(t, strings.Replace(clean, "oom_killed", "oom", 1), "replay", "-").stderr,
+		"did you mean oom_killed?",
+	)
+	assert.Contains(
+		t,
+		run(t, strings.ReplaceAll(clean, "1073741824", "1024"), "replay", "-").stderr,
+		"memory must be in bytes",
+	)
 	for text, want := range map[string]string{
 		strings.ReplaceAll(clean, "\n", "\r"): "<stdin>:1: its lines end as on an old Macintosh",
 		"":                                    "<stdin> is empty",
@@ -101,7 +140,18 @@ It would have reserved 37% less.
 	t.Run("a run sees only those that had ended, and rows keep their order", func(t *testing.T) {
 		const header, row = "start,seconds,profile,job,mem_request,mem_limit,mem_peak\n", "2026-03-01T%s:00Z,3600,a,test,%d,1073741824,104857600\n"
 		with := func(last int) string {
-			return header + fmt.Sprintf(row, "10:00", last) + fmt.Sprintf(row, "09:59", 1<<30) + strings.Repeat(fmt.Sprintf(row, "09:00", 1<<30), 5)
+			return header + fmt.Sprintf(
+				row,
+				"10:00",
+				last,
+			) + fmt.Sprintf(
+				row,
+				"09:59",
+				1<<30,
+			) + strings.Repeat(
+				fmt.Sprintf(row, "09:00", 1<<30),
+				5,
+			)
 		}
 		assert.Equal(t, with(110<<20), run(t, with(1<<30), "replay", "-", "-o", "csv").stdout)
 	})
@@ -119,8 +169,52 @@ func TestAdvise(t *testing.T) {
   - {name: rare, default_mem_request: 4Gi}
   - {name: idle}
 `)
-	advice := run(t, runsHeader+hourly(20, "large", "job", 1000, 0.5)+hourly(20, "large", "dind", 200, 3)+hourly(10, "tight", "job", 8<<10, 0)+
-		hourly(10, "capped", "job", 8<<10, 0)+hourly(9, "rare", "job", 100, 1)+hourly(1, "gone", "job", 100, 1), "advise", "--profiles", dir, "--runs", "-")
+	advice := run(
+		t,
+		runsHeader+hourly(
+			20,
+			"large",
+			"job",
+			1000,
+			0.5,
+		)+hourly(
+			20,
+			"large",
+			"dind",
+			200,
+			3,
+		)+hourly(
+			10,
+			"tight",
+			"job",
+			8<<10,
+			0,
+		)+
+			hourly(
+				10,
+				"capped",
+				"job",
+				8<<10,
+				0,
+			)+hourly(
+			9,
+			"rare",
+			"job",
+			100,
+			1,
+		)+hourly(
+			1,
+			"gone",
+			"job",
+			100,
+			1,
+		),
+		"advise",
+		"--profiles",
+		dir,
+		"--runs",
+		"-",
+	)
 	assert.Empty(t, advice.stderr)
 	testkit.Golden(t, "internal/cli/testdata/advise.txt", strings.ReplaceAll(advice.stdout, dir+"/", ""))
 }
@@ -143,7 +237,11 @@ func TestAdviceRestsOnTheRunsThatTheDefaultReached(t *testing.T) {
 		"and so are kills in too few runs":    {plain, hourly(3, "a", "job", 8<<10, 0), "it takes 10; 3 of them were OOM-killed"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			assert.Contains(t, run(t, runsHeader+c.runs, "advise", "--profiles", folder(t, "p.yaml", c.profile), "--runs", "-").stdout, c.want)
+			assert.Contains(
+				t,
+				run(t, runsHeader+c.runs, "advise", "--profiles", folder(t, "p.yaml", c.profile), "--runs", "-").stdout,
+				c.want,
+			)
 		})
 	}
 }
@@ -152,10 +250,22 @@ func TestStepsInTurnHoldAllTheirRequests(t *testing.T) {
 	runs := runsHeader
 	for i := range 40 {
 		start := time.Date(2026, 3, 1+i/4, 0, 15*(i%4), 0, 0, time.UTC).Format(time.RFC3339)
-		runs += fmt.Sprintf("%s,900,ci,a,,build,step-%d,job,%d,%d,%d,,,,false\n", start, i%4, 1<<30, 4<<30, (1+i%4)*200<<20)
+		runs += fmt.Sprintf(
+			"%s,900,ci,a,,build,step-%d,job,%d,%d,%d,,,,false\n",
+			start,
+			i%4,
+			1<<30,
+			4<<30,
+			(1+i%4)*200<<20,
+		)
 	}
 	assert.Contains(t, run(t, runs, "usage", "--runs", "-", "-o", "json").stdout, `"reservedGiBHours": 40,`)
-	assert.Contains(t, run(t, runs, "replay", "-", "-o", "csv").stdout, fmt.Sprintf("2026-03-10T00:00:00Z,900,ci,a,,build,step-0,job,%d,", 220<<20), "a quarter of what the largest needs")
+	assert.Contains(
+		t,
+		run(t, runs, "replay", "-", "-o", "csv").stdout,
+		fmt.Sprintf("2026-03-10T00:00:00Z,900,ci,a,,build,step-0,job,%d,", 220<<20),
+		"a quarter of what the largest needs",
+	)
 }
 
 // In each file, «old|new» is what --write must change.
@@ -163,7 +273,8 @@ func TestAdviseWritesOnlyTheValues(t *testing.T) {
 	versions := func(text string) (before, after string) {
 		for i, part := range strings.FieldsFunc(" "+text, func(r rune) bool { return r == '«' || r == '»' }) {
 			old, changed, isEdit := strings.Cut(part, "|")
-			if isEdit = isEdit && i%2 == 1; !isEdit {
+			isEdit = isEdit && i%2 == 1
+			if !isEdit {
 				old, changed = part, part
 			}
 			before, after = before+old, after+changed
@@ -171,7 +282,31 @@ func TestAdviseWritesOnlyTheValues(t *testing.T) {
 		return before[1:], after[1:]
 	}
 	const parent = "name: base\nabstract: true\ndefault_mem_request: %s\n"
-	runs := runsHeader + hourly(10, "a", "job", 930, 0) + hourly(10, "b", "job", 930, 0) + hourly(10, "full", "job", 3700, 0) + hourly(10, "d", "dind", 930, 0.5)
+	runs := runsHeader + hourly(
+		10,
+		"a",
+		"job",
+		930,
+		0,
+	) + hourly(
+		10,
+		"b",
+		"job",
+		930,
+		0,
+	) + hourly(
+		10,
+		"full",
+		"job",
+		3700,
+		0,
+	) + hourly(
+		10,
+		"d",
+		"dind",
+		930,
+		0.5,
+	)
 	for name, files := range map[string][]string{
 		"comments and spacing":  {"p.yaml", "# Ours.\nname:   a  # é\n\ndefault_mem_request:    «4Gi|1Gi»   # A guess.\n"},
 		"quotes, BOM and CRLF":  {"p.yaml", "\ufeffname: a\r\ndefault_mem_request: '«4Gi|1Gi»'\r\n"},

@@ -73,17 +73,36 @@ func pending(pod *corev1.Pod) trouble {
 				summary += ": " + condition.Message
 			}
 		}
-		placement := anyOf("node_selector", "required_node_affinity", "tolerations", "extended_resources", "workspace_", "dind_storage_", "runtime_class", "priority_class", "mounts")
+		placement := anyOf(
+			"node_selector",
+			"required_node_affinity",
+			"tolerations",
+			"extended_resources",
+			"workspace_",
+			"dind_storage_",
+			"runtime_class",
+			"priority_class",
+			"mounts",
+		)
 		return trouble{summary, func(field string) bool {
 			// A default limit is the request where there is no other.
-			return placement(field) || strings.Contains(field, "default_") && field != "default_image" && !strings.Contains(field, "[")
+			return placement(field) ||
+				strings.Contains(field, "default_") && field != "default_image" && !strings.Contains(field, "[")
 		}}
 	}
-	found := trouble{"Pending: it is on node " + pod.Spec.NodeName + ", and has not started", anyOf("mounts", "workspace_", "dind_storage_", "runtime_class")}
+	found := trouble{
+		"Pending: it is on node " + pod.Spec.NodeName + ", and has not started",
+		anyOf("mounts", "workspace_", "dind_storage_", "runtime_class"),
+	}
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if waiting := status.State.Waiting; waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing" {
-			found.summary = strings.TrimSuffix(fmt.Sprintf("Pending: container %q waits with %s: %s", status.Name, waiting.Reason, waiting.Message), ": ")
-			if found.bears = anyOf("secrets", "mounts"); strings.Contains(waiting.Reason, "Image") {
+		if waiting := status.State.Waiting; waiting != nil && waiting.Reason != "ContainerCreating" &&
+			waiting.Reason != "PodInitializing" {
+			found.summary = strings.TrimSuffix(
+				fmt.Sprintf("Pending: container %q waits with %s: %s", status.Name, waiting.Reason, waiting.Message),
+				": ",
+			)
+			found.bears = anyOf("secrets", "mounts")
+			if strings.Contains(waiting.Reason, "Image") {
 				found.bears = anyOf("default_image", "image_pull_secrets")
 			}
 			break

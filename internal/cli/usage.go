@@ -32,7 +32,11 @@ type grouping struct {
 var groupings = map[string]grouping{
 	"profile": {[]string{"PROFILE"}, report.ByProfile, func(j usage.Job) []string { return []string{j.Profile} }},
 	"project": {
-		[]string{"NAMESPACE", "PROJECT"}, func(j usage.Job) usage.Job { return usage.Job{Namespace: j.Namespace, Project: j.Project} },
+		[]string{
+			"NAMESPACE",
+			"PROJECT",
+		},
+		func(j usage.Job) usage.Job { return usage.Job{Namespace: j.Namespace, Project: j.Project} },
 		func(j usage.Job) []string { return []string{j.Namespace, j.Project} },
 	},
 	"job": {
@@ -77,12 +81,30 @@ func (a *app) usage() *cobra.Command {
 	flags.add(command)
 	command.Flags().StringVar(&by, "by", "profile", "sum by this `group`: profile, project or job")
 	command.Flags().StringVar(&file, "runs", "", runsHelp)
-	outputFlag(command, &output, "print in this `format`: json; html, a page with plots; or csv, the runs themselves", asJSON, "html", "csv")
+	outputFlag(
+		command,
+		&output,
+		"print in this `format`: json; html, a page with plots; or csv, the runs themselves",
+		asJSON,
+		"html",
+		"csv",
+	)
 	return command
 }
 
 func (a *app) printUsage(groups []*report.Group, by grouping) {
-	table := [][]string{append(slices.Clone(by.header), "RUNS", "MEASURED", "CORE-HOURS RESERVED", "USED", "GIB-HOURS RESERVED", "USED", "OOM KILLS")}
+	table := [][]string{
+		append(
+			slices.Clone(by.header),
+			"RUNS",
+			"MEASURED",
+			"CORE-HOURS RESERVED",
+			"USED",
+			"GIB-HOURS RESERVED",
+			"USED",
+			"OOM KILLS",
+		),
+	}
 	for _, g := range groups {
 		cells := by.cells(g.Job)
 		for i := range cells {
@@ -94,8 +116,16 @@ func (a *app) printUsage(groups []*report.Group, by grouping) {
 			}
 			return []string{report.Amount(reserved), report.Amount(used)}
 		}
-		table = append(table, slices.Concat(cells, []string{strconv.Itoa(g.Runs), report.Percent(g.Measured, g.Runs)},
-			pair(g.ReservedCoreHours, g.UsedCoreHours), pair(g.ReservedGiBHours, g.UsedGiBHours), []string{strconv.Itoa(g.OOMKills)}))
+		table = append(table, slices.Concat(
+			cells,
+			[]string{strconv.Itoa(g.Runs), report.Percent(g.Measured, g.Runs)},
+			pair(
+				g.ReservedCoreHours,
+				g.UsedCoreHours,
+			),
+			pair(g.ReservedGiBHours, g.UsedGiBHours),
+			[]string{strconv.Itoa(g.OOMKills)},
+		))
 	}
 	a.stdout.table("", table)
 }

@@ -40,7 +40,17 @@ func TestTheExampleFleet(t *testing.T) {
 	})
 	t.Run("a new proxy reads in ten lines", func(t *testing.T) {
 		edited := editedFleet(t, "proxy2", "proxy3")
-		printed := run(t, "", "diff", fleet, edited, "-f", plain, "-f", tools.Path("testdata/pods/gitlab-services-dind.json")).stdout
+		printed := run(
+			t,
+			"",
+			"diff",
+			fleet,
+			edited,
+			"-f",
+			plain,
+			"-f",
+			tools.Path("testdata/pods/gitlab-services-dind.json"),
+		).stdout
 		assert.LessOrEqual(t, strings.Count(printed, "\n"), 10, printed)
 		assert.Contains(t, printed, "profile base: changed, which reaches 15 profiles: arc, default,")
 		assert.Contains(t, printed, "2 pods would get those values, and no other change")
@@ -49,12 +59,26 @@ func TestTheExampleFleet(t *testing.T) {
 		assert.Equal(t, []int{16, 1}, []int{len(report.Profiles), len(report.Shared)})
 	})
 	t.Run("so does a change to a list that heirs add to", func(t *testing.T) {
-		printed := run(t, "", "diff", fleet, editedFleet(t, "  tolerations:\n", "  tolerations:\n    - {key: new}\n")).stdout
-		assert.Regexp(t, `^profile base: changed, which reaches 15 .*\n  tolerations, in part: \[\] -> \[\{"key":"new"\}\]\n$`, printed)
+		printed := run(
+			t,
+			"",
+			"diff",
+			fleet,
+			editedFleet(t, "  tolerations:\n", "  tolerations:\n    - {key: new}\n"),
+		).stdout
+		assert.Regexp(
+			t,
+			`^profile base: changed, which reaches 15 .*\n  tolerations, in part: \[\] -> \[\{"key":"new"\}\]\n$`,
+			printed,
+		)
 	})
 	t.Run("a fault is placed in the files", func(t *testing.T) {
 		edited := editedFleet(t, "  node_selector: {pool: ci}", "  max_pod_mem: 20Gi")
-		assert.Regexp(t, `platform.yaml:\d+:24: error: profile "xlarge-amd64": default_mem_request: 32Gi is above max_pod_mem 20Gi.*is from "base", at .*/base.yaml:13:16\)`, run(t, "", "lint", edited).stderr)
+		assert.Regexp(
+			t,
+			`platform.yaml:\d+:24: error: profile "xlarge-amd64": default_mem_request: 32Gi is above max_pod_mem 20Gi.*is from "base", at .*/base.yaml:13:16\)`,
+			run(t, "", "lint", edited).stderr,
+		)
 	})
 	t.Run("explain and show name each value's ancestor", func(t *testing.T) {
 		explained := run(t, "", "explain", "--profiles", fleet, "-f", plain, "--profile", "dind-arm64").stdout
@@ -62,8 +86,16 @@ func TestTheExampleFleet(t *testing.T) {
 			assert.Contains(t, explained, want)
 		}
 		assert.Contains(t, run(t, "", "show", "gpu", "--profiles", fleet).stdout, "max_mem: 32Gi\n")
-		assert.Contains(t, run(t, "", "show", "gpu", "--profiles", fleet).stdout, "- path: /etc/corporate-ca # from base\n")
-		assert.Contains(t, run(t, "", "explain", "--profiles", fleet, "-f", plain, "--profile", "base").stderr, `profile "base" is abstract`)
+		assert.Contains(
+			t,
+			run(t, "", "show", "gpu", "--profiles", fleet).stdout,
+			"- path: /etc/corporate-ca # from base\n",
+		)
+		assert.Contains(
+			t,
+			run(t, "", "explain", "--profiles", fleet, "-f", plain, "--profile", "base").stderr,
+			`profile "base" is abstract`,
+		)
 	})
 }
 
@@ -73,9 +105,28 @@ func TestShow(t *testing.T) {
 		"secrets": {"A": {"secret": "s", "key": "k"}, "B": "(hidden)", "C": "(hidden){{secret:C}}"}}`, run(t, text, "show", "p", "--secret", "--profiles", "-", "-o", "json").stdout)
 	shown := run(t, text, "show", "p", "--secret", "--profiles", "-").stdout
 	assert.NotRegexp(t, `hunter2|(?m)^\s*::|##\[`, shown)
-	assert.Equal(t, "No profile changes.\n", run(t, shown, "diff", "--secret", "-", folder(t, "p.yaml", strings.ReplaceAll(text, "hunter2", "(hidden)"))).stdout)
-	assert.Equal(t, result{1, "", "error: there is no profile \"q\"\n"}, run(t, "name: p", "show", "q", "--profiles", "-"))
-	assert.Contains(t, run(t, "{name: p, extends: q}", "show", "p", "--profiles", "-").stderr, `there is no profile "q"`)
+	assert.Equal(
+		t,
+		"No profile changes.\n",
+		run(
+			t,
+			shown,
+			"diff",
+			"--secret",
+			"-",
+			folder(t, "p.yaml", strings.ReplaceAll(text, "hunter2", "(hidden)")),
+		).stdout,
+	)
+	assert.Equal(
+		t,
+		result{1, "", "error: there is no profile \"q\"\n"},
+		run(t, "name: p", "show", "q", "--profiles", "-"),
+	)
+	assert.Contains(
+		t,
+		run(t, "{name: p, extends: q}", "show", "p", "--profiles", "-").stderr,
+		`there is no profile "q"`,
+	)
 }
 
 func TestTheCheckTellsTheTruth(t *testing.T) {
@@ -149,7 +200,13 @@ func TestKustomizations(t *testing.T) {
 
 func TestDiffSaysWhatTheProfilesAloneWouldHide(t *testing.T) {
 	const k = "/kustomization.yaml"
-	shared := folder(t, "base"+k, "resources: [c.yaml]", "base/c.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c, labels: {gocdnext.io/runner-profiles: 'true'}}\ndata: {p.yaml: 'name: p'}")
+	shared := folder(
+		t,
+		"base"+k,
+		"resources: [c.yaml]",
+		"base/c.yaml",
+		"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c, labels: {gocdnext.io/runner-profiles: 'true'}}\ndata: {p.yaml: 'name: p'}",
+	)
 	overlays := func(prod string) string {
 		dir := folder(t, "ok.yaml", "name: ok", "staging"+k, "resources: [../.base]", "prod"+k, prod)
 		require.NoError(t, os.Symlink(filepath.Join(shared, "base"), filepath.Join(dir, ".base")))
@@ -164,14 +221,26 @@ func TestDiffSaysWhatTheProfilesAloneWouldHide(t *testing.T) {
 		assert.Equal(t, want.code, got.code, prod)
 		assert.Contains(t, got.stderr, "prod"+k+": "+want.stderr)
 	}
-	assert.Equal(t, "profile p: was invalid, and is now valid\n", run(t, "{name: p, max_mem: 8GB}", "diff", "-", folder(t, "p.yaml", "{name: p, max_mem: 8Gi}")).stdout)
+	assert.Equal(
+		t,
+		"profile p: was invalid, and is now valid\n",
+		run(t, "{name: p, max_mem: 8GB}", "diff", "-", folder(t, "p.yaml", "{name: p, max_mem: 8Gi}")).stdout,
+	)
 
 	t.Run("a toleration that podtailor added to the runner's own", func(t *testing.T) {
 		const pod = `{apiVersion: v1, kind: Pod, metadata: {name: a, annotations: {gocdnext.io/applied: p@94f5441139}, labels: {gocdnext.io/profile: p}, managedFields: [{fieldsV1: {
 			"f:metadata": {"f:labels": {"f:gocdnext.io/profile": {}}}, "f:spec": {"f:tolerations": {}, "f:containers": {'k:{"name":"job"}': {"f:name": {}}}}}}]},
 			spec: {containers: [{name: job}], tolerations: [{key: ci, operator: Exists}, {key: gpu, operator: Exists}]}}`
 		const closed = "name: p\nallow: {tolerations: [ci]}\n"
-		got := run(t, pod, "diff", folder(t, "p.yaml", closed+"tolerations: [{key: gpu, operator: Exists}]"), folder(t, "p.yaml", closed), "-f", "-")
+		got := run(
+			t,
+			pod,
+			"diff",
+			folder(t, "p.yaml", closed+"tolerations: [{key: gpu, operator: Exists}]"),
+			folder(t, "p.yaml", closed),
+			"-f",
+			"-",
+		)
 		assert.Contains(t, got.stdout, "1 would change, 0 would now be refused", got.stderr)
 		assert.Contains(t, got.stderr, "were taken as podtailor's")
 	})
@@ -181,11 +250,32 @@ func TestANearMissInAFolderIsAnError(t *testing.T) {
 	for _, text := range []string{"profiles: {a: {max_mem: 1Gi}}", "profile: &all [{name: a, max_mem: 1Gi}]", "{nme: a, extends: ok}", "{extends: ok, env: {A: b}}"} {
 		assert.Equal(t, 1, run(t, "", "lint", folder(t, "ok.yaml", "name: ok", "p.yaml", text)).code, text)
 	}
-	assert.Zero(t, run(t, "", "lint", "--strict", folder(t, "ok.yaml", "name: ok", "yamllint.yaml", "{extends: default, rules: {}}", "tsconfig.json", `{"extends": "./a"}`)).code)
+	assert.Zero(
+		t,
+		run(
+			t,
+			"",
+			"lint",
+			"--strict",
+			folder(
+				t,
+				"ok.yaml",
+				"name: ok",
+				"yamllint.yaml",
+				"{extends: default, rules: {}}",
+				"tsconfig.json",
+				`{"extends": "./a"}`,
+			),
+		).code,
+	)
 }
 
 func TestExplainSaysFirstWhatIsWrongWithAStoredPod(t *testing.T) {
-	profiles := folder(t, "p.yaml", "[{name: base, abstract: true, max_mem: 2Gi}, {name: p, extends: base, default_mem_limit: 1Gi, node_selector: {pool: big}, image_pull_secrets: [pull]}]")
+	profiles := folder(
+		t,
+		"p.yaml",
+		"[{name: base, abstract: true, max_mem: 2Gi}, {name: p, extends: base, default_mem_limit: 1Gi, node_selector: {pool: big}, image_pull_secrets: [pull]}]",
+	)
 	for status, want := range map[string]string{
 		"}, status: {phase: Pending, conditions: [{type: PodScheduled, message: 0/3 nodes are available}]}":                     `^Pending: it has no node yet: 0/3 nodes are available\n.*\n +default_mem_limit +1Gi\n +node_selector\[pool\] +big\n\n`,
 		", nodeName: n1}, status: {phase: Pending, containerStatuses: [{name: job, state: {waiting: {reason: ErrImagePull}}}]}": `^Pending: container "job" waits with ErrImagePull\n.*\n +image_pull_secrets .*\n\n`,

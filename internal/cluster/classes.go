@@ -26,8 +26,20 @@ type Classes struct {
 func NewClasses(client kubernetes.Interface) *Classes {
 	return &Classes{
 		client,
-		kube.Watch[*schedulingv1.PriorityClass]{Client: client.SchedulingV1().RESTClient(), Resource: "priorityclasses"}.Informer(&schedulingv1.PriorityClass{}, nil),
-		kube.Watch[*nodev1.RuntimeClass]{Client: client.NodeV1().RESTClient(), Resource: "runtimeclasses"}.Informer(&nodev1.RuntimeClass{}, nil),
+		kube.Watch[*schedulingv1.PriorityClass]{
+			Client:   client.SchedulingV1().RESTClient(),
+			Resource: "priorityclasses",
+		}.Informer(
+			&schedulingv1.PriorityClass{},
+			nil,
+		),
+		kube.Watch[*nodev1.RuntimeClass]{
+			Client:   client.NodeV1().RESTClient(),
+			Resource: "runtimeclasses",
+		}.Informer(
+			&nodev1.RuntimeClass{},
+			nil,
+		),
 	}
 }
 
@@ -39,7 +51,10 @@ func (c *Classes) Start(ctx context.Context) {
 
 // Cached returns what the watches have delivered.
 func (c *Classes) Cached() validate.Classes {
-	return ClassesOf(kube.Typed[*schedulingv1.PriorityClass](c.priorities.GetStore().List()), kube.Typed[*nodev1.RuntimeClass](c.runtimes.GetStore().List()))
+	return ClassesOf(
+		kube.Typed[*schedulingv1.PriorityClass](c.priorities.GetStore().List()),
+		kube.Typed[*nodev1.RuntimeClass](c.runtimes.GetStore().List()),
+	)
 }
 
 // Live asks the API server.
@@ -51,9 +66,19 @@ func (c *Classes) Live(ctx context.Context) (validate.Classes, error) {
 func ReadClasses(ctx context.Context, client kubernetes.Interface) (validate.Classes, error) {
 	var priorities []*schedulingv1.PriorityClass
 	var runtimes []*nodev1.RuntimeClass
-	_, err := kube.Each(ctx, client.SchedulingV1().PriorityClasses().List, metav1.ListOptions{}, func(c *schedulingv1.PriorityClass) { priorities = append(priorities, c) })
+	_, err := kube.Each(
+		ctx,
+		client.SchedulingV1().PriorityClasses().List,
+		metav1.ListOptions{},
+		func(c *schedulingv1.PriorityClass) { priorities = append(priorities, c) },
+	)
 	if err == nil {
-		_, err = kube.Each(ctx, client.NodeV1().RuntimeClasses().List, metav1.ListOptions{}, func(c *nodev1.RuntimeClass) { runtimes = append(runtimes, c) })
+		_, err = kube.Each(
+			ctx,
+			client.NodeV1().RuntimeClasses().List,
+			metav1.ListOptions{},
+			func(c *nodev1.RuntimeClass) { runtimes = append(runtimes, c) },
+		)
 	}
 	if err != nil {
 		return validate.Classes{}, fmt.Errorf("reading the priority and runtime classes: %w", err)

@@ -44,7 +44,12 @@ func NewCopies(client kubernetes.Interface, scope decide.Namespaces) *Copies {
 	c := &Copies{client, scope, map[string]cache.SharedIndexInformer{}}
 	for _, namespace := range listable(scope) {
 		c.informers[namespace] = kube.Watch[*corev1.Secret]{
-			Client: client.CoreV1().RESTClient(), Resource: "secrets", Namespace: namespace, FieldSelector: ofCopyType, PageSize: kube.PageOfLarge,
+			Client: client.CoreV1().
+				RESTClient(),
+			Resource:      "secrets",
+			Namespace:     namespace,
+			FieldSelector: ofCopyType,
+			PageSize:      kube.PageOfLarge,
 		}.Informer(&corev1.Secret{}, outline)
 	}
 	return c
@@ -114,7 +119,10 @@ func (c *Copies) informerOf(namespace string) cache.SharedIndexInformer {
 }
 
 func (c *Copies) cached(namespace, name string) *corev1.Secret {
-	cached, _, _ := c.informerOf(namespace).GetStore().GetByKey(namespace + "/" + name) // An informer's store cannot fail.
+	cached, _, _ := c.informerOf(namespace).
+		GetStore().
+		GetByKey(namespace + "/" + name)
+		// An informer's store cannot fail.
 	secret, _ := cached.(*corev1.Secret)
 	return secret
 }
@@ -122,7 +130,12 @@ func (c *Copies) cached(namespace, name string) *corev1.Secret {
 // Check says why the profile's copy cannot exist in the namespace. One that
 // is merely not there yet passes: the kubelet waits for it.
 func (c *Copies) Check(ctx context.Context, profile *profiles.Profile, namespace string) error {
-	if err := decide.CheckScope(profile, namespace, c.scope); err != nil || c.cached(namespace, profile.CopyName()) != nil {
+	if err := decide.CheckScope(
+		profile,
+		namespace,
+		c.scope,
+	); err != nil ||
+		c.cached(namespace, profile.CopyName()) != nil {
 		return err
 	}
 	secret, err := c.client.CoreV1().Secrets(namespace).Get(ctx, profile.CopyName(), metav1.GetOptions{})
@@ -130,22 +143,41 @@ func (c *Copies) Check(ctx context.Context, profile *profiles.Profile, namespace
 	case apierrors.IsNotFound(err), err == nil && IsCopy(secret):
 		return nil
 	case err == nil:
-		return fmt.Errorf("the secrets of profile %q cannot be copied: Secret %s/%s exists and is not podtailor's; delete or rename it", profile.Name, namespace, secret.Name)
+		return fmt.Errorf(
+			"the secrets of profile %q cannot be copied: Secret %s/%s exists and is not podtailor's; delete or rename it",
+			profile.Name,
+			namespace,
+			secret.Name,
+		)
 	case apierrors.IsForbidden(err):
-		return fmt.Errorf("the secrets of profile %q cannot be copied: podtailor has no rights to Secrets in namespace %q; the chart's secretNamespaces grants them", profile.Name, namespace)
+		return fmt.Errorf(
+			"the secrets of profile %q cannot be copied: podtailor has no rights to Secrets in namespace %q; the chart's secretNamespaces grants them",
+			profile.Name,
+			namespace,
+		)
 	}
 	return fmt.Errorf("%w: %w", decide.ErrUndecided, err)
 }
 
 // Strays lists the copies in a namespace, or with "*" in all, that are outside the scope.
-func Strays(ctx context.Context, client kubernetes.Interface, where string, scope decide.Namespaces) ([]corev1.Secret, error) {
+func Strays(
+	ctx context.Context,
+	client kubernetes.Interface,
+	where string,
+	scope decide.Namespaces,
+) ([]corev1.Secret, error) {
 	var strays []corev1.Secret
 	options := metav1.ListOptions{FieldSelector: ofCopyType, Limit: kube.PageOfLarge}
-	_, err := kube.Each(ctx, client.CoreV1().Secrets(listable(decide.Namespaces{where})[0]).List, options, func(secret *corev1.Secret) {
-		if IsCopy(secret) && !scope.Has(secret.Namespace) {
-			outline(secret)
-			strays = append(strays, *secret)
-		}
-	})
+	_, err := kube.Each(
+		ctx,
+		client.CoreV1().Secrets(listable(decide.Namespaces{where})[0]).List,
+		options,
+		func(secret *corev1.Secret) {
+			if IsCopy(secret) && !scope.Has(secret.Namespace) {
+				outline(secret)
+				strays = append(strays, *secret)
+			}
+		},
+	)
 	return strays, err
 }

@@ -70,10 +70,14 @@ func (s *Store) list(ctx context.Context) (*listing, error) {
 			options.FieldSelector = notHelmReleases
 		}
 		var err error
-		live.asOf[kind], err = kube.Each(ctx, s.metadata.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(s.namespace).List, options,
+		live.asOf[kind], err = kube.Each(
+			ctx,
+			s.metadata.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(s.namespace).List,
+			options,
 			func(item *metav1.PartialObjectMetadata) {
 				live.objects[profiles.SourceID{Kind: kind, Name: item.Name}] = item.ResourceVersion
-			})
+			},
+		)
 		if err != nil {
 			return nil, fmt.Errorf("listing %s: %w", resource, err)
 		}
@@ -125,7 +129,8 @@ func (s *Store) overlay(ctx context.Context, stale []profiles.SourceID, listed *
 		}
 		live := earlier[id]
 		if !isCurrent(live) {
-			if live, err = s.get(ctx, id); apierrors.IsNotFound(err) {
+			live, err = s.get(ctx, id)
+			if apierrors.IsNotFound(err) {
 				live = &object{id: id}
 			} else if err != nil {
 				return nil, fmt.Errorf("reading %s: %w", id, err)

@@ -33,8 +33,17 @@ func changeOf(name string, entry *profiles.Entry, cause Write) Change {
 	if entry != nil {
 		from := entry.Source
 		change.Size, change.Entry = entry.Size(), &profiles.Entry{
-			Name: entry.Name, Profile: entry.Profile, Faults: entry.Faults, Position: entry.Position, Guessed: entry.Guessed,
-			Source: &profiles.Source{SourceID: from.SourceID, Created: from.Created, UID: from.UID, ResourceVersion: from.ResourceVersion},
+			Name:     entry.Name,
+			Profile:  entry.Profile,
+			Faults:   entry.Faults,
+			Position: entry.Position,
+			Guessed:  entry.Guessed,
+			Source: &profiles.Source{
+				SourceID:        from.SourceID,
+				Created:         from.Created,
+				UID:             from.UID,
+				ResourceVersion: from.ResourceVersion,
+			},
 		}
 	}
 	return change
@@ -148,7 +157,13 @@ func (x *index) replace(before, now *object, cause Write) {
 	for _, name := range x.catalogue.ChangedSince(x.Snapshot().Profiles) {
 		was, is := x.Snapshot().Profiles.Lookup(name), x.catalogue.Lookup(name)
 		if !sameEntry(was, is) {
-			changes, gone = append(changes, changeOf(name, is, cause)), append(gone, retired{Change: changeOf(name, was, cause)})
+			changes, gone = append(
+				changes,
+				changeOf(name, is, cause),
+			), append(
+				gone,
+				retired{Change: changeOf(name, was, cause)},
+			)
 			changed = append(changed, is)
 		}
 	}
@@ -167,7 +182,8 @@ func (x *index) replace(before, now *object, cause Write) {
 func (x *index) publish(now *object, cause Write, catalogue *profiles.Catalogue, gone []retired) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.objects[now.id] = now; cause.Deleted {
+	x.objects[now.id] = now
+	if cause.Deleted {
 		delete(x.objects, now.id)
 	}
 	if catalogue == nil {
@@ -179,7 +195,8 @@ func (x *index) publish(now *object, cause Write, catalogue *profiles.Catalogue,
 	}
 	size := 0
 	for i, old := range slices.Backward(x.retired) {
-		if size += old.Size; size > maxRetiredSize || time.Since(old.at) > Grace {
+		size += old.Size
+		if size > maxRetiredSize || time.Since(old.at) > Grace {
 			x.retired = slices.Delete(x.retired, 0, i+1)
 			return
 		}
@@ -195,9 +212,20 @@ func (x *index) notify(change Change) {
 // logInvalidHeirs adds to what put logs, which is only what an object shows by itself.
 func logInvalidHeirs(entries []*profiles.Entry) {
 	const most = 100
-	invalid := slices.DeleteFunc(entries, func(e *profiles.Entry) bool { return e == nil || e.Profile != nil || len(e.Extends()) == 0 })
+	invalid := slices.DeleteFunc(
+		entries,
+		func(e *profiles.Entry) bool { return e == nil || e.Profile != nil || len(e.Extends()) == 0 },
+	)
 	for _, entry := range invalid[:min(len(invalid), most)] {
-		slog.Error("invalid profile", "source", entry.Source.String(), "profile", entry.Name, "fault", entry.Faults.Errors()[0].String())
+		slog.Error(
+			"invalid profile",
+			"source",
+			entry.Source.String(),
+			"profile",
+			entry.Name,
+			"fault",
+			entry.Faults.Errors()[0].String(),
+		)
 	}
 }
 
@@ -209,7 +237,8 @@ func sameEntry(a, b *profiles.Entry) bool {
 		return a.Profile == b.Profile
 	}
 	// The revision leaves out the text of secrets.
-	return a.Profile.Revision() == b.Profile.Revision() && (!a.Profile.NeedsCopy() || len(profiles.Diff(a.Profile, b.Profile)) == 0)
+	return a.Profile.Revision() == b.Profile.Revision() &&
+		(!a.Profile.NeedsCopy() || len(profiles.Diff(a.Profile, b.Profile)) == 0)
 }
 
 // deleted stands in the log for the resource version of an object that is gone.

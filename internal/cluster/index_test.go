@@ -16,11 +16,21 @@ import (
 
 // meta makes an object's age follow its resource version.
 func meta(name, label string, version int) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Name: name, Labels: map[string]string{label: "true"}, ResourceVersion: strconv.Itoa(version), CreationTimestamp: metav1.Unix(int64(version), 0)}
+	return metav1.ObjectMeta{
+		Name:              name,
+		Labels:            map[string]string{label: "true"},
+		ResourceVersion:   strconv.Itoa(version),
+		CreationTimestamp: metav1.Unix(int64(version), 0),
+	}
 }
 
 func source(name string, version int, text string) *object {
-	return fromConfigMap(&corev1.ConfigMap{ObjectMeta: meta(name, profiles.SourceLabel, version), Data: map[string]string{"p.yaml": text}})
+	return fromConfigMap(
+		&corev1.ConfigMap{
+			ObjectMeta: meta(name, profiles.SourceLabel, version),
+			Data:       map[string]string{"p.yaml": text},
+		},
+	)
 }
 
 // syncedIndex returns an index that started with the objects, and what its listener hears.
@@ -60,8 +70,12 @@ func TestTheStoreTellsOfChanges(t *testing.T) {
 	})
 	t.Run("when only a secret's value changed", func(t *testing.T) {
 		literal := func(version int, value string) *object {
-			return fromSecret(&corev1.Secret{ObjectMeta: meta("s", profiles.SourceLabel, version),
-				Data: map[string][]byte{"p.yaml": []byte("{name: a, allowed_namespaces: [ci], secrets: {A: " + value + "}}")}})
+			return fromSecret(&corev1.Secret{
+				ObjectMeta: meta("s", profiles.SourceLabel, version),
+				Data: map[string][]byte{
+					"p.yaml": []byte("{name: a, allowed_namespaces: [ci], secrets: {A: " + value + "}}"),
+				},
+			})
 		}
 		x, heard := syncedIndex(literal(1, "one"))
 		x.put(literal(2, "one"))
@@ -81,7 +95,12 @@ func TestSnapshots(t *testing.T) {
 	})
 	t.Run("take a global secret from the oldest Secret", func(t *testing.T) {
 		globals := func(name string, version int) *object {
-			return fromSecret(&corev1.Secret{ObjectMeta: meta(name, profiles.GlobalSecretsLabel, version), Data: map[string][]byte{"A": []byte(name)}})
+			return fromSecret(
+				&corev1.Secret{
+					ObjectMeta: meta(name, profiles.GlobalSecretsLabel, version),
+					Data:       map[string][]byte{"A": []byte(name)},
+				},
+			)
 		}
 		x, _ := syncedIndex(globals("newer", 2), globals("older", 1))
 		assert.Equal(t, "older", string(x.Snapshot().Globals["A"]))

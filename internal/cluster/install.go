@@ -32,10 +32,22 @@ func (i Install) Snapshot(ctx context.Context) (snapshot *Snapshot, sawSecrets b
 	objects := map[profiles.SourceID]*object{}
 	keep := func(o *object) { objects[o.id] = o }
 	core, options := i.Client.CoreV1(), metav1.ListOptions{Limit: kube.PageOfLarge}
-	_, err = kube.Each(ctx, core.ConfigMaps(i.Namespace).List, options, func(c *corev1.ConfigMap) { keep(fromConfigMap(c)) })
+	_, err = kube.Each(
+		ctx,
+		core.ConfigMaps(i.Namespace).List,
+		options,
+		func(c *corev1.ConfigMap) { keep(fromConfigMap(c)) },
+	)
 	for _, label := range []string{profiles.SourceLabel, profiles.GlobalSecretsLabel} {
-		if options.LabelSelector = label + "=true"; err == nil {
-			if _, err = kube.Each(ctx, core.Secrets(i.Namespace).List, options, func(s *corev1.Secret) { keep(fromSecret(s)) }); apierrors.IsForbidden(err) {
+		options.LabelSelector = label + "=true"
+		if err == nil {
+			_, err = kube.Each(
+				ctx,
+				core.Secrets(i.Namespace).List,
+				options,
+				func(s *corev1.Secret) { keep(fromSecret(s)) },
+			)
+			if apierrors.IsForbidden(err) {
 				return snapshotOf(objects), false, nil
 			}
 		}

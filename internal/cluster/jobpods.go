@@ -17,8 +17,18 @@ import (
 )
 
 // EachJobPod visits the pods that carry the profile label, and returns the listing's version.
-func EachJobPod(ctx context.Context, client kubernetes.Interface, namespace string, visit func(*corev1.Pod)) (string, error) {
-	return kube.Each(ctx, client.CoreV1().Pods(namespace).List, metav1.ListOptions{LabelSelector: profiles.ProfileLabel, Limit: 100}, visit)
+func EachJobPod(
+	ctx context.Context,
+	client kubernetes.Interface,
+	namespace string,
+	visit func(*corev1.Pod),
+) (string, error) {
+	return kube.Each(
+		ctx,
+		client.CoreV1().Pods(namespace).List,
+		metav1.ListOptions{LabelSelector: profiles.ProfileLabel, Limit: 100},
+		visit,
+	)
 }
 
 // JobPodInformer keeps what slim makes of each such pod. It lists in its own way: client-go would hold every whole pod in memory before slimming any.
@@ -26,7 +36,12 @@ func JobPodInformer(client kubernetes.Interface, slim func(*corev1.Pod) kube.Obj
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (_ runtime.Object, err error) {
 			list := &metainternal.List{}
-			list.ResourceVersion, err = EachJobPod(ctx, client, metav1.NamespaceAll, func(pod *corev1.Pod) { list.Items = append(list.Items, slim(pod)) })
+			list.ResourceVersion, err = EachJobPod(
+				ctx,
+				client,
+				metav1.NamespaceAll,
+				func(pod *corev1.Pod) { list.Items = append(list.Items, slim(pod)) },
+			)
 			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
@@ -34,7 +49,11 @@ func JobPodInformer(client kubernetes.Interface, slim func(*corev1.Pod) kube.Obj
 			return client.CoreV1().Pods(metav1.NamespaceAll).Watch(ctx, options)
 		},
 	}
-	return kube.NewInformer(pagedOnly{kube.Steady(source)}, &corev1.Pod{}, func(pod *corev1.Pod) metav1.Object { return slim(pod) })
+	return kube.NewInformer(
+		pagedOnly{kube.Steady(source)},
+		&corev1.Pod{},
+		func(pod *corev1.Pod) metav1.Object { return slim(pod) },
+	)
 }
 
 // pagedOnly turns off the streamed first listing, so that every Kubernetes version takes the same path.
@@ -45,7 +64,11 @@ func (pagedOnly) IsWatchListSemanticsUnSupported() bool { return true }
 // EachLivePod visits the pods that have not finished, and that carry the profile label or are in a CI namespace.
 func EachLivePod(ctx context.Context, client kubernetes.Interface, namespace string, visit func(*corev1.Pod)) error {
 	each := func(namespace, labels string) error {
-		options := metav1.ListOptions{LabelSelector: labels, FieldSelector: "status.phase!=Succeeded,status.phase!=Failed", Limit: 100}
+		options := metav1.ListOptions{
+			LabelSelector: labels,
+			FieldSelector: "status.phase!=Succeeded,status.phase!=Failed",
+			Limit:         100,
+		}
 		_, err := kube.Each(ctx, client.CoreV1().Pods(namespace).List, options, visit)
 		return err
 	}
@@ -57,10 +80,16 @@ func EachLivePod(ctx context.Context, client kubernetes.Interface, namespace str
 	}
 	err := each(namespace, profiles.ProfileLabel)
 	if err == nil && namespace == metav1.NamespaceAll {
-		_, err = kube.Each(ctx, client.CoreV1().Namespaces().List, metav1.ListOptions{LabelSelector: profiles.CILabel}, note)
+		_, err = kube.Each(
+			ctx,
+			client.CoreV1().Namespaces().List,
+			metav1.ListOptions{LabelSelector: profiles.CILabel},
+			note,
+		)
 	} else if err == nil {
 		var found *corev1.Namespace
-		if found, err = client.CoreV1().Namespaces().Get(ctx, namespace, metav1.GetOptions{}); err == nil {
+		found, err = client.CoreV1().Namespaces().Get(ctx, namespace, metav1.GetOptions{})
+		if err == nil {
 			note(found)
 		}
 	}

@@ -49,7 +49,12 @@ func ParseLastUse(text string) (LastUse, error) {
 	record := LastUse{Version: lastUseVersion}
 	if text != "" {
 		if err := json.Unmarshal([]byte(text), &record); err != nil || record.Version != lastUseVersion {
-			return LastUse{}, fmt.Errorf("key %s of ConfigMap %s is not a last-use record of version %d; upgrade podtailor, or remove the key to start afresh", LastUseKey, kube.StateName, lastUseVersion)
+			return LastUse{}, fmt.Errorf(
+				"key %s of ConfigMap %s is not a last-use record of version %d; upgrade podtailor, or remove the key to start afresh",
+				LastUseKey,
+				kube.StateName,
+				lastUseVersion,
+			)
 		}
 	}
 	if record.Profiles == nil {

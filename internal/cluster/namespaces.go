@@ -24,9 +24,23 @@ type Namespaces struct {
 func NewNamespaces(client kubernetes.Interface) *Namespaces {
 	core := client.CoreV1().RESTClient()
 	n := &Namespaces{
-		client:      client,
-		namespaces:  kube.Watch[*corev1.Namespace]{Client: core, Resource: "namespaces", PageSize: kube.PageOfSmall}.Informer(&corev1.Namespace{}, onlyOurKeys),
-		limitRanges: kube.Watch[*corev1.LimitRange]{Client: core, Resource: "limitranges", PageSize: kube.PageOfSmall}.Informer(&corev1.LimitRange{}, onlyItsSpec),
+		client: client,
+		namespaces: kube.Watch[*corev1.Namespace]{
+			Client:   core,
+			Resource: "namespaces",
+			PageSize: kube.PageOfSmall,
+		}.Informer(
+			&corev1.Namespace{},
+			onlyOurKeys,
+		),
+		limitRanges: kube.Watch[*corev1.LimitRange]{
+			Client:   core,
+			Resource: "limitranges",
+			PageSize: kube.PageOfSmall,
+		}.Informer(
+			&corev1.LimitRange{},
+			onlyItsSpec,
+		),
 	}
 	logEvents("Namespace", n.namespaces)
 	logEvents("LimitRange", n.limitRanges)
@@ -91,7 +105,11 @@ func (n *Namespaces) Live(ctx context.Context, name string) (*corev1.Namespace, 
 }
 
 // ReadNamespace reads a namespace and its LimitRanges from the API server.
-func ReadNamespace(ctx context.Context, client kubernetes.Interface, name string) (*corev1.Namespace, []*corev1.LimitRange, error) {
+func ReadNamespace(
+	ctx context.Context,
+	client kubernetes.Interface,
+	name string,
+) (*corev1.Namespace, []*corev1.LimitRange, error) {
 	namespace, err := client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
 		return nil, nil, err

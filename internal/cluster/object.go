@@ -40,7 +40,13 @@ func newObject(kind string, meta *metav1.ObjectMeta) *object {
 
 func fromConfigMap(configMap *corev1.ConfigMap) *object {
 	o := newObject(profiles.KindConfigMap, &configMap.ObjectMeta)
-	o.source, o.content = profiles.FromConfigMap(configMap), FingerprintOf(&configMap.ObjectMeta, configMap.Data, configMap.BinaryData)
+	o.source, o.content = profiles.FromConfigMap(
+		configMap,
+	), FingerprintOf(
+		&configMap.ObjectMeta,
+		configMap.Data,
+		configMap.BinaryData,
+	)
 	return o
 }
 
@@ -78,7 +84,10 @@ func FingerprintOf(meta *metav1.ObjectMeta, text map[string]string, binary map[s
 		state.Binary[key] = base64.StdEncoding.EncodeToString(value)
 	}
 	for _, entry := range meta.ManagedFields {
-		state.Managers = append(state.Managers, metav1.ManagedFieldsEntry{Manager: entry.Manager, Operation: entry.Operation, Time: entry.Time})
+		state.Managers = append(
+			state.Managers,
+			metav1.ManagedFieldsEntry{Manager: entry.Manager, Operation: entry.Operation, Time: entry.Time},
+		)
 	}
 	encoded, _ := json.Marshal(state) // Maps of strings always encode.
 	return sha256.Sum256(encoded)
@@ -105,7 +114,12 @@ type Write struct {
 }
 
 func (o *object) write(before *object) Write {
-	w := Write{WriteID: WriteID{UID: o.UID, Content: o.content}, Object: o.id, ResourceVersion: o.ResourceVersion, Reviewed: o.labelled}
+	w := Write{
+		WriteID:         WriteID{UID: o.UID, Content: o.content},
+		Object:          o.id,
+		ResourceVersion: o.ResourceVersion,
+		Reviewed:        o.labelled,
+	}
 	if before != nil {
 		w.Replaces, w.Reviewed = before.ResourceVersion, o.labelled || before.labelled
 	}

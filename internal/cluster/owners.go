@@ -50,7 +50,11 @@ func isNamedBy(owner *metav1.OwnerReference, name string) bool {
 	return found && ending.MatchString(rest)
 }
 
-func (o Owners) owner(ctx context.Context, namespace string, reference *metav1.OwnerReference) (metav1.ObjectMeta, *metav1.LabelSelector, error) {
+func (o Owners) owner(
+	ctx context.Context,
+	namespace string,
+	reference *metav1.OwnerReference,
+) (metav1.ObjectMeta, *metav1.LabelSelector, error) {
 	switch apps := o.Client.AppsV1(); reference.Kind {
 	case "ReplicaSet":
 		owner, err := apps.ReplicaSets(namespace).Get(ctx, reference.Name, metav1.GetOptions{})

@@ -13,7 +13,14 @@ func TestWhichNamesAnOwnerGives(t *testing.T) {
 		"DaemonSet":   {"runner-x7k2p": true, "runner-0": false, "runner-abc-project-1": false, "other-x7k2p": false},
 	} {
 		for name, want := range names {
-			assert.Equal(t, want, isNamedBy(&metav1.OwnerReference{Kind: kind, Name: "runner"}, name), "%s %s", kind, name)
+			assert.Equal(
+				t,
+				want,
+				isNamedBy(&metav1.OwnerReference{Kind: kind, Name: "runner"}, name),
+				"%s %s",
+				kind,
+				name,
+			)
 		}
 	}
 }

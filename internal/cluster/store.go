@@ -34,13 +34,37 @@ type Store struct {
 
 // NewStore returns a store that is empty until Start. It calls onParse each time that it parses an object's profiles.
 func NewStore(client kubernetes.Interface, meta metadata.Interface, namespace string, onParse func()) (*Store, error) {
-	s := &Store{index: newIndex(), client: client, metadata: meta, namespace: namespace, onParse: onParse, rereading: newRereader()}
+	s := &Store{
+		index:     newIndex(),
+		client:    client,
+		metadata:  meta,
+		namespace: namespace,
+		onParse:   onParse,
+		rereading: newRereader(),
+	}
 	core := client.CoreV1().RESTClient()
 	s.informers = []cache.SharedIndexInformer{
-		kube.Watch[*corev1.ConfigMap]{Client: core, Resource: "configmaps", Namespace: namespace, PageSize: kube.PageOfLarge}.
-			Informer(&corev1.ConfigMap{}, func(c *corev1.ConfigMap) kube.Object { return s.parsed(func() *object { return fromConfigMap(c) }) }),
-		kube.Watch[*corev1.Secret]{Client: core, Resource: "secrets", Namespace: namespace, FieldSelector: notHelmReleases, PageSize: kube.PageOfLarge}.
-			Informer(&corev1.Secret{}, func(c *corev1.Secret) kube.Object { return s.parsed(func() *object { return fromSecret(c) }) }),
+		kube.Watch[*corev1.ConfigMap]{
+			Client:    core,
+			Resource:  "configmaps",
+			Namespace: namespace,
+			PageSize:  kube.PageOfLarge,
+		}.
+			Informer(
+				&corev1.ConfigMap{},
+				func(c *corev1.ConfigMap) kube.Object { return s.parsed(func() *object { return fromConfigMap(c) }) },
+			),
+		kube.Watch[*corev1.Secret]{
+			Client:        core,
+			Resource:      "secrets",
+			Namespace:     namespace,
+			FieldSelector: notHelmReleases,
+			PageSize:      kube.PageOfLarge,
+		}.
+			Informer(
+				&corev1.Secret{},
+				func(c *corev1.Secret) kube.Object { return s.parsed(func() *object { return fromSecret(c) }) },
+			),
 	}
 	for _, informer := range s.informers {
 		handler, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{

@@ -62,7 +62,8 @@ func (c *Choice) isSeen() bool { return c.Kind != LeftAlone || c.Name != "" }
 
 func choose(pod *corev1.Pod, job profiles.Job, facts *Facts, lookup func(string) *profiles.Entry) Verdict {
 	v := Verdict{Runner: runners.Name(pod)}
-	if v.Kind, v.Name = Wanted(pod, facts.Namespace); v.Kind == LeftAlone {
+	v.Kind, v.Name = Wanted(pod, facts.Namespace)
+	if v.Kind == LeftAlone {
 		return v
 	}
 	v.Entry = lookup(v.Name)
@@ -77,7 +78,9 @@ func choose(pod *corev1.Pod, job profiles.Job, facts *Facts, lookup func(string)
 	case v.Entry == nil && v.Runner == runners.Gocdnext && !IsCI(facts.Namespace):
 		// gocdnext labels its pods with profiles of its own, and must keep working once we are installed.
 		v.Kind = LeftAlone
-		v.Warnings = []string{fmt.Sprintf("podtailor has no profile %.63q, so this gocdnext pod is admitted unchanged", v.Name)}
+		v.Warnings = []string{
+			fmt.Sprintf("podtailor has no profile %.63q, so this gocdnext pod is admitted unchanged", v.Name),
+		}
 	case v.Entry == nil:
 		v.Refusal = unknownProfile(v.Name, facts)
 	case !v.Entry.Profile.Admits(job):
@@ -86,7 +89,12 @@ func choose(pod *corev1.Pod, job profiles.Job, facts *Facts, lookup func(string)
 		v.Profile = v.Entry.Profile
 	}
 	if v.Refusal != nil && v.Kind == NamespaceDefault {
-		v.Refusal = fmt.Errorf("annotation %s of namespace %q: %w", profiles.DefaultProfileAnnotation, job.Namespace, v.Refusal)
+		v.Refusal = fmt.Errorf(
+			"annotation %s of namespace %q: %w",
+			profiles.DefaultProfileAnnotation,
+			job.Namespace,
+			v.Refusal,
+		)
 	}
 	return v
 }
@@ -110,9 +118,17 @@ func barred(entry *profiles.Entry, job profiles.Job) error {
 	}
 	switch {
 	case profile.Abstract:
-		return fmt.Errorf("profile %q is abstract: it is only a parent for other profiles, and no pod may name it; choose another", profile.Name)
+		return fmt.Errorf(
+			"profile %q is abstract: it is only a parent for other profiles, and no pod may name it; choose another",
+			profile.Name,
+		)
 	case !profile.Allows(job.Namespace):
-		return fmt.Errorf("namespace %q may not use profile %q; add it to the profile's allowed_namespaces%s, or choose another", job.Namespace, profile.Name, ancestors)
+		return fmt.Errorf(
+			"namespace %q may not use profile %q; add it to the profile's allowed_namespaces%s, or choose another",
+			job.Namespace,
+			profile.Name,
+			ancestors,
+		)
 	}
 	var known []string
 	if !job.AnyRequester {
@@ -124,7 +140,12 @@ func barred(entry *profiles.Entry, job profiles.Job) error {
 	}); i >= 0 {
 		known = append(known, trustedFacts(rules[i].Runner, job.Pod)...)
 	}
-	return fmt.Errorf("this job (%s) may not use profile %q; choose another, or ask for it to be added to the profile's allowed_jobs%s", strings.Join(known, ", "), profile.Name, ancestors)
+	return fmt.Errorf(
+		"this job (%s) may not use profile %q; choose another, or ask for it to be added to the profile's allowed_jobs%s",
+		strings.Join(known, ", "),
+		profile.Name,
+		ancestors,
+	)
 }
 
 func trustedFacts(runner string, pod *corev1.Pod) (known []string) {

@@ -50,7 +50,14 @@ func (f *Facts) job(pod *corev1.Pod) profiles.Job {
 }
 
 func (f *Facts) input(before, pod *corev1.Pod) validate.Input {
-	return validate.Input{Pod: pod, Before: before, Namespace: f.Namespace, Catalogue: f.Profiles, Baseline: f.Baseline.Tolerations, Classes: f.Classes}
+	return validate.Input{
+		Pod:       pod,
+		Before:    before,
+		Namespace: f.Namespace,
+		Catalogue: f.Profiles,
+		Baseline:  f.Baseline.Tolerations,
+		Classes:   f.Classes,
+	}
 }
 
 // ErrUndecided marks a failure that a retry may cure, as opposed to a refusal.
@@ -96,8 +103,12 @@ func Mutate(pod *corev1.Pod, facts *Facts) Verdict {
 	}
 	_, stamped := pod.Annotations[profiles.AppliedAnnotation]
 	input := mutate.Input{
-		Profile: v.Profile, AddLabel: v.Kind == NamespaceDefault, Baseline: facts.Baseline, LimitRanges: facts.LimitRanges, Reserve: facts.Reserve,
-		Learn: facts.Sizes.Learn(facts.Namespace.Name, v.Name),
+		Profile:     v.Profile,
+		AddLabel:    v.Kind == NamespaceDefault,
+		Baseline:    facts.Baseline,
+		LimitRanges: facts.LimitRanges,
+		Reserve:     facts.Reserve,
+		Learn:       facts.Sizes.Learn(facts.Namespace.Name, v.Name),
 	}
 	if v.Profile != nil && facts.Revision != nil {
 		input.Revision = facts.Revision(v.Entry)
@@ -116,10 +127,14 @@ func Mutate(pod *corev1.Pod, facts *Facts) Verdict {
 		copyFault = facts.CheckCopy(v.Profile)
 	}
 	owners := v.Shaped.Owners
-	faults := slices.DeleteFunc(v.check(facts.input(nil, pod)), func(f validate.Fault) bool { return f.IsCap && (v.liftsCaps() || mayBeOurFill(f, owners)) })
+	faults := slices.DeleteFunc(
+		v.check(facts.input(nil, pod)),
+		func(f validate.Fault) bool { return f.IsCap && (v.liftsCaps() || mayBeOurFill(f, owners)) },
+	)
 	// After a first pass the pod may hold what an older revision gave it, which only Validate can excuse.
 	isFirstPass := !stamped || owners.WroteAnnotation(profiles.AppliedAnnotation)
-	if asksOverCap(faults, owners) || slices.ContainsFunc(faults, func(f validate.Fault) bool { return cannotWait(f, isFirstPass) }) {
+	if asksOverCap(faults, owners) ||
+		slices.ContainsFunc(faults, func(f validate.Fault) bool { return cannotWait(f, isFirstPass) }) {
 		v.faults = faults
 	}
 	v.Refusal = errors.Join(refusal(v.faults), copyFault)
@@ -168,7 +183,10 @@ func Validate(pod *corev1.Pod, facts *Facts) Verdict {
 func (v *Verdict) guardsPass(pod *corev1.Pod, facts *Facts, shapedBy *profiles.Profile) bool {
 	input := facts.input(nil, pod)
 	input.Profile, input.ShapedBy = v.Profile, cmp.Or(shapedBy, &profiles.Profile{})
-	return !slices.ContainsFunc(validate.Check(input).Faults, func(f validate.Fault) bool { return !f.IsCap && !f.IsAboutRunner })
+	return !slices.ContainsFunc(
+		validate.Check(input).Faults,
+		func(f validate.Fault) bool { return !f.IsCap && !f.IsAboutRunner },
+	)
 }
 
 // ownPartIsOverCap judges the pod without the resources that admission gave it. Mutate has judged its claims.
@@ -177,7 +195,9 @@ func (v *Verdict) ownPartIsOverCap(pod *corev1.Pod) bool {
 		return false
 	}
 	owners := runners.OwnersOf(pod)
-	own := withOwnResources(&corev1.Pod{Spec: corev1.PodSpec{InitContainers: pod.Spec.InitContainers, Containers: pod.Spec.Containers}})
+	own := withOwnResources(
+		&corev1.Pod{Spec: corev1.PodSpec{InitContainers: pod.Spec.InitContainers, Containers: pod.Spec.Containers}},
+	)
 	for _, c := range runners.Containers(own) {
 		dropSlots(c, func(slot runners.Slot) bool { return !owners.Wrote(c, slot) })
 	}
@@ -200,7 +220,8 @@ func (v *Verdict) judge(before, pod *corev1.Pod, facts *Facts) {
 		// gocdnext has matched the tags of its own profiles.
 		faults = slices.DeleteFunc(faults, func(f validate.Fault) bool { return f.IsAboutRunner })
 	}
-	if v.enforce(faults); v.Refusal == nil {
+	v.enforce(faults)
+	if v.Refusal == nil {
 		v.tryTrial(before, pod, facts)
 	}
 }
@@ -210,10 +231,12 @@ func (v *Verdict) judge(before, pod *corev1.Pod, facts *Facts) {
 func Admit(pod *corev1.Pod, facts *Facts, between func(*corev1.Pod) error) Verdict {
 	sent := pod.DeepCopy()
 	v := Mutate(pod, facts)
-	if v.Suggest(sent, facts); v.Refusal != nil {
+	v.Suggest(sent, facts)
+	if v.Refusal != nil {
 		return v
 	}
-	if v.Refusal = between(pod); v.Refusal != nil {
+	v.Refusal = between(pod)
+	if v.Refusal != nil {
 		return v
 	}
 	final := Validate(pod, facts)
@@ -264,8 +287,12 @@ func refusal(faults []validate.Fault) error {
 	more := len(faults) - mostFaults
 	faults = faults[:min(len(faults), mostFaults)]
 	for i, fault := range faults {
-		if causes = append(causes, fault.Message); i+1 == len(faults) || faults[i+1].Remedy != fault.Remedy {
-			lines, causes = append(lines, profiles.Problem{Cause: strings.Join(causes, "; "), Remedy: fault.Remedy}), nil
+		causes = append(causes, fault.Message)
+		if i+1 == len(faults) || faults[i+1].Remedy != fault.Remedy {
+			lines, causes = append(
+				lines,
+				profiles.Problem{Cause: strings.Join(causes, "; "), Remedy: fault.Remedy},
+			), nil
 		}
 	}
 	if more > 0 {

@@ -22,7 +22,10 @@ const fleet = `
 - {name: copied, allowed_namespaces: [ci], secrets: {A: "{{secret:A}}"}}`
 
 func factsIn(t *testing.T, namespace string) *decide.Facts {
-	return &decide.Facts{Profiles: testkit.Catalogue(t, fleet), Namespace: testkit.Namespace(t, "{name: ci, "+namespace+"}")}
+	return &decide.Facts{
+		Profiles:  testkit.Catalogue(t, fleet),
+		Namespace: testkit.Namespace(t, "{name: ci, "+namespace+"}"),
+	}
 }
 
 func asking(t *testing.T, profile, resources string) *corev1.Pod {
@@ -69,11 +72,22 @@ func TestRefusals(t *testing.T) {
 		const want = `container "job": memory limit 4Gi exceeds profile max_mem 2Gi (profile "small"); ask for no more than the cap, or choose a larger profile` + "\n" +
 			`the runner lacks the tags linux: it declares windows, by annotation gocdnext.io/tags of namespace "ci"; send the job to a runner that has them`
 		assert.EqualError(t, decide.Validate(asking(t, "small", overCap), factsIn(t, windowsOnly)).Refusal, want)
-		assert.EqualError(t, decide.Mutate(asking(t, "small", "{requests: {memory: 1Gi}, limits: {memory: 4Gi}}"), factsIn(t, windowsOnly)).Refusal, want)
+		assert.EqualError(
+			t,
+			decide.Mutate(
+				asking(t, "small", "{requests: {memory: 1Gi}, limits: {memory: 4Gi}}"),
+				factsIn(t, windowsOnly),
+			).Refusal,
+			want,
+		)
 	})
 	t.Run("of a value that admission filled wait for the second hook", func(t *testing.T) {
 		pod := asking(t, "small", overCap)
-		pod.ManagedFields = testkit.Pod(t, `{managedFields: [{fieldsV1: {"f:spec": {"f:containers": {'k:{"name":"job"}': {}}}}}]}`, "{}").ManagedFields
+		pod.ManagedFields = testkit.Pod(
+			t,
+			`{managedFields: [{fieldsV1: {"f:spec": {"f:containers": {'k:{"name":"job"}': {}}}}}]}`,
+			"{}",
+		).ManagedFields
 		assert.NoError(t, decide.Mutate(pod.DeepCopy(), factsIn(t, "")).Refusal)
 		assert.Error(t, decide.Validate(pod, factsIn(t, "")).Refusal)
 	})
@@ -82,7 +96,11 @@ func TestRefusals(t *testing.T) {
 		require.NoError(t, verdict.Refusal)
 		assert.True(t, verdict.IsOverCap())
 		assert.Len(t, verdict.Warnings, 1)
-		assert.ErrorContains(t, decide.Validate(asking(t, "lenient", overCap), factsIn(t, windowsOnly)).Refusal, "lacks the tags")
+		assert.ErrorContains(
+			t,
+			decide.Validate(asking(t, "lenient", overCap), factsIn(t, windowsOnly)).Refusal,
+			"lacks the tags",
+		)
 	})
 	t.Run("of a missing limit are no warning in warn mode", func(t *testing.T) {
 		verdict := admit(asking(t, "lenient", "{}"), factsIn(t, ""))
@@ -97,9 +115,15 @@ func TestRefusals(t *testing.T) {
 		}
 		shaped := asking(t, "small", overCap)
 		assert.ErrorContains(t, decide.Validate(shaped, facts).Refusal, "max_mem 2Gi", "not where the job itself asked")
-		shaped.ManagedFields = []metav1.ManagedFieldsEntry{{FieldsV1: metav1.NewFieldsV1(`{"f:spec": {"f:containers": {"k:{\"name\":\"job\"}": {}}}}`)}}
+		shaped.ManagedFields = []metav1.ManagedFieldsEntry{
+			{FieldsV1: metav1.NewFieldsV1(`{"f:spec": {"f:containers": {"k:{\"name\":\"job\"}": {}}}}`)},
+		}
 		assert.NoError(t, decide.Validate(shaped, facts).Refusal)
-		assert.ErrorContains(t, decide.Validate(asking(t, "small", "{limits: {memory: 5Gi}}"), facts).Refusal, "max_mem 2Gi")
+		assert.ErrorContains(
+			t,
+			decide.Validate(asking(t, "small", "{limits: {memory: 5Gi}}"), facts).Refusal,
+			"max_mem 2Gi",
+		)
 	})
 	t.Run("include a secret that cannot be copied", func(t *testing.T) {
 		facts := factsIn(t, "")
@@ -109,7 +133,11 @@ func TestRefusals(t *testing.T) {
 	})
 	t.Run("include the API server's own", func(t *testing.T) {
 		invalid := errors.New("invalid")
-		assert.Equal(t, invalid, decide.Admit(asking(t, "small", "{}"), factsIn(t, ""), func(*corev1.Pod) error { return invalid }).Refusal)
+		assert.Equal(
+			t,
+			invalid,
+			decide.Admit(asking(t, "small", "{}"), factsIn(t, ""), func(*corev1.Pod) error { return invalid }).Refusal,
+		)
 	})
 }
 
@@ -122,7 +150,11 @@ func TestUpdates(t *testing.T) {
 		"growing with no profile left":   {"gone", "gone", "2Gi", "may shrink but not grow"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			refusal := decide.Update(asking(t, c.from, "{limits: {memory: 1Gi}}"), asking(t, c.to, "{limits: {memory: "+c.limit+"}}"), factsIn(t, "")).Refusal
+			refusal := decide.Update(
+				asking(t, c.from, "{limits: {memory: 1Gi}}"),
+				asking(t, c.to, "{limits: {memory: "+c.limit+"}}"),
+				factsIn(t, ""),
+			).Refusal
 			if c.refusal == "" {
 				assert.NoError(t, refusal)
 			} else {

@@ -19,7 +19,13 @@ import (
 func withOwnResources(pod *corev1.Pod) *corev1.Pod {
 	own := new(*pod)
 	spec := &own.Spec
-	spec.InitContainers, spec.Containers, spec.Volumes = slices.Clone(spec.InitContainers), slices.Clone(spec.Containers), slices.Clone(spec.Volumes)
+	spec.InitContainers, spec.Containers, spec.Volumes = slices.Clone(
+		spec.InitContainers,
+	), slices.Clone(
+		spec.Containers,
+	), slices.Clone(
+		spec.Volumes,
+	)
 	for _, c := range runners.Containers(own) {
 		c.Resources.Requests, c.Resources.Limits = without(c.Resources.Requests, nil), without(c.Resources.Limits, nil)
 	}
@@ -32,8 +38,14 @@ func withOwnResources(pod *corev1.Pod) *corev1.Pod {
 			return sums
 		}
 		spec.Resources = &corev1.ResourceRequirements{
-			Requests: without(spec.Resources.Requests, unwritten(helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{}), false)),
-			Limits:   without(spec.Resources.Limits, unwritten(helpers.AggregateContainerLimits(pod, helpers.PodResourcesOptions{}), true)),
+			Requests: without(
+				spec.Resources.Requests,
+				unwritten(helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{}), false),
+			),
+			Limits: without(
+				spec.Resources.Limits,
+				unwritten(helpers.AggregateContainerLimits(pod, helpers.PodResourcesOptions{}), true),
+			),
 		}
 	}
 	return own
@@ -79,11 +91,17 @@ func resizedWorkspace(pod *corev1.Pod, owners runners.Owners, profile *profiles.
 }
 
 func isAnyOf(value resource.Quantity, settings ...profiles.Quantity) bool {
-	return slices.ContainsFunc(settings, func(q profiles.Quantity) bool { return q.IsSet() && value.Cmp(q.Value()) == 0 })
+	return slices.ContainsFunc(
+		settings,
+		func(q profiles.Quantity) bool { return q.IsSet() && value.Cmp(q.Value()) == 0 },
+	)
 }
 
 func dropSlots(c runners.Container, drop func(runners.Slot) bool) {
-	maps.DeleteFunc(c.Resources.Requests, func(name corev1.ResourceName, _ resource.Quantity) bool { return drop(runners.Slot{Resource: name}) })
+	maps.DeleteFunc(
+		c.Resources.Requests,
+		func(name corev1.ResourceName, _ resource.Quantity) bool { return drop(runners.Slot{Resource: name}) },
+	)
 	maps.DeleteFunc(c.Resources.Limits, func(name corev1.ResourceName, _ resource.Quantity) bool {
 		return drop(runners.Slot{Resource: name, IsLimit: true})
 	})

@@ -34,10 +34,17 @@ func merged(t *testing.T, pod *corev1.Pod, patch string) *corev1.Pod {
 }
 
 func factsWith(t *testing.T, catalogue string) *decide.Facts {
-	facts := &decide.Facts{Profiles: testkit.Catalogue(t, catalogue), Namespace: testkit.Namespace(t, "{name: ci}"), Requester: "runner"}
+	facts := &decide.Facts{
+		Profiles:  testkit.Catalogue(t, catalogue),
+		Namespace: testkit.Namespace(t, "{name: ci}"),
+		Requester: "runner",
+	}
 	facts.Baseline.Tolerations = []corev1.Toleration{{Key: "fleet", Operator: "Exists"}}
 	facts.Classes = func() validate.Classes {
-		return validate.Classes{DefaultPriorities: []string{"usual"}, RuntimeTolerations: map[string][]corev1.Toleration{"sandbox": {{Key: "sandbox", Operator: "Exists"}}}}
+		return validate.Classes{
+			DefaultPriorities:  []string{"usual"},
+			RuntimeTolerations: map[string][]corev1.Toleration{"sandbox": {{Key: "sandbox", Operator: "Exists"}}},
+		}
 	}
 	return facts
 }
@@ -101,7 +108,11 @@ func TestGuards(t *testing.T) {
 	}
 	t.Run("a pod that skipped mutation", func(t *testing.T) {
 		for _, fields := range []string{"drop_privileged: true", closed, trusted} {
-			assert.Error(t, decide.Validate(withSpec(t, privileged), factsWith(t, "{name: p, "+fields+"}")).Refusal, fields)
+			assert.Error(
+				t,
+				decide.Validate(withSpec(t, privileged), factsWith(t, "{name: p, "+fields+"}")).Refusal,
+				fields,
+			)
 		}
 	})
 }
@@ -109,8 +120,12 @@ func TestGuards(t *testing.T) {
 func TestEverySamplePodThatIsNotPrivilegedFitsClosedGuards(t *testing.T) {
 	// What a runner really sends of its own.
 	needs := map[string]string{
-		"arc-plain": "service account", "arc-kubernetes-runner": "service account", "arc-kubernetes-step": "nodeName", "arc-kubernetes-workflow": "nodeName",
-		"gocdnext-isolated": `taint "ci-only"`, "gocdnext-service": `taint "ci-only"`,
+		"arc-plain":               "service account",
+		"arc-kubernetes-runner":   "service account",
+		"arc-kubernetes-step":     "nodeName",
+		"arc-kubernetes-workflow": "nodeName",
+		"gocdnext-isolated":       `taint "ci-only"`,
+		"gocdnext-service":        `taint "ci-only"`,
 	}
 	for _, name := range testkit.Fixtures(t) {
 		t.Run(name, func(t *testing.T) {
@@ -159,7 +174,14 @@ func TestATrialWarnsOnlyOfWhatWouldBeRefused(t *testing.T) {
 		})
 	}
 	t.Run("the profile's own cap still binds", func(t *testing.T) {
-		assertRefusal(t, admit(asking(t, "p", "{limits: {memory: 200Gi}}"), factsWith(t, "{name: p, max_mem: 16Gi, trial: {max_mem: 8Gi}}")).Refusal, "max_mem 16Gi")
+		assertRefusal(
+			t,
+			admit(
+				asking(t, "p", "{limits: {memory: 200Gi}}"),
+				factsWith(t, "{name: p, max_mem: 16Gi, trial: {max_mem: 8Gi}}"),
+			).Refusal,
+			"max_mem 16Gi",
+		)
 	})
 }
 
@@ -177,7 +199,11 @@ func TestARefusalNamesWhatWouldFitAndWhereToAsk(t *testing.T) {
 	for _, asked := range []string{"p", "unknown", "theirs"} {
 		pod := withSpec(t, spec)
 		pod.Labels[profiles.ProfileLabel] = asked
-		assert.Regexp(t, "\nprofiles that would fit, and that this job may use: large, mine\nfor help, see https://example.com/ci$", admit(pod, facts).Refusal)
+		assert.Regexp(
+			t,
+			"\nprofiles that would fit, and that this job may use: large, mine\nfor help, see https://example.com/ci$",
+			admit(pod, facts).Refusal,
+		)
 	}
 	refusal := admit(withSpec(t, "imagePullSecrets: [{name: key}]"), facts).Refusal
 	assert.ErrorContains(t, refusal, "no other profile that this job may use would fit it")
@@ -186,13 +212,20 @@ func TestARefusalNamesWhatWouldFitAndWhereToAsk(t *testing.T) {
 
 func TestSuggestionsSayWhatItCannotKnow(t *testing.T) {
 	const daemon = "containers: [{name: job, image: a}, {name: dind, image: docker, securityContext: {privileged: true}}]"
-	facts := factsWith(t, "[{name: p, pod_security: baseline}, {name: drops, drop_privileged: true}, {name: builds, allowed_jobs: [{requesters: [runner]}]}]")
+	facts := factsWith(
+		t,
+		"[{name: p, pod_security: baseline}, {name: drops, drop_privileged: true}, {name: builds, allowed_jobs: [{requesters: [runner]}]}]",
+	)
 	assert.Regexp(t, "may use: builds$", admit(withSpec(t, daemon), facts).Refusal)
 	facts.AnyRequester = true
 	assert.Regexp(t, `may use: builds \(the requester was not checked\)$`, admit(withSpec(t, daemon), facts).Refusal)
 
 	facts = factsWith(t, "[{name: p, pod_security: baseline, service_account: ci}, {name: open}]")
-	pod := merged(t, withSpec(t, "hostPID: true"), `{metadata: {managedFields: [{fieldsV1: {"f:spec": {"f:containers": {'k:{"name":"job"}': {}}}}}]}}`)
+	pod := merged(
+		t,
+		withSpec(t, "hostPID: true"),
+		`{metadata: {managedFields: [{fieldsV1: {"f:spec": {"f:containers": {'k:{"name":"job"}': {}}}}}]}}`,
+	)
 	assert.ErrorContains(t, admit(pod, facts).Refusal, "profiles that seem to fit")
 }
 
@@ -205,7 +238,16 @@ func TestAnEarlierRevisionExcusesOnlyWhatItGave(t *testing.T) {
 		"access":                {"", "allowed_jobs: [{requesters: [other]}]", "", "may not use"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			earlier, facts, pod := factsWith(t, "{name: p, "+c.before+"}"), factsWith(t, "{name: p, "+c.now+"}"), withSpec(t, c.spec)
+			earlier, facts, pod := factsWith(
+				t,
+				"{name: p, "+c.before+"}",
+			), factsWith(
+				t,
+				"{name: p, "+c.now+"}",
+			), withSpec(
+				t,
+				c.spec,
+			)
 			facts.Earlier = func(name string) []*profiles.Entry { return []*profiles.Entry{earlier.Profiles.Lookup(name)} }
 			require.NoError(t, decide.Mutate(pod, earlier).Refusal)
 			assertRefusal(t, decide.Validate(pod, facts).Refusal, c.refusal)

@@ -29,8 +29,13 @@ func pruneNotice(pod *corev1.Pod, facts *Facts) []string {
 	case age == 0:
 		return nil
 	}
-	return []string{fmt.Sprintf("pruning is on (%s): this pod and its ephemeral claims will be deleted once it has been finished, or unscheduled, for %s",
-		profiles.PruneAfterAnnotation, profiles.Duration(age))}
+	return []string{
+		fmt.Sprintf(
+			"pruning is on (%s): this pod and its ephemeral claims will be deleted once it has been finished, or unscheduled, for %s",
+			profiles.PruneAfterAnnotation,
+			profiles.Duration(age),
+		),
+	}
 }
 
 // NamespaceFault is a mistake in a namespace's labels or annotations.
@@ -56,17 +61,40 @@ func CheckNamespace(namespace *corev1.Namespace, catalogue *profiles.Catalogue) 
 		name = strings.TrimSpace(name)
 		switch entry := catalogue.Lookup(name); {
 		case !IsCI(namespace):
-			report(key, warning, "has no effect outside a CI namespace", fmt.Sprintf(`add the label %s: "true"`, profiles.CILabel))
+			report(
+				key,
+				warning,
+				"has no effect outside a CI namespace",
+				fmt.Sprintf(`add the label %s: "true"`, profiles.CILabel),
+			)
 		case entry == nil:
-			report(key, failure, fmt.Sprintf("there is no profile %.80q, so pods that name none are refused", name), "create it, or name another")
+			report(
+				key,
+				failure,
+				fmt.Sprintf("there is no profile %.80q, so pods that name none are refused", name),
+				"create it, or name another",
+			)
 		case entry.Profile != nil && entry.Profile.Abstract:
-			report(key, failure, fmt.Sprintf("profile %q is abstract, so pods that name none are refused", name), "name one that extends it")
+			report(
+				key,
+				failure,
+				fmt.Sprintf("profile %q is abstract, so pods that name none are refused", name),
+				"name one that extends it",
+			)
 		case entry.Profile != nil && !entry.Profile.Allows(namespace.Name):
-			report(key, failure, fmt.Sprintf("profile %q does not allow this namespace", name), "add it to allowed_namespaces")
+			report(
+				key,
+				failure,
+				fmt.Sprintf("profile %q does not allow this namespace", name),
+				"add it to allowed_namespaces",
+			)
 		}
 	}
 	if _, err := validate.ParseTags(namespace.Annotations[profiles.TagsAnnotation]); err != nil {
-		faults = append(faults, NamespaceFault{Problem: profiles.Within(place("annotation "+profiles.TagsAnnotation), err)})
+		faults = append(
+			faults,
+			NamespaceFault{Problem: profiles.Within(place("annotation "+profiles.TagsAnnotation), err)},
+		)
 	}
 	if _, err := podlife.PruneAge(namespace); err != nil {
 		faults = append(faults, NamespaceFault{Problem: profiles.Within("", err)})

@@ -25,8 +25,16 @@ func (g Globals) Missing(profile *profiles.Profile) []profiles.Problem {
 		for _, name := range profile.Secrets[key].Globals() {
 			if _, found := g[name]; !found {
 				missing = append(missing, profiles.Problem{
-					Cause:  fmt.Sprintf("profile %q: secrets[%s]: global secret %s does not exist", profile.Name, key, name),
-					Remedy: fmt.Sprintf(`add that key to a Secret labelled %s: "true" beside the profiles`, profiles.GlobalSecretsLabel),
+					Cause: fmt.Sprintf(
+						"profile %q: secrets[%s]: global secret %s does not exist",
+						profile.Name,
+						key,
+						name,
+					),
+					Remedy: fmt.Sprintf(
+						`add that key to a Secret labelled %s: "true" beside the profiles`,
+						profiles.GlobalSecretsLabel,
+					),
 				})
 			}
 		}
@@ -42,7 +50,11 @@ func (g Globals) Check(profile *profiles.Profile) (err error) {
 	}
 	if profile.CopySize(g.Lookup) > profiles.MaxCopySize {
 		return errors.Join(err, profiles.Problem{
-			Cause:  fmt.Sprintf("profile %q: its secrets together pass the limit of %d MiB for a Secret", profile.Name, profiles.MaxCopySize>>20),
+			Cause: fmt.Sprintf(
+				"profile %q: its secrets together pass the limit of %d MiB for a Secret",
+				profile.Name,
+				profiles.MaxCopySize>>20,
+			),
 			Remedy: "refer to the largest with {secret: NAME, key: KEY}",
 		})
 	}
@@ -55,7 +67,11 @@ func CheckScope(profile *profiles.Profile, namespace string, scope Namespaces) e
 		return nil
 	}
 	return profiles.Problem{
-		Cause:  fmt.Sprintf("profile %q has secrets that must be copied, but namespace %q is not in the server's --secret-namespaces", profile.Name, namespace),
+		Cause: fmt.Sprintf(
+			"profile %q has secrets that must be copied, but namespace %q is not in the server's --secret-namespaces",
+			profile.Name,
+			namespace,
+		),
 		Remedy: "add it to the chart's secretNamespaces, or refer to a Secret that is already there with {secret: NAME, key: KEY}",
 	}
 }

@@ -29,17 +29,37 @@ type Settings struct {
 }
 
 // NoCollector is the problem of a profile with sizing: auto on a server without Usage.
-var NoCollector = profiles.Problem{Cause: "sizing: auto has no effect, since no usage is collected", Remedy: "set the chart's usage.enabled"}
+var NoCollector = profiles.Problem{
+	Cause:  "sizing: auto has no effect, since no usage is collected",
+	Remedy: "set the chart's usage.enabled",
+}
 
 // RunFirstHelp describes the flag of RunFirst.
 const RunFirstHelp = "the chart's webhook.runFirst is on, so do not warn that keys come too late for other webhooks"
 
 // AddFlags registers the flags.
 func (s *Settings) AddFlags(flags *pflag.FlagSet) {
-	flags.Func("job-node-selector", "the fleet's baseline node `selector`: key=value,... or a JSON object", s.setSelector)
-	flags.Func("job-tolerations", "the fleet's baseline `tolerations`: key[=value][:effect],... or a JSON list", s.setTolerations)
-	flags.Func("secret-namespaces", "the `namespaces` that secrets may be copied to, comma-separated, or * (default none)", s.SecretNamespaces.add)
-	flags.BoolVar(&s.Prune, "prune", false, "prune stale job pods in namespaces annotated "+profiles.PruneAfterAnnotation)
+	flags.Func(
+		"job-node-selector",
+		"the fleet's baseline node `selector`: key=value,... or a JSON object",
+		s.setSelector,
+	)
+	flags.Func(
+		"job-tolerations",
+		"the fleet's baseline `tolerations`: key[=value][:effect],... or a JSON list",
+		s.setTolerations,
+	)
+	flags.Func(
+		"secret-namespaces",
+		"the `namespaces` that secrets may be copied to, comma-separated, or * (default none)",
+		s.SecretNamespaces.add,
+	)
+	flags.BoolVar(
+		&s.Prune,
+		"prune",
+		false,
+		"prune stale job pods in namespaces annotated "+profiles.PruneAfterAnnotation,
+	)
 	flags.BoolVar(&s.Usage, "usage", false, "read the collector's records, for profiles with sizing: auto")
 	flags.BoolVar(&s.RunFirst, "run-first", false, RunFirstHelp)
 	flags.Func("help-url", "the `URL` that ends every refusal, where a job's author can ask for help", s.setHelpURL)
@@ -47,8 +67,14 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 
 func (s *Settings) setHelpURL(text string) error {
 	const longest = 500
-	if address, err := url.Parse(text); text != "" && (err != nil || !address.IsAbs() || address.User != nil || len(text) > longest || strings.ContainsFunc(text, unicode.IsSpace)) {
-		return fmt.Errorf("write a whole URL of at most %d characters, with no spaces or password, such as https://wiki.example.com/ci", longest)
+	if address, err := url.Parse(
+		text,
+	); text != "" &&
+		(err != nil || !address.IsAbs() || address.User != nil || len(text) > longest || strings.ContainsFunc(text, unicode.IsSpace)) {
+		return fmt.Errorf(
+			"write a whole URL of at most %d characters, with no spaces or password, such as https://wiki.example.com/ci",
+			longest,
+		)
 	}
 	s.HelpURL = text
 	return nil
@@ -76,7 +102,10 @@ var kubernetesSpelling = regexp.MustCompile(`tolerationSeconds("?\s*:)`)
 func (s *Settings) setTolerations(text string) error {
 	profile, faults := &profiles.Profile{}, profiles.Faults(nil)
 	if strings.HasPrefix(strings.TrimSpace(text), "[") {
-		profile, faults = profiles.ParseField("tolerations", kubernetesSpelling.ReplaceAll([]byte(text), []byte("toleration_seconds$1")))
+		profile, faults = profiles.ParseField(
+			"tolerations",
+			kubernetesSpelling.ReplaceAll([]byte(text), []byte("toleration_seconds$1")),
+		)
 	} else {
 		profile.Tolerations = parseTaints(text)
 	}
@@ -93,7 +122,8 @@ func (s *Settings) setTolerations(text string) error {
 func parseTaints(text string) []profiles.Toleration {
 	var list []profiles.Toleration
 	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item == "" {
+		item = strings.TrimSpace(item)
+		if item == "" {
 			continue
 		}
 		pair, effect, _ := strings.Cut(item, ":")
@@ -133,7 +163,8 @@ func (n Namespaces) Has(namespace string) bool { return n.All() || slices.Contai
 
 func (n *Namespaces) add(list string) error {
 	for name := range strings.SplitSeq(list, ",") {
-		switch name = strings.TrimSpace(name); {
+		name = strings.TrimSpace(name)
+		switch {
 		case name == "" || slices.Contains(*n, name):
 		case name != "*" && len(validation.IsDNS1123Label(name)) > 0:
 			return fmt.Errorf("%q is not a namespace name; RBAC has no globs, so list the names or write *", name)

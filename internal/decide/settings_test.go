@@ -20,8 +20,15 @@ func parse(args ...string) (decide.Settings, error) {
 
 func TestTheBaselinesFlags(t *testing.T) {
 	t.Run("take both forms", func(t *testing.T) {
-		settings, err := parse("--job-node-selector=a=b", `--job-node-selector={"spot": true}`, "--job-node-selector=", "--job-tolerations=", "--job-tolerations=[]",
-			"--job-tolerations=ci=yes:NoSchedule,any", `--job-tolerations=[{"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 5}]`)
+		settings, err := parse(
+			"--job-node-selector=a=b",
+			`--job-node-selector={"spot": true}`,
+			"--job-node-selector=",
+			"--job-tolerations=",
+			"--job-tolerations=[]",
+			"--job-tolerations=ci=yes:NoSchedule,any",
+			`--job-tolerations=[{"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 5}]`,
+		)
 		require.NoError(t, err)
 		assert.Equal(t, map[string]string{"a": "b", "spot": "true"}, settings.Baseline.NodeSelector)
 		assert.Equal(t, []corev1.Toleration{

@@ -53,10 +53,12 @@ func (v *Verdict) alternatives(pod *corev1.Pod, facts *Facts) string {
 		if entry.Profile == nil || entry.Profile == v.Profile || !entry.Profile.Admits(job) {
 			continue
 		}
-		if stopped = len(names) == mostAlternatives || try.spent > mostTrying; stopped {
+		stopped = len(names) == mostAlternatives || try.spent > mostTrying
+		if stopped {
 			break
 		}
-		switch try.spent += size; {
+		try.spent += size
+		switch {
 		case !try.fits(entry.Profile):
 		case job.AnyRequester && entry.Profile.AllowedJobs != nil:
 			names = append(names, entry.Name+" (the requester was not checked)")
@@ -96,13 +98,22 @@ var errTriedEnough = errors.New("tried enough")
 func (f *fitting) fits(profile *profiles.Profile) bool {
 	pod := f.pod.DeepCopy()
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, profiles.ProfileLabel, profile.Name)
-	shaped, err := mutate.Apply(pod, mutate.Input{Profile: profile, Baseline: f.facts.Baseline, LimitRanges: f.facts.LimitRanges, Reserve: func(size int) error {
-		if f.spent += size; size > mostTrying/4 {
-			f.spent = mostTrying + 1
-			return errTriedEnough
-		}
-		return nil
-	}})
+	shaped, err := mutate.Apply(
+		pod,
+		mutate.Input{
+			Profile:     profile,
+			Baseline:    f.facts.Baseline,
+			LimitRanges: f.facts.LimitRanges,
+			Reserve: func(size int) error {
+				f.spent += size
+				if size > mostTrying/4 {
+					f.spent = mostTrying + 1
+					return errTriedEnough
+				}
+				return nil
+			},
+		},
+	)
 	if err != nil || f.failsUnprivileged(shaped) {
 		return false
 	}
@@ -151,9 +162,15 @@ func unshaped(shaped *corev1.Pod, profile *profiles.Profile) *corev1.Pod {
 	affinity := ptr.Deref(ptr.Deref(pod.Spec.Affinity, corev1.Affinity{}).NodeAffinity, corev1.NodeAffinity{})
 	terms := ptr.Deref(affinity.RequiredDuringSchedulingIgnoredDuringExecution, corev1.NodeSelector{}).NodeSelectorTerms
 	for i := range terms {
-		terms[i].MatchExpressions = slices.DeleteFunc(terms[i].MatchExpressions, func(r corev1.NodeSelectorRequirement) bool {
-			return slices.ContainsFunc(profile.RequiredNodeAffinity, func(e profiles.Expression) bool { return e.Is(r) })
-		})
+		terms[i].MatchExpressions = slices.DeleteFunc(
+			terms[i].MatchExpressions,
+			func(r corev1.NodeSelectorRequirement) bool {
+				return slices.ContainsFunc(
+					profile.RequiredNodeAffinity,
+					func(e profiles.Expression) bool { return e.Is(r) },
+				)
+			},
+		)
 	}
 	return pod
 }

@@ -42,7 +42,10 @@ func (v *Verdict) tryTrial(before, pod *corev1.Pod, facts *Facts) {
 		v.Trial = judge(refilled(pod, v.Profile, trial))
 	}
 	for _, fault := range v.Trial[:min(len(v.Trial), mostFaults)] {
-		v.Warnings = append(v.Warnings, "trial: "+fault.Message+"; admitted for now, but this will be refused once the trial is enforced")
+		v.Warnings = append(
+			v.Warnings,
+			"trial: "+fault.Message+"; admitted for now, but this will be refused once the trial is enforced",
+		)
 	}
 }
 
@@ -59,7 +62,8 @@ func refilled(pod *corev1.Pod, profile, trial *profiles.Profile) *corev1.Pod {
 	}
 	workspace := resizedWorkspace(pod, owners, profile)
 	for i := range pod.Spec.Volumes {
-		if volume := &pod.Spec.Volumes[i]; volume.Ephemeral != nil && (!owners.WroteClaim(volume.Name) || volume.Name == workspace) {
+		if volume := &pod.Spec.Volumes[i]; volume.Ephemeral != nil &&
+			(!owners.WroteClaim(volume.Name) || volume.Name == workspace) {
 			volume.VolumeSource = corev1.VolumeSource{}
 		}
 	}
@@ -71,8 +75,12 @@ func refill(c runners.Container, res profiles.Resource, most resource.Quantity, 
 	if request.Cmp(most) > 0 && isOurs(runners.Slot{Resource: res.Name}) {
 		request, c.Resources.Requests[res.Name] = most, most
 	}
-	if _, present := c.Resources.Limits[res.Name]; !present || limit.Cmp(most) > 0 && isOurs(runners.Slot{Resource: res.Name, IsLimit: true}) {
-		c.Resources.Limits[res.Name] = slices.MaxFunc([]resource.Quantity{request, most}, func(a, b resource.Quantity) int { return a.Cmp(b) })
+	if _, present := c.Resources.Limits[res.Name]; !present ||
+		limit.Cmp(most) > 0 && isOurs(runners.Slot{Resource: res.Name, IsLimit: true}) {
+		c.Resources.Limits[res.Name] = slices.MaxFunc(
+			[]resource.Quantity{request, most},
+			func(a, b resource.Quantity) int { return a.Cmp(b) },
+		)
 	}
 }
 

@@ -28,12 +28,17 @@ func Update(before, after *corev1.Pod, facts *Facts) Verdict {
 	case v.Refusal != nil && validate.Grows(before, after):
 		v.Refusal = fmt.Errorf("the pod may shrink but not grow: %w", v.Refusal)
 	case v.Refusal != nil:
-		v.Refusal = fmt.Errorf("the pod may gain no toleration or container, since its profile cannot judge that: %w", v.Refusal)
+		v.Refusal = fmt.Errorf(
+			"the pod may gain no toleration or container, since its profile cannot judge that: %w",
+			v.Refusal,
+		)
 	case v.isSeen():
 		v.judge(before, after, facts)
 	}
 	// A runner's own manager was exempt at creation, and stays so.
-	if _, labelled := after.Labels[profiles.ProfileLabel]; !labelled && (v.Refusal != nil || len(v.Warnings) > 0) && facts.IsManaged != nil && !runners.IsAffinityAssistant(after) {
+	if _, labelled := after.Labels[profiles.ProfileLabel]; !labelled && (v.Refusal != nil || len(v.Warnings) > 0) &&
+		facts.IsManaged != nil &&
+		!runners.IsAffinityAssistant(after) {
 		if managed, err := facts.IsManaged(before); managed || err != nil {
 			return Verdict{Runner: v.Runner, Refusal: err}
 		}
@@ -53,7 +58,10 @@ func labelChange(before, after *corev1.Pod) error {
 	if had == has && was == is {
 		return nil
 	}
-	return fmt.Errorf("the label %s cannot be added, changed or removed once a pod exists, since its caps rest on it; create a new pod", profiles.ProfileLabel)
+	return fmt.Errorf(
+		"the label %s cannot be added, changed or removed once a pod exists, since its caps rest on it; create a new pod",
+		profiles.ProfileLabel,
+	)
 }
 
 // reopening goes by the annotation's presence alone, since a Binding can overwrite its value.
@@ -62,5 +70,8 @@ func reopening(before, after *corev1.Pod) error {
 	if _, is := after.Annotations[profiles.ClosedTolerationsAnnotation]; is || !was {
 		return nil
 	}
-	return fmt.Errorf("the annotation %s cannot be removed, since the profile's allow.tolerations rests on it; leave it on the pod", profiles.ClosedTolerationsAnnotation)
+	return fmt.Errorf(
+		"the annotation %s cannot be removed, since the profile's allow.tolerations rests on it; leave it on the pod",
+		profiles.ClosedTolerationsAnnotation,
+	)
 }

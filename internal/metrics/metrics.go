@@ -38,7 +38,8 @@ var (
 	}, []string{"hook"})
 
 	TrialFailures = auto.NewCounterVec(prometheus.CounterOpts{
-		Name: "podtailor_trial_failures_total", Help: "Pods admitted that their profile's trial would refuse, by profile and runner.",
+		Name: "podtailor_trial_failures_total",
+		Help: "Pods admitted that their profile's trial would refuse, by profile and runner.",
 	}, []string{"profile", "runner"})
 
 	SourcesParsed = auto.NewCounter(prometheus.CounterOpts{
@@ -59,24 +60,32 @@ func WatchProfiles(catalogue func() *profiles.Catalogue) {
 	gauge("podtailor_profiles", "Profile names that the server knows, valid or not.", func() float64 {
 		return float64(len(catalogue().Entries()))
 	})
-	gauge("podtailor_invalid_profiles", "Profiles that cannot be used. A source whose profiles cannot be told counts as one.", func() float64 {
-		invalid, now := 0, catalogue()
-		for _, source := range now.Sources() {
-			count := 0
-			for _, entry := range now.Resolved(source).Entries {
-				if entry.Profile == nil {
-					count++
+	gauge(
+		"podtailor_invalid_profiles",
+		"Profiles that cannot be used. A source whose profiles cannot be told counts as one.",
+		func() float64 {
+			invalid, now := 0, catalogue()
+			for _, source := range now.Sources() {
+				count := 0
+				for _, entry := range now.Resolved(source).Entries {
+					if entry.Profile == nil {
+						count++
+					}
 				}
+				invalid += max(count, min(1, len(source.Faults.Errors())))
 			}
-			invalid += max(count, min(1, len(source.Faults.Errors())))
-		}
-		return float64(invalid)
-	})
+			return float64(invalid)
+		},
+	)
 }
 
 // WatchHistory reports how many profile changes are waiting to be recorded.
 func WatchHistory(backlog func() int) {
-	gauge("podtailor_history_backlog", "Profile changes that this replica has yet to record, or to find recorded.", func() float64 { return float64(backlog()) })
+	gauge(
+		"podtailor_history_backlog",
+		"Profile changes that this replica has yet to record, or to find recorded.",
+		func() float64 { return float64(backlog()) },
+	)
 }
 
 // WatchCertificate reports when the served certificate expires, and 0 while there is none.

@@ -89,7 +89,15 @@ func PruneAge(namespace *corev1.Namespace) (time.Duration, error) {
 	}
 	age, err := profiles.ParseDuration(text)
 	if err != nil {
-		return 0, profiles.Within(fmt.Sprintf("nothing is pruned in namespace %q: annotation %s: %.40q ", namespace.Name, profiles.PruneAfterAnnotation, text), err)
+		return 0, profiles.Within(
+			fmt.Sprintf(
+				"nothing is pruned in namespace %q: annotation %s: %.40q ",
+				namespace.Name,
+				profiles.PruneAfterAnnotation,
+				text,
+			),
+			err,
+		)
 	}
 	return time.Duration(age), nil
 }

@@ -28,7 +28,12 @@ func TestWhichPodsArePruned(t *testing.T) {
 		})
 	}
 	t.Run("the age counts from the last container's end", func(t *testing.T) {
-		stale := podlife.StalenessOf(testkit.Object[corev1.Pod](t, "status: {phase: Succeeded, containerStatuses: [{state: {terminated: {finishedAt: '2026-01-01T00:00:00Z'}}}]}"))
+		stale := podlife.StalenessOf(
+			testkit.Object[corev1.Pod](
+				t,
+				"status: {phase: Succeeded, containerStatuses: [{state: {terminated: {finishedAt: '2026-01-01T00:00:00Z'}}}]}",
+			),
+		)
 		hourLater := time.Date(2026, 1, 1, 1, 0, 0, 0, time.UTC)
 		assert.True(t, stale.IsDue(time.Hour, hourLater))
 		assert.False(t, stale.IsDue(time.Hour+time.Second, hourLater))

@@ -28,7 +28,12 @@ type CollectorOptions struct {
 // AddFlags registers the flags.
 func (o *CollectorOptions) AddFlags(flags *pflag.FlagSet) {
 	o.addFlags(flags)
-	flags.StringVar(&o.PrometheusURL, "prometheus-url", "", "the `URL` of a Prometheus that has cAdvisor's series; without it the kubelets are read")
+	flags.StringVar(
+		&o.PrometheusURL,
+		"prometheus-url",
+		"",
+		"the `URL` of a Prometheus that has cAdvisor's series; without it the kubelets are read",
+	)
 	flags.BoolVar(&o.KubeletInsecureTLS, "kubelet-insecure-tls", false, "do not verify the kubelets' certificates")
 }
 
@@ -37,7 +42,10 @@ func (o *CollectorOptions) Check() error {
 	if o.PrometheusURL == "" {
 		return nil
 	}
-	if address, err := url.Parse(o.PrometheusURL); err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
+	if address, err := url.Parse(
+		o.PrometheusURL,
+	); err != nil || address.Host == "" ||
+		address.Scheme != "http" && address.Scheme != "https" {
 		return errors.New("--prometheus-url is not a URL such as http://prometheus.monitoring:9090")
 	}
 	return nil
@@ -49,12 +57,24 @@ func (o *CollectorOptions) Run(stop context.Context) error {
 	if err != nil {
 		return err
 	}
-	collector, err := collect.New(config, collect.Options{Namespace: o.Namespace, PrometheusURL: o.PrometheusURL, KubeletInsecureTLS: o.KubeletInsecureTLS}, ctrlmetrics.Registry)
+	collector, err := collect.New(
+		config,
+		collect.Options{
+			Namespace:          o.Namespace,
+			PrometheusURL:      o.PrometheusURL,
+			KubeletInsecureTLS: o.KubeletInsecureTLS,
+		},
+		ctrlmetrics.Registry,
+	)
 	if err != nil {
 		return err
 	}
 	mgr, err := manager.New(config, manager.Options{
-		Metrics: metricsserver.Options{BindAddress: o.MetricsAddress}, HealthProbeBindAddress: o.ProbeAddress, PprofBindAddress: o.PprofAddress,
+		Metrics: metricsserver.Options{
+			BindAddress: o.MetricsAddress,
+		},
+		HealthProbeBindAddress:  o.ProbeAddress,
+		PprofBindAddress:        o.PprofAddress,
 		GracefulShutdownTimeout: new(time.Duration(-1)), // The collector has a deadline of its own.
 	})
 	if err != nil {
@@ -66,7 +86,11 @@ func (o *CollectorOptions) Run(stop context.Context) error {
 		}
 		return nil
 	}
-	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("listed", ready), mgr.Add(manager.RunnableFunc(collector.Run))); err != nil {
+	if err := errors.Join(
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("listed", ready),
+		mgr.Add(manager.RunnableFunc(collector.Run)),
+	); err != nil {
 		return err
 	}
 	slog.Info("starting the collector", "version", version.String(), "namespace", o.Namespace)

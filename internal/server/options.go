@@ -27,8 +27,18 @@ func (p *Process) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&p.Kubeconfig, "kubeconfig", "", "a kubeconfig, when not running in a cluster")
 	flags.StringVar(&p.Namespace, "namespace", ownNamespace(), "where profiles live")
 	flags.StringVar(&p.MetricsAddress, "metrics-bind-address", ":8080", "`host:port` of /metrics, or 0 for none")
-	flags.StringVar(&p.ProbeAddress, "health-probe-bind-address", ":8081", "`host:port` of /healthz and /readyz, or 0 for none")
-	flags.StringVar(&p.PprofAddress, "pprof-bind-address", "0", "`host:port` of Go's profiler, or 0 for none; keep it on 127.0.0.1")
+	flags.StringVar(
+		&p.ProbeAddress,
+		"health-probe-bind-address",
+		":8081",
+		"`host:port` of /healthz and /readyz, or 0 for none",
+	)
+	flags.StringVar(
+		&p.PprofAddress,
+		"pprof-bind-address",
+		"0",
+		"`host:port` of Go's profiler, or 0 for none; keep it on 127.0.0.1",
+	)
 	flags.TextVar(&p.LogLevel, "log-level", slog.LevelInfo, "the least `level` logged: debug, info, warn or error")
 }
 
@@ -51,12 +61,32 @@ type Options struct {
 func (o *Options) AddFlags(flags *pflag.FlagSet) {
 	o.addFlags(flags)
 	o.Settings.AddFlags(flags)
-	flags.BoolVar(&o.LeaderElect, "leader-elect", false, "elect one replica to copy secrets and prune; needed with more than one")
+	flags.BoolVar(
+		&o.LeaderElect,
+		"leader-elect",
+		false,
+		"elect one replica to copy secrets and prune; needed with more than one",
+	)
 	flags.StringVar(&o.WebhookAddress, "webhook-bind-address", ":9443", "`host:port` of the webhooks")
-	flags.StringVar(&o.CertPath, "webhook-cert-path", "", "a `folder` with tls.crt and tls.key; without it the server manages its own certificates")
+	flags.StringVar(
+		&o.CertPath,
+		"webhook-cert-path",
+		"",
+		"a `folder` with tls.crt and tls.key; without it the server manages its own certificates",
+	)
 	flags.DurationVar(&o.CALifetime, "ca-lifetime", 365*24*time.Hour, "the life of a self-managed CA")
-	flags.DurationVar(&o.CertLifetime, "cert-lifetime", 30*24*time.Hour, "the life of a self-managed serving certificate")
-	flags.DurationVar(&o.DrainDelay, "drain-delay", 5*time.Second, "how long to keep serving after SIGTERM, while the Service stops sending")
+	flags.DurationVar(
+		&o.CertLifetime,
+		"cert-lifetime",
+		30*24*time.Hour,
+		"the life of a self-managed serving certificate",
+	)
+	flags.DurationVar(
+		&o.DrainDelay,
+		"drain-delay",
+		5*time.Second,
+		"how long to keep serving after SIGTERM, while the Service stops sending",
+	)
 }
 
 func ownNamespace() string {
@@ -71,7 +101,10 @@ func (o *Options) Check() error {
 	_, _, err := o.webhookHostPort()
 	const shortest = 3 * time.Second // Certificates count whole seconds.
 	if o.CALifetime < 4*shortest || o.CertLifetime < shortest {
-		err = errors.Join(err, fmt.Errorf("--ca-lifetime must be at least %s, and --cert-lifetime at least %s", 4*shortest, shortest))
+		err = errors.Join(
+			err,
+			fmt.Errorf("--ca-lifetime must be at least %s, and --cert-lifetime at least %s", 4*shortest, shortest),
+		)
 	}
 	return err
 }

@@ -97,13 +97,22 @@ func newServer(config *rest.Config, options *Options) (*server, error) {
 		return nil, err
 	}
 	s := &server{Options: options, client: client, metadata: meta, namespaces: cluster.NewNamespaces(client)}
-	if s.profiles, err = cluster.NewStore(client, meta, s.Namespace, metrics.SourcesParsed.Inc); err != nil {
+	s.profiles, err = cluster.NewStore(client, meta, s.Namespace, metrics.SourcesParsed.Inc)
+	if err != nil {
 		return nil, err
 	}
 	if s.CertPath != "" {
 		s.certificate, err = certs.FromFiles(s.CertPath)
 	} else {
-		s.certificate = certs.SelfManaged(client, certs.Options{Name: kube.AppName, Namespace: s.Namespace, CALifetime: s.CALifetime, LeafLifetime: s.CertLifetime})
+		s.certificate = certs.SelfManaged(
+			client,
+			certs.Options{
+				Name:         kube.AppName,
+				Namespace:    s.Namespace,
+				CALifetime:   s.CALifetime,
+				LeafLifetime: s.CertLifetime,
+			},
+		)
 	}
 	return s, err
 }
@@ -149,7 +158,10 @@ func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 	copies := cluster.NewCopies(s.client, s.SecretNamespaces)
 	copier := secrets.NewController(state, s.SecretNamespaces, copies, s.profiles, s.namespaces)
 	classes := cluster.NewClasses(s.client)
-	uses := lastuse.NewTracker(state, func(name string) bool { return s.profiles.Snapshot().Profiles.Lookup(name) != nil })
+	uses := lastuse.NewTracker(
+		state,
+		func(name string) bool { return s.profiles.Snapshot().Profiles.Lookup(name) != nil },
+	)
 
 	caches := []task{s.namespaces.Start, classes.Start, copies.Start}
 	var sizes sizing.Sizes
@@ -165,7 +177,10 @@ func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 	})
 	routes.Handle("/mutate-pods", s.closingWhenDraining(pods.Mutator()))
 	routes.Handle("/validate-pods", s.closingWhenDraining(pods.Validator()))
-	routes.Handle("/validate-profiles", s.closingWhenDraining(webhook.NewProfiles(s.profiles, s.Settings, witnesses.Saw).Validator()))
+	routes.Handle(
+		"/validate-profiles",
+		s.closingWhenDraining(webhook.NewProfiles(s.profiles, s.Settings, witnesses.Saw).Validator()),
+	)
 
 	leaderTasks := []task{copier.Run}
 	if s.Prune {

@@ -78,11 +78,17 @@ func (r *Random) Pod() *corev1.Pod {
 	pod := r.fixtures[r.IntN(len(r.fixtures))].DeepCopy()
 	pod.Spec.ServiceAccountName = ""
 	if r.OneIn(4) {
-		pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{Name: "native", Image: "redis", RestartPolicy: new(corev1.ContainerRestartPolicyAlways)})
+		pod.Spec.InitContainers = append(
+			pod.Spec.InitContainers,
+			corev1.Container{Name: "native", Image: "redis", RestartPolicy: new(corev1.ContainerRestartPolicyAlways)},
+		)
 	}
 	if r.OneIn(4) {
 		pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{
-			Key: corev1.TaintNodeUnreachable, Operator: "Exists", Effect: "NoExecute", TolerationSeconds: new(int64(300)),
+			Key:               corev1.TaintNodeUnreachable,
+			Operator:          "Exists",
+			Effect:            "NoExecute",
+			TolerationSeconds: new(int64(300)),
 		})
 	}
 	for _, scale := range scales {
@@ -104,13 +110,22 @@ func (r *Random) Pod() *corev1.Pod {
 }
 
 var optionalFields = []string{
-	"env: {A: $(B), CI: ours, Z: $$}", "secrets: {A: {secret: s, key: k}}", "node_selector: {pool: big, example.com/zone: a}",
+	"env: {A: $(B), CI: ours, Z: $$}",
+	"secrets: {A: {secret: s, key: k}}",
+	"node_selector: {pool: big, example.com/zone: a}",
 	"tolerations: [{key: ci-only, value: 'true', effect: NoSchedule}, {operator: Exists, effect: NoExecute, toleration_seconds: 900}]",
 	"preferred_node_affinity: [{weight: 5, match_expressions: [{key: spot, operator: Exists}]}]",
-	"workspace_size: 10Gi", "workspace_storage_class: fast", "dind_storage_size: 20Gi", "default_image: alpine",
+	"workspace_size: 10Gi",
+	"workspace_storage_class: fast",
+	"dind_storage_size: 20Gi",
+	"default_image: alpine",
 	"mounts: [{path: /cache, claim: cache}, {path: /workspace, config_map: c}, {path: /var/lib/docker/, secret: s}, {path: /dev/shm, empty_dir: {memory: true}}]",
-	"labels: {team: a, example.com/b: ''}", "annotations: {example.com/note: x}", "image_pull_secrets: [pull]",
-	"max_duration: 30m", "termination_grace_seconds: 90", "extended_resources: {example.com/gpu: 1}",
+	"labels: {team: a, example.com/b: ''}",
+	"annotations: {example.com/note: x}",
+	"image_pull_secrets: [pull]",
+	"max_duration: 30m",
+	"termination_grace_seconds: 90",
+	"extended_resources: {example.com/gpu: 1}",
 }
 
 // ProfileText returns a valid profile.
@@ -149,7 +164,11 @@ func (r *Random) Profile(name string) *profiles.Profile { return Profile(r.t, r.
 // guards may stand in a profile or in its trial.
 var guards = [][]string{
 	{"pod_security: baseline", "pod_security: baseline", "pod_security: restricted"},
-	{"allow: {tolerations: [ci-*]}", "allow: {tolerations: [], node_name: true, priority_classes: []}", "allow: {extended_resources: [], service_accounts: []}"},
+	{
+		"allow: {tolerations: [ci-*]}",
+		"allow: {tolerations: [], node_name: true, priority_classes: []}",
+		"allow: {extended_resources: [], service_accounts: []}",
+	},
 }
 
 // GuardText returns fields about access and guards, to follow ProfileText's.

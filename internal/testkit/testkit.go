@@ -94,7 +94,10 @@ func Fixture(t testing.TB, name string) *corev1.Pod {
 // Pod returns a pod with this metadata and one container, named job, with these resources.
 func Pod(t testing.TB, metadata, resources string) *corev1.Pod {
 	t.Helper()
-	return Object[corev1.Pod](t, "{metadata: "+metadata+", spec: {containers: [{name: job, resources: "+resources+"}]}}")
+	return Object[corev1.Pod](
+		t,
+		"{metadata: "+metadata+", spec: {containers: [{name: job, resources: "+resources+"}]}}",
+	)
 }
 
 // Namespace returns one with this metadata.
@@ -150,7 +153,19 @@ func Slots(c *corev1.Container) string {
 		return "-"
 	}
 	r := c.Resources
-	return show(r.Requests, "cpu") + "/" + show(r.Limits, "cpu") + " " + show(r.Requests, "memory") + "/" + show(r.Limits, "memory")
+	return show(
+		r.Requests,
+		"cpu",
+	) + "/" + show(
+		r.Limits,
+		"cpu",
+	) + " " + show(
+		r.Requests,
+		"memory",
+	) + "/" + show(
+		r.Limits,
+		"memory",
+	)
 }
 
 // AllSlots returns Slots for each of the pod's containers, by name.
@@ -178,11 +193,23 @@ func Claims(pod *corev1.Pod) string {
 		}
 		spec, path := volume.Ephemeral.VolumeClaimTemplate.Spec, ""
 		for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-			if i := slices.IndexFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name }); i >= 0 {
+			if i := slices.IndexFunc(
+				c.VolumeMounts,
+				func(m corev1.VolumeMount) bool { return m.Name == volume.Name },
+			); i >= 0 {
 				path = c.VolumeMounts[i].MountPath
 			}
 		}
-		list = append(list, fmt.Sprintf("%s=%s/%s@%s", volume.Name, spec.Resources.Requests.Storage(), ptr.Deref(spec.StorageClassName, "-"), path))
+		list = append(
+			list,
+			fmt.Sprintf(
+				"%s=%s/%s@%s",
+				volume.Name,
+				spec.Resources.Requests.Storage(),
+				ptr.Deref(spec.StorageClassName, "-"),
+				path,
+			),
+		)
 	}
 	if context := pod.Spec.SecurityContext; context != nil && context.FSGroup != nil {
 		list = append(list, fmt.Sprint("fsGroup=", *context.FSGroup))

@@ -44,19 +44,24 @@ func Pods(rows []Row) (pods [][]int) {
 	open := map[Job][]openPod{}
 	for _, i := range order {
 		row, job := rows[i], rows[i].Job
-		if job.Container = ""; row.Role != "job" || row.Container == "" {
+		job.Container = ""
+		if row.Role != "job" || row.Container == "" {
 			pods = append(pods, []int{i})
 			continue
 		}
 		list := slices.DeleteFunc(open[job], func(pod openPod) bool { return row.Start.Sub(pod.end) > between })
 		at := slices.IndexFunc(list, func(pod openPod) bool {
-			return !slices.ContainsFunc(pods[pod.index], func(other int) bool { return rows[other].Container == row.Container })
+			return !slices.ContainsFunc(
+				pods[pod.index],
+				func(other int) bool { return rows[other].Container == row.Container },
+			)
 		})
 		if at < 0 {
 			list, pods = append(list[max(0, len(list)-mostOpen):], openPod{index: len(pods)}), append(pods, nil)
 			at = len(list) - 1
 		}
-		if pods[list[at].index] = append(pods[list[at].index], i); row.End().After(list[at].end) {
+		pods[list[at].index] = append(pods[list[at].index], i)
+		if row.End().After(list[at].end) {
 			list[at].end = row.End()
 		}
 		// No pod has more containers than this, and the search must stay short.

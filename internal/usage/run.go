@@ -38,7 +38,9 @@ type ID [16]byte
 
 // ID is part of the stored format, since it says which object holds the job.
 func (j Job) ID() ID {
-	sum := sha256.Sum256([]byte(j.Namespace + "\x00" + j.Profile + "\x00" + j.Project + "\x00" + j.Name + "\x00" + j.Container))
+	sum := sha256.Sum256(
+		[]byte(j.Namespace + "\x00" + j.Profile + "\x00" + j.Project + "\x00" + j.Name + "\x00" + j.Container),
+	)
 	return ID(sum[:])
 }
 

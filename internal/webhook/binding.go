@@ -13,7 +13,15 @@ import (
 // A refusal would stop any scheduler that merely repeats the pod's labels, and we may not read the pod to tell.
 func stripBinding(binding *metav1.ObjectMeta, result *outcome) {
 	if _, labelled := binding.Labels[profiles.ProfileLabel]; labelled {
-		result.Patch = []jsonpatch.Operation{jsonpatch.NewOperation("remove", "/metadata/labels/"+strings.ReplaceAll(profiles.ProfileLabel, "/", "~1"), nil)}
-		result.Warnings = []string{"the label " + profiles.ProfileLabel + " was dropped from the Binding, since a pod's profile cannot change"}
+		result.Patch = []jsonpatch.Operation{
+			jsonpatch.NewOperation(
+				"remove",
+				"/metadata/labels/"+strings.ReplaceAll(profiles.ProfileLabel, "/", "~1"),
+				nil,
+			),
+		}
+		result.Warnings = []string{
+			"the label " + profiles.ProfileLabel + " was dropped from the Binding, since a pod's profile cannot change",
+		}
 	}
 }

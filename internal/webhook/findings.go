@@ -32,7 +32,8 @@ func findingsOn(id profiles.SourceID, source *profiles.Source, known *cluster.Sn
 		return f
 	}
 	after := known.Profiles.Clone()
-	if after.Remove(id); source != nil {
+	after.Remove(id)
+	if source != nil {
 		after.Put(source)
 		f.addOwn(after.Resolved(source), known)
 	}
@@ -63,7 +64,10 @@ func (f *findings) addFaults(source *profiles.Source) {
 
 // addOwn only warns of what another object would mend, since git may be about to apply that.
 func (f *findings) addOwn(source *profiles.Source, known *cluster.Snapshot) {
-	f.restsOnOthers = slices.ContainsFunc(source.Entries, func(e *profiles.Entry) bool { return e.Profile == nil && len(e.Extends()) > 0 })
+	f.restsOnOthers = slices.ContainsFunc(
+		source.Entries,
+		func(e *profiles.Entry) bool { return e.Profile == nil && len(e.Extends()) > 0 },
+	)
 	others := new(*source)
 	others.Entries = slices.DeleteFunc(slices.Clone(source.Entries), (*profiles.Entry).IsOrphan)
 	f.addFaults(others)
@@ -79,7 +83,14 @@ func (f *findings) addOwn(source *profiles.Source, known *cluster.Snapshot) {
 				continue
 			}
 			winner := slices.MinFunc([]*profiles.Source{source, other.Source}, profiles.CompareAge)
-			f.warn(fmt.Sprintf("profile %q is also defined in %s; the oldest object, %s, wins until one is removed", entry.Name, other.Source, winner))
+			f.warn(
+				fmt.Sprintf(
+					"profile %q is also defined in %s; the oldest object, %s, wins until one is removed",
+					entry.Name,
+					other.Source,
+					winner,
+				),
+			)
 		}
 		if entry.Profile != nil {
 			f.wantsSizing = f.wantsSizing || entry.Profile.Sizing == profiles.Auto
@@ -101,7 +112,8 @@ func (f *findings) addHeir(was, is *profiles.Entry, mayRefuse bool) {
 	const mostBroken = 100
 	switch wasValid := was != nil && was.Profile != nil; {
 	case wasValid && mayRefuse && !is.IsOrphan():
-		if f.restsOnOthers = true; len(f.broken) < mostBroken {
+		f.restsOnOthers = true
+		if len(f.broken) < mostBroken {
 			f.broken = append(f.broken, is.Faults.Errors()...)
 		}
 	case wasValid || was != nil && was.IsOrphan() && !is.IsOrphan():

@@ -98,7 +98,8 @@ func (h handler[T]) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// One buffer holds the review and then the answer. Decoding copies what it keeps.
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer func() {
-		if buffer.Reset(); buffer.Cap() <= largestKept {
+		buffer.Reset()
+		if buffer.Cap() <= largestKept {
 			buffers.Put(buffer)
 		}
 	}()
@@ -131,7 +132,13 @@ func cutShort(text string) string {
 	return text
 }
 
-func (h handler[T]) answer(w http.ResponseWriter, r *http.Request, buffer *bytes.Buffer, noTurn error, result *outcome) {
+func (h handler[T]) answer(
+	w http.ResponseWriter,
+	r *http.Request,
+	buffer *bytes.Buffer,
+	noTurn error,
+	result *outcome,
+) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			slog.Error("panic in a review", "hook", h.hook, "panic", fmt.Sprint(cause), "stack", string(debug.Stack()))
@@ -168,7 +175,13 @@ func (h handler[T]) awaitTurn(r *http.Request, result *outcome) error {
 }
 
 // read fills the buffer. Of a large review that got no turn it reads the first part only, which has the UID.
-func (h handler[T]) read(w http.ResponseWriter, r *http.Request, buffer *bytes.Buffer, noTurn error, result *outcome) error {
+func (h handler[T]) read(
+	w http.ResponseWriter,
+	r *http.Request,
+	buffer *bytes.Buffer,
+	noTurn error,
+	result *outcome,
+) error {
 	body := http.MaxBytesReader(w, r.Body, MaxReviewSize)
 	buffer.Grow(int(min(max(r.ContentLength, 0), large)) + bytes.MinRead)
 	size, err := buffer.ReadFrom(io.LimitReader(body, large+1))
@@ -184,7 +197,8 @@ func (h handler[T]) read(w http.ResponseWriter, r *http.Request, buffer *bytes.B
 		return noTurn
 	}
 	buffer.Grow(int(max(r.ContentLength-size, 0)) + bytes.MinRead)
-	if _, err = buffer.ReadFrom(body); errors.As(err, new(*http.MaxBytesError)) {
+	_, err = buffer.ReadFrom(body)
+	if errors.As(err, new(*http.MaxBytesError)) {
 		return errTooLarge
 	}
 	// Two bytes of JSON can decode to a struct of hundreds.

@@ -54,7 +54,12 @@ func (p *Pods) judge(ctx context.Context, about subject, verdictOn func(*decide.
 }
 
 // judgeAfresh reads the classes only if the verdict turns out to rest on them. Every refusal is made here, and so gets its advice here.
-func (p *Pods) judgeAfresh(ctx context.Context, about subject, facts *decide.Facts, verdictOn func(*decide.Facts) decide.Verdict) decide.Verdict {
+func (p *Pods) judgeAfresh(
+	ctx context.Context,
+	about subject,
+	facts *decide.Facts,
+	verdictOn func(*decide.Facts) decide.Verdict,
+) decide.Verdict {
 	var err error
 	facts.Classes = sync.OnceValue(func() (classes validate.Classes) {
 		classes, err = p.Classes.Live(ctx)
@@ -85,16 +90,31 @@ func seemsStale(pod *metav1.ObjectMeta, namespace *corev1.Namespace, limitRanges
 
 // soleSource returns the one object that a verdict rested on, or nil if others may matter.
 func soleSource(verdict *decide.Verdict) *profiles.Source {
-	if verdict.Kind != decide.Named || verdict.Profile == nil || verdict.Profile.NeedsCopy() || verdict.RestsOnOthers() || len(verdict.Entry.Extends()) > 0 {
+	if verdict.Kind != decide.Named || verdict.Profile == nil || verdict.Profile.NeedsCopy() ||
+		verdict.RestsOnOthers() ||
+		len(verdict.Entry.Extends()) > 0 {
 		return nil
 	}
 	return verdict.Entry.Source
 }
 
-func (p *Pods) facts(ctx context.Context, about subject, snapshot *cluster.Snapshot, namespace *corev1.Namespace, limitRanges []*corev1.LimitRange) *decide.Facts {
+func (p *Pods) facts(
+	ctx context.Context,
+	about subject,
+	snapshot *cluster.Snapshot,
+	namespace *corev1.Namespace,
+	limitRanges []*corev1.LimitRange,
+) *decide.Facts {
 	return &decide.Facts{
-		Settings: p.Settings, Profiles: snapshot.Profiles, Revision: snapshot.Revision, Namespace: namespace, LimitRanges: limitRanges,
-		Requester: about.UserInfo.Username, Sizes: p.Sizes, Earlier: p.Profiles.Earlier, Classes: func() validate.Classes { return p.Classes.Cached() },
+		Settings:    p.Settings,
+		Profiles:    snapshot.Profiles,
+		Revision:    snapshot.Revision,
+		Namespace:   namespace,
+		LimitRanges: limitRanges,
+		Requester:   about.UserInfo.Username,
+		Sizes:       p.Sizes,
+		Earlier:     p.Profiles.Earlier,
+		Classes:     func() validate.Classes { return p.Classes.Cached() },
 		CheckCopy: func(profile *profiles.Profile) error {
 			return errors.Join(snapshot.Globals.Check(profile), p.CheckCopy(ctx, profile, namespace.Name))
 		},

@@ -91,7 +91,10 @@ type subject struct {
 
 // logged names the pod, and the job behind it, in a log line.
 func (s subject) logged() slog.Attr {
-	fields := []slog.Attr{slog.String("namespace", s.Namespace), slog.String("pod", cutShort(cmp.Or(s.Object.Name, s.Object.GenerateName)))}
+	fields := []slog.Attr{
+		slog.String("namespace", s.Namespace),
+		slog.String("pod", cutShort(cmp.Or(s.Object.Name, s.Object.GenerateName))),
+	}
 	origin := runners.OriginOf(s.Object)
 	for _, field := range [...]slog.Attr{slog.String("project", origin.Project), slog.String("job", origin.Job), slog.String("url", origin.URL)} {
 		if field.Value.String() != "" {
@@ -145,7 +148,8 @@ func (p *Pods) mutate(ctx context.Context, request *review.Request[corev1.Pod], 
 		facts.Reserve = reserve
 		return decide.Mutate(pod, facts)
 	})
-	if conclude(ctx, about, &verdict, result); verdict.Refusal != nil || verdict.Shaped == nil {
+	conclude(ctx, about, &verdict, result)
+	if verdict.Refusal != nil || verdict.Shaped == nil {
 		return
 	}
 	result.Patch = request.WithParents(verdict.Shaped.Patch())
@@ -155,7 +159,17 @@ func (p *Pods) mutate(ctx context.Context, request *review.Request[corev1.Pod], 
 		result.Audit = map[string]string{"profile": applied}
 	}
 	if len(result.Patch) > 0 {
-		slog.InfoContext(ctx, "pod shaped", about.logged(), "profile", applied, "runner", verdict.Runner, "dryRun", about.IsDryRun())
+		slog.InfoContext(
+			ctx,
+			"pod shaped",
+			about.logged(),
+			"profile",
+			applied,
+			"runner",
+			verdict.Runner,
+			"dryRun",
+			about.IsDryRun(),
+		)
 	}
 }
 
@@ -203,7 +217,21 @@ func conclude(ctx context.Context, about subject, verdict *decide.Verdict, resul
 		result.profile = metrics.UnknownProfile
 	}
 	log := func(message, reason string) {
-		slog.WarnContext(ctx, message, "hook", about.hook, about.logged(), "profile", result.profile, "runner", result.runner, "reason", cutShort(reason), "dryRun", about.IsDryRun())
+		slog.WarnContext(
+			ctx,
+			message,
+			"hook",
+			about.hook,
+			about.logged(),
+			"profile",
+			result.profile,
+			"runner",
+			result.runner,
+			"reason",
+			cutShort(reason),
+			"dryRun",
+			about.IsDryRun(),
+		)
 	}
 	if verdict.Refusal == nil {
 		if verdict.IsOverCap() {

@@ -30,7 +30,11 @@ type Profiles struct {
 }
 
 // NewProfiles returns the profile hook. It calls onWrite with each write that it allows.
-func NewProfiles(cache ProfileCache, settings decide.Settings, onWrite func(write cluster.WriteID, user string)) *Profiles {
+func NewProfiles(
+	cache ProfileCache,
+	settings decide.Settings,
+	onWrite func(write cluster.WriteID, user string),
+) *Profiles {
 	return &Profiles{cache, settings, onWrite}
 }
 
@@ -55,9 +59,19 @@ func decodeWritten(kind string, raw *jsontext.Value) (*written, error) {
 	case raw == nil:
 		return &written{read: func() *profiles.Source { return nil }}, nil
 	case kind == profiles.KindConfigMap && kubejson.Unmarshal(*raw, &configMap) == nil:
-		return &written{configMap.ObjectMeta, configMap.Data, configMap.BinaryData, func() *profiles.Source { return profiles.FromConfigMap(&configMap) }}, nil
+		return &written{
+			configMap.ObjectMeta,
+			configMap.Data,
+			configMap.BinaryData,
+			func() *profiles.Source { return profiles.FromConfigMap(&configMap) },
+		}, nil
 	case kind == profiles.KindSecret && kubejson.Unmarshal(*raw, &secret) == nil:
-		return &written{secret.ObjectMeta, nil, secret.Data, func() *profiles.Source { return profiles.FromSecret(&secret) }}, nil
+		return &written{
+			secret.ObjectMeta,
+			nil,
+			secret.Data,
+			func() *profiles.Source { return profiles.FromSecret(&secret) },
+		}, nil
 	}
 	// The decoder's own error could quote a Secret.
 	return nil, errors.New("podtailor cannot read the review: it holds no well-formed ConfigMap or Secret")
@@ -71,7 +85,8 @@ func (w *written) hasSameProfiles(other *written) bool {
 func (p *Profiles) validate(ctx context.Context, request *review.Request[jsontext.Value], result *outcome) {
 	now, err := decodeWritten(request.Kind.Kind, request.Object)
 	before, oldErr := decodeWritten(request.Kind.Kind, request.OldObject)
-	if err = cmp.Or(err, oldErr); err != nil {
+	err = cmp.Or(err, oldErr)
+	if err != nil {
 		result.refuse(err)
 		return
 	}
@@ -85,10 +100,20 @@ func (p *Profiles) validate(ctx context.Context, request *review.Request[jsontex
 	// profiles as they are, such as removing a finalizer, must still pass.
 	if refusal := found.refusal(); refusal != nil && !now.hasSameProfiles(before) {
 		result.refuse(refusal)
-		slog.WarnContext(ctx, "profile write refused", "source", id.String(), "faults", len(found.invalid)+len(found.broken), "dryRun", request.IsDryRun())
+		slog.WarnContext(
+			ctx,
+			"profile write refused",
+			"source",
+			id.String(),
+			"faults",
+			len(found.invalid)+len(found.broken),
+			"dryRun",
+			request.IsDryRun(),
+		)
 		return
 	}
-	if result.Warnings = found.allWarnings(); found.wantsSizing && !p.settings.Usage {
+	result.Warnings = found.allWarnings()
+	if found.wantsSizing && !p.settings.Usage {
 		result.Warnings = append(result.Warnings, decide.NoCollector.Error())
 	}
 	if request.IsDryRun() {
@@ -102,7 +127,12 @@ func (p *Profiles) validate(ctx context.Context, request *review.Request[jsontex
 }
 
 // examine judges a write by the cached profiles, or by fresh ones where an ancestor or heir that was written a moment ago could change the answer.
-func (p *Profiles) examine(ctx context.Context, id profiles.SourceID, read func() *profiles.Source, deadline time.Time) (found *findings, err error) {
+func (p *Profiles) examine(
+	ctx context.Context,
+	id profiles.SourceID,
+	read func() *profiles.Source,
+	deadline time.Time,
+) (found *findings, err error) {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	inTurn := func(work func()) error {
@@ -116,7 +146,8 @@ func (p *Profiles) examine(ctx context.Context, id profiles.SourceID, read func(
 	var source *profiles.Source
 	err = inTurn(func() {
 		var known *cluster.Snapshot
-		if source = read(); p.cache.Synced() {
+		source = read()
+		if p.cache.Synced() {
 			known = p.cache.Snapshot()
 		}
 		found = findingsOn(id, source, known, p.settings.RunFirst)
@@ -125,7 +156,9 @@ func (p *Profiles) examine(ctx context.Context, id profiles.SourceID, read func(
 		return found, err
 	}
 	if fresh, err := p.cache.Fresh(ctx, nil); err == nil {
-		_ = inTurn(func() { found = findingsOn(id, source, fresh, p.settings.RunFirst) }) // With no time left, the first answer stands.
+		_ = inTurn(
+			func() { found = findingsOn(id, source, fresh, p.settings.RunFirst) },
+		) // With no time left, the first answer stands.
 	}
 	return found, nil
 }

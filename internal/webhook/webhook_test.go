@@ -66,13 +66,22 @@ func (c *caches) Live(_ context.Context, name string) (*corev1.Namespace, []*cor
 }
 
 func (c *caches) pods() *webhook.Pods {
-	return webhook.NewPods(webhook.PodOptions{Profiles: c, Namespaces: c, OnUse: func(name string) { c.used = append(c.used, name) }})
+	return webhook.NewPods(
+		webhook.PodOptions{Profiles: c, Namespaces: c, OnUse: func(name string) { c.used = append(c.used, name) }},
+	)
 }
 
 func post(t *testing.T, hook http.Handler, request string) *admissionv1.AdmissionResponse {
 	t.Helper()
 	recorder := httptest.NewRecorder()
-	hook.ServeHTTP(recorder, httptest.NewRequest(http.MethodPost, "/", strings.NewReader(`{"request": {"uid": "u", "namespace": "ci", `+request+`}}`)))
+	hook.ServeHTTP(
+		recorder,
+		httptest.NewRequest(
+			http.MethodPost,
+			"/",
+			strings.NewReader(`{"request": {"uid": "u", "namespace": "ci", `+request+`}}`),
+		),
+	)
 	response := testkit.Object[admissionv1.AdmissionReview](t, recorder.Body.String()).Response
 	require.EqualValues(t, "u", response.UID)
 	return response
@@ -143,7 +152,11 @@ func TestPodHooks(t *testing.T) {
 		assert.True(t, post(t, (&caches{loading: true}).pods().Validator(), update).Allowed)
 	})
 	t.Run("a review with no pod is refused", func(t *testing.T) {
-		assert.Contains(t, post(t, cachesOf(t, capped).pods().Mutator(), `"operation": "CREATE"`).Result.Message, "holds no pod")
+		assert.Contains(
+			t,
+			post(t, cachesOf(t, capped).pods().Mutator(), `"operation": "CREATE"`).Result.Message,
+			"holds no pod",
+		)
 	})
 }
 
@@ -151,7 +164,10 @@ func TestBothHooksNameTheSameRunner(t *testing.T) {
 	// Only a variable tells that these are Gitea's, and the second gets it from its profile.
 	pods := map[string]*corev1.Pod{
 		"gitea-by-its-profile": testkit.Object[corev1.Pod](t, "spec: {containers: [{name: runner, image: own}]}"),
-		"gitea-by-its-env":     testkit.Object[corev1.Pod](t, "spec: {containers: [{name: runner, image: own, env: [{name: GITEA_INSTANCE_URL}]}]}"),
+		"gitea-by-its-env": testkit.Object[corev1.Pod](
+			t,
+			"spec: {containers: [{name: runner, image: own, env: [{name: GITEA_INSTANCE_URL}]}]}",
+		),
 	}
 	for _, name := range testkit.Fixtures(t) {
 		pods[name] = testkit.Fixture(t, name)
@@ -164,7 +180,9 @@ func TestBothHooksNameTheSameRunner(t *testing.T) {
 			runner, _, _ := strings.Cut(name, "-")
 			hooks := cachesOf(t, "{name: p, env: {GITEA_INSTANCE_URL: u}}").pods()
 			metrics.Admissions.Reset()
-			shaped, err := json.Marshal(patched(t, string(encoded), post(t, hooks.Mutator(), creating(string(encoded)))))
+			shaped, err := json.Marshal(
+				patched(t, string(encoded), post(t, hooks.Mutator(), creating(string(encoded)))),
+			)
 			require.NoError(t, err)
 			post(t, hooks.Validator(), creating(string(shaped)))
 			for _, hook := range []string{"mutate", "validate"} {
@@ -175,7 +193,10 @@ func TestBothHooksNameTheSameRunner(t *testing.T) {
 }
 
 func configMap(text string) string {
-	return fmt.Sprintf(`{"metadata": {"name": "c", "labels": {"gocdnext.io/runner-profiles": "true"}}, "data": {"p.yaml": %q}}`, text)
+	return fmt.Sprintf(
+		`{"metadata": {"name": "c", "labels": {"gocdnext.io/runner-profiles": "true"}}, "data": {"p.yaml": %q}}`,
+		text,
+	)
 }
 
 func TestTheProfileHook(t *testing.T) {
@@ -194,8 +215,16 @@ func TestTheProfileHook(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			witnessed := false
-			hook := webhook.NewProfiles(cachesOf(t, "name: taken"), decide.Settings{}, func(_ cluster.WriteID, user string) { witnessed = user == "editor" })
-			response := post(t, hook.Validator(), `"kind": {"kind": "ConfigMap"}, "userInfo": {"username": "editor"}, `+c.request)
+			hook := webhook.NewProfiles(
+				cachesOf(t, "name: taken"),
+				decide.Settings{},
+				func(_ cluster.WriteID, user string) { witnessed = user == "editor" },
+			)
+			response := post(
+				t,
+				hook.Validator(),
+				`"kind": {"kind": "ConfigMap"}, "userInfo": {"username": "editor"}, `+c.request,
+			)
 			if assert.Equal(t, c.refusal == "", response.Allowed) && c.refusal != "" {
 				assert.Contains(t, response.Result.Message, c.refusal)
 			}
@@ -209,7 +238,8 @@ func TestTheProfileHook(t *testing.T) {
 func TestALargeReviewWaitsForItsTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, leave := cachesOf(t, "name: p"), make(chan struct{})
-		hook := webhook.NewPods(webhook.PodOptions{Profiles: c, Namespaces: c, OnUse: func(string) { <-leave }}).Validator()
+		hook := webhook.NewPods(webhook.PodOptions{Profiles: c, Namespaces: c, OnUse: func(string) { <-leave }}).
+			Validator()
 		dryRun := `"dryRun": true, ` + creating(asking("1Gi"))
 		padding := strings.Repeat(" ", 1<<20)
 
@@ -220,7 +250,11 @@ func TestALargeReviewWaitsForItsTurn(t *testing.T) {
 		waited := ptr.Deref(post(t, hook, dryRun+padding).Result, metav1.Status{})
 		assert.EqualValues(t, http.StatusServiceUnavailable, waited.Code)
 		assert.Contains(t, waited.Message, "busy with other very large reviews")
-		assert.Contains(t, post(t, hook, dryRun+strings.Repeat(padding, 16)).Result.Message, "larger than the limit of 16 MiB")
+		assert.Contains(
+			t,
+			post(t, hook, dryRun+strings.Repeat(padding, 16)).Result.Message,
+			"larger than the limit of 16 MiB",
+		)
 
 		body := strings.NewReader(padding)
 		go hook.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", body))

@@ -16,7 +16,9 @@ func placementAndCaps(p *profiles.Profile) *profiles.Profile {
 }
 
 func (s *shaping) skipForAssistant() {
-	s.Skipped = append(s.Skipped, LeftOut(s.Profile, s.profile, "Tekton's affinity assistant gets placement, caps and guards only")...)
+	s.Skipped = append(
+		s.Skipped,
+		LeftOut(s.Profile, s.profile, "Tekton's affinity assistant gets placement, caps and guards only")...)
 }
 
 // LeftOut lists the settings that the whole profile has and the part lacks.

@@ -51,12 +51,21 @@ func (s *shaping) provide(name string, wanted claim) bool {
 	}
 	size, why := s.claimSize(name, wanted)
 	source := func() *corev1.EphemeralVolumeSource {
-		return &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: corev1.PersistentVolumeClaimSpec{
-			AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
-			Resources:   corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: size}},
-		}}}
+		return &corev1.EphemeralVolumeSource{
+			VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{Spec: corev1.PersistentVolumeClaimSpec{
+				AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce},
+				Resources: corev1.VolumeResourceRequirements{
+					Requests: corev1.ResourceList{corev1.ResourceStorage: size},
+				},
+			}},
+		}
 	}
-	change := Change{Field: wanted.size.Field, What: "volume " + name, Value: "an ephemeral claim of " + size.String(), Why: why}
+	change := Change{
+		Field: wanted.size.Field,
+		What:  "volume " + name,
+		Value: "an ephemeral claim of " + size.String(),
+		Why:   why,
+	}
 
 	// The pod and the patch each get their own value, since setClass goes on to change the pod's.
 	volumes := &s.pod.Spec.Volumes
@@ -66,7 +75,14 @@ func (s *shaping) provide(name string, wanted claim) bool {
 		s.record(change, remove(volumePointer(index)+"/emptyDir"), add(volumePointer(index)+"/ephemeral", source()))
 	} else {
 		index = len(*volumes)
-		s.record(change, push("/spec/volumes", volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Ephemeral: source()}}))
+		s.record(
+			change,
+			push(
+				"/spec/volumes",
+				volumes,
+				corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Ephemeral: source()}},
+			),
+		)
 	}
 	(*volumes)[index].VolumeSource = corev1.VolumeSource{Ephemeral: source()}
 	s.setClass(index, wanted)
@@ -96,8 +112,11 @@ func (s *shaping) claimSize(volume string, wanted claim) (size resource.Quantity
 		return size, ""
 	}
 	size = fitted.quantity(corev1.ResourceStorage)
-	s.Warnings = append(s.Warnings, fmt.Sprintf("volume %q: the claim is %s, not %s %s, to fit the namespace's LimitRange",
-		volume, size.String(), wanted.size.Field, wanted.size.Quantity))
+	s.Warnings = append(
+		s.Warnings,
+		fmt.Sprintf("volume %q: the claim is %s, not %s %s, to fit the namespace's LimitRange",
+			volume, size.String(), wanted.size.Field, wanted.size.Quantity),
+	)
 	return size, byLimitRange
 }
 
@@ -117,7 +136,10 @@ func (s *shaping) resize(index int, wanted claim) {
 				Field: wanted.size.Field, What: "size of volume " + volume.Name,
 				Was: requests.Storage().String(), Value: size.String(), Why: why,
 			}
-			s.record(change, setQuantity(claimPointer(index)+"/resources/requests", requests, corev1.ResourceStorage, size))
+			s.record(
+				change,
+				setQuantity(claimPointer(index)+"/resources/requests", requests, corev1.ResourceStorage, size),
+			)
 		}
 	}
 	s.setClass(index, wanted)
@@ -136,7 +158,12 @@ func (s *shaping) setClass(index int, wanted claim) {
 	case ptr.Deref(*class, ""):
 		s.alreadySo(wanted.classField, "")
 	default:
-		change := Change{Field: wanted.classField, What: "class of volume " + volume.Name, Was: ptr.Deref(*class, ""), Value: wanted.class}
+		change := Change{
+			Field: wanted.classField,
+			What:  "class of volume " + volume.Name,
+			Was:   ptr.Deref(*class, ""),
+			Value: wanted.class,
+		}
 		s.record(change, setOptional(claimPointer(index)+"/storageClassName", class, wanted.class))
 	}
 }
@@ -148,9 +175,16 @@ func (s *shaping) makeWritable(field, volume string) {
 	spec := &s.pod.Spec
 	context := ptr.Deref(spec.SecurityContext, corev1.PodSecurityContext{})
 	// Jobs come first, since the first writer's group is the one used.
-	writers := slices.DeleteFunc(slices.Concat(s.Layout.With(runners.Job), s.Layout.Containers), func(c runners.Container) bool {
-		return !slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume && !m.ReadOnly }) || s.isRoot(c)
-	})
+	writers := slices.DeleteFunc(
+		slices.Concat(s.Layout.With(runners.Job), s.Layout.Containers),
+		func(c runners.Container) bool {
+			return !slices.ContainsFunc(
+				c.VolumeMounts,
+				func(m corev1.VolumeMount) bool { return m.Name == volume && !m.ReadOnly },
+			) ||
+				s.isRoot(c)
+		},
+	)
 	if context.FSGroup != nil || len(writers) == 0 || spec.OS != nil && spec.OS.Name == corev1.Windows {
 		return
 	}
@@ -161,12 +195,27 @@ func (s *shaping) makeWritable(field, volume string) {
 	operations = append(operations, setOptional("/spec/securityContext/fsGroup", &spec.SecurityContext.FSGroup, group))
 	if context.FSGroupChangePolicy == nil {
 		// Otherwise the kubelet would walk every file of the pod's other claims at each start.
-		operations = append(operations, setOptional("/spec/securityContext/fsGroupChangePolicy", &spec.SecurityContext.FSGroupChangePolicy, corev1.FSGroupChangeOnRootMismatch))
+		operations = append(
+			operations,
+			setOptional(
+				"/spec/securityContext/fsGroupChangePolicy",
+				&spec.SecurityContext.FSGroupChangePolicy,
+				corev1.FSGroupChangeOnRootMismatch,
+			),
+		)
 	}
-	s.record(Change{Field: field, What: "fsGroup", Value: strconv.FormatInt(group, 10), Why: "so that a non-root user can write to the new volume"}, operations...)
+	s.record(
+		Change{
+			Field: field,
+			What:  "fsGroup",
+			Value: strconv.FormatInt(group, 10),
+			Why:   "so that a non-root user can write to the new volume",
+		},
+		operations...)
 }
 
 // isRoot is false where the image decides, except for a Docker daemon that is not rootless.
 func (s *shaping) isRoot(c runners.Container) bool {
-	return runners.RunsAsRoot(s.pod, c.Container) || c.Role == runners.Dind && !runners.DaemonOf(s.pod, c.Container).Rootless
+	return runners.RunsAsRoot(s.pod, c.Container) ||
+		c.Role == runners.Dind && !runners.DaemonOf(s.pod, c.Container).Rootless
 }

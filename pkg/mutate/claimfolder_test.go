@@ -26,10 +26,13 @@ func subPaths(pod *corev1.Pod, volume string) (parts []string) {
 
 func TestAClaimIsMountedBelowItsRoot(t *testing.T) {
 	const profile = "workspace_size: 1Gi\ndind_storage_size: 1Gi"
-	pod := withVolumes(t, `initContainers: [{name: i, volumeMounts: [{name: a, mountPath: /i, subPath: x}]}], containers: [
+	pod := withVolumes(
+		t,
+		`initContainers: [{name: i, volumeMounts: [{name: a, mountPath: /i, subPath: x}]}], containers: [
   {name: j, volumeMounts: [{name: a, mountPath: /workspace}, {name: b, mountPath: /other}]},
   {name: s, volumeMounts: [{name: a, mountPath: /s, subPathExpr: $(POD)}]},
-  {name: d, image: 'docker:dind'}]`)
+  {name: d, image: 'docker:dind'}]`,
+	)
 	shape(t, pod, profile)
 	assert.Equal(t, []string{"podtailor-root/x", "podtailor-root", "podtailor-root/$(POD)"}, subPaths(pod, "a"))
 	assert.Equal(t, []string{"podtailor-root"}, subPaths(pod, "dind-storage"))
@@ -38,7 +41,8 @@ func TestAClaimIsMountedBelowItsRoot(t *testing.T) {
 
 	t.Run("also in a container that is added between two passes", func(t *testing.T) {
 		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{
-			Name: "late", VolumeMounts: []corev1.VolumeMount{{Name: "a", MountPath: "/a"}, {Name: "dind-storage", MountPath: "/d"}},
+			Name:         "late",
+			VolumeMounts: []corev1.VolumeMount{{Name: "a", MountPath: "/a"}, {Name: "dind-storage", MountPath: "/d"}},
 		})
 		shape(t, pod, profile)
 		assert.NotContains(t, slices.Concat(subPaths(pod, "a"), subPaths(pod, "dind-storage")), "")

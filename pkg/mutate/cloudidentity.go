@@ -29,19 +29,25 @@ var (
 	// EKS adds both of these or neither.
 	awsRegion = []string{"AWS_REGION", "AWS_DEFAULT_REGION"}
 
-	cloudIdentities = []cloudIdentity{{
-		role:           "AWS_ROLE_ARN",
-		variables:      append([]string{"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_STS_REGIONAL_ENDPOINTS"}, awsRegion...),
-		volumePrefixes: []string{"aws-iam-token"},
-	}, {
-		role:           "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-		variables:      append([]string{"AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", "AWS_STS_REGIONAL_ENDPOINTS"}, awsRegion...),
-		volumePrefixes: []string{"eks-pod-identity-token"},
-	}, {
-		role:           "AZURE_CLIENT_ID",
-		variables:      []string{"AZURE_TENANT_ID", "AZURE_FEDERATED_TOKEN_FILE", "AZURE_AUTHORITY_HOST"},
-		volumePrefixes: []string{"azure-identity-token", "azure-workload-identity-reserved-"},
-	}}
+	cloudIdentities = []cloudIdentity{
+		{
+			role:           "AWS_ROLE_ARN",
+			variables:      append([]string{"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_STS_REGIONAL_ENDPOINTS"}, awsRegion...),
+			volumePrefixes: []string{"aws-iam-token"},
+		},
+		{
+			role: "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+			variables: append(
+				[]string{"AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", "AWS_STS_REGIONAL_ENDPOINTS"},
+				awsRegion...),
+			volumePrefixes: []string{"eks-pod-identity-token"},
+		},
+		{
+			role:           "AZURE_CLIENT_ID",
+			variables:      []string{"AZURE_TENANT_ID", "AZURE_FEDERATED_TOKEN_FILE", "AZURE_AUTHORITY_HOST"},
+			volumePrefixes: []string{"azure-identity-token", "azure-workload-identity-reserved-"},
+		},
+	}
 )
 
 func (i cloudIdentity) has(variable string) bool {

@@ -13,7 +13,11 @@ import (
 
 // dindStorage puts each Docker daemon's data folder on a claim of its own.
 func (s *shaping) dindStorage() {
-	wanted := claim{profiles.Setting{Field: "dind_storage_size", Quantity: s.profile.DindStorageSize}, "dind_storage_class", s.profile.DindStorageClass}
+	wanted := claim{
+		profiles.Setting{Field: "dind_storage_size", Quantity: s.profile.DindStorageSize},
+		"dind_storage_class",
+		s.profile.DindStorageClass,
+	}
 	daemons := s.Layout.Daemons()
 	switch {
 	case !wanted.size.IsSet():
@@ -48,7 +52,14 @@ func (s *shaping) claimForDaemon(wanted claim, c runners.Container, workspace st
 		name = s.freeVolumeName("dind-storage")
 	case index >= 0 && s.pod.Spec.Volumes[index].EmptyDir != nil:
 	case s.profile.WorkspaceSize.IsSet() && name == workspace:
-		s.skipClaimAndWarn(wanted, fmt.Sprintf("volume %q holds both the workspace and %s, and has workspace_size; give the daemon an emptyDir of its own", name, daemon.Dir))
+		s.skipClaimAndWarn(
+			wanted,
+			fmt.Sprintf(
+				"volume %q holds both the workspace and %s, and has workspace_size; give the daemon an emptyDir of its own",
+				name,
+				daemon.Dir,
+			),
+		)
 		return
 	default:
 		s.skipClaim(wanted, fmt.Sprintf("volume %q already holds %s, and is not an emptyDir", name, daemon.Dir))
@@ -62,7 +73,17 @@ func (s *shaping) claimForDaemon(wanted claim, c runners.Container, workspace st
 		s.mountVolume(wanted.size.Field, c, name, daemon.Dir)
 	}
 	if isNew && daemon.Doubt != "" {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("the claim of %s is at %s, Docker's default, but for container %q %s; to be sure, %s", wanted.size.Field, daemon.Dir, c.Name, daemon.Doubt, showIt))
+		s.Warnings = append(
+			s.Warnings,
+			fmt.Sprintf(
+				"the claim of %s is at %s, Docker's default, but for container %q %s; to be sure, %s",
+				wanted.size.Field,
+				daemon.Dir,
+				c.Name,
+				daemon.Doubt,
+				showIt,
+			),
+		)
 	}
 	if name != workspace || !s.Layout.SharesWorkspace() {
 		s.mountByFolder(wanted.size.Field, name)
@@ -99,7 +120,10 @@ func volumeOfData(c runners.Container, daemon runners.Daemon, workspace string) 
 
 // ifScratch returns the name of a volume that ends with the pod, and "" for any other.
 func (s *shaping) ifScratch(name string) string {
-	if index := s.volumeIndex(name); index < 0 || s.pod.Spec.Volumes[index].EmptyDir == nil && s.pod.Spec.Volumes[index].Ephemeral == nil {
+	if index := s.volumeIndex(
+		name,
+	); index < 0 ||
+		s.pod.Spec.Volumes[index].EmptyDir == nil && s.pod.Spec.Volumes[index].Ephemeral == nil {
 		return ""
 	}
 	return name
@@ -111,8 +135,20 @@ func (s *shaping) hasVolumeOfItsOwn(daemon runners.Container) bool {
 		usesIt := func(job runners.Container) bool {
 			return slices.ContainsFunc(job.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == own.Name })
 		}
-		isSystems := slices.ContainsFunc([]string{"/etc", "/certs", "/run", "/var/run", "/dev", "/sys", "/lib/modules", "/tekton", "/home/runner/externals"},
-			func(folder string) bool { return runners.Holds(folder, path.Clean(own.MountPath)) })
+		isSystems := slices.ContainsFunc(
+			[]string{
+				"/etc",
+				"/certs",
+				"/run",
+				"/var/run",
+				"/dev",
+				"/sys",
+				"/lib/modules",
+				"/tekton",
+				"/home/runner/externals",
+			},
+			func(folder string) bool { return runners.Holds(folder, path.Clean(own.MountPath)) },
+		)
 		return !isSystems && !s.spotOf(own).readOnly && !slices.ContainsFunc(s.Layout.With(runners.Job), usesIt)
 	})
 }

@@ -57,10 +57,19 @@ func TestWhereTheWorkspacesClaimGoes(t *testing.T) {
 		t.Run("jobs that disagree: "+name, func(t *testing.T) {
 			const mounts = `, volumeMounts: [{name: a, mountPath: /tmp}, {name: a, mountPath: /tekton/home}, {name: b, mountPath: /workspace/b}, {name: kept, mountPath: /kept},
   {name: tekton-internal-workspace, mountPath: /workspace}, {name: workspace-volume, mountPath: /home/jenkins/agent}]}`
-			pod := withVolumes(t, "containers: [{name: step-1, workingDir: "+c.first+mounts+", {name: step-2, workingDir: "+c.second+mounts+"]")
+			pod := withVolumes(
+				t,
+				"containers: [{name: step-1, workingDir: "+c.first+mounts+", {name: step-2, workingDir: "+c.second+mounts+"]",
+			)
 			pod.Labels = map[string]string{c.label: "x"}
 			for _, name := range []string{"tekton-internal-workspace", "workspace-volume"} {
-				pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}})
+				pod.Spec.Volumes = append(
+					pod.Spec.Volumes,
+					corev1.Volume{
+						Name:         name,
+						VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}},
+					},
+				)
 			}
 			shape(t, pod, "workspace_size: 1Gi")
 			got, _, _ := strings.Cut(testkit.Claims(pod), "/")
@@ -138,11 +147,18 @@ func TestWhereTheDaemonsClaimGoes(t *testing.T) {
 	}
 	t.Run("the profile's own daemon.json", func(t *testing.T) {
 		pod := withVolumes(t, "containers: [{name: job}, {name: d, "+root+"}]")
-		assertWarning(t, shape(t, pod, "dind_storage_size: 1Gi\nmounts: [{path: /etc/docker, config_map: c, roles: [dind]}]"), "a configuration file")
+		assertWarning(
+			t,
+			shape(t, pod, "dind_storage_size: 1Gi\nmounts: [{path: /etc/docker, config_map: c, roles: [dind]}]"),
+			"a configuration file",
+		)
 	})
 	t.Run("a folder inside the workspace gets a claim of its own", func(t *testing.T) {
 		const mounts = "volumeMounts: [{name: a, mountPath: /workspace}]"
-		pod := withVolumes(t, "containers: [{name: job, "+mounts+"}, {name: d, "+root+"args: [--data-root=/workspace/d], "+mounts+"}]")
+		pod := withVolumes(
+			t,
+			"containers: [{name: job, "+mounts+"}, {name: d, "+root+"args: [--data-root=/workspace/d], "+mounts+"}]",
+		)
 		shape(t, pod, "workspace_size: 2Gi\ndind_storage_size: 1Gi")
 		assert.Equal(t, "a=2Gi/-@/workspace "+at+"/workspace/d fsGroup=1000", testkit.Claims(pod))
 	})
@@ -175,10 +191,20 @@ func TestAMountThatWouldStopAContainerIsLeftOut(t *testing.T) {
 		"a ConfigMap at workingDir":              {"", "/home/job", folder, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			pod, profile := withVolumes(t, "containers: [{name: j, workingDir: /home/job, volumeMounts: ["+c.own+"]}]"), "mounts: [{path: "+c.path+", "+c.source+"}]"
+			pod, profile := withVolumes(
+				t,
+				"containers: [{name: j, workingDir: /home/job, volumeMounts: ["+c.own+"]}]",
+			), "mounts: [{path: "+c.path+", "+c.source+"}]"
 			volumes := len(pod.Spec.Volumes)
 			result := shape(t, pod, profile)
-			assert.Equal(t, c.leftOut, !slices.ContainsFunc(pod.Spec.Containers[0].VolumeMounts, func(m corev1.VolumeMount) bool { return m.MountPath == c.path }))
+			assert.Equal(
+				t,
+				c.leftOut,
+				!slices.ContainsFunc(
+					pod.Spec.Containers[0].VolumeMounts,
+					func(m corev1.VolumeMount) bool { return m.MountPath == c.path },
+				),
+			)
 			assert.Equal(t, c.leftOut, len(pod.Spec.Volumes) == volumes, "a volume that nothing mounts")
 			assert.Equal(t, c.leftOut, len(result.Warnings) == 1, result.Warnings)
 			assert.Empty(t, shape(t, pod, profile).Patch())

@@ -70,13 +70,20 @@ func (s *shaping) secretVariables() []variable {
 	var variables []variable
 	for _, name := range sortedKeys(s.profile.Secrets) {
 		secret := s.profile.Secrets[name]
-		reference := &corev1.SecretKeySelector{LocalObjectReference: corev1.LocalObjectReference{Name: secret.Name}, Key: secret.Key}
+		reference := &corev1.SecretKeySelector{
+			LocalObjectReference: corev1.LocalObjectReference{Name: secret.Name},
+			Key:                  secret.Key,
+		}
 		if secret.IsCopied() {
 			reference.Name, reference.Key = s.profile.CopyName(), name
 		}
 		variables = append(variables, variable{
 			EnvVar: corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: reference}},
-			change: Change{Field: keyed("secrets", name), What: "env " + name, Value: "key " + reference.Key + " of Secret " + reference.Name},
+			change: Change{
+				Field: keyed("secrets", name),
+				What:  "env " + name,
+				Value: "key " + reference.Key + " of Secret " + reference.Name,
+			},
 			copied: secret.IsCopied(),
 		})
 	}
@@ -107,7 +114,11 @@ func (s *shaping) prepend(c runners.Container, variables []variable) {
 	pointer := c.Pointer + "/env"
 	own := make([]bool, len(variables))
 	for i := range c.Env {
-		if at, found := slices.BinarySearchFunc(variables, c.Env[i].Name, func(v variable, name string) int { return strings.Compare(v.Name, name) }); found {
+		if at, found := slices.BinarySearchFunc(
+			variables,
+			c.Env[i].Name,
+			func(v variable, name string) int { return strings.Compare(v.Name, name) },
+		); found {
 			own[at] = true
 		}
 	}
@@ -133,7 +144,8 @@ func escapeExpansion(value string) string {
 	for i := range len(value) {
 		escaped.WriteByte(value[i])
 		rest := value[i+1:]
-		if value[i] == '$' && (strings.HasPrefix(rest, "(") || strings.HasPrefix(rest, "$") || strings.HasSuffix(value[:i], "$")) {
+		if value[i] == '$' &&
+			(strings.HasPrefix(rest, "(") || strings.HasPrefix(rest, "$") || strings.HasSuffix(value[:i], "$")) {
 			escaped.WriteByte('$')
 		}
 	}

@@ -18,8 +18,11 @@ func (s *shaping) extendedResources() {
 			s.skip(field, "", noJobReason)
 		default:
 			count := s.profile.ExtendedResources[key]
-			s.record(Change{Field: field, Container: jobs[0].Name, What: key + " request and limit", Value: count.String()},
-				setSlot(jobs[0], request, count.Value()), setSlot(jobs[0], limit, count.Value()))
+			s.record(
+				Change{Field: field, Container: jobs[0].Name, What: key + " request and limit", Value: count.String()},
+				setSlot(jobs[0], request, count.Value()),
+				setSlot(jobs[0], limit, count.Value()),
+			)
 		}
 	}
 }
@@ -28,7 +31,10 @@ func (s *shaping) extendedResources() {
 func (s *shaping) asker(slots ...runners.Slot) string {
 	for _, c := range s.Layout.Containers {
 		for _, which := range slots {
-			if value, present := which.Of(&c.Resources); present && (!value.IsZero() || !s.filledByLimitRange(c, which, value)) {
+			if value, present := which.Of(
+				&c.Resources,
+			); present &&
+				(!value.IsZero() || !s.filledByLimitRange(c, which, value)) {
 				return c.Name
 			}
 		}

@@ -58,9 +58,17 @@ func (s *shaping) fit(plans []plan, res profiles.Resource) {
 
 	// Requests are now settled, and a ratio bounds limits by them.
 	for i := range plans {
-		plans[i].limit.atMost(max(f.each.ratio.greatestLimit(plans[i].request.value, f.step), f.each.least), byLimitRange)
+		plans[i].limit.atMost(
+			max(f.each.ratio.greatestLimit(plans[i].request.value, f.step), f.each.least),
+			byLimitRange,
+		)
 	}
-	f.shrink(limitOf, f.whole.ratio.greatestLimit(f.total(requestOf), f.step), func(p *plan) amount { return max(p.request.value, f.step) }, byLimitRange)
+	f.shrink(
+		limitOf,
+		f.whole.ratio.greatestLimit(f.total(requestOf), f.step),
+		func(p *plan) amount { return max(p.request.value, f.step) },
+		byLimitRange,
+	)
 }
 
 // withdrawLimits adds no limit to a pod whose own limits already use up what a LimitRange allows it.
@@ -161,7 +169,10 @@ func (f fitting) shrink(side func(*plan) *slot, room amount, floor func(*plan) a
 			return side(p).value
 		}
 	}
-	tooHigh := sort.Search(int(room/f.step)+1, func(steps int) bool { return f.totalOf(at(amount(steps)*f.step)) > room })
+	tooHigh := sort.Search(
+		int(room/f.step)+1,
+		func(steps int) bool { return f.totalOf(at(amount(steps)*f.step)) > room },
+	)
 	lowered := at(amount(max(tooHigh-1, 0)) * f.step)
 	for i := range f.plans {
 		side(&f.plans[i]).atMost(lowered(&f.plans[i]), why)

@@ -20,7 +20,11 @@ func (s *shaping) requiredAffinity() {
 	for i, wanted := range s.profile.RequiredNodeAffinity {
 		field, spec := indexed("required_node_affinity", i), &s.pod.Spec
 		operations := s.ensureNodeAffinity()
-		operations = ensure(operations, pointer, &spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution)
+		operations = ensure(
+			operations,
+			pointer,
+			&spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
+		)
 		terms := &spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
 		if len(*terms) == 0 {
 			operations = append(operations, push(pointer+"/nodeSelectorTerms", terms, corev1.NodeSelectorTerm{}))
@@ -28,7 +32,10 @@ func (s *shaping) requiredAffinity() {
 		for j := range *terms {
 			own := &(*terms)[j].MatchExpressions
 			if !slices.ContainsFunc(*own, wanted.Is) {
-				operations = append(operations, push(fmt.Sprintf("%s/nodeSelectorTerms/%d/matchExpressions", pointer, j), own, wanted.Kubernetes()))
+				operations = append(
+					operations,
+					push(fmt.Sprintf("%s/nodeSelectorTerms/%d/matchExpressions", pointer, j), own, wanted.Kubernetes()),
+				)
 			}
 		}
 		if len(operations) == 0 {
@@ -52,7 +59,14 @@ func describeExpression(e profiles.Expression) string {
 func (s *shaping) markClosed() {
 	const key = profiles.ClosedTolerationsAnnotation
 	if _, marked := s.pod.Annotations[key]; s.profile.Allow.Tolerations != nil && !marked {
-		s.record(Change{Field: "allow.tolerations", What: "annotation " + key, Value: "true", Why: "a toleration that is added later is reviewed too"},
-			setKey(annotationsPointer, &s.pod.Annotations, key, "true"))
+		s.record(
+			Change{
+				Field: "allow.tolerations",
+				What:  "annotation " + key,
+				Value: "true",
+				Why:   "a toleration that is added later is reviewed too",
+			},
+			setKey(annotationsPointer, &s.pod.Annotations, key, "true"),
+		)
 	}
 }

@@ -24,7 +24,9 @@ func (s *shaping) image() {
 		switch {
 		case image == "" && isPlaceholder:
 			s.Warnings = append(s.Warnings, fmt.Sprintf(
-				"container %q has the placeholder image, but no default_image applies to this pod, so it cannot start; give the job an image", c.Name))
+				"container %q has the placeholder image, but no default_image applies to this pod, so it cannot start; give the job an image",
+				c.Name,
+			))
 		case image == "":
 		case c.Image == image:
 			s.alreadySo(field, c.Name)
@@ -42,8 +44,15 @@ func (s *shaping) image() {
 	s.keepAsJobs(field, changed)
 	if len(replaced) > 0 {
 		names := strings.Join(replaced, ",")
-		s.record(Change{Field: field, What: "annotation " + profiles.DefaultImageAnnotation, Value: names, Why: "so that explain can tell this image from a job's own"},
-			setKey(annotationsPointer, &s.pod.Annotations, profiles.DefaultImageAnnotation, names))
+		s.record(
+			Change{
+				Field: field,
+				What:  "annotation " + profiles.DefaultImageAnnotation,
+				Value: names,
+				Why:   "so that explain can tell this image from a job's own",
+			},
+			setKey(annotationsPointer, &s.pod.Annotations, profiles.DefaultImageAnnotation, names),
+		)
 	}
 }
 
@@ -58,7 +67,10 @@ func (s *shaping) keepAsJobs(field string, jobs []runners.Container) {
 	}
 	var entries []string
 	for _, job := range jobs {
-		if !slices.ContainsFunc(again.With(runners.Job), func(c runners.Container) bool { return c.Container == job.Container }) {
+		if !slices.ContainsFunc(
+			again.With(runners.Job),
+			func(c runners.Container) bool { return c.Container == job.Container },
+		) {
 			entries = append(entries, job.Name+"=job")
 		}
 	}
@@ -66,8 +78,15 @@ func (s *shaping) keepAsJobs(field string, jobs []runners.Container) {
 		return
 	}
 	roles := strings.TrimPrefix(s.pod.Annotations[runners.RolesAnnotation]+","+strings.Join(entries, ","), ",")
-	s.record(Change{Field: field, What: "annotation " + runners.RolesAnnotation, Value: roles, Why: "the image would otherwise be taken for dind"},
-		setKey(annotationsPointer, &s.pod.Annotations, runners.RolesAnnotation, roles))
+	s.record(
+		Change{
+			Field: field,
+			What:  "annotation " + runners.RolesAnnotation,
+			Value: roles,
+			Why:   "the image would otherwise be taken for dind",
+		},
+		setKey(annotationsPointer, &s.pod.Annotations, runners.RolesAnnotation, roles),
+	)
 }
 
 // followArchitecture changes the image of a helper that the runner picked before we chose the node's architecture.
@@ -76,13 +95,26 @@ func (s *shaping) followArchitecture(field, arch string) {
 	switch {
 	case has == needs:
 	case needs == "":
-		s.Warnings = append(s.Warnings, fmt.Sprintf("%s puts the pod on %s, but the name of the helper's image, %s, does not tell which image suits that; "+
-			"unless it runs there, set the runner's helper_image to one that does", field, arch, has))
+		s.Warnings = append(
+			s.Warnings,
+			fmt.Sprintf(
+				"%s puts the pod on %s, but the name of the helper's image, %s, does not tell which image suits that; "+
+					"unless it runs there, set the runner's helper_image to one that does",
+				field,
+				arch,
+				has,
+			),
+		)
 	default:
 		for _, c := range s.Layout.Containers {
 			if c.Image == has {
 				change := Change{
-					Field: field, Container: c.Name, What: "image", Was: has, Value: needs, Why: "the helper follows the architecture",
+					Field:     field,
+					Container: c.Name,
+					What:      "image",
+					Was:       has,
+					Value:     needs,
+					Why:       "the helper follows the architecture",
 				}
 				s.record(change, set(c.Pointer+"/image", &c.Image, needs))
 			}

@@ -80,7 +80,10 @@ func (s *shaping) isTektonsShare(c runners.Container, slot runners.Slot, value r
 func (s *shaping) isLimitRangeDefault(slot runners.Slot, value resource.Quantity) bool {
 	for _, limitRange := range s.LimitRanges {
 		for _, item := range limitRange.Spec.Limits {
-			if given, found := slot.Of(&corev1.ResourceRequirements{Requests: item.DefaultRequest, Limits: item.Default}); found && given.Cmp(value) == 0 {
+			if given, found := slot.Of(
+				&corev1.ResourceRequirements{Requests: item.DefaultRequest, Limits: item.Default},
+			); found &&
+				given.Cmp(value) == 0 {
 				return true
 			}
 		}

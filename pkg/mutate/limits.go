@@ -37,7 +37,12 @@ func (s *shaping) checkLimits() error {
 		{"extended_resources", 0, len(p.ExtendedResources)},
 	} {
 		if list.ours > 0 && max(list.own, list.ours) > maxListed {
-			return fmt.Errorf("%s: the pod or profile %q has more entries than the limit of %d", list.field, p.Name, maxListed)
+			return fmt.Errorf(
+				"%s: the pod or profile %q has more entries than the limit of %d",
+				list.field,
+				p.Name,
+				maxListed,
+			)
 		}
 	}
 
@@ -49,8 +54,13 @@ func (s *shaping) checkLimits() error {
 	}
 	if size > MaxPatchSize {
 		return profiles.Problem{
-			Cause: fmt.Sprintf("profile %q would add %d MiB to the pod's %d containers, past the limit of %d MiB for a patch",
-				p.Name, (size+1<<20-1)>>20, len(s.Layout.Containers), MaxPatchSize>>20),
+			Cause: fmt.Sprintf(
+				"profile %q would add %d MiB to the pod's %d containers, past the limit of %d MiB for a patch",
+				p.Name,
+				(size+1<<20-1)>>20,
+				len(s.Layout.Containers),
+				MaxPatchSize>>20,
+			),
 			Remedy: "use fewer containers, or have an admin move large variables into a mounted file",
 		}
 	}

@@ -30,7 +30,12 @@ func TestTheLimitsOfAPod(t *testing.T) {
 		"an ordinary profile on many":         {"env: {A: b}\ndefault_mem_limit: 1Gi\nmax_cpu: 2", 2000, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			pod, reserved := &corev1.Pod{Spec: corev1.PodSpec{Containers: heavy.Containers(c.containers), Tolerations: make([]corev1.Toleration, c.containers)}}, 0
+			pod, reserved := &corev1.Pod{
+				Spec: corev1.PodSpec{
+					Containers:  heavy.Containers(c.containers),
+					Tolerations: make([]corev1.Toleration, c.containers),
+				},
+			}, 0
 			result, err := mutate.Apply(pod, mutate.Input{
 				Profile: testkit.Catalogue(t, "name: p\n"+c.fields).Lookup("p").Profile,
 				Reserve: func(size int) error { reserved = size; return nil },
@@ -50,7 +55,9 @@ func TestTheLimitsOfAPod(t *testing.T) {
 
 // BenchmarkLargePods shows that time grows in step with the number of containers, under each runner whose rules compare them.
 func BenchmarkLargePods(b *testing.B) {
-	profile := testkit.Catalogue(b, "{name: p, default_image: a, default_mem_limit: 1Gi, env: {A: b}, workspace_size: 1Gi, dind_storage_size: 1Gi}").Lookup("p").Profile
+	profile := testkit.Catalogue(b, "{name: p, default_image: a, default_mem_limit: 1Gi, env: {A: b}, workspace_size: 1Gi, dind_storage_size: 1Gi}").
+		Lookup("p").
+		Profile
 	for _, label := range []string{"unknown", "jenkins/label", "created-by-prow", "workflows.argoproj.io/workflow", "tekton.dev/taskRun"} {
 		for name, count := range map[string]int{"200": 200, "2000": 2000} {
 			b.Run(label+"/"+name, func(b *testing.B) {

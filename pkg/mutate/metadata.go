@@ -11,8 +11,14 @@ const (
 // GitLab watches its pod by all the labels that it set.
 func (s *shaping) metadata() {
 	if _, labelled := s.pod.Labels[profiles.ProfileLabel]; s.AddLabel && !labelled && s.Profile != nil {
-		s.record(Change{Field: profiles.DefaultProfileAnnotation, What: "label " + profiles.ProfileLabel, Value: s.Profile.Name},
-			setKey(labelsPointer, &s.pod.Labels, profiles.ProfileLabel, s.Profile.Name))
+		s.record(
+			Change{
+				Field: profiles.DefaultProfileAnnotation,
+				What:  "label " + profiles.ProfileLabel,
+				Value: s.Profile.Name,
+			},
+			setKey(labelsPointer, &s.pod.Labels, profiles.ProfileLabel, s.Profile.Name),
+		)
 	}
 	s.addAbsent("labels", "label ", labelsPointer, &s.pod.Labels, s.profile.Labels)
 	s.addAbsent("annotations", "annotation ", annotationsPointer, &s.pod.Annotations, s.profile.Annotations)
@@ -24,7 +30,10 @@ func (s *shaping) addAbsent(field, noun, pointer string, into *map[string]string
 			s.skip(keyed(field, key), "", "the pod has its own")
 			continue
 		}
-		s.record(Change{Field: keyed(field, key), What: noun + key, Value: wanted[key]}, setKey(pointer, into, key, wanted[key]))
+		s.record(
+			Change{Field: keyed(field, key), What: noun + key, Value: wanted[key]},
+			setKey(pointer, into, key, wanted[key]),
+		)
 	}
 }
 

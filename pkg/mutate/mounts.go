@@ -35,7 +35,12 @@ func (s *shaping) mounts() {
 
 func (s *shaping) mountInto(c runners.Container, field string, wanted profiles.Mount) {
 	volume, source := s.volumeFor(wanted)
-	mount := corev1.VolumeMount{Name: volume.Name, MountPath: path.Clean(wanted.Path), SubPath: wanted.SubPath, ReadOnly: wanted.ReadOnly}
+	mount := corev1.VolumeMount{
+		Name:      volume.Name,
+		MountPath: path.Clean(wanted.Path),
+		SubPath:   wanted.SubPath,
+		ReadOnly:  wanted.ReadOnly,
+	}
 	if _, taken := volumeAt(c, mount.MountPath); taken {
 		s.skip(field, c.Name, "the container has its own mount at "+mount.MountPath)
 		return
@@ -48,7 +53,10 @@ func (s *shaping) mountInto(c runners.Container, field string, wanted profiles.M
 		return
 	}
 	if s.volumeIndex(volume.Name) < 0 {
-		s.record(Change{Field: field, What: "volume " + volume.Name, Value: source}, push("/spec/volumes", &s.pod.Spec.Volumes, volume))
+		s.record(
+			Change{Field: field, What: "volume " + volume.Name, Value: source},
+			push("/spec/volumes", &s.pod.Spec.Volumes, volume),
+		)
 	}
 	s.mount(field, c, mount)
 }
@@ -68,7 +76,9 @@ func (s *shaping) volumeFor(wanted profiles.Mount) (volume corev1.Volume, source
 	switch {
 	case wanted.ConfigMap != "":
 		source = "ConfigMap " + wanted.ConfigMap
-		volume.ConfigMap = &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: wanted.ConfigMap}}
+		volume.ConfigMap = &corev1.ConfigMapVolumeSource{
+			LocalObjectReference: corev1.LocalObjectReference{Name: wanted.ConfigMap},
+		}
 	case wanted.Secret != "":
 		source = "Secret " + wanted.Secret
 		volume.Secret = &corev1.SecretVolumeSource{SecretName: wanted.Secret}
@@ -96,8 +106,10 @@ func (s *shaping) volumeFor(wanted profiles.Mount) (volume corev1.Volume, source
 }
 
 func (s *shaping) mount(field string, c runners.Container, mount corev1.VolumeMount) {
-	s.record(Change{Field: field, Container: c.Name, What: "mount at " + mount.MountPath, Value: "volume " + mount.Name},
-		push(c.Pointer+"/volumeMounts", &c.VolumeMounts, mount))
+	s.record(
+		Change{Field: field, Container: c.Name, What: "mount at " + mount.MountPath, Value: "volume " + mount.Name},
+		push(c.Pointer+"/volumeMounts", &c.VolumeMounts, mount),
+	)
 }
 
 // mountVolume mounts a whole volume, unless the container has something at that folder or could not start with it.
@@ -134,7 +146,8 @@ func (s *shaping) volumeIndex(name string) int {
 
 func (s *shaping) volumeOfClaim(claimName string) string {
 	for i := range s.pod.Spec.Volumes {
-		if volume := &s.pod.Spec.Volumes[i]; volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ClaimName == claimName {
+		if volume := &s.pod.Spec.Volumes[i]; volume.PersistentVolumeClaim != nil &&
+			volume.PersistentVolumeClaim.ClaimName == claimName {
 			return volume.Name
 		}
 	}

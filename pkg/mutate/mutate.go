@@ -117,7 +117,8 @@ func Apply(pod *corev1.Pod, input Input) (*Result, error) {
 	s.metadata()
 	s.dropPrivileged()
 	var err error
-	if s.Layout, err = runners.Detect(pod, s.Owners); err != nil {
+	s.Layout, err = runners.Detect(pod, s.Owners)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.checkLimits(); err != nil {
@@ -157,7 +158,10 @@ func (s *shaping) skip(field, container, why string) {
 }
 
 func (s *shaping) alreadySo(field, container string) {
-	s.Skipped = append(s.Skipped, Skip{Field: field, Container: container, Why: "the pod already has it", InEffect: true})
+	s.Skipped = append(
+		s.Skipped,
+		Skip{Field: field, Container: container, Why: "the pod already has it", InEffect: true},
+	)
 }
 
 func (s *shaping) warnf(format string, args ...any) {

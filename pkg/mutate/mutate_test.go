@@ -49,38 +49,70 @@ func TestStepsShareTheRequestBudget(t *testing.T) {
 	pod := testkit.Fixture(t, "tekton-steps")
 	pod.Spec.Containers[0].Resources = *testkit.Object[corev1.ResourceRequirements](t, "requests: {cpu: 2}")
 	shape(t, pod, "default_cpu_request: 1\ndefault_cpu_limit: 4\ndefault_mem_limit: 4Gi")
-	assert.Subset(t, testkit.AllSlots(pod), map[string]string{"step-clone": "2/4 1365Mi/4Gi", "step-test": "333m/4 1365Mi/4Gi", "prepare": "-/- -/-"})
+	assert.Subset(
+		t,
+		testkit.AllSlots(pod),
+		map[string]string{"step-clone": "2/4 1365Mi/4Gi", "step-test": "333m/4 1365Mi/4Gi", "prepare": "-/- -/-"},
+	)
 }
 
 func TestFilledRequestsFitThePodLevelRequest(t *testing.T) {
-	pod := podOf(t, `{resources: {requests: {cpu: 2}, limits: {cpu: 3}}, initContainers: [{name: first}, {name: native, restartPolicy: Always}],
-  containers: [{name: job}, {name: db, resources: {requests: {cpu: 500m}}}]}`)
-	shape(t, pod, "default_cpu_request: 2\nmax_cpu: 8\ncontainers: {service: {default_cpu_request: 100m}, init: {default_cpu_request: 1}}")
-	assert.Equal(t, map[string]string{"first": "1/3 -/-", "native": "100m/3 -/-", "job": "1400m/3 -/-", "db": "500m/3 -/-"}, testkit.AllSlots(pod))
+	pod := podOf(
+		t,
+		`{resources: {requests: {cpu: 2}, limits: {cpu: 3}}, initContainers: [{name: first}, {name: native, restartPolicy: Always}],
+  containers: [{name: job}, {name: db, resources: {requests: {cpu: 500m}}}]}`,
+	)
+	shape(
+		t,
+		pod,
+		"default_cpu_request: 2\nmax_cpu: 8\ncontainers: {service: {default_cpu_request: 100m}, init: {default_cpu_request: 1}}",
+	)
+	assert.Equal(
+		t,
+		map[string]string{"first": "1/3 -/-", "native": "100m/3 -/-", "job": "1400m/3 -/-", "db": "500m/3 -/-"},
+		testkit.AllSlots(pod),
+	)
 }
 
 func TestSelectorPrecedence(t *testing.T) {
 	input := mutate.Input{
-		Profile:  testkit.Profile(t, "node_selector: {pool: profile, b: profile}"),
-		Baseline: mutate.Baseline{NodeSelector: map[string]string{"pool": "fleet", "a": "fleet", "b": "fleet", "c": "fleet"}},
+		Profile: testkit.Profile(t, "node_selector: {pool: profile, b: profile}"),
+		Baseline: mutate.Baseline{
+			NodeSelector: map[string]string{"pool": "fleet", "a": "fleet", "b": "fleet", "c": "fleet"},
+		},
 	}
 	for fixture, pool := range map[string]string{"gocdnext-isolated": "profile", "gocdnext-service": "own"} {
 		pod := testkit.Fixture(t, fixture)
 		pod.Spec.NodeSelector = map[string]string{"pool": "own", "a": "own"}
 		_, err := mutate.Apply(pod, input)
 		require.NoError(t, err)
-		assert.Equal(t, map[string]string{"pool": pool, "a": "own", "b": "profile", "c": "fleet"}, pod.Spec.NodeSelector)
+		assert.Equal(
+			t,
+			map[string]string{"pool": pool, "a": "own", "b": "profile", "c": "fleet"},
+			pod.Spec.NodeSelector,
+		)
 	}
 }
 
 func TestTolerationsKeepTheirOrderWithoutDuplicates(t *testing.T) {
 	pod := podOf(t, "{containers: [{name: job}], tolerations: [{key: own, value: a}]}")
 	_, err := mutate.Apply(pod, mutate.Input{
-		Profile:  testkit.Profile(t, "tolerations: [{key: profile}, {key: own, operator: Equal, value: a}, {key: fleet}, {key: profile}]"),
+		Profile: testkit.Profile(
+			t,
+			"tolerations: [{key: profile}, {key: own, operator: Equal, value: a}, {key: fleet}, {key: profile}]",
+		),
 		Baseline: mutate.Baseline{Tolerations: []corev1.Toleration{{Key: "fleet"}}},
 	})
 	require.NoError(t, err)
-	assert.Equal(t, []corev1.Toleration{{Key: "own", Value: "a"}, {Key: "fleet", Operator: "Equal"}, {Key: "profile", Operator: "Equal"}}, pod.Spec.Tolerations)
+	assert.Equal(
+		t,
+		[]corev1.Toleration{
+			{Key: "own", Value: "a"},
+			{Key: "fleet", Operator: "Equal"},
+			{Key: "profile", Operator: "Equal"},
+		},
+		pod.Spec.Tolerations,
+	)
 }
 
 func TestOnlyAffinityToOneHostPins(t *testing.T) {
@@ -90,7 +122,10 @@ func TestOnlyAffinityToOneHostPins(t *testing.T) {
 		"[{matchExpressions: [{key: kubernetes.io/hostname, operator: In, values: [a, b]}]}]":                                              false,
 		"[{matchFields: [{key: metadata.name, operator: In, values: [a]}]}, {matchExpressions: [{key: zone, operator: In, values: [a]}]}]": false,
 	} {
-		pod := podOf(t, "{containers: [{name: job}], affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: "+terms+"}}}}")
+		pod := podOf(
+			t,
+			"{containers: [{name: job}], affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: "+terms+"}}}}",
+		)
 		result := shape(t, pod, "node_selector: {a: b}\nworkspace_size: 1Gi")
 		assert.Equal(t, pinned, len(pod.Spec.NodeSelector)+len(pod.Spec.Volumes) == 0, terms)
 		assert.Equal(t, pinned, len(result.Warnings) == 2, terms)
@@ -101,8 +136,16 @@ func TestEnv(t *testing.T) {
 	pod := podOf(t, "{containers: [{name: job, env: [{name: OWN, value: $(A)}, {name: B, value: own}]}, {name: db}]}")
 	shape(t, pod, "env: {B: b, A: '$(X) $$ a$b $$(Y) $', C: top}\ncontainers: {service: {env: {C: role}}}")
 	escaped := corev1.EnvVar{Name: "A", Value: "$$(X) $$$$ a$b $$$$(Y) $"}
-	assert.Equal(t, []corev1.EnvVar{escaped, {Name: "C", Value: "top"}, {Name: "OWN", Value: "$(A)"}, {Name: "B", Value: "own"}}, pod.Spec.Containers[0].Env)
-	assert.Equal(t, []corev1.EnvVar{escaped, {Name: "B", Value: "b"}, {Name: "C", Value: "role"}}, pod.Spec.Containers[1].Env)
+	assert.Equal(
+		t,
+		[]corev1.EnvVar{escaped, {Name: "C", Value: "top"}, {Name: "OWN", Value: "$(A)"}, {Name: "B", Value: "own"}},
+		pod.Spec.Containers[0].Env,
+	)
+	assert.Equal(
+		t,
+		[]corev1.EnvVar{escaped, {Name: "B", Value: "b"}, {Name: "C", Value: "role"}},
+		pod.Spec.Containers[1].Env,
+	)
 }
 
 func TestStorage(t *testing.T) {
@@ -145,7 +188,9 @@ func TestNoSettingIsSilentlyInert(t *testing.T) {
 
 func accountsForEveryField(t *testing.T, profile *profiles.Profile) {
 	// These are checks or words, not changes; explain reports them apart.
-	notChanges := regexp.MustCompile(`^(name|description|engine|allowed_.*|tags|enforcement|pod_security|(allow|trial)\..*|max_(cpu|mem|ephemeral|pod_.*|volume_size))$`)
+	notChanges := regexp.MustCompile(
+		`^(name|description|engine|allowed_.*|tags|enforcement|pod_security|(allow|trial)\..*|max_(cpu|mem|ephemeral|pod_.*|volume_size))$`,
+	)
 	for _, name := range testkit.Fixtures(t) {
 		result, err := mutate.Apply(testkit.Fixture(t, name), mutate.Input{Profile: profile})
 		require.NoError(t, err)
@@ -158,7 +203,13 @@ func accountsForEveryField(t *testing.T, profile *profiles.Profile) {
 		}
 		for field := range profile.Values() {
 			mentions := func(said string) bool { return strings.HasPrefix(said, field) || strings.HasPrefix(field, said+"[") }
-			assert.True(t, notChanges.MatchString(field) || slices.ContainsFunc(accounted, mentions), "%s: %s", name, field)
+			assert.True(
+				t,
+				notChanges.MatchString(field) || slices.ContainsFunc(accounted, mentions),
+				"%s: %s",
+				name,
+				field,
+			)
 		}
 	}
 }
@@ -177,16 +228,24 @@ func TestADefaultImageDoesNotChangeWhichContainerIsTheJob(t *testing.T) {
 }
 
 func TestAClaimInUseAsADeviceIsNotAlsoMounted(t *testing.T) {
-	pod := podOf(t, "{containers: [{name: a, volumeDevices: [{name: v, devicePath: /dev/v}]}], volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]}")
+	pod := podOf(
+		t,
+		"{containers: [{name: a, volumeDevices: [{name: v, devicePath: /dev/v}]}], volumes: [{name: v, persistentVolumeClaim: {claimName: c}}]}",
+	)
 	shape(t, pod, "mounts: [{path: /cache, claim: c}]")
 	assert.Empty(t, pod.Spec.Containers[0].VolumeMounts)
 }
 
 func TestAFullPodLevelRequestIsNotPassedToMeetAPodRatio(t *testing.T) {
-	pod := podOf(t, "{resources: {requests: {cpu: 1}}, containers: [{name: job}, {name: db, resources: {requests: {cpu: 1}, limits: {cpu: 1}}}]}")
+	pod := podOf(
+		t,
+		"{resources: {requests: {cpu: 1}}, containers: [{name: job}, {name: db, resources: {requests: {cpu: 1}, limits: {cpu: 1}}}]}",
+	)
 	_, err := mutate.Apply(pod, mutate.Input{
-		Profile:     testkit.Profile(t, "default_cpu_limit: 1"),
-		LimitRanges: []*corev1.LimitRange{testkit.Object[corev1.LimitRange](t, "spec: {limits: [{type: Pod, maxLimitRequestRatio: {cpu: 1500m}}]}")},
+		Profile: testkit.Profile(t, "default_cpu_limit: 1"),
+		LimitRanges: []*corev1.LimitRange{
+			testkit.Object[corev1.LimitRange](t, "spec: {limits: [{type: Pod, maxLimitRequestRatio: {cpu: 1500m}}]}"),
+		},
 	})
 	require.NoError(t, err)
 	assert.Equal(t, "0/500m -/-", testkit.AllSlots(pod)["job"])
@@ -209,12 +268,19 @@ func TestGitLabsHelperFollowsTheArchitecture(t *testing.T) {
 			pod.Spec.Containers[1].Image, pod.Spec.InitContainers[0].Image = c.image, c.image
 			assertWarning(t, shape(t, pod, "node_selector: {kubernetes.io/arch: "+c.arch+"}"), c.warning)
 			want := cmp.Or(c.want, c.image)
-			assert.Equal(t, []string{"alpine:3.20", want, want}, []string{pod.Spec.Containers[0].Image, pod.Spec.Containers[1].Image, pod.Spec.InitContainers[0].Image})
+			assert.Equal(
+				t,
+				[]string{"alpine:3.20", want, want},
+				[]string{pod.Spec.Containers[0].Image, pod.Spec.Containers[1].Image, pod.Spec.InitContainers[0].Image},
+			)
 		})
 	}
 	t.Run("the fleet baseline's too", func(t *testing.T) {
 		pod := testkit.Fixture(t, "gitlab-plain")
-		_, err := mutate.Apply(pod, mutate.Input{Baseline: mutate.Baseline{NodeSelector: map[string]string{corev1.LabelArchStable: "arm64"}}})
+		_, err := mutate.Apply(
+			pod,
+			mutate.Input{Baseline: mutate.Baseline{NodeSelector: map[string]string{corev1.LabelArchStable: "arm64"}}},
+		)
 		require.NoError(t, err)
 		assert.Contains(t, pod.Spec.Containers[1].Image, ":arm64-v18.5.0")
 	})
@@ -230,8 +296,10 @@ func TestTektonsShareOfALimitRangeCountsAsEmpty(t *testing.T) {
 			pod := testkit.Fixture(t, "tekton-steps")
 			pod.Spec.Containers[0].Resources.Requests = *testkit.Object[corev1.ResourceList](t, c.requests)
 			_, err := mutate.Apply(pod, mutate.Input{
-				Profile:     testkit.Profile(t, "default_cpu_request: 3\ndefault_mem_request: 3Gi"),
-				LimitRanges: []*corev1.LimitRange{testkit.Object[corev1.LimitRange](t, "spec: {limits: [{type: Container, "+c.limits+"}]}")},
+				Profile: testkit.Profile(t, "default_cpu_request: 3\ndefault_mem_request: 3Gi"),
+				LimitRanges: []*corev1.LimitRange{
+					testkit.Object[corev1.LimitRange](t, "spec: {limits: [{type: Container, "+c.limits+"}]}"),
+				},
 			})
 			require.NoError(t, err)
 			assert.Equal(t, c.want, testkit.AllSlots(pod)["step-clone"])

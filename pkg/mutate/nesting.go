@@ -31,8 +31,11 @@ func spotAt(mount corev1.VolumeMount, volume *corev1.VolumeSource) spot {
 		path: path.Clean(mount.MountPath),
 		readOnly: mount.ReadOnly || isConfiguration || volume.Image != nil ||
 			volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ReadOnly ||
-			volume.NFS != nil && volume.NFS.ReadOnly || volume.CSI != nil && volume.CSI.ReadOnly != nil && *volume.CSI.ReadOnly,
-		mayBeFile:    isPart && (volume.PersistentVolumeClaim == nil || hasExtension) || volume.HostPath != nil && (volume.HostPath.Type == nil || !strings.HasPrefix(string(*volume.HostPath.Type), "Directory")),
+			volume.NFS != nil &&
+				volume.NFS.ReadOnly || volume.CSI != nil && volume.CSI.ReadOnly != nil && *volume.CSI.ReadOnly,
+		mayBeFile: isPart && (volume.PersistentVolumeClaim == nil || hasExtension) ||
+			volume.HostPath != nil &&
+				(volume.HostPath.Type == nil || !strings.HasPrefix(string(*volume.HostPath.Type), "Directory")),
 		takesFolders: isConfiguration && !isPart,
 	}
 }
@@ -61,8 +64,15 @@ func (p spot) canHold(inner spot) bool {
 
 // everyContainersSpots are mounted by the kubelet or the runtime, and are not in the pod.
 var everyContainersSpots = []spot{
-	{path: "/etc/hosts", mayBeFile: true}, {path: "/etc/hostname", mayBeFile: true}, {path: "/etc/resolv.conf", mayBeFile: true},
-	{path: "/dev/termination-log", mayBeFile: true}, {path: "/proc", readOnly: true}, {path: "/sys", readOnly: true},
+	{
+		path:      "/etc/hosts",
+		mayBeFile: true,
+	},
+	{path: "/etc/hostname", mayBeFile: true},
+	{path: "/etc/resolv.conf", mayBeFile: true},
+	{path: "/dev/termination-log", mayBeFile: true},
+	{path: "/proc", readOnly: true},
+	{path: "/sys", readOnly: true},
 }
 
 // whyNoMount says how a new mount would keep the container from starting, or returns "".
@@ -75,16 +85,30 @@ func (s *shaping) whyNoMount(c runners.Container, wanted spot) string {
 		spots = append(spots, spot{path: path.Clean(device.DevicePath), mayBeFile: true})
 	}
 	if outer := innermost(spots, wanted); outer != nil && !outer.canHold(wanted) {
-		return fmt.Sprintf("%s lies inside the read-only %s, where the container could not start with it", wanted.path, outer.path)
+		return fmt.Sprintf(
+			"%s lies inside the read-only %s, where the container could not start with it",
+			wanted.path,
+			outer.path,
+		)
 	}
 	for _, inner := range spots {
 		if isDirectlyIn(wanted, inner, spots) && !wanted.canHold(inner) {
-			return fmt.Sprintf("%s is read-only and would hold the container's %s, with which it could not start", wanted.path, inner.path)
+			return fmt.Sprintf(
+				"%s is read-only and would hold the container's %s, with which it could not start",
+				wanted.path,
+				inner.path,
+			)
 		}
 	}
 	// The runtime makes a working folder that is missing.
-	if dir := (spot{path: path.Clean(c.WorkingDir)}); wanted.readOnly && runners.MountHolding(c.Container, dir.path) == nil && wanted.holds(dir) && !dir.holds(wanted) {
-		return fmt.Sprintf("%s is read-only and would hold the container's workingDir, with which it could not start", wanted.path)
+	if dir := (spot{path: path.Clean(c.WorkingDir)}); wanted.readOnly &&
+		runners.MountHolding(c.Container, dir.path) == nil &&
+		wanted.holds(dir) &&
+		!dir.holds(wanted) {
+		return fmt.Sprintf(
+			"%s is read-only and would hold the container's workingDir, with which it could not start",
+			wanted.path,
+		)
 	}
 	return ""
 }

@@ -48,13 +48,19 @@ func setKey(pointer string, into *map[string]string, key, value string) jsonpatc
 	return keyAddition(pointer, put(into, key, value), key, value)
 }
 
-func setQuantity(pointer string, into *corev1.ResourceList, name corev1.ResourceName, value resource.Quantity) jsonpatch.Operation {
+func setQuantity(
+	pointer string,
+	into *corev1.ResourceList,
+	name corev1.ResourceName,
+	value resource.Quantity,
+) jsonpatch.Operation {
 	return keyAddition(pointer, put(into, name, value), string(name), value.String())
 }
 
 // put reports whether the map was empty, and so absent from the JSON.
 func put[M ~map[K]V, K comparable, V any](into *M, key K, value V) (wasEmpty bool) {
-	if wasEmpty = len(*into) == 0; wasEmpty {
+	wasEmpty = len(*into) == 0
+	if wasEmpty {
 		*into = M{}
 	}
 	(*into)[key] = value

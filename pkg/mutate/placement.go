@@ -43,7 +43,8 @@ func (s *shaping) isPinned() bool {
 	if spec.NodeName != "" {
 		return true
 	}
-	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil || spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
+	if spec.Affinity == nil || spec.Affinity.NodeAffinity == nil ||
+		spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution == nil {
 		return false
 	}
 	terms := spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
@@ -98,12 +99,23 @@ func (s *shaping) preferences() {
 		field, term := indexed("preferred_node_affinity", i), preferredTerm(wanted)
 		operations := s.ensureNodeAffinity()
 		terms := &spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
-		if slices.ContainsFunc(*terms, func(own corev1.PreferredSchedulingTerm) bool { return equality.Semantic.DeepEqual(own, term) }) {
+		if slices.ContainsFunc(
+			*terms,
+			func(own corev1.PreferredSchedulingTerm) bool { return equality.Semantic.DeepEqual(own, term) },
+		) {
 			s.alreadySo(field, "")
 			continue
 		}
-		s.record(Change{Field: field, What: "preferred nodes, weight " + strconv.Itoa(int(term.Weight)), Value: describeTerm(wanted)},
-			append(operations, push("/spec/affinity/nodeAffinity/preferredDuringSchedulingIgnoredDuringExecution", terms, term))...)
+		s.record(
+			Change{
+				Field: field,
+				What:  "preferred nodes, weight " + strconv.Itoa(int(term.Weight)),
+				Value: describeTerm(wanted),
+			},
+			append(
+				operations,
+				push("/spec/affinity/nodeAffinity/preferredDuringSchedulingIgnoredDuringExecution", terms, term),
+			)...)
 	}
 }
 

@@ -40,7 +40,12 @@ func (s *shaping) classes() {
 	case ptr.Deref(spec.RuntimeClassName, ""):
 		s.alreadySo("runtime_class", "")
 	default:
-		change := Change{Field: "runtime_class", What: "runtime class", Was: ptr.Deref(spec.RuntimeClassName, ""), Value: class}
+		change := Change{
+			Field: "runtime_class",
+			What:  "runtime class",
+			Was:   ptr.Deref(spec.RuntimeClassName, ""),
+			Value: class,
+		}
 		operations := []jsonpatch.Operation{setOptional("/spec/runtimeClassName", &spec.RuntimeClassName, class)}
 		if len(spec.Overhead) > 0 {
 			operations = append(operations, remove("/spec/overhead"))
@@ -64,7 +69,15 @@ func (s *shaping) serviceAccount() {
 		}
 		s.record(Change{Field: "service_account", What: "service account", Was: own, Value: account}, operations...)
 		if own != profiles.DefaultAccount {
-			s.Warnings = append(s.Warnings, fmt.Sprintf("service_account %q of profile %q replaces the pod's own, %.253q", account, s.profile.Name, own))
+			s.Warnings = append(
+				s.Warnings,
+				fmt.Sprintf(
+					"service_account %q of profile %q replaces the pod's own, %.253q",
+					account,
+					s.profile.Name,
+					own,
+				),
+			)
 		}
 	}
 }
@@ -78,7 +91,10 @@ func (s *shaping) pullSecrets() {
 			s.alreadySo(field, "")
 			continue
 		}
-		s.record(Change{Field: field, What: "image pull secret", Value: name}, push("/spec/imagePullSecrets", list, reference))
+		s.record(
+			Change{Field: field, What: "image pull secret", Value: name},
+			push("/spec/imagePullSecrets", list, reference),
+		)
 	}
 }
 
@@ -92,7 +108,12 @@ func (s *shaping) deadlines() {
 	case spec.ActiveDeadlineSeconds != nil && *spec.ActiveDeadlineSeconds < most:
 		s.skip("max_duration", "", "the pod's own deadline is earlier")
 	default:
-		change := Change{Field: "max_duration", What: "activeDeadlineSeconds", Was: seconds(spec.ActiveDeadlineSeconds), Value: seconds(&most)}
+		change := Change{
+			Field: "max_duration",
+			What:  "activeDeadlineSeconds",
+			Was:   seconds(spec.ActiveDeadlineSeconds),
+			Value: seconds(&most),
+		}
 		s.record(change, setOptional("/spec/activeDeadlineSeconds", &spec.ActiveDeadlineSeconds, most))
 	}
 
@@ -105,9 +126,15 @@ func (s *shaping) deadlines() {
 		s.skip("termination_grace_seconds", "", "the pod's own grace period is longer")
 	default:
 		change := Change{
-			Field: "termination_grace_seconds", What: "terminationGracePeriodSeconds", Was: seconds(&grace), Value: seconds(least),
+			Field: "termination_grace_seconds",
+			What:  "terminationGracePeriodSeconds",
+			Was:   seconds(&grace),
+			Value: seconds(least),
 		}
-		s.record(change, setOptional("/spec/terminationGracePeriodSeconds", &spec.TerminationGracePeriodSeconds, *least))
+		s.record(
+			change,
+			setOptional("/spec/terminationGracePeriodSeconds", &spec.TerminationGracePeriodSeconds, *least),
+		)
 	}
 }
 

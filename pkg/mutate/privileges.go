@@ -22,8 +22,10 @@ func (s *shaping) dropPrivileged() {
 	for _, c := range runners.Containers(s.pod) {
 		if context := c.SecurityContext; context != nil && ptr.Deref(context.Privileged, false) {
 			dropped = true
-			s.record(Change{Field: "drop_privileged", Container: c.Name, What: "privileged", Was: "true", Value: "false"},
-				setOptional(c.Pointer+"/securityContext/privileged", &context.Privileged, false))
+			s.record(
+				Change{Field: "drop_privileged", Container: c.Name, What: "privileged", Was: "true", Value: "false"},
+				setOptional(c.Pointer+"/securityContext/privileged", &context.Privileged, false),
+			)
 		}
 	}
 	if !dropped {

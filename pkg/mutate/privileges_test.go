@@ -23,8 +23,11 @@ func TestWhoIsWarnedOfDroppedPrivileges(t *testing.T) {
 		"another class may do the same": {gitlab, "docker:dind", "runtime_class: nested", `unless runtime class "nested"`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			pod := labelledPod(t, c.runner,
-				"{containers: [{name: build, image: '"+c.image+"', command: [sh], securityContext: {privileged: true}}]}")
+			pod := labelledPod(
+				t,
+				c.runner,
+				"{containers: [{name: build, image: '"+c.image+"', command: [sh], securityContext: {privileged: true}}]}",
+			)
 			assertWarning(t, shape(t, pod, "drop_privileged: true\n"+c.profile), c.warning)
 			assert.False(t, testkit.IsPrivileged(pod))
 		})

@@ -172,8 +172,11 @@ func (s *shaping) fill(p *plan, sl *slot) {
 		s.skip(sl.from.Field, p.Name, "the namespace's LimitRange has already given it "+text)
 	}
 	if sl.isDefault && !sl.isLearnt && sl.why == byLimitRange {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("container %q: %s is %s, not %s %s, to fit the namespace's LimitRange",
-			p.Name, sl.Slot, text, sl.from.Field, sl.from.Quantity))
+		s.Warnings = append(
+			s.Warnings,
+			fmt.Sprintf("container %q: %s is %s, not %s %s, to fit the namespace's LimitRange",
+				p.Name, sl.Slot, text, sl.from.Field, sl.from.Quantity),
+		)
 	}
 }
 

@@ -15,7 +15,13 @@ import (
 // already appended its 300-second ones. If any of ours covers the same taint,
 // ours all go ahead of those, which keeps our own order.
 func (s *shaping) tolerations() {
-	wanted, fields := slices.Clone(s.Baseline.Tolerations), make([]string, 0, len(s.Baseline.Tolerations)+len(s.profile.Tolerations))
+	wanted, fields := slices.Clone(
+		s.Baseline.Tolerations,
+	), make(
+		[]string,
+		0,
+		len(s.Baseline.Tolerations)+len(s.profile.Tolerations),
+	)
 	for i := range wanted {
 		fields = append(fields, indexed("--job-tolerations", i))
 	}
@@ -35,7 +41,10 @@ func (s *shaping) tolerations() {
 			s.alreadySo(fields[i], "")
 			continue
 		}
-		s.record(Change{Field: fields[i], What: "toleration", Value: describeToleration(toleration)}, insert("/spec/tolerations", list, at, toleration))
+		s.record(
+			Change{Field: fields[i], What: "toleration", Value: describeToleration(toleration)},
+			insert("/spec/tolerations", list, at, toleration),
+		)
 		at++
 	}
 }
@@ -46,7 +55,8 @@ func isNodeTrouble(key string) bool {
 
 // isServerDefault goes by shape, since the number of seconds is the API server's flag.
 func isServerDefault(t corev1.Toleration) bool {
-	return isNodeTrouble(t.Key) && t.Operator == corev1.TolerationOpExists && t.Effect == corev1.TaintEffectNoExecute && t.TolerationSeconds != nil
+	return isNodeTrouble(t.Key) && t.Operator == corev1.TolerationOpExists && t.Effect == corev1.TaintEffectNoExecute &&
+		t.TolerationSeconds != nil
 }
 
 func coversNodeTrouble(t corev1.Toleration) bool {

@@ -14,7 +14,11 @@ import (
 // its name, from which ARC computes the claim's. An existing claim stays, since
 // it carries data between pods.
 func (s *shaping) workspace() {
-	wanted := claim{profiles.Setting{Field: "workspace_size", Quantity: s.profile.WorkspaceSize}, "workspace_storage_class", s.profile.WorkspaceStorageClass}
+	wanted := claim{
+		profiles.Setting{Field: "workspace_size", Quantity: s.profile.WorkspaceSize},
+		"workspace_storage_class",
+		s.profile.WorkspaceStorageClass,
+	}
 	if !wanted.size.IsSet() && wanted.class == "" {
 		return
 	}
@@ -27,9 +31,18 @@ func (s *shaping) workspace() {
 		s.resize(index, wanted)
 		s.keepMountedByFolder(wanted.size.Field, workspace.Volume)
 	case !wanted.size.IsSet():
-		s.skipClaim(wanted, "a class without workspace_size changes only a workspace that is already an ephemeral claim")
+		s.skipClaim(
+			wanted,
+			"a class without workspace_size changes only a workspace that is already an ephemeral claim",
+		)
 	case index >= 0 && s.pod.Spec.Volumes[index].EmptyDir == nil:
-		s.skipClaim(wanted, fmt.Sprintf("the workspace, volume %q, is not an emptyDir and may carry data between pods", workspace.Volume))
+		s.skipClaim(
+			wanted,
+			fmt.Sprintf(
+				"the workspace, volume %q, is not an emptyDir and may carry data between pods",
+				workspace.Volume,
+			),
+		)
 	default:
 		s.newWorkspace(wanted, workspace)
 	}
@@ -55,7 +68,11 @@ func (s *shaping) newWorkspace(wanted claim, workspace runners.Workspace) {
 	// Tekton's declared workspaces are volumes of their own under /workspace.
 	for _, mount := range jobs[0].VolumeMounts {
 		if mount.Name != name && strings.HasPrefix(mount.MountPath, workspace.Dir+"/") {
-			s.skip(wanted.size.Field, "", fmt.Sprintf("%s is volume %q, and is not on the workspace's claim", mount.MountPath, mount.Name))
+			s.skip(
+				wanted.size.Field,
+				"",
+				fmt.Sprintf("%s is volume %q, and is not on the workspace's claim", mount.MountPath, mount.Name),
+			)
 		}
 	}
 	s.noteWorkElsewhere(wanted, name, workspace.Dir)
@@ -73,7 +90,14 @@ func (s *shaping) noteWorkElsewhere(wanted claim, volume, claimDir string) {
 		}
 	}
 	if elsewhere == len(jobs) {
-		s.Warnings = append(s.Warnings, fmt.Sprintf("the claim of %s is at %s, but the job works in %s; work under %[2]s, or mount an emptyDir at the job's own folder, and that becomes the claim",
-			wanted.size.Field, claimDir, s.Layout.WorkingDir(jobs[0])))
+		s.Warnings = append(
+			s.Warnings,
+			fmt.Sprintf(
+				"the claim of %s is at %s, but the job works in %s; work under %[2]s, or mount an emptyDir at the job's own folder, and that becomes the claim",
+				wanted.size.Field,
+				claimDir,
+				s.Layout.WorkingDir(jobs[0]),
+			),
+		)
 	}
 }

@@ -56,12 +56,17 @@ func (p *Profile) Admits(job Job) bool {
 	bars := func(a Access) bool {
 		return a.AllowedJobs != nil && job.Pod != nil && !slices.ContainsFunc(a.AllowedJobs, job.matches)
 	}
-	return !p.Abstract && p.Allows(job.Namespace) && !bars(Access{AllowedJobs: p.AllowedJobs}) && !slices.ContainsFunc(p.InheritedAccess, bars)
+	return !p.Abstract && p.Allows(job.Namespace) && !bars(Access{AllowedJobs: p.AllowedJobs}) &&
+		!slices.ContainsFunc(p.InheritedAccess, bars)
 }
 
 // Allows reports whether pods of the namespace may use the profile.
 func (p *Profile) Allows(namespace string) bool {
-	return isListed(p.AllowedNamespaces, namespace) && !slices.ContainsFunc(p.InheritedAccess, func(a Access) bool { return !isListed(a.AllowedNamespaces, namespace) })
+	return isListed(p.AllowedNamespaces, namespace) &&
+		!slices.ContainsFunc(
+			p.InheritedAccess,
+			func(a Access) bool { return !isListed(a.AllowedNamespaces, namespace) },
+		)
 }
 
 func isListed(globs []string, namespace string) bool {
@@ -83,9 +88,14 @@ func (p *Profile) JobRules() []JobRule {
 func (j Job) matches(rule JobRule) bool {
 	fails := func(c condition) bool {
 		value := runners.Trusted(rule.Runner, c.fact, j.Pod)
-		return value == "" || !slices.ContainsFunc(c.globs, func(glob string) bool { return matchGlob(runners.Spell(rule.Runner, glob), value) })
+		return value == "" ||
+			!slices.ContainsFunc(
+				c.globs,
+				func(glob string) bool { return matchGlob(runners.Spell(rule.Runner, glob), value) },
+			)
 	}
-	return (j.AnyRequester || j.Requester != "" && rule.Requesters.Match(j.Requester)) && !slices.ContainsFunc(rule.conditions(), fails)
+	return (j.AnyRequester || j.Requester != "" && rule.Requesters.Match(j.Requester)) &&
+		!slices.ContainsFunc(rule.conditions(), fails)
 }
 
 // Globs is a list of patterns, in which * stops at a slash and ** does not. An empty list differs from nil, which is a list left out.

@@ -46,7 +46,11 @@ func TestWhichJobsAProfileAdmits(t *testing.T) {
 		"{requesters: ['system:**'], runner: drone, projects: ['**']}":        false,
 	} {
 		t.Run(rules, func(t *testing.T) {
-			job := profiles.Job{Namespace: "ci", Pod: testkit.Fixture(t, "gitlab-plain"), Requester: "system:serviceaccount:ci:runner"}
+			job := profiles.Job{
+				Namespace: "ci",
+				Pod:       testkit.Fixture(t, "gitlab-plain"),
+				Requester: "system:serviceaccount:ci:runner",
+			}
 			assert.Equal(t, want, testkit.Profile(t, "allowed_jobs: ["+rules+"]").Admits(job))
 			assert.False(t, testkit.Profile(t, "allowed_namespaces: [other]\nallowed_jobs: ["+rules+"]").Admits(job))
 		})
@@ -145,7 +149,10 @@ func TestWhatIsReserved(t *testing.T) {
 		}
 	})
 	t.Run("a copy that another profile names", func(t *testing.T) {
-		catalogue := testkit.Catalogue(t, "["+release+"}, {name: open, mounts: [{path: /a, secret: "+given[1].Name+"}]}]")
+		catalogue := testkit.Catalogue(
+			t,
+			"["+release+"}, {name: open, mounts: [{path: /a, secret: "+given[1].Name+"}]}]",
+		)
 		assert.True(t, catalogue.IsReserved(given[1], "ci"))
 		assert.Empty(t, catalogue.Given(catalogue.Lookup("open").Profile))
 		assert.Equal(t, given, catalogue.Given(catalogue.Lookup("release").Profile))
@@ -187,7 +194,10 @@ func TestNamesMatchAsTheirRunnerShortensThem(t *testing.T) {
 		if c.runner == "arc" {
 			key, labels = "projects", "actions-ephemeral-runner: x, actions.github.com/organization: acme, actions.github.com/repository"
 		}
-		profile := testkit.Profile(t, "allowed_jobs: [{requesters: [a], runner: "+c.runner+", "+key+": ['"+c.written+"']}]")
+		profile := testkit.Profile(
+			t,
+			"allowed_jobs: [{requesters: [a], runner: "+c.runner+", "+key+": ['"+c.written+"']}]",
+		)
 		pod := testkit.Pod(t, "{labels: {"+labels+": '"+c.label+"'}}", "{}")
 		assert.Equal(t, c.want, profile.Admits(profiles.Job{Pod: pod, Requester: "a"}), "%+v", c)
 	}

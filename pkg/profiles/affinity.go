@@ -10,7 +10,11 @@ import (
 
 // Kubernetes returns the expression as a pod holds it.
 func (e Expression) Kubernetes() corev1.NodeSelectorRequirement {
-	return corev1.NodeSelectorRequirement{Key: e.Key, Operator: corev1.NodeSelectorOperator(e.Operator), Values: slices.Clone(e.Values)}
+	return corev1.NodeSelectorRequirement{
+		Key:      e.Key,
+		Operator: corev1.NodeSelectorOperator(e.Operator),
+		Values:   slices.Clone(e.Values),
+	}
 }
 
 // Is reports whether a pod's requirement is this very expression.
@@ -24,12 +28,24 @@ func (p *Profile) Contradiction(selector map[string]string, others []corev1.Node
 	for _, required := range p.RequiredNodeAffinity {
 		var all []corev1.NodeSelectorRequirement
 		if value, fixed := selector[required.Key]; fixed {
-			all = append(all, corev1.NodeSelectorRequirement{Key: required.Key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
+			all = append(
+				all,
+				corev1.NodeSelectorRequirement{
+					Key:      required.Key,
+					Operator: corev1.NodeSelectorOpIn,
+					Values:   []string{value},
+				},
+			)
 		}
 		for _, e := range p.RequiredNodeAffinity {
 			all = append(all, e.Kubernetes())
 		}
-		if !canHold(slices.DeleteFunc(append(all, others...), func(r corev1.NodeSelectorRequirement) bool { return r.Key != required.Key })) {
+		if !canHold(
+			slices.DeleteFunc(
+				append(all, others...),
+				func(r corev1.NodeSelectorRequirement) bool { return r.Key != required.Key },
+			),
+		) {
 			return required.Key
 		}
 	}
@@ -37,8 +53,12 @@ func (p *Profile) Contradiction(selector map[string]string, others []corev1.Node
 }
 
 var operators = map[corev1.NodeSelectorOperator]selection.Operator{
-	corev1.NodeSelectorOpIn: selection.In, corev1.NodeSelectorOpNotIn: selection.NotIn, corev1.NodeSelectorOpExists: selection.Exists,
-	corev1.NodeSelectorOpDoesNotExist: selection.DoesNotExist, corev1.NodeSelectorOpGt: selection.GreaterThan, corev1.NodeSelectorOpLt: selection.LessThan,
+	corev1.NodeSelectorOpIn:           selection.In,
+	corev1.NodeSelectorOpNotIn:        selection.NotIn,
+	corev1.NodeSelectorOpExists:       selection.Exists,
+	corev1.NodeSelectorOpDoesNotExist: selection.DoesNotExist,
+	corev1.NodeSelectorOpGt:           selection.GreaterThan,
+	corev1.NodeSelectorOpLt:           selection.LessThan,
 }
 
 // canHold takes requirements on one label. Where one of them settles the candidates, it tries each.
@@ -59,5 +79,6 @@ func canHold(requirements []corev1.NodeSelectorRequirement) bool {
 			}
 		}
 	}
-	return candidates == nil || slices.ContainsFunc(candidates, func(node labels.Set) bool { return selector.Matches(node) })
+	return candidates == nil ||
+		slices.ContainsFunc(candidates, func(node labels.Set) bool { return selector.Matches(node) })
 }

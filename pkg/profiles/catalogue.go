@@ -101,7 +101,10 @@ func (c *Catalogue) allResolved(entries []*Entry) []*Entry {
 
 // Definitions returns every entry of the name, winner first. A guessed entry is listed only if it wins.
 func (c *Catalogue) Definitions(name string) []*Entry {
-	return slices.DeleteFunc(c.allResolved(c.byName[name]), func(e *Entry) bool { return e.Guessed && e != c.Lookup(name) })
+	return slices.DeleteFunc(
+		c.allResolved(c.byName[name]),
+		func(e *Entry) bool { return e.Guessed && e != c.Lookup(name) },
+	)
 }
 
 // Entries returns the winning entries, by name.

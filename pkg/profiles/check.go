@@ -62,7 +62,11 @@ func CheckName(name string) error {
 // CheckTag says why the text cannot be a tag, or returns nil.
 func CheckTag(tag string) error {
 	if CheckName(tag) != nil || len(validation.IsQualifiedName(TagLabelPrefix+tag)) > 0 {
-		return fmt.Errorf("is not a tag: it must fit the label %s<tag>, so %s", TagLabelPrefix, strings.Replace(labelValueRule, "63", "59", 1))
+		return fmt.Errorf(
+			"is not a tag: it must fit the label %s<tag>, so %s",
+			TagLabelPrefix,
+			strings.Replace(labelValueRule, "63", "59", 1),
+		)
 	}
 	return nil
 }
@@ -87,7 +91,10 @@ func (c *checker) checkIdentity(p *Profile) {
 		}
 	}
 	if p.AllowedNamespaces != nil && len(p.AllowedNamespaces) == 0 {
-		c.fail("allowed_namespaces", "is empty, which could mean all or none; name a namespace, or leave the field out to allow all")
+		c.fail(
+			"allowed_namespaces",
+			"is empty, which could mean all or none; name a namespace, or leave the field out to allow all",
+		)
 	}
 	for i, glob := range p.AllowedNamespaces {
 		if _, err := path.Match(glob, ""); err != nil || !namespaceGlob.MatchString(glob) {
@@ -114,7 +121,10 @@ func oneOf(words []string) string {
 
 func (c *checker) checkObjectName(path, name string) {
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
-		c.failValue(path, "is not a Kubernetes name: lower-case letters, digits, '-' and '.', starting and ending with a letter or digit")
+		c.failValue(
+			path,
+			"is not a Kubernetes name: lower-case letters, digits, '-' and '.', starting and ending with a letter or digit",
+		)
 	}
 }
 

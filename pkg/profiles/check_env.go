@@ -51,6 +51,9 @@ func (c *checker) checkSecret(name string, p *Profile) {
 	case len(validation.IsConfigMapKey(name)) > 0:
 		c.failKey(at, "is too long to be a key of a Secret")
 	case len(secret.Globals()) == 0 && !c.InSecret:
-		c.fail(at, `is a literal, which only a profile stored in a Secret may hold; move the profile into a Secret, or write "{{secret:NAME}}" or {secret: NAME, key: KEY}`)
+		c.fail(
+			at,
+			`is a literal, which only a profile stored in a Secret may hold; move the profile into a Secret, or write "{{secret:NAME}}" or {secret: NAME, key: KEY}`,
+		)
 	}
 }

@@ -32,12 +32,18 @@ func (c *checker) checkJobRule(at string, rule JobRule) {
 		return
 	}
 	if len(rule.Requesters) == 0 {
-		c.fail(at+".requesters", "is required, since whoever creates a pod can write any runner's marks on it; name the runner's user, such as system:serviceaccount:ci:gitlab-runner")
+		c.fail(
+			at+".requesters",
+			"is required, since whoever creates a pod can write any runner's marks on it; name the runner's user, such as system:serviceaccount:ci:gitlab-runner",
+		)
 	}
 	c.checkGlobs(at+".requesters", rule.Requesters)
 	for i, requester := range rule.Requesters {
 		if strings.Trim(requester, "*") == "" {
-			c.warn(indexed(at+".requesters", i), "matches any user, and whoever creates a pod can write any runner's marks on it")
+			c.warn(
+				indexed(at+".requesters", i),
+				"matches any user, and whoever creates a pod can write any runner's marks on it",
+			)
 		}
 	}
 	conditions := rule.conditions()
@@ -56,7 +62,10 @@ func (c *checker) checkJobRule(at string, rule JobRule) {
 func (c *checker) checkCondition(rule, runner string, condition condition) {
 	at := dotted(rule, string(condition.fact))
 	if !c.failed[rule+".runner"] && !runners.Vouches(runner, condition.fact) {
-		c.fail(at, "is nothing that the runner "+runner+" can vouch for; send these jobs to a separate runner or namespace, and name that in requesters or allowed_namespaces")
+		c.fail(
+			at,
+			"is nothing that the runner "+runner+" can vouch for; send these jobs to a separate runner or namespace, and name that in requesters or allowed_namespaces",
+		)
 		return
 	}
 	if len(condition.globs) == 0 {
@@ -74,7 +83,8 @@ func (c *checker) checkCondition(rule, runner string, condition condition) {
 		if condition.fact == runners.ProjectID && strings.Contains(glob, "/") {
 			c.warn(indexed(at, i), "matches no id; a project's path goes under projects")
 		}
-		if condition.fact == runners.Ref && (strings.HasPrefix(glob, "refs/heads/") || strings.HasPrefix(glob, "refs/tags/")) {
+		if condition.fact == runners.Ref &&
+			(strings.HasPrefix(glob, "refs/heads/") || strings.HasPrefix(glob, "refs/tags/")) {
 			c.warn(indexed(at, i), "matches no usual branch or tag, since runners write only its name, such as main")
 		}
 	}
@@ -88,7 +98,10 @@ func (c *checker) checkGlobs(path string, globs Globs) {
 		case strings.ContainsAny(glob, `?[]{}\^$|`):
 			c.failValue(at, "is not a name or a glob: only * and ** are special, so list the alternatives one by one")
 		case strings.ContainsFunc(glob, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) }):
-			c.failValue(at, "holds white space; give each value as an item of its own, and write * for a space in a name")
+			c.failValue(
+				at,
+				"holds white space; give each value as an item of its own, and write * for a space in a name",
+			)
 		}
 	}
 }
@@ -142,7 +155,8 @@ func trialCaps(p *Profile) (caps []trialCap) {
 		return nil
 	}
 	add := func(most, own Setting, isCPU bool, filled ...Setting) {
-		if most.Field = "trial." + most.Field; most.IsSet() {
+		most.Field = "trial." + most.Field
+		if most.IsSet() {
 			caps = append(caps, trialCap{most, own, filled, isCPU})
 		}
 	}
@@ -152,6 +166,10 @@ func trialCaps(p *Profile) (caps []trialCap) {
 		add(most, own, res.Name == corev1.ResourceCPU, filledBy(res, p)...)
 		add(podMost, podOwn, res.Name == corev1.ResourceCPU)
 	}
-	add(Setting{"max_volume_size", trial.MaxVolumeSize}, Setting{"max_volume_size", p.MaxVolumeSize}, false, claimSizes(p)...)
+	add(
+		Setting{"max_volume_size", trial.MaxVolumeSize},
+		Setting{"max_volume_size", p.MaxVolumeSize},
+		false,
+		claimSizes(p)...)
 	return caps
 }

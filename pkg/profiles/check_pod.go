@@ -63,6 +63,8 @@ func (c *checker) checkAnnotations(annotations map[string]string) {
 
 // isInterpreted lists the annotations whose validity depends on the rest of the pod.
 func isInterpreted(key string) bool {
-	return key == corev1.MirrorPodAnnotationKey || key == corev1.TolerationsAnnotationKey || key == "kubernetes.io/limit-ranger" ||
-		strings.Contains(key, "seccomp.security.alpha.kubernetes.io/") || strings.Contains(key, "apparmor.security.beta.kubernetes.io/")
+	return key == corev1.MirrorPodAnnotationKey || key == corev1.TolerationsAnnotationKey ||
+		key == "kubernetes.io/limit-ranger" ||
+		strings.Contains(key, "seccomp.security.alpha.kubernetes.io/") ||
+		strings.Contains(key, "apparmor.security.beta.kubernetes.io/")
 }

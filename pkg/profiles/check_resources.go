@@ -13,7 +13,10 @@ func (c *checker) checkResources(p *Profile) {
 	for _, res := range resources {
 		most, podMost := res.Caps(p)
 		request, limit := res.defaults(&p.Defaults)
-		ofRoles := slices.DeleteFunc(filledBy(res, p), func(s Setting) bool { return s.Field == res.requestField || s.Field == res.limitField })
+		ofRoles := slices.DeleteFunc(
+			filledBy(res, p),
+			func(s Setting) bool { return s.Field == res.requestField || s.Field == res.limitField },
+		)
 		for _, setting := range append(ofRoles, most, podMost, Setting{res.requestField, request}, Setting{res.limitField, limit}) {
 			c.unitCheck(res)(setting)
 		}
@@ -83,6 +86,8 @@ func (c *checker) checkExtended(p *Profile) {
 
 func isExtendedResource(name string) bool {
 	// Each DeviceClass has a resource of this form, the only kind under kubernetes.io.
-	isVendors := !strings.Contains(name, corev1.ResourceDefaultNamespacePrefix) || strings.HasPrefix(name, "deviceclass.resource.kubernetes.io/")
-	return isVendors && strings.Contains(name, "/") && !strings.HasPrefix(name, corev1.DefaultResourceRequestsPrefix) && isLabelKey(corev1.DefaultResourceRequestsPrefix+name)
+	isVendors := !strings.Contains(name, corev1.ResourceDefaultNamespacePrefix) ||
+		strings.HasPrefix(name, "deviceclass.resource.kubernetes.io/")
+	return isVendors && strings.Contains(name, "/") && !strings.HasPrefix(name, corev1.DefaultResourceRequestsPrefix) &&
+		isLabelKey(corev1.DefaultResourceRequestsPrefix+name)
 }

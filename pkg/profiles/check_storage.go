@@ -66,6 +66,9 @@ func (c *checker) checkMount(at string, m Mount) {
 		c.checkBytes(Setting{at + ".empty_dir.size", m.EmptyDir.Size})
 	}
 	if sources != 1 {
-		c.fail(at, "needs exactly one of config_map, secret, claim and empty_dir, which with no settings is written empty_dir: {}")
+		c.fail(
+			at,
+			"needs exactly one of config_map, secret, claim and empty_dir, which with no settings is written empty_dir: {}",
+		)
 	}
 }

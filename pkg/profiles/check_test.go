@@ -145,9 +145,26 @@ func TestWhatCanNeverApplyIsAWarning(t *testing.T) {
 }
 
 func TestBareScalarsKeepTheirText(t *testing.T) {
-	profile := testkit.Profile(t, "name: 010\nenv: {A: 1, B: true, C: yes, D: 010, E: 1.10, F: , G: 0x1F, H: 2026-01-02, 'N': no}")
+	profile := testkit.Profile(
+		t,
+		"name: 010\nenv: {A: 1, B: true, C: yes, D: 010, E: 1.10, F: , G: 0x1F, H: 2026-01-02, 'N': no}",
+	)
 	assert.Equal(t, "010", profile.Name)
-	assert.Equal(t, map[string]string{"A": "1", "B": "true", "C": "yes", "D": "010", "E": "1.10", "F": "", "G": "0x1F", "H": "2026-01-02", "N": "no"}, profile.Env)
+	assert.Equal(
+		t,
+		map[string]string{
+			"A": "1",
+			"B": "true",
+			"C": "yes",
+			"D": "010",
+			"E": "1.10",
+			"F": "",
+			"G": "0x1F",
+			"H": "2026-01-02",
+			"N": "no",
+		},
+		profile.Env,
+	)
 }
 
 func TestDurations(t *testing.T) {
@@ -166,9 +183,17 @@ func TestTheRevisionFollowsContentButNotSecrets(t *testing.T) {
 	stored := func(text string) *profiles.Profile {
 		return profiles.ReadFile("", []byte("name: p\nallowed_namespaces: [ci]\n"+text), profiles.FileOptions{Secret: true}).Sources[0].Entries[0].Profile
 	}
-	assert.Equal(t, stored("max_mem: 1Gi\nenv: {A: a, B: b}").Revision(), stored("env: {B: b, A: a}\nmax_mem: 1024Mi").Revision())
+	assert.Equal(
+		t,
+		stored("max_mem: 1Gi\nenv: {A: a, B: b}").Revision(),
+		stored("env: {B: b, A: a}\nmax_mem: 1024Mi").Revision(),
+	)
 	assert.NotEqual(t, stored("max_mem: 1Gi").Revision(), stored("max_mem: 2Gi").Revision())
-	assert.NotEqual(t, stored("secrets: {A: {secret: a, key: k}}").Revision(), stored("secrets: {A: {secret: b, key: k}}").Revision())
+	assert.NotEqual(
+		t,
+		stored("secrets: {A: {secret: a, key: k}}").Revision(),
+		stored("secrets: {A: {secret: b, key: k}}").Revision(),
+	)
 
 	one, two := stored("secrets: {A: hunter1}"), stored("secrets: {A: hunter2}")
 	assert.Equal(t, one.Revision(), two.Revision())
@@ -186,7 +211,12 @@ func TestCopyNamesAreLegalAndDistinct(t *testing.T) {
 		assert.False(t, seen[copyName])
 		seen[copyName] = true
 	}
-	assert.Equal(t, "podtailor-team-a-96c2886c51", (&profiles.Profile{Name: "team-a"}).CopyName(), "pods that exist refer to this name")
+	assert.Equal(
+		t,
+		"podtailor-team-a-96c2886c51",
+		(&profiles.Profile{Name: "team-a"}).CopyName(),
+		"pods that exist refer to this name",
+	)
 }
 
 func FuzzSecretTemplate(f *testing.F) {

@@ -36,7 +36,12 @@ func (c *checker) checkTogether(p *Profile) {
 }
 
 func (c *checker) checkTotals(p *Profile) {
-	lengths := map[string]int{"tolerations": len(p.Tolerations), "mounts": len(p.Mounts), "image_pull_secrets": len(p.ImagePullSecrets), "extended_resources": len(p.ExtendedResources)}
+	lengths := map[string]int{
+		"tolerations":        len(p.Tolerations),
+		"mounts":             len(p.Mounts),
+		"image_pull_secrets": len(p.ImagePullSecrets),
+		"extended_resources": len(p.ExtendedResources),
+	}
 	for _, field := range sortedKeys(lengths) {
 		if lengths[field] > MaxListed {
 			c.fail(field, fmt.Sprintf("has %d entries, past the limit of %d", lengths[field], MaxListed))
@@ -68,8 +73,12 @@ func (c *checker) checkUnderCaps(p *Profile) {
 		c.checkAtMost(size, Setting{"max_volume_size", p.MaxVolumeSize})
 	}
 	isSet := func(s Setting) bool { return s.IsSet() }
-	if cpu, memory := resources[0], resources[1]; p.Sizing != "" && !slices.ContainsFunc(append(filledBy(cpu, p), filledBy(memory, p)...), isSet) {
-		c.inert("sizing", "has no effect, since it fills only what a default would, and the profile has none for CPU or memory")
+	if cpu, memory := resources[0], resources[1]; p.Sizing != "" &&
+		!slices.ContainsFunc(append(filledBy(cpu, p), filledBy(memory, p)...), isSet) {
+		c.inert(
+			"sizing",
+			"has no effect, since it fills only what a default would, and the profile has none for CPU or memory",
+		)
 	}
 	if p.Enforcement != "" && !capped {
 		c.inert("enforcement", "has no effect, since the profile has no cap")
@@ -102,13 +111,20 @@ func (c *checker) checkDefaults(p *Profile, res Resource) {
 		}
 	}
 	if podMost.IsSet() && reserved.Cmp(podMost.Value()) > 0 {
-		c.warn(podMost.Field, "is below the default requests of a job and its helper together, so a pod that asks for nothing would be over it", reservers...)
+		c.warn(
+			podMost.Field,
+			"is below the default requests of a job and its helper together, so a pod that asks for nothing would be over it",
+			reservers...)
 	}
 }
 
 func (c *checker) checkAtMost(low, high Setting) {
 	if low.exceeds(high.Quantity) && !c.failed[high.Field] {
-		c.fail(low.Field, fmt.Sprintf("%s is above %s %s; lower it or raise %[2]s", low.Quantity, high.Field, high.Quantity), high.Field)
+		c.fail(
+			low.Field,
+			fmt.Sprintf("%s is above %s %s; lower it or raise %[2]s", low.Quantity, high.Field, high.Quantity),
+			high.Field,
+		)
 	}
 }
 
@@ -119,7 +135,11 @@ func (c *checker) checkNodes(p *Profile) {
 		for j, e := range term.MatchExpressions {
 			expressions, values = expressions+1, values+len(e.Values)
 			if value, fixed := p.NodeSelector[e.Key]; fixed && e.Operator == "In" && !slices.Contains(e.Values, value) {
-				c.inert(indexed(indexed(preferred, i)+".match_expressions", j), "never holds, since node_selector requires another value of this label", keyed("node_selector", e.Key))
+				c.inert(
+					indexed(indexed(preferred, i)+".match_expressions", j),
+					"never holds, since node_selector requires another value of this label",
+					keyed("node_selector", e.Key),
+				)
 			}
 		}
 	}
@@ -133,7 +153,16 @@ func (c *checker) checkNodes(p *Profile) {
 		values += len(e.Values)
 	}
 	if expressions > maxExpressions || values > maxValues {
-		c.fail(required, fmt.Sprintf("has %d expressions and %d values; the most are %d and %d", expressions, values, maxExpressions, maxValues))
+		c.fail(
+			required,
+			fmt.Sprintf(
+				"has %d expressions and %d values; the most are %d and %d",
+				expressions,
+				values,
+				maxExpressions,
+				maxValues,
+			),
+		)
 	}
 	if slices.ContainsFunc(c.findings, func(f finding) bool { return strings.HasPrefix(f.field, required) }) {
 		return
@@ -145,7 +174,10 @@ func (c *checker) checkNodes(p *Profile) {
 				involved = append(involved, indexed(required, i))
 			}
 		}
-		c.fail(involved[0], "holds for no node, together with node_selector and the other expressions on this label", append(involved[1:], keyed("node_selector", key))...)
+		c.fail(
+			involved[0],
+			"holds for no node, together with node_selector and the other expressions on this label",
+			append(involved[1:], keyed("node_selector", key))...)
 	}
 }
 
@@ -161,17 +193,30 @@ func (c *checker) checkSecretsAreWhole(p *Profile) {
 			c.fail(at, "needs both secret and key, its own or inherited")
 		// A parent in a Secret must say itself where its values may go, since anyone can extend it.
 		case secret.IsCopied() && len(p.AllowedNamespaces) == 0 && (!p.Abstract || c.InSecret):
-			c.fail("allowed_namespaces", "is required, since "+at+" is copied into jobs' namespaces; list the namespaces that may have it", at)
+			c.fail(
+				"allowed_namespaces",
+				"is required, since "+at+" is copied into jobs' namespaces; list the namespaces that may have it",
+				at,
+			)
 		}
 	}
 }
 
 func (c *checker) checkGuardsApply(p *Profile) {
 	if p.AllowedJobs != nil && p.ServiceAccount == DefaultAccount {
-		c.fail("service_account", "default would be reserved for this profile's jobs, and every other pod of the namespace refused; name an account of their own", "allowed_jobs")
+		c.fail(
+			"service_account",
+			"default would be reserved for this profile's jobs, and every other pod of the namespace refused; name an account of their own",
+			"allowed_jobs",
+		)
 	}
-	if p.ServiceAccount != "" && len(p.Allow.ServiceAccounts) > 0 && !slices.Contains(p.Allow.ServiceAccounts, p.ServiceAccount) {
-		c.inert("allow.service_accounts", "lets no pod keep another account, since service_account replaces it", "service_account")
+	if p.ServiceAccount != "" && len(p.Allow.ServiceAccounts) > 0 &&
+		!slices.Contains(p.Allow.ServiceAccounts, p.ServiceAccount) {
+		c.inert(
+			"allow.service_accounts",
+			"lets no pod keep another account, since service_account replaces it",
+			"service_account",
+		)
 	}
 	const unclosed = "has no effect without %s.tolerations, since any pod may then set nodeName"
 	if p.Allow.NodeName && p.Allow.Tolerations == nil && p.Trial.Allow.Tolerations == nil {
@@ -188,10 +233,18 @@ func (c *checker) checkTrialApplies(p *Profile) {
 	}
 	for _, most := range trialCaps(p) {
 		if most.own.IsSet() && !most.own.exceeds(most.Quantity) && p.Enforcement != Warn {
-			c.inert(most.Field, "can fail no pod, since "+most.own.Field+" is no higher, and still binds", most.own.Field)
+			c.inert(
+				most.Field,
+				"can fail no pod, since "+most.own.Field+" is no higher, and still binds",
+				most.own.Field,
+			)
 		}
 		if i := slices.IndexFunc(most.filled, func(s Setting) bool { return s.exceeds(most.Quantity) }); i >= 0 {
-			c.warn(most.Field, "is below "+most.filled[i].Field+", which must come down too before the trial is enforced", most.filled[i].Field)
+			c.warn(
+				most.Field,
+				"is below "+most.filled[i].Field+", which must come down too before the trial is enforced",
+				most.filled[i].Field,
+			)
 		}
 	}
 }

@@ -25,7 +25,13 @@ func parseProfile(t *text, node *yaml.Node) *written {
 	decoder{w}.fields("", w.nodes[""], reflect.ValueOf(w.profile).Elem())
 	// A Profile value cannot tell this from a field that was left out.
 	if field := "allowed_namespaces"; w.profile.AllowedNamespaces == nil && w.keys[field] != nil {
-		w.place(finding{field: field, warning: true, message: "has no value, so every namespace may use the profile; name one, or leave the field out"})
+		w.place(
+			finding{
+				field:   field,
+				warning: true,
+				message: "has no value, so every namespace may use the profile; name one, or leave the field out",
+			},
+		)
 	}
 	w.findBareKeys()
 	return w
@@ -47,7 +53,13 @@ func (w *written) findBareKeys() {
 	for path, allow := range map[string]*Allow{"allow": &w.profile.Allow, "trial.allow": &w.profile.Trial.Allow} {
 		for _, list := range allow.lists() {
 			if field := dotted(path, list.key); isBare(field, list.globs) {
-				w.place(finding{field: field, warning: true, message: "has no value, so it allows anything; write [] to allow nothing"})
+				w.place(
+					finding{
+						field:   field,
+						warning: true,
+						message: "has no value, so it allows anything; write [] to allow nothing",
+					},
+				)
 			}
 		}
 	}
@@ -205,8 +217,13 @@ func (d decoder) entries(path string, node *yaml.Node, into reflect.Value) {
 	into.Set(reflect.MakeMap(into.Type()))
 	for _, m := range yamltext.Members(node) {
 		// A missing space or a stray comma turns part of a value into a key.
-		if d.isPrivate(path) && (!plainKey.MatchString(m.Key.Value) || yamltext.IsNull(m.Value) && (path == "secrets" || node.Style&yaml.FlowStyle != 0)) {
-			d.failAt(m.Key, path, "has an entry that is not NAME: value (not shown, as it may hold a secret); check its quotes and the space after its colon")
+		if d.isPrivate(path) &&
+			(!plainKey.MatchString(m.Key.Value) || yamltext.IsNull(m.Value) && (path == "secrets" || node.Style&yaml.FlowStyle != 0)) {
+			d.failAt(
+				m.Key,
+				path,
+				"has an entry that is not NAME: value (not shown, as it may hold a secret); check its quotes and the space after its colon",
+			)
 			continue
 		}
 		at := keyed(path, m.Key.Value)
@@ -236,7 +253,13 @@ func (d decoder) fields(path string, node *yaml.Node, into reflect.Value) {
 			d.keys[at] = m.Key
 			d.warnOfReplacedMap(at, m)
 			if at == "extends" && m.Value.Kind == yaml.ScalarNode && (yamltext.IsNull(m.Value) || m.Value.Value == "") {
-				d.place(finding{field: at, warning: true, message: "is empty, so the profile inherits nothing; name a parent, or leave it out"})
+				d.place(
+					finding{
+						field:   at,
+						warning: true,
+						message: "is empty, so the profile inherits nothing; name a parent, or leave it out",
+					},
+				)
 			}
 		}
 	}
@@ -248,7 +271,9 @@ func (d decoder) warnOfReplacedMap(path string, m yamltext.Member) {
 		if lost := firstLost(replaced.Value, m.Value); lost != nil {
 			d.place(finding{field: path, warning: true, message: fmt.Sprintf(
 				"replaces the whole map that the merge key << brings from line %d, so the key on line %d is lost; use extends, which merges by key, or repeat << inside this map",
-				d.source.at(replaced.Key).Line, d.source.at(lost).Line)})
+				d.source.at(replaced.Key).Line,
+				d.source.at(lost).Line,
+			)})
 			return
 		}
 	}
@@ -275,7 +300,11 @@ func firstLost(replaced, replacement *yaml.Node) *yaml.Node {
 
 func (d decoder) isRepeated(path string, m yamltext.Member) bool {
 	if m.Repeats != nil {
-		d.failAt(m.Key, path, fmt.Sprintf("the key is repeated (first on line %d); keep one", d.source.at(m.Repeats).Line))
+		d.failAt(
+			m.Key,
+			path,
+			fmt.Sprintf("the key is repeated (first on line %d); keep one", d.source.at(m.Repeats).Line),
+		)
 	}
 	return m.Repeats != nil
 }

@@ -29,7 +29,10 @@ func Diff(before, after *Profile) []Difference {
 	}
 	for name, old := range before.Secrets {
 		if now, kept := after.Secrets[name]; kept && !old.equal(now) && old.Describe() == now.Describe() {
-			differences = append(differences, Difference{keyed("secrets", name), new(old.Describe()), new(now.Describe())})
+			differences = append(
+				differences,
+				Difference{keyed("secrets", name), new(old.Describe()), new(now.Describe())},
+			)
 		}
 	}
 	slices.SortFunc(differences, func(a, b Difference) int { return strings.Compare(a.Field, b.Field) })
@@ -90,7 +93,10 @@ func flatten(path string, value reflect.Value, into map[string]string) {
 	case reflect.String:
 		into[path] = value.String()
 	default:
-		if encoded, _ := json.Marshal(value.Interface()); string(encoded) != "[]" || value.Type() == reflect.TypeFor[Globs]() {
+		if encoded, _ := json.Marshal(
+			value.Interface(),
+		); string(encoded) != "[]" ||
+			value.Type() == reflect.TypeFor[Globs]() {
 			into[path] = string(encoded)
 		}
 	}

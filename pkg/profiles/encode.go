@@ -76,7 +76,9 @@ func (e *Entry) YAML() ([]byte, error) {
 
 // useBlockStyle leaves it to the encoder to quote what needs quoting. Text that a log could take for a command stays on one line, in quotes.
 func useBlockStyle(node *yaml.Node) {
-	if node.Style = 0; strings.ContainsFunc(node.Value, func(r rune) bool { return !unicode.IsGraphic(r) }) || strings.Contains(node.Value, "##[") {
+	node.Style = 0
+	if strings.ContainsFunc(node.Value, func(r rune) bool { return !unicode.IsGraphic(r) }) ||
+		strings.Contains(node.Value, "##[") {
 		node.Style = yaml.DoubleQuotedStyle
 	}
 	for _, child := range node.Content {

@@ -7,7 +7,11 @@ import (
 )
 
 func ExampleReadFile() {
-	file := profiles.ReadFile("team.yaml", []byte("- name: small\n  max_mem: 2Gi\n- name: large\n  max_mem: 8GB\n"), profiles.FileOptions{})
+	file := profiles.ReadFile(
+		"team.yaml",
+		[]byte("- name: small\n  max_mem: 2Gi\n- name: large\n  max_mem: 8GB\n"),
+		profiles.FileOptions{},
+	)
 
 	var catalogue profiles.Catalogue
 	for _, source := range file.Sources {

@@ -23,7 +23,8 @@ func fieldsOf(structType reflect.Type) *fieldSet {
 	set := &fieldSet{byName: map[string]reflect.StructField{}}
 	for _, field := range reflect.VisibleFields(structType) {
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
-			if set.byName[name] = field; !isDerived(field) {
+			set.byName[name] = field
+			if !isDerived(field) {
 				set.names = append(set.names, name)
 			}
 		}
@@ -68,7 +69,16 @@ func addsUp(t reflect.Type) bool {
 // Kubernetes' spellings, which people carry over, differ from ours in these ways.
 var (
 	separators = strings.NewReplacer("_", "", "-", "", " ", "")
-	synonyms   = strings.NewReplacer("memory", "mem", "classname", "class", "mountpath", "path", "ephemeralstorage", "ephemeral")
+	synonyms   = strings.NewReplacer(
+		"memory",
+		"mem",
+		"classname",
+		"class",
+		"mountpath",
+		"path",
+		"ephemeralstorage",
+		"ephemeral",
+	)
 )
 
 func simplified(name string) string {

@@ -66,7 +66,8 @@ func readText(name string, t *text, options FileOptions) File {
 	default:
 		file.Faults = append(file.Faults, *fault)
 	}
-	if bare.refuseRepeats(); len(bare.Entries)+len(bare.Faults) > 0 {
+	bare.refuseRepeats()
+	if len(bare.Entries)+len(bare.Faults) > 0 {
 		file.Sources = append(file.Sources, bare)
 	}
 	return file
@@ -106,7 +107,14 @@ func (f *File) readObject(t *text, node *yaml.Node, encoded []byte, kind string)
 	labelled := label != nil && label.Value == "true"
 	if yamltext.Child(node, "sops") != nil {
 		if labelled {
-			f.Faults = append(f.Faults, Fault{Position: t.at(node), Warning: true, Message: source.String() + " is encrypted and was not checked; pipe `sops decrypt` into `podtailor lint -`"})
+			f.Faults = append(
+				f.Faults,
+				Fault{
+					Position: t.at(node),
+					Warning:  true,
+					Message:  source.String() + " is encrypted and was not checked; pipe `sops decrypt` into `podtailor lint -`",
+				},
+			)
 		}
 		return
 	}
@@ -115,14 +123,29 @@ func (f *File) readObject(t *text, node *yaml.Node, encoded []byte, kind string)
 	fromChart := kind == KindConfigMap && slices.ContainsFunc(keys, func(k dataKey) bool { return k.name == chartKey })
 	switch {
 	case labelled && label.ShortTag() != "!!str":
-		source.Faults = append(source.Faults, Fault{Position: t.at(label), Message: `the label's value must be text; write "true" in quotes`})
+		source.Faults = append(
+			source.Faults,
+			Fault{Position: t.at(label), Message: `the label's value must be text; write "true" in quotes`},
+		)
 	case labelled || fromChart:
 	case slices.ContainsFunc(keys, dataKey.holdsValues):
 		// The server never reads this object, so it stands for a file.
-		source.SourceID, keys = SourceID{KindFile, source.String()}, slices.DeleteFunc(keys, func(k dataKey) bool { return !k.holdsValues() })
+		source.SourceID, keys = SourceID{
+			KindFile,
+			source.String(),
+		}, slices.DeleteFunc(
+			keys,
+			func(k dataKey) bool { return !k.holdsValues() },
+		)
 	case slices.ContainsFunc(keys, dataKey.holdsProfiles):
-		source.Faults = append(source.Faults, Fault{Position: t.at(node),
-			Message: fmt.Sprintf(`%s holds profiles, but the server will not read it; add the label %s: "true"`, source, SourceLabel)})
+		source.Faults = append(source.Faults, Fault{
+			Position: t.at(node),
+			Message: fmt.Sprintf(
+				`%s holds profiles, but the server will not read it; add the label %s: "true"`,
+				source,
+				SourceLabel,
+			),
+		})
 	default:
 		return
 	}
@@ -130,7 +153,11 @@ func (f *File) readObject(t *text, node *yaml.Node, encoded []byte, kind string)
 	used := newBudget(maxObjectMarks)
 	for _, key := range keys {
 		key.content.budget = used
-		source.readKey(key.name, key.content, yamltext.ChildText(node, "metadata", "labels", GlobalSecretsLabel) == "true")
+		source.readKey(
+			key.name,
+			key.content,
+			yamltext.ChildText(node, "metadata", "labels", GlobalSecretsLabel) == "true",
+		)
 	}
 	source.refuseRepeats()
 	f.Sources = append(f.Sources, source)
@@ -138,7 +165,8 @@ func (f *File) readObject(t *text, node *yaml.Node, encoded []byte, kind string)
 
 // holdsValues recognises the chart's values in an object, as Flux's valuesFrom takes them.
 func (k dataKey) holdsValues() bool {
-	return strings.HasPrefix(k.name, "values") && bytes.Contains(k.content.Data, []byte("runnerProfiles")) && k.holdsProfiles()
+	return strings.HasPrefix(k.name, "values") && bytes.Contains(k.content.Data, []byte("runnerProfiles")) &&
+		k.holdsProfiles()
 }
 
 func (k dataKey) holdsProfiles() bool {
@@ -160,7 +188,8 @@ func (s *Source) dataKeys(outer *text, object *yaml.Node) []dataKey {
 			encoded := section == "binaryData" || section == "data" && s.Kind == KindSecret
 			if encoded {
 				var err error
-				if data, err = base64.StdEncoding.DecodeString(m.Value.Value); err != nil {
+				data, err = base64.StdEncoding.DecodeString(m.Value.Value)
+				if err != nil {
 					problem = "is not base64; encode it, or in a Secret use stringData"
 				}
 			}
@@ -171,11 +200,15 @@ func (s *Source) dataKeys(outer *text, object *yaml.Node) []dataKey {
 				problem = "must be text; put | after the key's colon"
 			}
 			if problem != "" {
-				s.Faults = append(s.Faults, Fault{Position: outer.at(m.Key), Field: keyed(section, m.Key.Value), Message: problem})
+				s.Faults = append(
+					s.Faults,
+					Fault{Position: outer.at(m.Key), Field: keyed(section, m.Key.Value), Message: problem},
+				)
 				continue
 			}
 			content := newText("", data, s.Kind == KindSecret, used)
-			if content.Locate = outer.LocateWithin(m.Value, !encoded); outer.locateKey != nil {
+			content.Locate = outer.LocateWithin(m.Value, !encoded)
+			if outer.locateKey != nil {
 				content.Locate = outer.locateKey(dataKey{m.Key.Value, content})
 			}
 			if at, given := indexOf[m.Key.Value]; given {

@@ -31,8 +31,12 @@ func inConfigMap(text string) string { return head + "data:\n  p.yaml: |\n" + in
 
 func labelled(name string, created int64, text string) *profiles.Source {
 	return profiles.FromConfigMap(&corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{profiles.SourceLabel: "true"}, CreationTimestamp: metav1.NewTime(time.Unix(created, 0))},
-		Data:       map[string]string{"p.yaml": text},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:              name,
+			Labels:            map[string]string{profiles.SourceLabel: "true"},
+			CreationTimestamp: metav1.NewTime(time.Unix(created, 0)),
+		},
+		Data: map[string]string{"p.yaml": text},
 	})
 }
 
@@ -62,7 +66,8 @@ func savedForms(t testing.TB) map[string]string {
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	want := testkit.Profile(t, clean)
 	same := func(name string, sources ...*profiles.Source) {
-		if assert.Len(t, sources, 1, name) && assert.Empty(t, sources[0].AllFaults(), name) && assert.Len(t, sources[0].Entries, 1, name) {
+		if assert.Len(t, sources, 1, name) && assert.Empty(t, sources[0].AllFaults(), name) &&
+			assert.Len(t, sources[0].Entries, 1, name) {
 			assert.Empty(t, profiles.Diff(want, sources[0].Entries[0].Profile), name)
 			assert.Equal(t, want.Revision(), sources[0].Entries[0].Profile.Revision(), name)
 		}
@@ -136,7 +141,8 @@ func TestTheOldestSourceWinsWhateverTheOrder(t *testing.T) {
 			age := random.Int64N(5)
 			source := labelled(fmt.Sprint("c", 9-age), age, fmt.Sprint("name: p\ndescription: ", age))
 			before, was := catalogue.Clone(), catalogue.Lookup("p")
-			if present[age] = !random.OneIn(3); present[age] {
+			present[age] = !random.OneIn(3)
+			if present[age] {
 				catalogue.Put(source)
 			} else {
 				catalogue.Remove(source.SourceID)
@@ -169,7 +175,11 @@ func FuzzReadFile(f *testing.F) {
 	}
 	f.Add(testkit.Read(f, "manifests/examples/all-fields.yaml"))
 	f.Add(testkit.Read(f, "pkg/profiles/testdata/helm-values.yaml"))
-	f.Add([]byte("[{name: a, env: {A: b}, mounts: [{path: /a, secret: s}], allowed_namespaces: [a*]}, {name: b, extends: [a, c], without: [env.A]}, {name: c, extends: a, drop_privileged: no}]"))
+	f.Add(
+		[]byte(
+			"[{name: a, env: {A: b}, mounts: [{path: /a, secret: s}], allowed_namespaces: [a*]}, {name: b, extends: [a, c], without: [env.A]}, {name: c, extends: a, drop_privileged: no}]",
+		),
+	)
 	f.Add([]byte("a: &a {<<: *a}\nb: !!binary x\n? [c]\n: d"))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		file := profiles.ReadFile("f", data, profiles.FileOptions{})
@@ -181,7 +191,8 @@ func FuzzReadFile(f *testing.F) {
 			catalogue.Put(source)
 			for _, entry := range catalogue.Resolved(source).Entries {
 				require.Equal(t, entry.Profile == nil, len(entry.Faults.Errors()) > 0)
-				if entry.Profile == nil || len(entry.Profile.Secrets) > 0 || bool(entry.Profile.Config) || entry.Profile.InheritedAccess != nil {
+				if entry.Profile == nil || len(entry.Profile.Secrets) > 0 || bool(entry.Profile.Config) ||
+					entry.Profile.InheritedAccess != nil {
 					continue
 				}
 				// What is valid must survive being written out, as show, history and import do.

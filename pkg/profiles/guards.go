@@ -32,7 +32,12 @@ type allowList struct {
 }
 
 func (a *Allow) lists() []allowList {
-	return []allowList{{"tolerations", a.Tolerations}, {"extended_resources", a.ExtendedResources}, {"service_accounts", a.ServiceAccounts}, {"priority_classes", a.PriorityClasses}}
+	return []allowList{
+		{"tolerations", a.Tolerations},
+		{"extended_resources", a.ExtendedResources},
+		{"service_accounts", a.ServiceAccounts},
+		{"priority_classes", a.PriorityClasses},
+	}
 }
 
 func (a *Allow) closesAny() bool {
@@ -69,8 +74,15 @@ func (p *Profile) OnTrial() *Profile {
 		return nil
 	}
 	enforced := &Profile{
-		Name: p.Name, PodSecurity: t.PodSecurity, Allow: t.Allow,
-		MaxCPU: t.MaxCPU, MaxMem: t.MaxMem, MaxEphemeral: t.MaxEphemeral, MaxPodCPU: t.MaxPodCPU, MaxPodMem: t.MaxPodMem, MaxVolumeSize: t.MaxVolumeSize,
+		Name:          p.Name,
+		PodSecurity:   t.PodSecurity,
+		Allow:         t.Allow,
+		MaxCPU:        t.MaxCPU,
+		MaxMem:        t.MaxMem,
+		MaxEphemeral:  t.MaxEphemeral,
+		MaxPodCPU:     t.MaxPodCPU,
+		MaxPodMem:     t.MaxPodMem,
+		MaxVolumeSize: t.MaxVolumeSize,
 	}
 	enforced.Allow.NodeName = t.Allow.NodeName || p.Allow.NodeName
 	return enforced

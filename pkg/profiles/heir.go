@@ -36,7 +36,8 @@ func unmerged(line *lineage, why string) *Entry {
 func merged(line *lineage, isQuiet bool) *Entry {
 	h, own, parents := newHeir(line, isQuiet), line.written.values, line.knownParents()
 	line.isMerged = true
-	h.mayBeGuarded = h.mayBeGuarded || len(parents) < len(line.parents) || slices.ContainsFunc(parents, func(p *Entry) bool { return p.mayBeGuarded })
+	h.mayBeGuarded = h.mayBeGuarded || len(parents) < len(line.parents) ||
+		slices.ContainsFunc(parents, func(p *Entry) bool { return p.mayBeGuarded })
 	var layers []*Profile
 	for _, parent := range parents {
 		layers = append(layers, parent.values)
@@ -61,7 +62,8 @@ func merged(line *lineage, isQuiet bool) *Entry {
 		h.warnOfOverruled(disputed)
 		h.warnOfOutrankedEnv()
 	}
-	if h.Faults.Sort(); !h.hasFailed {
+	h.Faults.Sort()
+	if !h.hasFailed {
 		h.Profile = h.values
 	}
 	return h.Entry
@@ -72,7 +74,8 @@ func (h *heir) wants(isWarning bool) bool {
 }
 
 func (h *heir) note(fault Fault) {
-	if fault.Profile = h.Name; h.wants(fault.Warning) {
+	fault.Profile = h.Name
+	if h.wants(fault.Warning) {
 		h.Faults = append(h.Faults, fault)
 	}
 	h.hasFailed = h.hasFailed || !fault.Warning
@@ -93,10 +96,18 @@ func (h *heir) failOnParent() bool {
 	}
 	for i, name := range h.own().Extends {
 		if line.parents[i] == nil && CheckName(name) == nil && name != h.Name {
-			fail(i, fmt.Sprintf("there is no profile %q; add it, or mend the name", name), fmt.Sprintf("its ancestor %q extends %q, which does not exist", h.Name, name))
+			fail(
+				i,
+				fmt.Sprintf("there is no profile %q; add it, or mend the name", name),
+				fmt.Sprintf("its ancestor %q extends %q, which does not exist", h.Name, name),
+			)
 		}
 	}
-	if i := slices.IndexFunc(line.parents, func(p *Entry) bool { return p != nil && p.Profile == nil }); i >= 0 && !h.hasFailed {
+	if i := slices.IndexFunc(
+		line.parents,
+		func(p *Entry) bool { return p != nil && p.Profile == nil },
+	); i >= 0 &&
+		!h.hasFailed {
 		parent := line.parents[i]
 		cause := fmt.Sprintf("its ancestor %q is invalid: %s", parent.Name, parent.Faults.Errors()[0])
 		if parent.IsOrphan() {
@@ -129,9 +140,15 @@ func (h *heir) isInherited(f finding) bool {
 	}
 	return slices.ContainsFunc(h.lineage.parents, func(parent *Entry) bool {
 		if parent.lineage != nil {
-			return slices.ContainsFunc(parent.lineage.warned, func(other finding) bool { return other.field == f.field && other.message == f.message })
+			return slices.ContainsFunc(
+				parent.lineage.warned,
+				func(other finding) bool { return other.field == f.field && other.message == f.message },
+			)
 		}
-		return slices.ContainsFunc(parent.Faults, func(other Fault) bool { return other.Field == f.field && other.Message == f.message })
+		return slices.ContainsFunc(
+			parent.Faults,
+			func(other Fault) bool { return other.Field == f.field && other.Message == f.message },
+		)
 	})
 }
 
@@ -166,7 +183,9 @@ func (h *heir) placed(f finding) Fault {
 func (h *heir) warnOfEmptyFields() {
 	for _, written := range h.places {
 		field := written.path
-		if own := h.own().at(field); own.IsValid() && isUnset(own) && !isUnset(h.values.at(field)) && !h.setsOffWithin(field) {
+		if own := h.own().
+			at(field); own.IsValid() && isUnset(own) && !isUnset(h.values.at(field)) &&
+			!h.setsOffWithin(field) {
 			// The parser's warning takes the field to be unset.
 			h.Faults = slices.DeleteFunc(h.Faults, func(f Fault) bool { return f.Warning && f.Field == field })
 			h.warn(field, "is empty, so the inherited value stays; leave it out, or drop that with without")
@@ -180,17 +199,28 @@ func (h *heir) setsOffWithin(group string) bool {
 
 func (h *heir) warnOfAccess() {
 	own := h.own()
-	if all := h.values.AllowedNamespaces; max(len(own.AllowedNamespaces), len(all))*(len(all)+len(encoded(h.values.InheritedAccess))/yamltext.NodeWeight) <= mostPairs {
-		if len(own.AllowedNamespaces) == 0 && len(all) > 0 && len(h.lineage.parents) > 1 && !slices.ContainsFunc(all, func(name string) bool { return isGlob(name) || h.values.Allows(name) }) {
+	if all := h.values.AllowedNamespaces; max(
+		len(own.AllowedNamespaces),
+		len(all),
+	)*(len(all)+len(encoded(h.values.InheritedAccess))/yamltext.NodeWeight) <= mostPairs {
+		if len(own.AllowedNamespaces) == 0 && len(all) > 0 && len(h.lineage.parents) > 1 &&
+			!slices.ContainsFunc(all, func(name string) bool { return isGlob(name) || h.values.Allows(name) }) {
 			h.warn("extends", "no namespace is allowed by all the parents, so no pod can use the profile")
 		}
 		for i, name := range own.AllowedNamespaces {
 			if !isGlob(name) && !h.values.Allows(name) {
-				h.warn(indexed("allowed_namespaces", i), "has no effect, since an ancestor does not allow this namespace")
+				h.warn(
+					indexed("allowed_namespaces", i),
+					"has no effect, since an ancestor does not allow this namespace",
+				)
 			}
 		}
 	}
-	if h.inSecret && own.NeedsCopy() && !slices.ContainsFunc(h.trace("allowed_namespaces"), func(w writer) bool { return w.inSecret }) {
-		h.warn("secrets", "go wherever a profile outside any Secret allows, so whoever edits that one can obtain them; give allowed_namespaces here too")
+	if h.inSecret && own.NeedsCopy() &&
+		!slices.ContainsFunc(h.trace("allowed_namespaces"), func(w writer) bool { return w.inSecret }) {
+		h.warn(
+			"secrets",
+			"go wherever a profile outside any Secret allows, so whoever edits that one can obtain them; give allowed_namespaces here too",
+		)
 	}
 }

@@ -51,7 +51,11 @@ func TestWhatIsInherited(t *testing.T) {
 		"an heir completes a copied secret":   {`secrets: {A: "{{secret:A}}"}`, "", "allowed_namespaces: [ci]", `secrets: {A: "{{secret:A}}"}, allowed_namespaces: [ci]`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			catalogue := family("{name: p, extends: [a, b], "+c.own+"}", "{name: a, abstract: true, "+c.a+"}", "{name: b, abstract: true, "+c.b+"}")
+			catalogue := family(
+				"{name: p, extends: [a, b], "+c.own+"}",
+				"{name: a, abstract: true, "+c.a+"}",
+				"{name: b, abstract: true, "+c.b+"}",
+			)
 			before := catalogue.Lookup("a").Profile.Values()
 			entry, want := catalogue.Lookup("p"), family("{name: p, "+c.want+"}").Lookup("p").Profile
 			require.Empty(t, entry.Faults.String())
@@ -118,7 +122,12 @@ func TestAFaultInAnAncestor(t *testing.T) {
 		})
 	}
 	t.Run("every profile of a cycle has that fault itself", func(t *testing.T) {
-		catalogue := family("{name: outside, extends: a}", "{name: a, extends: b}", "{name: b, extends: c}", "{name: c, extends: a}")
+		catalogue := family(
+			"{name: outside, extends: a}",
+			"{name: a, extends: b}",
+			"{name: b, extends: c}",
+			"{name: c, extends: a}",
+		)
 		for _, entry := range catalogue.Entries() {
 			assert.Contains(t, entry.Faults.String(), "a -> b -> c -> a")
 			assert.Equal(t, entry.Name == "outside", entry.IsOrphan())
@@ -151,17 +160,27 @@ func TestWhatAnHeirWouldNotExpectIsWarnedOf(t *testing.T) {
 			assert.Empty(t, family(parents, heir+c.remedy).Lookup("p").Faults)
 		})
 	}
-	disjoint := family("[{name: a, allowed_namespaces: [a]}, {name: b, allowed_namespaces: [b]}, {name: p, extends: [a, b]}]")
+	disjoint := family(
+		"[{name: a, allowed_namespaces: [a]}, {name: b, allowed_namespaces: [b]}, {name: p, extends: [a, b]}]",
+	)
 	assert.Contains(t, disjoint.Lookup("p").Faults.Warnings().String(), "no namespace is allowed by all the parents")
 	assert.Contains(t, faults("name: p\nextends:").Warnings().String(), "is empty, so the profile inherits nothing")
 }
 
 func TestOrigins(t *testing.T) {
-	entry := family("name: a\nenv: {A: a, B: a}\ntags: [a]", "name: b\nextends: a\nenv: {B: b}", "name: p\nextends: b\ntags: [own]\nmax_cpu: 1").Lookup("p")
+	entry := family(
+		"name: a\nenv: {A: a, B: a}\ntags: [a]",
+		"name: b\nextends: a\nenv: {B: b}",
+		"name: p\nextends: b\ntags: [own]\nmax_cpu: 1",
+	).Lookup("p")
 	for field, want := range map[string][]string{"env[A]": {"a"}, "env[B]": {"b"}, "env": {"b", "a"}, "tags[0]": {"a"}, "tags[1]": nil, "max_cpu": nil, "max_mem": nil, "no such field": nil} {
 		assert.Equal(t, want, entry.InheritedFrom(field), field)
 	}
-	assert.Equal(t, []profiles.Origin{{Profile: "p", Position: profiles.Position{File: "ConfigMap/c2/p.yaml", Line: 3, Column: 8}}}, entry.Origins("tags[1]"))
+	assert.Equal(
+		t,
+		[]profiles.Origin{{Profile: "p", Position: profiles.Position{File: "ConfigMap/c2/p.yaml", Line: 3, Column: 8}}},
+		entry.Origins("tags[1]"),
+	)
 }
 
 func TestASecretBackedParent(t *testing.T) {
@@ -171,16 +190,29 @@ func TestASecretBackedParent(t *testing.T) {
 		return profiles.FromSecret(secret)
 	}
 	catalogue := family("{name: p, extends: parent, allowed_namespaces: ['*'], allowed_jobs: [{requesters: ['a*']}]}")
-	catalogue.Put(stored("{name: parent, abstract: true, allowed_namespaces: [ci-*], allowed_jobs: [{requesters: [ab, b]}], secrets: {A: hunter2}}"))
+	catalogue.Put(
+		stored(
+			"{name: parent, abstract: true, allowed_namespaces: [ci-*], allowed_jobs: [{requesters: [ab, b]}], secrets: {A: hunter2}}",
+		),
+	)
 	entry := catalogue.Lookup("p")
 	for job, want := range map[[2]string]bool{{"ci-1", "ab"}: true, {"other", "ab"}: false, {"ci-1", "ac"}: false, {"ci-1", "b"}: false} {
-		assert.Equal(t, want, entry.Profile.Admits(profiles.Job{Namespace: job[0], Requester: job[1], Pod: &corev1.Pod{}}), job)
+		assert.Equal(
+			t,
+			want,
+			entry.Profile.Admits(profiles.Job{Namespace: job[0], Requester: job[1], Pod: &corev1.Pod{}}),
+			job,
+		)
 	}
 	text, err := entry.YAML()
 	require.NoError(t, err)
 	assert.NotContains(t, string(text)+fmt.Sprintf("%+v", entry.Profile), "hunter2")
 
-	assert.Contains(t, stored("{name: parent, abstract: true, secrets: {A: hunter2}}").AllFaults().String(), "allowed_namespaces: is required")
+	assert.Contains(
+		t,
+		stored("{name: parent, abstract: true, secrets: {A: hunter2}}").AllFaults().String(),
+		"allowed_namespaces: is required",
+	)
 	catalogue = family("{name: parent, allowed_namespaces: [ci]}")
 	catalogue.Put(stored("{name: p, extends: parent, secrets: {A: hunter2}}"))
 	assert.Contains(t, catalogue.Lookup("p").Faults.Warnings().String(), "whoever edits that one can obtain them")
@@ -195,7 +227,12 @@ func TestWhatAFamilyReserves(t *testing.T) {
 		"[{name: p, extends: gone, " + key + "}]":                                                               true,
 		"[{name: a, abstract: true, " + key + "}, {name: p, extends: a, " + guard + "}, {name: q, extends: a}]": false,
 	} {
-		assert.Equal(t, want, family(text).IsReserved(profiles.Credential{Kind: profiles.KindSecret, Name: "key"}, "ci"), text)
+		assert.Equal(
+			t,
+			want,
+			family(text).IsReserved(profiles.Credential{Kind: profiles.KindSecret, Name: "key"}, "ci"),
+			text,
+		)
 	}
 }
 
@@ -203,7 +240,11 @@ func TestInheritanceIsBounded(t *testing.T) {
 	ladder := func(steps int) string {
 		text := "- {name: a0, env: {A: a}}\n- {name: b0, tags: [b]}\n"
 		for i := 1; i <= steps; i++ {
-			text += fmt.Sprintf("- {name: a%d, extends: [a%d, b%[2]d], tags: [a%[1]d]}\n- {name: b%[1]d, extends: [a%[2]d, b%[2]d], env: {B%[1]d: b}}\n", i, i-1)
+			text += fmt.Sprintf(
+				"- {name: a%d, extends: [a%d, b%[2]d], tags: [a%[1]d]}\n- {name: b%[1]d, extends: [a%[2]d, b%[2]d], env: {B%[1]d: b}}\n",
+				i,
+				i-1,
+			)
 		}
 		return text
 	}
@@ -225,7 +266,11 @@ func TestInheritanceIsBounded(t *testing.T) {
 		}
 		catalogue := family(append(texts, "{name: other, extends: small}")...)
 		assert.NotNil(t, catalogue.Lookup("heir-0").Profile)
-		assert.Contains(t, catalogue.Lookup("heir-399").Faults.String(), "the limit of 32 MiB on what the profiles of ConfigMap/c0")
+		assert.Contains(
+			t,
+			catalogue.Lookup("heir-399").Faults.String(),
+			"the limit of 32 MiB on what the profiles of ConfigMap/c0",
+		)
 		assert.NotNil(t, catalogue.Lookup("other").Profile)
 	})
 }
@@ -236,7 +281,15 @@ func TestAnyOrderOfWritesGivesTheSameFamily(t *testing.T) {
 		var sources []*profiles.Source
 		namespaces := []string{"ci", "ci-a", "ci-*", "*", "other"}
 		for i := range 8 {
-			text := r.ProfileText("p"+strconv.Itoa(i)) + fmt.Sprintf("\nextends: [%s]\n", strings.Join([]string{fmt.Sprint("p", r.IntN(i+1)-1), fmt.Sprint("p", r.IntN(9))}[:min(i, r.IntN(3))], ", "))
+			text := r.ProfileText(
+				"p"+strconv.Itoa(i),
+			) + fmt.Sprintf(
+				"\nextends: [%s]\n",
+				strings.Join(
+					[]string{fmt.Sprint("p", r.IntN(i+1)-1), fmt.Sprint("p", r.IntN(9))}[:min(i, r.IntN(3))],
+					", ",
+				),
+			)
 			if !strings.Contains(text, "allowed_namespaces") && r.OneIn(2) {
 				text += fmt.Sprintf("allowed_namespaces: [%q, %q]\n", namespaces[r.IntN(5)], namespaces[r.IntN(5)])
 			}
@@ -260,7 +313,12 @@ func TestAnyOrderOfWritesGivesTheSameFamily(t *testing.T) {
 			}
 			for _, ancestor := range entry.Ancestors() {
 				for _, namespace := range []string{"ci", "ci-a", "ci-b", "other"} {
-					require.False(t, entry.Profile.Allows(namespace) && !whole.Lookup(ancestor).Profile.Allows(namespace), "seed %d: access widened", seed)
+					require.False(
+						t,
+						entry.Profile.Allows(namespace) && !whole.Lookup(ancestor).Profile.Allows(namespace),
+						"seed %d: access widened",
+						seed,
+					)
 				}
 			}
 		}
@@ -289,7 +347,11 @@ func TestAMergeKeyThatReplacesAMapIsWarnedOf(t *testing.T) {
 func BenchmarkFamilies(b *testing.B) {
 	parent := labelled("parent", 0, string(testkit.Read(b, "manifests/example-fleet/base.yaml")))
 	for _, count := range []int{500, 5000} {
-		heirs := labelled("heirs", 1, heavy.Lines(count, "- {name: p%d, extends: [base, arm64], env: {A: a}, tolerations: [{key: a}]}\n"))
+		heirs := labelled(
+			"heirs",
+			1,
+			heavy.Lines(count, "- {name: p%d, extends: [base, arm64], env: {A: a}, tolerations: [{key: a}]}\n"),
+		)
 		b.Run(strconv.Itoa(count), func(b *testing.B) {
 			for b.Loop() {
 				var catalogue profiles.Catalogue

@@ -30,7 +30,8 @@ func (in *Inputs) Add(name string, data []byte) error {
 	in.addText(dataKey{filepath.Base(name), t})
 	documents, fault := t.documents()
 	if fault != nil && (HasProfileExtension(name) || t.budget.IsOverrun) {
-		if in.Faults = append(in.Faults, *fault); t.budget.IsOverrun {
+		in.Faults = append(in.Faults, *fault)
+		if t.budget.IsOverrun {
 			return errors.New(fault.String())
 		}
 	}
@@ -65,7 +66,8 @@ func (in *Inputs) addObject(t *text, node *yaml.Node) {
 	each("secretGenerator", func(item *yaml.Node) { note(KindSecret, yamltext.Child(item, "name")) })
 	each("items", func(item *yaml.Node) { in.addObject(t, item) })
 	source := &Source{SourceID: SourceID{Kind: yamltext.ChildText(node, "kind")}}
-	if note(source.Kind, yamltext.Child(node, "metadata", "name")); source.Kind == KindConfigMap || source.Kind == KindSecret {
+	note(source.Kind, yamltext.Child(node, "metadata", "name"))
+	if source.Kind == KindConfigMap || source.Kind == KindSecret {
 		for _, key := range source.dataKeys(t, node) {
 			in.addText(key)
 		}
@@ -96,7 +98,8 @@ func (in *Inputs) positionOf(built SourceID, fallback string) Position {
 	}
 	best, at := "", Position{File: fallback}
 	for id, where := range in.objects {
-		if id.Kind == built.Kind && strings.Contains(built.Name, id.Name) && (len(id.Name) > len(best) || len(id.Name) == len(best) && id.Name < best) {
+		if id.Kind == built.Kind && strings.Contains(built.Name, id.Name) &&
+			(len(id.Name) > len(best) || len(id.Name) == len(best) && id.Name < best) {
 			best, at = id.Name, where
 		}
 	}

@@ -36,7 +36,8 @@ func newBudget(mostMarks int) *budget { return &budget{Budget: yamltext.Budget{M
 
 // isHugeAndUnrelated recognises the likes of a lock file: too large for any object, and with no sign of a profile or a manifest.
 func isHugeAndUnrelated(data []byte) bool {
-	return yamltext.MarksIn(data) > maxObjectMarks && !bytes.Contains(data, []byte("apiVersion")) && !mentionsProfiles(data)
+	return yamltext.MarksIn(data) > maxObjectMarks && !bytes.Contains(data, []byte("apiVersion")) &&
+		!mentionsProfiles(data)
 }
 
 // abridged keeps the first maxFaults, errors before warnings, and ends with a line that says so.
@@ -47,6 +48,12 @@ func (fs Faults) abridged(at Position) Faults {
 	errs := fs.Errors()
 	kept := slices.Clone(slices.Concat(errs, fs.Warnings())[:maxFaults])
 	kept.Sort()
-	return append(kept, Fault{Position: at, Warning: len(errs) <= maxFaults,
-		Message: fmt.Sprintf("has more faults than the limit of %d that are shown; mend these, and check again", maxFaults)})
+	return append(kept, Fault{
+		Position: at,
+		Warning:  len(errs) <= maxFaults,
+		Message: fmt.Sprintf(
+			"has more faults than the limit of %d that are shown; mend these, and check again",
+			maxFaults,
+		),
+	})
 }

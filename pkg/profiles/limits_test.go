@@ -38,8 +38,12 @@ func TestTheKeysOfAnObjectShareItsLimits(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			object := &corev1.ConfigMap{
-				TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
-				ObjectMeta: metav1.ObjectMeta{Name: "c", Labels: map[string]string{profiles.SourceLabel: "true"}}, Data: c.data,
+				TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"},
+				ObjectMeta: metav1.ObjectMeta{
+					Name:   "c",
+					Labels: map[string]string{profiles.SourceLabel: "true"},
+				},
+				Data: c.data,
 			}
 			faults := profiles.FromConfigMap(object).AllFaults()
 			assert.Equal(t, c.want == "", len(faults.Errors()) == 0)
@@ -48,7 +52,12 @@ func TestTheKeysOfAnObjectShareItsLimits(t *testing.T) {
 
 			manifest, err := yaml.Marshal(object)
 			require.NoError(t, err)
-			assert.Len(t, profiles.ReadFile("f", manifest, profiles.FileOptions{}).Sources[0].AllFaults(), len(faults), "lint agrees with the server")
+			assert.Len(
+				t,
+				profiles.ReadFile("f", manifest, profiles.FileOptions{}).Sources[0].AllFaults(),
+				len(faults),
+				"lint agrees with the server",
+			)
 		})
 	}
 }

@@ -29,8 +29,21 @@ func unquotedMetadata(t *text, object *yaml.Node, encoded []byte) Faults {
 	for section, values := range map[string]map[string]json.RawMessage{"labels": decoded.Metadata.Labels, "annotations": decoded.Metadata.Annotations} {
 		for key, value := range values {
 			// Our own label has a message of its own.
-			if node := yamltext.Child(object, "metadata", section, key); node != nil && key != SourceLabel && json.Unmarshal(value, new(string)) != nil {
-				faults = append(faults, Fault{Position: t.at(node), Field: keyed("metadata."+section, key), Message: "kubectl does not read the value as text; put it in quotes"})
+			if node := yamltext.Child(
+				object,
+				"metadata",
+				section,
+				key,
+			); node != nil && key != SourceLabel &&
+				json.Unmarshal(value, new(string)) != nil {
+				faults = append(
+					faults,
+					Fault{
+						Position: t.at(node),
+						Field:    keyed("metadata."+section, key),
+						Message:  "kubectl does not read the value as text; put it in quotes",
+					},
+				)
 			}
 		}
 	}

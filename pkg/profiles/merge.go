@@ -137,7 +137,10 @@ func identify(value reflect.Value) (identity, place string) {
 // turnOff lets a later false beat an earlier true. It returns the fields that end up so.
 func turnOff(merged *Profile, layers []*Entry) (off []string) {
 	for _, layer := range layers {
-		off = slices.DeleteFunc(off, func(field string) bool { return !layer.values.at(field).IsZero() || slices.Contains(layer.off, field) })
+		off = slices.DeleteFunc(
+			off,
+			func(field string) bool { return !layer.values.at(field).IsZero() || slices.Contains(layer.off, field) },
+		)
 		off = append(off, layer.off...)
 	}
 	off = slices.DeleteFunc(off, func(field string) bool { return field == "abstract" })

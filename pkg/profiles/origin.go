@@ -37,7 +37,11 @@ func (w *written) places() places {
 // positionOf returns where the profile's own text has the field, or else what holds it.
 func (e *Entry) positionOf(path string) Position {
 	for ; path != ""; path = parentOf(path) {
-		if i, found := slices.BinarySearchFunc(e.places, path, func(p place, path string) int { return strings.Compare(p.path, path) }); found {
+		if i, found := slices.BinarySearchFunc(
+			e.places,
+			path,
+			func(p place, path string) int { return strings.Compare(p.path, path) },
+		); found {
 			return Position{e.Position.File, int(e.places[i].line), int(e.places[i].column)}
 		}
 	}

@@ -44,12 +44,17 @@ func (h *heir) warnOfOverruled(replaced []string) {
 	}
 	for _, dropper := range parents {
 		for _, field := range dropper.dropped() {
-			h.warnIfUndone(field, h.writerOf(field), "drops it, since a parent other than %q brings it back; drop it here too", func(parent *Entry) *Entry {
-				if parent != dropper {
-					return nil
-				}
-				return dropper
-			})
+			h.warnIfUndone(
+				field,
+				h.writerOf(field),
+				"drops it, since a parent other than %q brings it back; drop it here too",
+				func(parent *Entry) *Entry {
+					if parent != dropper {
+						return nil
+					}
+					return dropper
+				},
+			)
 		}
 	}
 }
@@ -64,7 +69,18 @@ func (h *heir) warnIfUndone(field string, winner *Entry, how string, loserIn fun
 			continue
 		}
 		if loser := loserIn(parent); loser != nil && loser != winner {
-			h.warn("extends", fmt.Sprintf("%s is that of %q, although %q ", field, winner.Name, loser.Name)+fmt.Sprintf(how, parent.Name))
+			h.warn(
+				"extends",
+				fmt.Sprintf(
+					"%s is that of %q, although %q ",
+					field,
+					winner.Name,
+					loser.Name,
+				)+fmt.Sprintf(
+					how,
+					parent.Name,
+				),
+			)
 			return
 		}
 	}
@@ -126,7 +142,14 @@ func (h *heir) warnOfOutrankedEnv() {
 			stronger = keyed("secrets", name)
 		}
 		if writer := h.writerOf(stronger); writer != h.Entry {
-			h.warn(keyed("env", name), fmt.Sprintf("does not reach the job, which gets %s of %q; set that here, or drop it with without", stronger, writer.Name))
+			h.warn(
+				keyed("env", name),
+				fmt.Sprintf(
+					"does not reach the job, which gets %s of %q; set that here, or drop it with without",
+					stronger,
+					writer.Name,
+				),
+			)
 		}
 	}
 }

@@ -30,7 +30,8 @@ func isDistinctiveField(name string) bool {
 
 func mentionsProfiles(data []byte) bool {
 	for line := range bytes.Lines(data) {
-		if bytes.HasPrefix(line, []byte("profiles:")) || bytes.HasPrefix(bytes.TrimPrefix(line, []byte("- ")), []byte("name:")) {
+		if bytes.HasPrefix(line, []byte("profiles:")) ||
+			bytes.HasPrefix(bytes.TrimPrefix(line, []byte("- ")), []byte("name:")) {
 			return true
 		}
 	}
@@ -44,12 +45,20 @@ func mentionsProfiles(data []byte) bool {
 
 func holdsProfiles(root *yaml.Node) bool {
 	root = yamltext.Resolve(root)
-	if yamltext.Child(root, "runnerProfiles") != nil || slices.ContainsFunc(yamltext.Members(root), func(m yamltext.Member) bool { return misspeltListKey(root, m) != "" }) {
+	if yamltext.Child(root, "runnerProfiles") != nil ||
+		slices.ContainsFunc(
+			yamltext.Members(root),
+			func(m yamltext.Member) bool { return misspeltListKey(root, m) != "" },
+		) {
 		return true
 	}
 	if list := yamltext.Child(root, "profiles"); list != nil {
 		// Profiles by name are a mistake, which must be reported.
-		return isOrListsProfile(list) || slices.ContainsFunc(yamltext.Members(list), func(m yamltext.Member) bool { return looksLikeProfile(m.Value) })
+		return isOrListsProfile(list) ||
+			slices.ContainsFunc(
+				yamltext.Members(list),
+				func(m yamltext.Member) bool { return looksLikeProfile(m.Value) },
+			)
 	}
 	return isOrListsProfile(root)
 }
@@ -68,7 +77,9 @@ func misspeltListKey(root *yaml.Node, m yamltext.Member) string {
 		return ""
 	}
 	meant := (&fieldSet{names: listKeys}).nearest(m.Key.Value)
-	if meant == "" || !isOrListsProfile(m.Value) || m.Value.Anchor != "" && slices.ContainsFunc(listKeys, func(key string) bool { return yamltext.Child(root, key) != nil }) {
+	if meant == "" || !isOrListsProfile(m.Value) ||
+		m.Value.Anchor != "" &&
+			slices.ContainsFunc(listKeys, func(key string) bool { return yamltext.Child(root, key) != nil }) {
 		return ""
 	}
 	return meant

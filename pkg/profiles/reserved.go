@@ -96,13 +96,17 @@ func (c *Catalogue) IsReserved(credential Credential, namespace string) bool {
 	allows := func(p *Profile) bool { return p.Allows(namespace) }
 	// A copy outlives a profile that cannot be read, and nothing then says who it was for.
 	isCopy := credential.Kind == KindSecret && copyName.MatchString(credential.Name)
-	return known.isGuardedCopy || (isCopy || slices.ContainsFunc(known.guarded, allows)) && !slices.ContainsFunc(known.open, allows)
+	return known.isGuardedCopy ||
+		(isCopy || slices.ContainsFunc(known.guarded, allows)) && !slices.ContainsFunc(known.open, allows)
 }
 
 // Given returns the profile's credentials, less any copy of another profile's guarded secrets.
 func (c *Catalogue) Given(p *Profile) []Credential {
 	own := p.CopyName()
-	return slices.DeleteFunc(p.Credentials(), func(given Credential) bool { return given.Name != own && c.giversOf(given).isGuardedCopy })
+	return slices.DeleteFunc(
+		p.Credentials(),
+		func(given Credential) bool { return given.Name != own && c.giversOf(given).isGuardedCopy },
+	)
 }
 
 // failClosed makes a profile whose access cannot be read reserve the most that it might.

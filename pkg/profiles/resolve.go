@@ -29,7 +29,14 @@ func (r *resolution) next() *resolution {
 
 func (r *resolution) of(c *Catalogue) map[*Entry]*Entry {
 	r.once.Do(func() {
-		work := resolver{catalogue: c, done: map[*Entry]*Entry{}, onPath: map[*Entry]int{}, weights: map[*Entry]int{}, spent: map[SourceID]int{}, faults: map[SourceID]int{}}
+		work := resolver{
+			catalogue: c,
+			done:      map[*Entry]*Entry{},
+			onPath:    map[*Entry]int{},
+			weights:   map[*Entry]int{},
+			spent:     map[SourceID]int{},
+			faults:    map[SourceID]int{},
+		}
 		if earlier := r.entries.Load(); earlier != nil {
 			work.earlier = *earlier
 		}
@@ -78,7 +85,8 @@ func (r *resolver) resolve(written *Entry) (*Entry, *cycle) {
 	var loop *cycle
 	for _, name := range written.values.Extends {
 		parent, found := r.resolve(r.catalogue.winner(name))
-		if line.parents = append(line.parents, parent); found != nil && (loop == nil || found.start < loop.start) {
+		line.parents = append(line.parents, parent)
+		if found != nil && (loop == nil || found.start < loop.start) {
 			loop = found
 		}
 	}
@@ -110,17 +118,24 @@ func (r *resolver) inherit(line *lineage) *Entry {
 		r.measure(line)
 	}
 	if line.generations > maxGenerations {
-		return unmerged(line, fmt.Sprintf("passes the limit of %d generations of ancestors; extend a nearer one", maxGenerations))
+		return unmerged(
+			line,
+			fmt.Sprintf("passes the limit of %d generations of ancestors; extend a nearer one", maxGenerations),
+		)
 	}
 	own := line.written.Source.SourceID
-	if r.spent[own] += line.cost; r.spent[own] > maxInherited {
+	r.spent[own] += line.cost
+	if r.spent[own] > maxInherited {
 		return unmerged(line, pastLimit(own))
 	}
 	if !isUnchanged {
 		line.findAncestors()
 	}
 	// An ancestor's object pays too, or one edit of it could grow any number of others.
-	if i := slices.IndexFunc(line.sources, func(id SourceID) bool { return id != own && r.spent[id]+line.cost > maxInherited }); i >= 0 {
+	if i := slices.IndexFunc(
+		line.sources,
+		func(id SourceID) bool { return id != own && r.spent[id]+line.cost > maxInherited },
+	); i >= 0 {
 		return unmerged(line, pastLimit(line.sources[i]))
 	}
 	for _, id := range line.sources {
@@ -137,11 +152,18 @@ func (r *resolver) inherit(line *lineage) *Entry {
 }
 
 func pastLimit(id SourceID) string {
-	return fmt.Sprintf("passes the limit of %d MiB on what the profiles of %s inherit and hand down; make the parents smaller, or split them", maxInherited>>20, id)
+	return fmt.Sprintf(
+		"passes the limit of %d MiB on what the profiles of %s inherit and hand down; make the parents smaller, or split them",
+		maxInherited>>20,
+		id,
+	)
 }
 
 func (l *lineage) knownParents() []*Entry {
-	return slices.DeleteFunc(slices.Clone(l.parents), func(parent *Entry) bool { return parent == nil || parent.values == nil })
+	return slices.DeleteFunc(
+		slices.Clone(l.parents),
+		func(parent *Entry) bool { return parent == nil || parent.values == nil },
+	)
 }
 
 // measure counts each parent as it is resolved, so that a diamond costs no more than a chain.
@@ -150,9 +172,14 @@ func (r *resolver) measure(line *lineage) {
 	for _, parent := range line.knownParents() {
 		if r.weights[parent] == 0 {
 			text := encoded(parent.values)
-			r.weights[parent] = len(text) + parent.values.CopySize(noGlobals) + yamltext.NodeWeight*(yamltext.MarksIn(text)+len(parent.Ancestors()))
+			r.weights[parent] = len(
+				text,
+			) + parent.values.CopySize(
+				noGlobals,
+			) + yamltext.NodeWeight*(yamltext.MarksIn(text)+len(parent.Ancestors()))
 		}
-		if line.cost += r.weights[parent]; parent.lineage != nil {
+		line.cost += r.weights[parent]
+		if parent.lineage != nil {
 			line.generations = max(line.generations, parent.lineage.generations+1)
 		}
 	}
@@ -162,10 +189,17 @@ func (l *lineage) findAncestors() {
 	for _, parent := range l.knownParents() {
 		l.ancestors, l.sources = append(l.ancestors, parent.Name), append(l.sources, parent.Source.SourceID)
 		if parent.lineage != nil {
-			l.ancestors, l.sources = append(l.ancestors, parent.lineage.ancestors...), append(l.sources, parent.lineage.sources...)
+			l.ancestors, l.sources = append(
+				l.ancestors,
+				parent.lineage.ancestors...), append(
+				l.sources,
+				parent.lineage.sources...)
 		}
 	}
 	slices.Sort(l.ancestors)
-	slices.SortFunc(l.sources, func(a, b SourceID) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(
+		l.sources,
+		func(a, b SourceID) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name)) },
+	)
 	l.ancestors, l.sources = slices.Clone(slices.Compact(l.ancestors)), slices.Clone(slices.Compact(l.sources))
 }

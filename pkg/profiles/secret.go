@@ -34,7 +34,9 @@ func (s *Secret) UnmarshalText(data []byte) error {
 	}
 	for _, between := range globalReference.Split(text, -1) {
 		if brokenReference.MatchString(between) {
-			return errors.New("has a malformed reference; write {{secret:NAME}}, with NAME in capitals, digits and underscores")
+			return errors.New(
+				"has a malformed reference; write {{secret:NAME}}, with NAME in capitals, digits and underscores",
+			)
 		}
 	}
 	*s = Secret{text: &text}

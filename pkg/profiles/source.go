@@ -103,7 +103,11 @@ func fromObject(kind string, meta *metav1.ObjectMeta, data map[string][]byte) *S
 	}
 	used := newBudget(maxObjectMarks)
 	for _, key := range sortedKeys(data) {
-		source.readKey(key, newText(source.String()+"/"+key, data[key], kind == KindSecret, used), meta.Labels[GlobalSecretsLabel] == "true")
+		source.readKey(
+			key,
+			newText(source.String()+"/"+key, data[key], kind == KindSecret, used),
+			meta.Labels[GlobalSecretsLabel] == "true",
+		)
 	}
 	source.refuseRepeats()
 	return source
@@ -118,8 +122,12 @@ func (s *Source) readKey(key string, t *text, holdsGlobals bool) {
 	if !HasProfileExtension(key) {
 		if !holdsGlobals {
 			s.Faults = append(s.Faults, Fault{
-				Position: Position(t.Locate(0, 0)), Warning: true,
-				Message: fmt.Sprintf("the key %q is not read; only keys ending in .yaml, .yml or .json hold profiles", key),
+				Position: Position(t.Locate(0, 0)),
+				Warning:  true,
+				Message: fmt.Sprintf(
+					"the key %q is not read; only keys ending in .yaml, .yml or .json hold profiles",
+					key,
+				),
 			})
 		}
 		return
@@ -142,7 +150,14 @@ func (s *Source) readDocument(t *text, root *yaml.Node) {
 	for _, m := range yamltext.Members(root) {
 		if meant := misspeltListKey(root, m); meant != "" {
 			isList = true
-			s.Faults = append(s.Faults, Fault{Position: t.at(m.Key), Field: printable(m.Key.Value), Message: "is not read, but seems to hold profiles; did you mean " + meant + "?"})
+			s.Faults = append(
+				s.Faults,
+				Fault{
+					Position: t.at(m.Key),
+					Field:    printable(m.Key.Value),
+					Message:  "is not read, but seems to hold profiles; did you mean " + meant + "?",
+				},
+			)
 		}
 		if !slices.Contains(listKeys, m.Key.Value) {
 			continue
@@ -150,15 +165,29 @@ func (s *Source) readDocument(t *text, root *yaml.Node) {
 		isList = true
 		switch {
 		case m.Repeats != nil:
-			s.Faults = append(s.Faults, Fault{Position: t.at(m.Key), Field: m.Key.Value,
-				Message: fmt.Sprintf("the key is repeated (first on line %d); join the two lists", t.at(m.Repeats).Line)})
+			s.Faults = append(s.Faults, Fault{
+				Position: t.at(m.Key),
+				Field:    m.Key.Value,
+				Message: fmt.Sprintf(
+					"the key is repeated (first on line %d); join the two lists",
+					t.at(m.Repeats).Line,
+				),
+			})
 		case !yamltext.IsNull(m.Value) && m.Value.Kind != yaml.SequenceNode:
-			s.Faults = append(s.Faults, Fault{Position: t.at(m.Value), Field: m.Key.Value, Message: "must be a list, with - before each profile"})
+			s.Faults = append(
+				s.Faults,
+				Fault{
+					Position: t.at(m.Value),
+					Field:    m.Key.Value,
+					Message:  "must be a list, with - before each profile",
+				},
+			)
 		default:
 			s.readProfiles(t, m.Value.Content...)
 		}
 	}
-	switch root = yamltext.Resolve(root); {
+	root = yamltext.Resolve(root)
+	switch {
 	case isList:
 		s.refuseStrayFields(t, root)
 	case root.Kind == yaml.SequenceNode:
@@ -174,8 +203,16 @@ func (s *Source) refuseStrayFields(t *text, root *yaml.Node) {
 	isValues := yamltext.Child(root, "runnerProfiles") != nil
 	for _, m := range yamltext.Members(root) {
 		_, isField := profileFields().byName[m.Key.Value]
-		if isField && m.Value.Anchor == "" && (!isValues || isDistinctiveField(m.Key.Value) || m.Key.Value == "enforcement") {
-			s.Faults = append(s.Faults, Fault{Position: t.at(m.Key), Field: m.Key.Value, Message: "is outside any profile; indent it under one"})
+		if isField && m.Value.Anchor == "" &&
+			(!isValues || isDistinctiveField(m.Key.Value) || m.Key.Value == "enforcement") {
+			s.Faults = append(
+				s.Faults,
+				Fault{
+					Position: t.at(m.Key),
+					Field:    m.Key.Value,
+					Message:  "is outside any profile; indent it under one",
+				},
+			)
 		}
 	}
 }
@@ -188,7 +225,16 @@ func (s *Source) readProfiles(t *text, nodes ...*yaml.Node) {
 			s.add(parseProfile(t, node).check())
 		case !s.full:
 			s.full = true
-			s.Faults = append(s.Faults, Fault{Position: t.at(node), Message: fmt.Sprintf("passes the limit of %d profiles in one object or file; split it", maxProfiles)})
+			s.Faults = append(
+				s.Faults,
+				Fault{
+					Position: t.at(node),
+					Message: fmt.Sprintf(
+						"passes the limit of %d profiles in one object or file; split it",
+						maxProfiles,
+					),
+				},
+			)
 		}
 	}
 }
@@ -235,7 +281,8 @@ func (s *Source) refuseRepeats() {
 			first[entry.Name] = entry
 			return false
 		}
-		if earlier.Profile = nil; earlier.values.AllowedJobs == nil && entry.values.AllowedJobs != nil {
+		earlier.Profile = nil
+		if earlier.values.AllowedJobs == nil && entry.values.AllowedJobs != nil {
 			earlier.values, earlier.places = entry.values, entry.places // The guarded one says what stays reserved.
 		}
 		earlier.Faults = append(append(earlier.Faults, entry.Faults...), Fault{

@@ -38,7 +38,11 @@ func TestAValueIsCheckedAsItsTextWouldBe(t *testing.T) {
 		}
 	})
 	t.Run("what no text can say", func(t *testing.T) {
-		profile := &profiles.Profile{Name: "p", MaxDuration: profiles.Duration(-time.Hour), Secrets: map[string]profiles.Secret{"A": {}}}
+		profile := &profiles.Profile{
+			Name:        "p",
+			MaxDuration: profiles.Duration(-time.Hour),
+			Secrets:     map[string]profiles.Secret{"A": {}},
+		}
 		assert.Len(t, profile.Check(profiles.CheckOptions{}).Errors(), 3)
 	})
 	t.Run("a literal in a Secret", func(t *testing.T) {

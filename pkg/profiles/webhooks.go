@@ -24,7 +24,11 @@ var otherWebhooks = []OtherWebhook{
 	{Product: "Consul", Word: "connect-injector", keys: keysLike(`consul\.hashicorp\.com/`)},
 	{Product: "Dapr", Word: "dapr", keys: keysLike(`dapr\.io/`)},
 	{Product: "Datadog", Word: "datadog", keys: keysLike(`admission\.datadoghq\.com/`)},
-	{Product: "EKS", Word: "pod-identity-webhook", keys: keysLike(`eks\.amazonaws\.com/(skip-containers|token-expiration)$`)},
+	{
+		Product: "EKS",
+		Word:    "pod-identity-webhook",
+		keys:    keysLike(`eks\.amazonaws\.com/(skip-containers|token-expiration)$`),
+	},
 	{Product: "Istio", Word: "istio", keys: keysLike(`(sidecar|proxy|inject)\.istio\.io/|istio\.io/rev$`)},
 	{Product: "Kueue", Word: "kueue", keys: keysLike(`kueue\.x-k8s\.io/`)},
 	{Product: "Kuma", Word: "kuma", keys: keysLike(`kuma\.io/`)},
@@ -77,7 +81,10 @@ func (e *Entry) LateKeys() (warnings Faults) {
 		return nil
 	}
 	for _, key := range e.Profile.lateKeys() {
-		warnings = append(warnings, Fault{Profile: e.Name, Field: key.Field, Message: key.whyLate(), Warning: true, isAboutOrder: true})
+		warnings = append(
+			warnings,
+			Fault{Profile: e.Name, Field: key.Field, Message: key.whyLate(), Warning: true, isAboutOrder: true},
+		)
 	}
 	return warnings
 }

@@ -39,12 +39,15 @@ func parseTarget(text string) (t target, err error) {
 		end := strings.IndexAny(text+".", ".[")
 		name, rest, known := text[:end], text[end:], fieldsOf(group)
 		field, found := known.byName[name]
-		switch t.field = dotted(t.field, name); {
+		t.field = dotted(t.field, name)
+		switch {
 		case !found || isDerived(field):
 			if near := known.nearest(name); near != "" {
 				return t, errors.New("is not a field; did you mean " + near + "?")
 			}
-			return t, errors.New("is not a field; write one such as tolerations, or a map's key such as env.HTTPS_PROXY")
+			return t, errors.New(
+				"is not a field; write one such as tolerations, or a map's key such as env.HTTPS_PROXY",
+			)
 		case t.field == "allowed_namespaces" || t.field == "allowed_jobs":
 			return t, errors.New("cannot be dropped, since a profile may only narrow the access that it inherits")
 		case slices.Contains([]string{"name", "description", "abstract", "extends", "without"}, t.field):
@@ -54,9 +57,12 @@ func parseTarget(text string) (t target, err error) {
 		case isGroup(field.Type) && rest[0] == '.':
 			group, text = field.Type, rest[1:]
 		case field.Type.Kind() != reflect.Map:
-			return t, errors.New("names a part of " + t.field + ", which can only be dropped whole; drop it, and write what you keep")
+			return t, errors.New(
+				"names a part of " + t.field + ", which can only be dropped whole; drop it, and write what you keep",
+			)
 		default:
-			if t.key = rest[1:]; rest[0] == '[' {
+			t.key = rest[1:]
+			if rest[0] == '[' {
 				t.key = strings.TrimSuffix(t.key, "]")
 			}
 			if t.key == "" {
@@ -86,7 +92,8 @@ func (m *merger) drop(inherited *Profile, without []string) (idle []int) {
 				copied[t.field] = true
 				value.Set(m.mergeMaps(t.field, []reflect.Value{value}))
 			}
-			if value.SetMapIndex(key, reflect.Value{}); value.Len() == 0 {
+			value.SetMapIndex(key, reflect.Value{})
+			if value.Len() == 0 {
 				value.SetZero()
 			}
 		}

@@ -41,7 +41,15 @@ func (w *written) check() *Entry {
 			w.place(f)
 		}
 	}
-	entry := &Entry{Position: w.source.at(w.nodes[""]), Faults: w.faults, values: w.profile, places: w.places(), off: w.off, inSecret: w.source.secret, mayBeGuarded: w.mayBeGuarded}
+	entry := &Entry{
+		Position:     w.source.at(w.nodes[""]),
+		Faults:       w.faults,
+		values:       w.profile,
+		places:       w.places(),
+		off:          w.off,
+		inSecret:     w.source.secret,
+		mayBeGuarded: w.mayBeGuarded,
+	}
 	w.failClosed()
 	if CheckName(w.profile.Name) == nil && !w.failed["name"] {
 		entry.Name = w.profile.Name
@@ -62,7 +70,15 @@ func (w *written) place(f finding) {
 	case w.failed[f.field]:
 	case f.warning:
 		at := cmp.Or(w.keys[f.field], w.nodeOf(f.field))
-		w.note(Fault{Position: w.source.at(at), Field: f.field, Message: f.message, Warning: true, isAboutOrder: f.isAboutOrder})
+		w.note(
+			Fault{
+				Position:     w.source.at(at),
+				Field:        f.field,
+				Message:      f.message,
+				Warning:      true,
+				isAboutOrder: f.isAboutOrder,
+			},
+		)
 	case f.about == aboutKey:
 		w.failAt(w.keys[f.field], f.field, f.message)
 	case !w.followsFromParent(f.field):
@@ -83,7 +99,8 @@ func (w *written) failAt(node *yaml.Node, path, message string) {
 
 // note drops the faults past the limit, but never a profile's first error, which its pods are told.
 func (w *written) note(fault Fault) {
-	if w.source.budget.faults++; w.source.budget.faults <= maxFaults+1 || !fault.Warning && len(w.failed) == 0 {
+	w.source.budget.faults++
+	if w.source.budget.faults <= maxFaults+1 || !fault.Warning && len(w.failed) == 0 {
 		w.faults = append(w.faults, fault)
 	}
 }

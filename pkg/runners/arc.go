@@ -56,7 +56,11 @@ func arcScope(pod *corev1.Pod) string {
 		return ""
 	}
 	organisation := pod.Labels[prefix+"organization"]
-	return cmp.Or(joined(organisation, pod.Labels[prefix+"repository"]), organisation, joined("enterprises", pod.Labels[prefix+"enterprise"]))
+	return cmp.Or(
+		joined(organisation, pod.Labels[prefix+"repository"]),
+		organisation,
+		joined("enterprises", pod.Labels[prefix+"enterprise"]),
+	)
 }
 
 // The pod of a RunnerDeployment or RunnerSet, which came before scale sets.

@@ -15,7 +15,12 @@ var argo = runner{
 	name:       "argo",
 	recognises: hasLabel("workflows.argoproj.io/workflow"),
 	roles: func(pod *corev1.Pod, own []*corev1.Container) roleOf {
-		set, hasMain := sync.OnceValue(func() map[string]bool { return argoContainerSet(pod) }), indexOf(own, "main") >= 0
+		set, hasMain := sync.OnceValue(
+			func() map[string]bool { return argoContainerSet(pod) },
+		), indexOf(
+			own,
+			"main",
+		) >= 0
 		return func(container *corev1.Container) Role {
 			name := container.Name
 			switch {

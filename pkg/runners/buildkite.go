@@ -32,6 +32,9 @@ var buildkite = runner{
 		Ref: annotation("buildkite.com/build-branch"),
 	}},
 	origin: func(pod *corev1.Pod) Origin {
-		return Origin{Job: pod.Annotations["buildkite.com/step-key"], URL: cmp.Or(pod.Annotations["buildkite.com/job-url"], pod.Annotations["buildkite.com/build-url"])}
+		return Origin{
+			Job: pod.Annotations["buildkite.com/step-key"],
+			URL: cmp.Or(pod.Annotations["buildkite.com/job-url"], pod.Annotations["buildkite.com/build-url"]),
+		}
 	},
 }

@@ -24,7 +24,9 @@ var (
 	notAWord     = regexp.MustCompile(`\\\n|(\s\d)?[<>]+&?\s*[^\s;&|]+|` + comment.String())
 	commandBreak = regexp.MustCompile(`[;&|\n]+`)
 	// leadIn matches the words that may stand before a program in a script.
-	leadIn = regexp.MustCompile(`^(exec|sudo|nohup|env|(\S*/)?(dind|tini|dumb-init|busybox)|--|do|then|else|[({]|\w+=.*)$`)
+	leadIn = regexp.MustCompile(
+		`^(exec|sudo|nohup|env|(\S*/)?(dind|tini|dumb-init|busybox)|--|do|then|else|[({]|\w+=.*)$`,
+	)
 )
 
 // Past these, a command is not read further. A long value is no path or option.
@@ -53,12 +55,16 @@ func commandsIn(c *corev1.Container, words []string) (commands []command) {
 	for i := range words {
 		words[i] = expand(c, words[i], &expansions)
 	}
-	if words = withoutLeadIn(words); len(words) == 0 {
+	words = withoutLeadIn(words)
+	if len(words) == 0 {
 		return nil
 	}
 	flagC := slices.IndexFunc(words, shellFlagC.MatchString)
 	rest := words[flagC+1:]
-	script := slices.IndexFunc(rest, func(word string) bool { return !strings.HasPrefix(word, "-") && word != "pipefail" })
+	script := slices.IndexFunc(
+		rest,
+		func(word string) bool { return !strings.HasPrefix(word, "-") && word != "pipefail" },
+	)
 	if !slices.Contains(shells, path.Base(words[0])) || flagC < 0 || script < 0 || len(rest[script]) > longestScript {
 		return []command{words}
 	}
@@ -88,11 +94,16 @@ func expand(c *corev1.Container, word string, expansions *int) string {
 		reassigned[match[1]] = true
 	}
 	return variable.ReplaceAllStringFunc(word, func(reference string) string {
-		if *expansions++; *expansions > mostExpansions {
+		*expansions++
+		if *expansions > mostExpansions {
 			return reference
 		}
 		name := strings.Trim(reference, "$(){}")
-		if value := envValue(c, name); len(value) <= longestValue && (!reassigned[name] || strings.HasPrefix(reference, "$(")) {
+		if value := envValue(
+			c,
+			name,
+		); len(value) <= longestValue &&
+			(!reassigned[name] || strings.HasPrefix(reference, "$(")) {
 			return cmp.Or(value, reference)
 		}
 		return reference

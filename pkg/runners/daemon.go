@@ -138,7 +138,8 @@ func rootlessDir(c *corev1.Container, user int64) (dir, doubt string) {
 			}
 		}
 	}
-	if slices.Sort(homes); len(slices.Compact(homes)) != 1 {
+	slices.Sort(homes)
+	if len(slices.Compact(homes)) != 1 {
 		return "", fmt.Sprintf("the pod does not show the home of user %d", user)
 	}
 	return path.Join("/home", homes[0], ".local/share/docker"), ""
@@ -150,7 +151,10 @@ const unseenScript = "its script may set --data-root"
 func unseenSettings(c *corev1.Container, commands []command, text string) string {
 	const configFile = "a configuration file may set data-root"
 	for _, mount := range c.VolumeMounts {
-		if at := path.Clean(mount.MountPath); at == "/etc/docker" || strings.HasSuffix(at, "/.config/docker") || path.Base(at) == "daemon.json" {
+		if at := path.Clean(
+			mount.MountPath,
+		); at == "/etc/docker" || strings.HasSuffix(at, "/.config/docker") ||
+			path.Base(at) == "daemon.json" {
 			return configFile
 		}
 	}
@@ -164,7 +168,8 @@ func unseenSettings(c *corev1.Container, commands []command, text string) string
 		return unseenScript
 	}
 	for _, word := range commands[max(daemon, 0)] {
-		switch word = strings.Trim(word, `"'`); {
+		word = strings.Trim(word, `"'`)
+		switch {
 		case strings.HasPrefix(word, "--config-file"):
 			return configFile
 		case strings.HasPrefix(word, "$"):

@@ -52,8 +52,33 @@ func (c command) isIdle() bool {
 // isHarmless is true of the usual words of a script, none of which starts a daemon.
 func (c command) isHarmless() bool {
 	return slices.Contains([]string{
-		"while", "until", "if", "done", "fi", "true", ":", "[", "test", "exit", "wait", "trap", "set", "export", "echo", "cd", ")", "}",
-		"mkdir", "touch", "chmod", "chown", "cp", "ln", "apk", "git", "docker",
+		"while",
+		"until",
+		"if",
+		"done",
+		"fi",
+		"true",
+		":",
+		"[",
+		"test",
+		"exit",
+		"wait",
+		"trap",
+		"set",
+		"export",
+		"echo",
+		"cd",
+		")",
+		"}",
+		"mkdir",
+		"touch",
+		"chmod",
+		"chown",
+		"cp",
+		"ln",
+		"apk",
+		"git",
+		"docker",
 	}, c.program())
 }
 
@@ -64,7 +89,8 @@ func startsNoDaemon(commands []command, privileged bool) bool {
 	}
 	last := commands[len(commands)-1]
 	isLoneShell := len(commands) == 1 && len(last) == 1 && slices.Contains(shells, last.program())
-	return isLoneShell || !privileged && last.isIdle() || all(commands, func(c command) bool { return c.isIdle() || c.isHarmless() })
+	return isLoneShell || !privileged && last.isIdle() ||
+		all(commands, func(c command) bool { return c.isIdle() || c.isHarmless() })
 }
 
 func all(commands []command, holds func(command) bool) bool {

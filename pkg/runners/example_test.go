@@ -13,7 +13,9 @@ import (
 func ExampleDetect() {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{"job.runner.gitlab.com/pod": "runner-1"}},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "build"}, {Name: "helper"}, {Name: "svc-0", Image: "docker:28-dind"}}},
+		Spec: corev1.PodSpec{
+			Containers: []corev1.Container{{Name: "build"}, {Name: "helper"}, {Name: "svc-0", Image: "docker:28-dind"}},
+		},
 	}
 
 	layout, err := runners.Detect(pod, runners.OwnersOf(pod))

@@ -30,14 +30,26 @@ var gitlab = runner{
 		Ref: annotation("job.runner.gitlab.com/ref"),
 	}},
 	origin: func(pod *corev1.Pod) Origin {
-		return Origin{Job: pod.Annotations["job.runner.gitlab.com/name"], URL: pod.Annotations["job.runner.gitlab.com/url"]}
+		return Origin{
+			Job: pod.Annotations["job.runner.gitlab.com/name"],
+			URL: pod.Annotations["job.runner.gitlab.com/url"],
+		}
 	},
 }
 
 var (
 	// A helper's tag is [flavour-]architecture-version[-pwsh]. Windows' tags end otherwise.
-	gitlabHelperTag     = regexp.MustCompile(`^((?:[\w.-]+-)?)(x86_64|arm64|arm|s390x|ppc64le|riscv64)(-[\w.]+(?:-rc\d+)?(?:-pwsh)?)$`)
-	gitlabArchitectures = map[string]string{"amd64": "x86_64", "arm64": "arm64", "arm": "arm", "s390x": "s390x", "ppc64le": "ppc64le", "riscv64": "riscv64"}
+	gitlabHelperTag = regexp.MustCompile(
+		`^((?:[\w.-]+-)?)(x86_64|arm64|arm|s390x|ppc64le|riscv64)(-[\w.]+(?:-rc\d+)?(?:-pwsh)?)$`,
+	)
+	gitlabArchitectures = map[string]string{
+		"amd64":   "x86_64",
+		"arm64":   "arm64",
+		"arm":     "arm",
+		"s390x":   "s390x",
+		"ppc64le": "ppc64le",
+		"riscv64": "riscv64",
+	}
 )
 
 func gitlabHelperImage(image, arch string) string {

@@ -30,7 +30,10 @@ var jenkins = runner{
 	// A run's path is job/FOLDER/job/NAME/NUMBER/.
 	origin: func(pod *corev1.Pod) Origin {
 		job := strings.TrimRight(strings.TrimSuffix(pod.Annotations["runUrl"], "/"), "0123456789")
-		return Origin{Project: strings.Trim(strings.ReplaceAll("/"+job, "/job/", "/"), "/"), URL: pod.Annotations["buildUrl"]}
+		return Origin{
+			Project: strings.Trim(strings.ReplaceAll("/"+job, "/job/", "/"), "/"),
+			URL:     pod.Annotations["buildUrl"],
+		}
 	},
 }
 
@@ -38,9 +41,10 @@ var jenkins = runner{
 var olderJenkins = runner{
 	name: jenkins.name,
 	recognises: func(pod *corev1.Pod) bool {
-		return hasLabel("jenkins/label", "jenkins/label-digest")(pod) || slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
-			return c.Name == "jnlp" && (pod.Labels["jenkins"] != "" || hasJenkinsSecret(&c))
-		})
+		return hasLabel("jenkins/label", "jenkins/label-digest")(pod) ||
+			slices.ContainsFunc(pod.Spec.Containers, func(c corev1.Container) bool {
+				return c.Name == "jnlp" && (pod.Labels["jenkins"] != "" || hasJenkinsSecret(&c))
+			})
 	},
 	roles:      jenkins.roles,
 	workDir:    jenkins.workDir,

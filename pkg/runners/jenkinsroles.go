@@ -72,7 +72,8 @@ func mayBeJenkinsService(own []*corev1.Container, job *corev1.Container) bool {
 // waitsForSteps recognises sleep, cat, a lone shell and the like.
 func waitsForSteps(c *corev1.Container) bool {
 	sleepsOnWindows := func(word string) bool { return strings.HasPrefix(word, "Start-Sleep") }
-	return startsNoDaemon(commandsOf(c), false) || slices.ContainsFunc(slices.Concat(c.Command, c.Args), sleepsOnWindows)
+	return startsNoDaemon(commandsOf(c), false) ||
+		slices.ContainsFunc(slices.Concat(c.Command, c.Args), sleepsOnWindows)
 }
 
 // mayWaitOnTerminal is for an image whose entrypoint may be a shell or an interpreter, which then waits for input.

@@ -60,7 +60,8 @@ func Detect(pod *corev1.Pod, owners Owners) (*Layout, error) {
 		}
 	}
 	// An unknown runner's job is a guess, which gives way to one that is named.
-	jobIsNamed := r == &unknown && slices.ContainsFunc(own, func(c *corev1.Container) bool { return overrides[c.Name] == Job })
+	jobIsNamed := r == &unknown &&
+		slices.ContainsFunc(own, func(c *corev1.Container) bool { return overrides[c.Name] == Job })
 
 	layout.own = own
 	roleOf := r.roles(pod, own)
@@ -92,7 +93,8 @@ func Detect(pod *corev1.Pod, owners Owners) (*Layout, error) {
 // isMeshProxy recognises a mesh's sidecar that the runner itself sent. People tune Istio's with an entry
 // whose image is auto, which Istio's webhook fills in, perhaps before we see the pod.
 func isMeshProxy(c *corev1.Container) bool {
-	return c.Image == "auto" || slices.Contains([]string{"istio-proxy", "linkerd-proxy", "kuma-sidecar", "consul-dataplane"}, c.Name)
+	return c.Image == "auto" ||
+		slices.Contains([]string{"istio-proxy", "linkerd-proxy", "kuma-sidecar", "consul-dataplane"}, c.Name)
 }
 
 // Containers lists the pod's init containers and then its regular ones, without roles.
@@ -101,7 +103,15 @@ func Containers(pod *corev1.Pod) []Container {
 	for i := range pod.Spec.InitContainers {
 		c := &pod.Spec.InitContainers[i]
 		sidecar := c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
-		all = append(all, Container{Container: c, Pointer: "/spec/initContainers/" + strconv.Itoa(i), IsInit: true, RunsFirst: !sidecar})
+		all = append(
+			all,
+			Container{
+				Container: c,
+				Pointer:   "/spec/initContainers/" + strconv.Itoa(i),
+				IsInit:    true,
+				RunsFirst: !sidecar,
+			},
+		)
 	}
 	for i := range pod.Spec.Containers {
 		all = append(all, Container{Container: &pod.Spec.Containers[i], Pointer: "/spec/containers/" + strconv.Itoa(i)})
@@ -114,9 +124,19 @@ func (l *Layout) override(roles map[string]Role, owners Owners) {
 		i := slices.IndexFunc(l.Containers, func(c Container) bool { return c.Name == name })
 		switch {
 		case i < 0:
-			l.Warnings = append(l.Warnings, fmt.Sprintf("annotation %s names container %q, which the pod does not have", RolesAnnotation, name))
+			l.Warnings = append(
+				l.Warnings,
+				fmt.Sprintf("annotation %s names container %q, which the pod does not have", RolesAnnotation, name),
+			)
 		case role == Job && owners.Injected(l.Containers[i]):
-			l.Warnings = append(l.Warnings, fmt.Sprintf("annotation %s cannot make container %q the job, since another webhook injected it", RolesAnnotation, name))
+			l.Warnings = append(
+				l.Warnings,
+				fmt.Sprintf(
+					"annotation %s cannot make container %q the job, since another webhook injected it",
+					RolesAnnotation,
+					name,
+				),
+			)
 		default:
 			l.Containers[i].Role = role
 		}

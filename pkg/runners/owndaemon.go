@@ -37,7 +37,8 @@ func showsOwnDaemon(c *corev1.Container) bool {
 func isDockerPlugin(c *corev1.Container) bool {
 	repository, _ := splitImage(c.Image)
 	isPlugin := repository == "plugin-docker-buildx" ||
-		path.Base(path.Dir(c.Image)) == "plugins" && slices.Contains([]string{"docker", "acr", "ecr", "gar", "gcr"}, repository)
+		path.Base(path.Dir(c.Image)) == "plugins" &&
+			slices.Contains([]string{"docker", "acr", "ecr", "gar", "gcr"}, repository)
 	return isPlugin && len(c.Command) == 0
 }
 
@@ -46,7 +47,10 @@ func usesHostsDaemon(c *corev1.Container) bool {
 }
 
 func hasMountAt(c *corev1.Container, dir string) bool {
-	return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == dir })
+	return slices.ContainsFunc(
+		c.VolumeMounts,
+		func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == dir },
+	)
 }
 
 // OwnDaemonOf is DaemonOf for a container that starts a daemon beside its own work.

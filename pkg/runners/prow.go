@@ -25,6 +25,9 @@ var prow = runner{
 	workDir:    fixedDir("/home/prow/go"),
 	workVolume: "code",
 	origin: func(pod *corev1.Pod) Origin {
-		return Origin{Project: joined(pod.Labels["prow.k8s.io/refs.org"], pod.Labels["prow.k8s.io/refs.repo"]), Job: pod.Annotations["prow.k8s.io/job"]}
+		return Origin{
+			Project: joined(pod.Labels["prow.k8s.io/refs.org"], pod.Labels["prow.k8s.io/refs.repo"]),
+			Job:     pod.Annotations["prow.k8s.io/job"],
+		}
 	},
 }

@@ -23,7 +23,8 @@ func (l *Layout) Recurring() Recurring {
 	if l.runner.recurring != nil {
 		origin = l.runner.recurring(l.pod, origin)
 	}
-	isVouched := Trusted(l.Runner, Project, l.pod) != "" || origin.Project != "" && origin.Project == Trusted(l.Runner, ProjectID, l.pod)
+	isVouched := Trusted(l.Runner, Project, l.pod) != "" ||
+		origin.Project != "" && origin.Project == Trusted(l.Runner, ProjectID, l.pod)
 	return Recurring{legible(origin.Project), legible(origin.Job), isVouched}
 }
 

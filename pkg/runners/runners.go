@@ -71,8 +71,22 @@ type runner struct {
 
 // known is searched in order. Runners with a label of their own come before those told by their shape.
 var known = []*runner{
-	&gitlab, &arcRunner, &tekton, &jenkins, &woodpecker, &buildkite, &argo, &drone, &gocdnext, &arcLegacy, &prow, &giteaJob,
-	&arcWorkflow, &olderJenkins, &gitea, &tektonAssistant,
+	&gitlab,
+	&arcRunner,
+	&tekton,
+	&jenkins,
+	&woodpecker,
+	&buildkite,
+	&argo,
+	&drone,
+	&gocdnext,
+	&arcLegacy,
+	&prow,
+	&giteaJob,
+	&arcWorkflow,
+	&olderJenkins,
+	&gitea,
+	&tektonAssistant,
 }
 
 func runnerOf(pod *corev1.Pod) *runner {

@@ -85,7 +85,12 @@ func TestUnknownRunners(t *testing.T) {
 		"{gocdnext.io/roles: ' b = job, s=dind,'}":        "i=init,s=dind,d=dind,a=service,b=job",
 		"{gocdnext.io/roles: a=helper}":                   "i=init,s=service,d=dind,a=helper,b=job",
 	} {
-		assert.Equal(t, want, roles(t, testkit.Object[corev1.Pod](t, "metadata: {annotations: "+annotations+"}\n"+spec)), annotations)
+		assert.Equal(
+			t,
+			want,
+			roles(t, testkit.Object[corev1.Pod](t, "metadata: {annotations: "+annotations+"}\n"+spec)),
+			annotations,
+		)
 	}
 }
 
@@ -93,7 +98,11 @@ func TestTheRolesAnnotation(t *testing.T) {
 	pod := edited(t, "jenkins-maven-dind", "docker:27-dind", "postgres")
 	pod.Annotations[runners.RolesAnnotation] = "docker=service,absent=job"
 	assert.Equal(t, "maven=job,docker=service,jnlp=helper", roles(t, pod))
-	assert.Equal(t, []string{`annotation gocdnext.io/roles names container "absent", which the pod does not have`}, detect(t, pod).Warnings)
+	assert.Equal(
+		t,
+		[]string{`annotation gocdnext.io/roles names container "absent", which the pod does not have`},
+		detect(t, pod).Warnings,
+	)
 	for _, malformed := range []string{"maven", "maven=boss", "=job", "maven=job,maven=init", "maven=job;docker=dind"} {
 		pod.Annotations[runners.RolesAnnotation] = malformed
 		_, err := runners.Detect(pod, runners.Owners{})
@@ -111,8 +120,14 @@ func TestAnInjectedContainerIsNeverTheJob(t *testing.T) {
 			}
 			return keys
 		}
-		pod.ManagedFields = []metav1.ManagedFieldsEntry{{FieldsV1: metav1.NewFieldsV1(`{"f:spec": {"f:containers": {` + strings.Join(owned(pod.Spec.Containers), ",") +
-			`}, "f:initContainers": {` + strings.Join(owned(pod.Spec.InitContainers), ",") + `}}}`)}}
+		pod.ManagedFields = []metav1.ManagedFieldsEntry{
+			{
+				FieldsV1: metav1.NewFieldsV1(
+					`{"f:spec": {"f:containers": {` + strings.Join(owned(pod.Spec.Containers), ",") +
+						`}, "f:initContainers": {` + strings.Join(owned(pod.Spec.InitContainers), ",") + `}}}`,
+				),
+			},
+		}
 		pod.Spec.Containers = append([]corev1.Container{{Name: "step-proxy"}}, pod.Spec.Containers...)
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, runners.RolesAnnotation, "step-proxy=job")
 		assert.Equal(t, want, strings.Replace(roles(t, pod), "step-proxy=service,", "", 1), name)
@@ -190,7 +205,10 @@ func TestRolesInRunnersOtherPods(t *testing.T) {
 		"an Argo step with no command": {argo, "{name: main, command: [/var/run/argo/argoexec, emissary, --]}", "argo main=job"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			pod := testkit.Object[corev1.Pod](t, "{metadata: {labels: {"+c.labels+"}}, spec: {containers: ["+c.containers+"]}}")
+			pod := testkit.Object[corev1.Pod](
+				t,
+				"{metadata: {labels: {"+c.labels+"}}, spec: {containers: ["+c.containers+"]}}",
+			)
 			assert.Equal(t, c.want, runners.Name(pod)+" "+roles(t, pod))
 		})
 	}

@@ -25,8 +25,15 @@ var tekton = runner{
 	origin: func(pod *corev1.Pod) Origin {
 		const asCode = "pipelinesascode.tekton.dev/"
 		return Origin{
-			Project: cmp.Or(joined(pod.Labels[asCode+"url-org"], pod.Labels[asCode+"url-repository"]), pod.Labels["tekton.dev/pipeline"]),
-			Job:     cmp.Or(pod.Labels["tekton.dev/pipelineTask"], pod.Labels["tekton.dev/task"]), URL: pod.Annotations[asCode+"log-url"],
+			Project: cmp.Or(
+				joined(pod.Labels[asCode+"url-org"], pod.Labels[asCode+"url-repository"]),
+				pod.Labels["tekton.dev/pipeline"],
+			),
+			Job: cmp.Or(
+				pod.Labels["tekton.dev/pipelineTask"],
+				pod.Labels["tekton.dev/task"],
+			),
+			URL: pod.Annotations[asCode+"log-url"],
 		}
 	},
 }

@@ -18,7 +18,8 @@ var woodpecker = runner{
 	recognises: hasLabel("woodpecker-ci.org/task-uuid"),
 	roles: func(pod *corev1.Pod, own []*corev1.Container) roleOf {
 		return func(container *corev1.Container) Role {
-			if pod.Labels["service"] == container.Name || strings.HasPrefix(container.Name, "wp-svc-") || container != own[0] {
+			if pod.Labels["service"] == container.Name || strings.HasPrefix(container.Name, "wp-svc-") ||
+				container != own[0] {
 				return Service
 			}
 			return Job
@@ -34,8 +35,13 @@ var woodpecker = runner{
 	stepName: func(*corev1.Container) string { return "" },
 	origin: func(pod *corev1.Pod) Origin {
 		return Origin{
-			Project: cmp.Or(firstEnv(pod, "CI_REPO"), pod.Labels["woodpecker-ci.org/repo-full-name"], pod.Labels["woodpecker-ci.org/repo-name"]),
-			Job:     pod.Labels["woodpecker-ci.org/step"], URL: firstEnv(pod, "CI_PIPELINE_URL"),
+			Project: cmp.Or(
+				firstEnv(pod, "CI_REPO"),
+				pod.Labels["woodpecker-ci.org/repo-full-name"],
+				pod.Labels["woodpecker-ci.org/repo-name"],
+			),
+			Job: pod.Labels["woodpecker-ci.org/step"],
+			URL: firstEnv(pod, "CI_PIPELINE_URL"),
 		}
 	},
 }

@@ -26,11 +26,18 @@ func (l *Layout) Workspace() (Workspace, bool) {
 		return Workspace{}, false
 	}
 	first := jobs[max(0, slices.IndexFunc(jobs, l.worksInEarnest))]
-	workspace := Workspace{Dir: path.Clean(l.runner.workDir(first.Container)), UsualName: cmp.Or(l.runner.workVolume, "workspace")}
+	workspace := Workspace{
+		Dir:       path.Clean(l.runner.workDir(first.Container)),
+		UsualName: cmp.Or(l.runner.workVolume, "workspace"),
+	}
 	// The deepest mount that holds the folder is the one that the job writes to.
 	deepest := 0
 	for _, job := range jobs {
-		if mount := MountHolding(job.Container, workspace.Dir); mount != nil && len(path.Clean(mount.MountPath)) > deepest {
+		if mount := MountHolding(
+			job.Container,
+			workspace.Dir,
+		); mount != nil &&
+			len(path.Clean(mount.MountPath)) > deepest {
 			deepest, workspace.Volume = len(path.Clean(mount.MountPath)), mount.Name
 		}
 	}
@@ -77,7 +84,11 @@ func (l *Layout) mountOfWorkingDir() (best *corev1.VolumeMount) {
 		jobs = slices.DeleteFunc(slices.Clone(jobs), func(job Container) bool { return !l.worksInEarnest(job) })
 	}
 	for _, job := range jobs {
-		if mount := MountHolding(job.Container, l.WorkingDir(job)); mount != nil && l.rankAsWorkspace(mount.Name) > bestRank {
+		if mount := MountHolding(
+			job.Container,
+			l.WorkingDir(job),
+		); mount != nil &&
+			l.rankAsWorkspace(mount.Name) > bestRank {
 			best, bestRank = mount, l.rankAsWorkspace(mount.Name)
 		}
 	}
@@ -119,7 +130,10 @@ func MountHolding(c *corev1.Container, dir string) *corev1.VolumeMount {
 	var deepest *corev1.VolumeMount
 	for i := range c.VolumeMounts {
 		mount := &c.VolumeMounts[i]
-		if at := path.Clean(mount.MountPath); Holds(at, dir) && (deepest == nil || len(at) > len(path.Clean(deepest.MountPath))) {
+		if at := path.Clean(
+			mount.MountPath,
+		); Holds(at, dir) &&
+			(deepest == nil || len(at) > len(path.Clean(deepest.MountPath))) {
 			deepest = mount
 		}
 	}

@@ -24,8 +24,15 @@ type Classes struct {
 func (j *judging) notAllowed(key, subject string, allowed profiles.Globs) {
 	field := "allow." + key
 	j.Faults = append(j.Faults, Fault{
-		Field: field, Remedy: "leave it out, or choose another profile",
-		Message: fmt.Sprintf("%s is not in profile %s %.200v (profile %q)", subject, field, fmt.Sprint([]string(allowed)), j.Profile.Name),
+		Field:  field,
+		Remedy: "leave it out, or choose another profile",
+		Message: fmt.Sprintf(
+			"%s is not in profile %s %.200v (profile %q)",
+			subject,
+			field,
+			fmt.Sprint([]string(allowed)),
+			j.Profile.Name,
+		),
 	})
 }
 
@@ -34,7 +41,8 @@ func AddsToleration(before, after *corev1.Pod) bool {
 	_, closed := before.Annotations[profiles.ClosedTolerationsAnnotation]
 	// The API server lets none be removed, and only their seconds be changed.
 	had := setOf(before.Spec.Tolerations)
-	return closed && slices.ContainsFunc(after.Spec.Tolerations, func(t corev1.Toleration) bool { return !had[valueOf(t)] })
+	return closed &&
+		slices.ContainsFunc(after.Spec.Tolerations, func(t corev1.Toleration) bool { return !had[valueOf(t)] })
 }
 
 // valueOf is what decides which taints a toleration covers.
@@ -105,7 +113,10 @@ func (j *judging) excusedTolerations() map[corev1.Toleration]bool {
 	for name, isWanted := range extendedResourcesOf(j.Pod) {
 		isNamed := slices.Contains(j.Profile.Allow.ExtendedResources, name) || j.givesResource(name)
 		if isNamed || isWanted && j.allowsResource(name) {
-			list = append(list, corev1.Toleration{Key: name, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+			list = append(
+				list,
+				corev1.Toleration{Key: name, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule},
+			)
 		}
 	}
 	return setOf(list)
@@ -118,11 +129,16 @@ func (j *judging) closedPlacement() {
 	}
 	if j.Pod.Spec.NodeName != "" && !j.Profile.Allow.NodeName {
 		j.Faults = append(j.Faults, Fault{
-			Field: "allow.node_name", Remedy: "leave it out, or choose a profile with allow.node_name",
-			Message: fmt.Sprintf("nodeName skips the scheduler, which would get round profile allow.tolerations (profile %q)", j.Profile.Name),
+			Field:  "allow.node_name",
+			Remedy: "leave it out, or choose a profile with allow.node_name",
+			Message: fmt.Sprintf(
+				"nodeName skips the scheduler, which would get round profile allow.tolerations (profile %q)",
+				j.Profile.Name,
+			),
 		})
 	}
-	if _, marked := j.Pod.Annotations[profiles.ClosedTolerationsAnnotation]; !marked && j.shaper().Allow.Tolerations != nil {
+	if _, marked := j.Pod.Annotations[profiles.ClosedTolerationsAnnotation]; !marked &&
+		j.shaper().Allow.Tolerations != nil {
 		j.notApplied("allow.tolerations", "the annotation "+profiles.ClosedTolerationsAnnotation)
 	}
 }
@@ -133,7 +149,8 @@ func extendedResourcesOf(pod *corev1.Pod) map[string]bool {
 	note := func(resources *corev1.ResourceRequirements) {
 		for _, list := range [...]corev1.ResourceList{resources.Requests, resources.Limits} {
 			for name, amount := range list {
-				if name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage {
+				if name == corev1.ResourceCPU || name == corev1.ResourceMemory ||
+					name == corev1.ResourceEphemeralStorage {
 					continue
 				}
 				if found == nil {
@@ -179,7 +196,11 @@ func (j *judging) extendedResources() {
 		case !j.givesResource(name):
 			j.notAllowed("extended_resources", fmt.Sprintf("the resource %.317q", name), allowed)
 		case j.asksPastWarnMode(name):
-			j.notAllowed("extended_resources", fmt.Sprintf("more of the resource %.317q than the profile gives", name), allowed)
+			j.notAllowed(
+				"extended_resources",
+				fmt.Sprintf("more of the resource %.317q than the profile gives", name),
+				allowed,
+			)
 		}
 	}
 	// Which devices a claim stands for is in another object, so only its name can be judged.
@@ -200,14 +221,16 @@ func (j *judging) serviceAccount() {
 	allowed, account := j.Profile.Allow.ServiceAccounts, profiles.AccountOf(j.Pod)
 	// Every pod has an account, so one that may bring none is left with the default.
 	isDefault := len(allowed) == 0 && account == profiles.DefaultAccount
-	if !allowed.Permits(account) && !isDefault && !j.isGiven(func(p *profiles.Profile) bool { return p.ServiceAccount == account }) {
+	if !allowed.Permits(account) && !isDefault &&
+		!j.isGiven(func(p *profiles.Profile) bool { return p.ServiceAccount == account }) {
 		j.notAllowed("service_accounts", fmt.Sprintf("the service account %.253q", account), allowed)
 	}
 }
 
 func (j *judging) priorityClass() {
 	allowed, class := j.Profile.Allow.PriorityClasses, j.Pod.Spec.PriorityClassName
-	if class != "" && !allowed.Permits(class) && !j.isGiven(func(p *profiles.Profile) bool { return p.PriorityClass == class }) &&
+	if class != "" && !allowed.Permits(class) &&
+		!j.isGiven(func(p *profiles.Profile) bool { return p.PriorityClass == class }) &&
 		!slices.Contains(j.Classes().DefaultPriorities, class) {
 		j.notAllowed("priority_classes", fmt.Sprintf("the priority class %.253q", class), allowed)
 	}

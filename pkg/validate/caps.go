@@ -51,7 +51,11 @@ func isWithinContainers(pod *corev1.Pod, slot runners.Slot) bool {
 		return false
 	}
 	sum, _ := slot.Of(&corev1.ResourceRequirements{
-		Requests: helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{}), Limits: helpers.AggregateContainerLimits(pod, helpers.PodResourcesOptions{}),
+		Requests: helpers.AggregateContainerRequests(
+			pod,
+			helpers.PodResourcesOptions{},
+		),
+		Limits: helpers.AggregateContainerLimits(pod, helpers.PodResourcesOptions{}),
 	})
 	return value.Cmp(sum) <= 0
 }
@@ -66,7 +70,13 @@ func requestEqualsLimit(resources *corev1.ResourceRequirements, name corev1.Reso
 }
 
 func (j *judging) over(fault Fault, subject string, most profiles.Setting) {
-	fault.Message = fmt.Sprintf("%s exceeds profile %s %s (profile %q)", subject, most.Field, most.Quantity, j.Profile.Name)
+	fault.Message = fmt.Sprintf(
+		"%s exceeds profile %s %s (profile %q)",
+		subject,
+		most.Field,
+		most.Quantity,
+		j.Profile.Name,
+	)
 	fault.Field = most.Field
 	fault.Remedy = "ask for no more than the cap, or choose a larger profile"
 	j.Faults = append(j.Faults, fault)
@@ -111,7 +121,10 @@ func (j *judging) podCaps() {
 	for _, name := range slices.Sorted(maps.Keys(caps)) {
 		if total := totals[name]; total.Cmp(caps[name].Value()) > 0 && total.Cmp(earlier[name]) > 0 {
 			subject := "pod, with its defaults"
-			if slices.ContainsFunc(runners.Containers(pod), func(c runners.Container) bool { return requestEqualsLimit(&c.Resources, name) }) {
+			if slices.ContainsFunc(
+				runners.Containers(pod),
+				func(c runners.Container) bool { return requestEqualsLimit(&c.Resources, name) },
+			) {
 				subject += " (where a container sets only a limit, that is its request too)"
 			}
 			j.over(Fault{}, fmt.Sprintf("%s: total %s request %s", subject, name, total.String()), caps[name])

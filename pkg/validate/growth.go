@@ -62,7 +62,8 @@ func grew(before, now *corev1.ResourceRequirements, slot runners.Slot) bool {
 func Grows(before, after *corev1.Pod) bool {
 	for _, h := range holders(before, after) {
 		for _, res := range profiles.Resources() {
-			if h.before == nil || grew(h.before, h.now, runners.Slot{Resource: res.Name}) || grew(h.before, h.now, runners.Slot{Resource: res.Name, IsLimit: true}) {
+			if h.before == nil || grew(h.before, h.now, runners.Slot{Resource: res.Name}) ||
+				grew(h.before, h.now, runners.Slot{Resource: res.Name, IsLimit: true}) {
 				return true
 			}
 		}

@@ -30,8 +30,13 @@ func (j *judging) reserved() {
 		if !settled[credential] {
 			settled[credential] = true
 			j.Faults = append(j.Faults, Fault{
-				Field: "allowed_jobs", Remedy: "do not refer to it; a profile that the job may use has to give it",
-				Message: fmt.Sprintf("%s %.253q is reserved for the jobs of another profile", credential.Kind, credential.Name),
+				Field:  "allowed_jobs",
+				Remedy: "do not refer to it; a profile that the job may use has to give it",
+				Message: fmt.Sprintf(
+					"%s %.253q is reserved for the jobs of another profile",
+					credential.Kind,
+					credential.Name,
+				),
 			})
 		}
 	})
@@ -63,7 +68,11 @@ func (j *judging) eachCredential(visit func(profiles.Credential)) {
 			continue
 		}
 		eachSecretOf(&volume.VolumeSource, secret)
-		if volume.Projected != nil && slices.ContainsFunc(volume.Projected.Sources, func(s corev1.VolumeProjection) bool { return s.ServiceAccountToken != nil }) {
+		if volume.Projected != nil &&
+			slices.ContainsFunc(
+				volume.Projected.Sources,
+				func(s corev1.VolumeProjection) bool { return s.ServiceAccountToken != nil },
+			) {
 			visit(account)
 		}
 	}

@@ -25,7 +25,10 @@ func AddedContainers(before, after *corev1.Pod) []corev1.EphemeralContainer {
 	for i := range before.Spec.EphemeralContainers {
 		had[before.Spec.EphemeralContainers[i].Name] = true
 	}
-	return slices.DeleteFunc(slices.Clone(after.Spec.EphemeralContainers), func(c corev1.EphemeralContainer) bool { return had[c.Name] })
+	return slices.DeleteFunc(
+		slices.Clone(after.Spec.EphemeralContainers),
+		func(c corev1.EphemeralContainer) bool { return had[c.Name] },
+	)
 }
 
 // newContainers lists every container of a new pod, and on an update those that it adds.
@@ -66,8 +69,15 @@ func (j *judging) podSecurity() {
 		})
 		if !result.Allowed && !isInherited {
 			j.Faults = append(j.Faults, Fault{
-				Field: "pod_security", Remedy: "change the pod as it says, or choose another profile",
-				Message: fmt.Sprintf("%.100s (%.600s) breaks profile pod_security %s (profile %q)", result.ForbiddenReason, result.ForbiddenDetail, level, j.Profile.Name),
+				Field:  "pod_security",
+				Remedy: "change the pod as it says, or choose another profile",
+				Message: fmt.Sprintf(
+					"%.100s (%.600s) breaks profile pod_security %s (profile %q)",
+					result.ForbiddenReason,
+					result.ForbiddenDetail,
+					level,
+					j.Profile.Name,
+				),
 			})
 		}
 	}
@@ -98,8 +108,14 @@ func (j *judging) privileged() {
 			continue
 		}
 		j.Faults = append(j.Faults, Fault{
-			Field: "drop_privileged", Remedy: "do without it, or choose another profile",
-			Message: fmt.Sprintf("container %.63q %s, against profile drop_privileged (profile %q)", c.Name, why, j.Profile.Name),
+			Field:  "drop_privileged",
+			Remedy: "do without it, or choose another profile",
+			Message: fmt.Sprintf(
+				"container %.63q %s, against profile drop_privileged (profile %q)",
+				c.Name,
+				why,
+				j.Profile.Name,
+			),
 		})
 	}
 }
@@ -112,7 +128,8 @@ func (j *judging) requiredAffinity() {
 	}
 	terms := []corev1.NodeSelectorTerm{{}}
 	affinity := ptr.Deref(ptr.Deref(j.Pod.Spec.Affinity, corev1.Affinity{}).NodeAffinity, corev1.NodeAffinity{})
-	if required := affinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil && len(required.NodeSelectorTerms) > 0 {
+	if required := affinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil &&
+		len(required.NodeSelectorTerms) > 0 {
 		terms = required.NodeSelectorTerms
 	}
 	shaper, conflict, canRun := j.shaper(), "", false
@@ -130,8 +147,14 @@ func (j *judging) requiredAffinity() {
 	}
 	if !canRun {
 		j.Faults = append(j.Faults, Fault{
-			Field: field, Remedy: "leave that label to the profile, or choose another profile",
-			Message: fmt.Sprintf("the pod's selector or affinity on node label %s contradicts profile %s (profile %q)", conflict, field, j.Profile.Name),
+			Field:  field,
+			Remedy: "leave that label to the profile, or choose another profile",
+			Message: fmt.Sprintf(
+				"the pod's selector or affinity on node label %s contradicts profile %s (profile %q)",
+				conflict,
+				field,
+				j.Profile.Name,
+			),
 		})
 	}
 }

@@ -36,7 +36,8 @@ func Tags(pod *corev1.Pod, namespace *corev1.Namespace, profile *profiles.Profil
 	result := TagCheck{Needed: needed}
 	if list, annotated := namespace.Annotations[profiles.TagsAnnotation]; annotated {
 		result.DeclaredBy = fmt.Sprintf("annotation %s of namespace %q", profiles.TagsAnnotation, namespace.Name)
-		if result.Declared, err = ParseTags(list); err != nil {
+		result.Declared, err = ParseTags(list)
+		if err != nil {
 			return result, profiles.Within(result.DeclaredBy+": ", err)
 		}
 	} else {
@@ -79,11 +80,15 @@ func (j *judging) tags() {
 func ParseTags(list string) ([]string, error) {
 	var tags []string
 	for tag := range strings.SplitSeq(list, ",") {
-		if tag = strings.TrimSpace(tag); tag == "" {
+		tag = strings.TrimSpace(tag)
+		if tag == "" {
 			continue
 		}
 		if profiles.CheckTag(tag) != nil {
-			return nil, profiles.Problem{Cause: fmt.Sprintf("%.80q is not a tag", tag), Remedy: "separate tags with commas, as in linux,docker"}
+			return nil, profiles.Problem{
+				Cause:  fmt.Sprintf("%.80q is not a tag", tag),
+				Remedy: "separate tags with commas, as in linux,docker",
+			}
 		}
 		tags = append(tags, tag)
 	}

@@ -34,7 +34,10 @@ func TestEachCapNamesItsFieldAndValue(t *testing.T) {
 		"a claim":                                   {"max_volume_size: 1Gi", claim, "max_volume_size", `volume "w": claim of 2Gi`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			faults := validate.Caps(&corev1.Pod{Spec: *testkit.Object[corev1.PodSpec](t, c.spec)}, testkit.Profile(t, c.profile))
+			faults := validate.Caps(
+				&corev1.Pod{Spec: *testkit.Object[corev1.PodSpec](t, c.spec)},
+				testkit.Profile(t, c.profile),
+			)
 			if c.field == "" {
 				assert.Empty(t, faults)
 				return
@@ -55,7 +58,11 @@ func TestChecksRunInOrderAndEachFaultHasItsOwnRemedy(t *testing.T) {
 	assert.Equal(t, "send the job to a runner that has them", faults[2].Remedy)
 	assert.False(t, faults[2].IsCap)
 	assert.Equal(t, faults[:2], validate.Caps(pod, profile))
-	assert.Empty(t, validate.Check(validate.Input{Pod: pod, Before: pod, Profile: profile}).Faults, "an update that changes nothing")
+	assert.Empty(
+		t,
+		validate.Check(validate.Input{Pod: pod, Before: pod, Profile: profile}).Faults,
+		"an update that changes nothing",
+	)
 	assert.Empty(t, validate.Check(validate.Input{Pod: pod}).Faults, "no profile")
 }
 
@@ -88,7 +95,12 @@ func TestTags(t *testing.T) {
 		"a malformed list that does not": {"", "annotations: {gocdnext.io/tags: a b}", "", `"a b" is not a tag`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			result := validate.Check(validate.Input{Pod: testkit.Pod(t, "{"+c.pod+"}", "{}"), Namespace: testkit.Namespace(t, "{"+c.namespace+"}")})
+			result := validate.Check(
+				validate.Input{
+					Pod:       testkit.Pod(t, "{"+c.pod+"}", "{}"),
+					Namespace: testkit.Namespace(t, "{"+c.namespace+"}"),
+				},
+			)
 			if assert.Equal(t, c.fault != "", len(result.Faults) == 1) && c.fault != "" {
 				assert.Contains(t, result.Faults[0].Message, c.fault)
 				assert.NotEmpty(t, result.Faults[0].Remedy)

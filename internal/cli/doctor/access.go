@@ -20,22 +20,44 @@ func (e *exam) checkAccess(context.Context) (string, error) {
 		return "no profile has allowed_jobs, so any job may use any profile of its namespace", nil
 	}
 	for _, profile := range restricted {
-		if open := e.namespacesWhere(func(n *corev1.Namespace) bool { return profile.Allows(n.Name) && !e.isLocked(n) }); open != "" {
-			e.report(Warning, fmt.Sprintf("profile %q has allowed_jobs, but is allowed in %s, where a job that leaves the label out meets no guard", profile.Name, open),
-				fmt.Sprintf(`narrow its allowed_namespaces, or label the namespace %s: "true" and have its %s name a profile with pod_security, drop_privileged or allow`,
-					profiles.CILabel, profiles.DefaultProfileAnnotation))
+		if open := e.namespacesWhere(
+			func(n *corev1.Namespace) bool { return profile.Allows(n.Name) && !e.isLocked(n) },
+		); open != "" {
+			e.report(
+				Warning,
+				fmt.Sprintf(
+					"profile %q has allowed_jobs, but is allowed in %s, where a job that leaves the label out meets no guard",
+					profile.Name,
+					open,
+				),
+				fmt.Sprintf(
+					`narrow its allowed_namespaces, or label the namespace %s: "true" and have its %s name a profile with pod_security, drop_privileged or allow`,
+					profiles.CILabel,
+					profiles.DefaultProfileAnnotation,
+				),
+			)
 		}
 		e.checkReserved(profile)
 	}
 	hasRestricted := map[string]bool{}
 	for i := range e.namespaces {
 		n := &e.namespaces[i]
-		hasRestricted[n.Name] = e.isLocked(n) && slices.ContainsFunc(restricted, func(p *profiles.Profile) bool { return p.Allows(n.Name) })
+		hasRestricted[n.Name] = e.isLocked(n) &&
+			slices.ContainsFunc(restricted, func(p *profiles.Profile) bool { return p.Allows(n.Name) })
 	}
 	for _, profile := range slices.DeleteFunc(valid, func(p *profiles.Profile) bool { return p.AllowedJobs != nil || p.PodSecurity != "" }) {
-		if locked := e.namespacesWhere(func(n *corev1.Namespace) bool { return hasRestricted[n.Name] && profile.Allows(n.Name) }); locked != "" {
-			e.report(Warning, fmt.Sprintf("profile %q has no pod_security, and any job in %s may choose it; a job with access to its node can read the secrets of others there", profile.Name, locked),
-				"give it pod_security or allowed_jobs, or narrow its allowed_namespaces")
+		if locked := e.namespacesWhere(
+			func(n *corev1.Namespace) bool { return hasRestricted[n.Name] && profile.Allows(n.Name) },
+		); locked != "" {
+			e.report(
+				Warning,
+				fmt.Sprintf(
+					"profile %q has no pod_security, and any job in %s may choose it; a job with access to its node can read the secrets of others there",
+					profile.Name,
+					locked,
+				),
+				"give it pod_security or allowed_jobs, or narrow its allowed_namespaces",
+			)
 		}
 	}
 	return "each profile with allowed_jobs is allowed only where every job is guarded", nil
@@ -57,8 +79,17 @@ func (e *exam) checkReserved(profile *profiles.Profile) {
 		if free := e.namespacesWhere(func(n *corev1.Namespace) bool {
 			return profile.Allows(n.Name) && !e.snapshot.Profiles.IsReserved(credential, n.Name)
 		}); free != "" {
-			e.report(Warning, fmt.Sprintf("%s %q of profile %q is not reserved in %s, since a profile with no allowed_jobs gives it too", credential.Kind, credential.Name, profile.Name, free),
-				"if it is meant for this profile's jobs alone, take it out of the other")
+			e.report(
+				Warning,
+				fmt.Sprintf(
+					"%s %q of profile %q is not reserved in %s, since a profile with no allowed_jobs gives it too",
+					credential.Kind,
+					credential.Name,
+					profile.Name,
+					free,
+				),
+				"if it is meant for this profile's jobs alone, take it out of the other",
+			)
 		}
 	}
 }

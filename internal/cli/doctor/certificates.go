@@ -17,7 +17,9 @@ import (
 
 func (e *exam) clientConfigs(ctx context.Context) ([]admissionv1.WebhookClientConfig, error) {
 	var configs []admissionv1.WebhookClientConfig
-	mutating, err := e.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(ctx, kube.AppName, metav1.GetOptions{})
+	mutating, err := e.Client.AdmissionregistrationV1().
+		MutatingWebhookConfigurations().
+		Get(ctx, kube.AppName, metav1.GetOptions{})
 	if found, err := e.exists(err, "MutatingWebhookConfiguration "+kube.AppName); err != nil {
 		return nil, err
 	} else if found {
@@ -26,14 +28,18 @@ func (e *exam) clientConfigs(ctx context.Context) ([]admissionv1.WebhookClientCo
 		}
 	}
 	// An older chart has no such configuration. If it is needed and missing, checkOrder says so.
-	first, err := e.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().Get(ctx, kube.FirstName, metav1.GetOptions{})
+	first, err := e.Client.AdmissionregistrationV1().
+		MutatingWebhookConfigurations().
+		Get(ctx, kube.FirstName, metav1.GetOptions{})
 	if kube.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
 	for i := range first.Webhooks {
 		configs = append(configs, first.Webhooks[i].ClientConfig)
 	}
-	validating, err := e.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Get(ctx, kube.AppName, metav1.GetOptions{})
+	validating, err := e.Client.AdmissionregistrationV1().
+		ValidatingWebhookConfigurations().
+		Get(ctx, kube.AppName, metav1.GetOptions{})
 	found, err := e.exists(err, "ValidatingWebhookConfiguration "+kube.AppName)
 	for i := 0; found && i < len(validating.Webhooks); i++ {
 		configs = append(configs, validating.Webhooks[i].ClientConfig)
@@ -64,22 +70,32 @@ func (e *exam) checkCertificates(ctx context.Context) (string, error) {
 			e.report(Error, "a webhook has no usable caBundle, so the API server cannot call it", remedy)
 			return "", nil
 		}
-		if trusted = firstTrusted(stored, bundle); trusted.Certificate == nil {
-			e.report(Error, "the server's certificate or its CA has expired, or a webhook's caBundle does not trust it", remedy)
+		trusted = firstTrusted(stored, bundle)
+		if trusted.Certificate == nil {
+			e.report(
+				Error,
+				"the server's certificate or its CA has expired, or a webhook's caBundle does not trust it",
+				remedy,
+			)
 			return "", nil
 		}
 	}
 	if left := time.Until(trusted.NotAfter); left < 7*24*time.Hour {
 		e.report(Warning, fmt.Sprintf("%s expires in %s", trusted.name, left.Round(time.Minute)), remedy)
 	}
-	return fmt.Sprintf("every webhook trusts %s, which is valid until %s", trusted.name, trusted.NotAfter.UTC().Format(time.DateOnly)), nil
+	return fmt.Sprintf(
+		"every webhook trusts %s, which is valid until %s",
+		trusted.name,
+		trusted.NotAfter.UTC().Format(time.DateOnly),
+	), nil
 }
 
 // firstTrusted judges the bundle by itself where nothing is stored, since the server's certificate is then mounted from elsewhere.
 func firstTrusted(stored []namedCertificate, bundle []*x509.Certificate) namedCertificate {
 	roots, candidates := x509.NewCertPool(), slices.Clone(stored)
 	for _, ca := range bundle {
-		if roots.AddCert(ca); len(stored) == 0 {
+		roots.AddCert(ca)
+		if len(stored) == 0 {
 			candidates = append(candidates, namedCertificate{ca, "a CA"})
 		}
 	}

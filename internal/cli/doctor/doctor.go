@@ -53,7 +53,11 @@ type exam struct {
 func Examine(ctx context.Context, install cluster.Install, podNamespace string) []Finding {
 	e := &exam{Install: install, podNamespace: podNamespace, check: "cluster"}
 	if err := e.survey(ctx); err != nil {
-		e.report(Error, err.Error(), "check --kubeconfig and --context, and that you may list namespaces, pods and the profiles' ConfigMaps")
+		e.report(
+			Error,
+			err.Error(),
+			"check --kubeconfig and --context, and that you may list namespaces, pods and the profiles' ConfigMaps",
+		)
 		return e.findings
 	}
 	for _, check := range []struct {
@@ -85,7 +89,8 @@ func (e *exam) reportProblem(status Status, problem profiles.Problem) {
 }
 
 func (e *exam) survey(ctx context.Context) (err error) {
-	if e.snapshot, e.sawSecrets, err = e.Snapshot(ctx); err != nil {
+	e.snapshot, e.sawSecrets, err = e.Snapshot(ctx)
+	if err != nil {
 		return err
 	}
 	namespaces, err := e.Client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{})
@@ -125,7 +130,8 @@ func (e *exam) usersOf(profile *profiles.Profile) []string {
 	for i := range e.namespaces {
 		namespace := &e.namespaces[i]
 		listed := len(profile.AllowedNamespaces) > 0 && !slices.Contains(profile.AllowedNamespaces, "*")
-		if !e.runsNoJobs(namespace) && profile.Allows(namespace.Name) && (listed || decide.IsCI(namespace) || e.inUse[namespace.Name][profile.Name]) {
+		if !e.runsNoJobs(namespace) && profile.Allows(namespace.Name) &&
+			(listed || decide.IsCI(namespace) || e.inUse[namespace.Name][profile.Name]) {
 			names = append(names, namespace.Name)
 		}
 	}

@@ -19,7 +19,11 @@ import (
 const ci = `labels: {gocdnext.io/ci: "true"}`
 
 func examOf(t *testing.T, namespaces ...string) *exam {
-	e := &exam{Install: cluster.Install{Namespace: "own"}, snapshot: &cluster.Snapshot{Profiles: testkit.Catalogue(t, "name: p")}, settings: &decide.Settings{}}
+	e := &exam{
+		Install:  cluster.Install{Namespace: "own"},
+		snapshot: &cluster.Snapshot{Profiles: testkit.Catalogue(t, "name: p")},
+		settings: &decide.Settings{},
+	}
 	for _, metadata := range namespaces {
 		e.namespaces = append(e.namespaces, *testkit.Namespace(t, "{"+metadata+"}"))
 	}
@@ -27,7 +31,15 @@ func examOf(t *testing.T, namespaces ...string) *exam {
 }
 
 func TestWhereAProfileIsExpectedToWork(t *testing.T) {
-	e := examOf(t, "name: own, "+ci, "name: kube-system, "+ci, "name: going, deletionTimestamp: '2026-01-01T00:00:00Z', "+ci, "name: idle", "name: ci, "+ci, "name: using")
+	e := examOf(
+		t,
+		"name: own, "+ci,
+		"name: kube-system, "+ci,
+		"name: going, deletionTimestamp: '2026-01-01T00:00:00Z', "+ci,
+		"name: idle",
+		"name: ci, "+ci,
+		"name: using",
+	)
 	e.inUse = map[string]map[string]bool{"using": {"p": true}}
 	for fields, want := range map[string][]string{
 		"description: any":                {"ci", "using"},
@@ -75,7 +87,13 @@ func TestFindingsOnStorageClasses(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e, p := examOf(t), testkit.Profile(t, c.fields)
-			e.checkStorageClass(*testkit.Object[[]storagev1.StorageClass](t, "[{metadata: {"+c.class+"}}]"), p.Name, "field", p.WorkspaceStorageClass, p.WorkspaceSize)
+			e.checkStorageClass(
+				*testkit.Object[[]storagev1.StorageClass](t, "[{metadata: {"+c.class+"}}]"),
+				p.Name,
+				"field",
+				p.WorkspaceStorageClass,
+				p.WorkspaceSize,
+			)
 			var got []Status
 			for _, finding := range e.findings {
 				got = append(got, finding.Status)
@@ -95,9 +113,18 @@ func TestWhichCertificateIsReported(t *testing.T) {
 	}
 	leaf, bundle := chain()
 	foreign, _ := chain()
-	t.Run("the stored one that the bundle trusts", func(t *testing.T) { assert.Equal(t, leaf, firstTrusted([]namedCertificate{foreign, leaf}, bundle)) })
-	t.Run("none, if it trusts none", func(t *testing.T) { assert.Nil(t, firstTrusted([]namedCertificate{foreign}, bundle).Certificate) })
-	t.Run("the bundle's own, if none is stored", func(t *testing.T) { assert.Equal(t, "a CA", firstTrusted(nil, bundle).name) })
+	t.Run(
+		"the stored one that the bundle trusts",
+		func(t *testing.T) { assert.Equal(t, leaf, firstTrusted([]namedCertificate{foreign, leaf}, bundle)) },
+	)
+	t.Run(
+		"none, if it trusts none",
+		func(t *testing.T) { assert.Nil(t, firstTrusted([]namedCertificate{foreign}, bundle).Certificate) },
+	)
+	t.Run(
+		"the bundle's own, if none is stored",
+		func(t *testing.T) { assert.Equal(t, "a CA", firstTrusted(nil, bundle).name) },
+	)
 }
 
 func TestFindingsOnAccess(t *testing.T) {
@@ -149,5 +176,12 @@ func TestWhatKeepsAProfilesPodsPending(t *testing.T) {
 			assert.Equal(t, want == "", cause == "")
 		})
 	}
-	assert.Zero(t, unschedulable(testkit.Profile(t, "node_selector: {pool: builds}"), mutate.Baseline{Tolerations: []corev1.Toleration{{Key: "builds-only", Operator: "Exists"}}}, nodes))
+	assert.Zero(
+		t,
+		unschedulable(
+			testkit.Profile(t, "node_selector: {pool: builds}"),
+			mutate.Baseline{Tolerations: []corev1.Toleration{{Key: "builds-only", Operator: "Exists"}}},
+			nodes,
+		),
+	)
 }

@@ -23,7 +23,8 @@ func (e *exam) exists(err error, what string) (bool, error) {
 
 func (e *exam) checkInstall(ctx context.Context) (string, error) {
 	_, err := e.Client.CoreV1().Services(e.Namespace).Get(ctx, kube.AppName, metav1.GetOptions{})
-	if _, err = e.exists(err, "Service "+e.Namespace+"/"+kube.AppName); err != nil {
+	_, err = e.exists(err, "Service "+e.Namespace+"/"+kube.AppName)
+	if err != nil {
 		return "", err
 	}
 	deployment, err := e.Deployment(ctx)
@@ -35,8 +36,13 @@ func (e *exam) checkInstall(ctx context.Context) (string, error) {
 	} else {
 		e.settings = &settings
 	}
-	look := fmt.Sprintf("see `kubectl -n %s describe pods` and `kubectl -n %[1]s logs deploy/%s`", e.Namespace, kube.AppName)
-	switch e.readyReplicas = deployment.Status.ReadyReplicas; e.readyReplicas {
+	look := fmt.Sprintf(
+		"see `kubectl -n %s describe pods` and `kubectl -n %[1]s logs deploy/%s`",
+		e.Namespace,
+		kube.AppName,
+	)
+	e.readyReplicas = deployment.Status.ReadyReplicas
+	switch e.readyReplicas {
 	case 0:
 		e.report(Error, "no replica is ready", look)
 	case 1:

@@ -34,7 +34,15 @@ func (e *exam) checkNodes(ctx context.Context) (string, error) {
 		baseline := baseline
 		baseline.Tolerations = slices.Concat(baseline.Tolerations, classes.RuntimeTolerations[profile.RuntimeClass])
 		if problem := unschedulable(profile, baseline, nodes.Items); problem.Cause != "" {
-			e.report(Warning, fmt.Sprintf("profile %q: %s, so its pods stay Pending unless an autoscaler adds one", profile.Name, problem.Cause), problem.Remedy)
+			e.report(
+				Warning,
+				fmt.Sprintf(
+					"profile %q: %s, so its pods stay Pending unless an autoscaler adds one",
+					profile.Name,
+					problem.Cause,
+				),
+				problem.Remedy,
+			)
 		}
 	}
 	return "each profile's pods would fit some node", nil
@@ -56,14 +64,23 @@ func unschedulable(p *profiles.Profile, baseline mutate.Baseline, nodes []corev1
 	selector, tolerations := labels.Merge(baseline.NodeSelector, p.NodeSelector), tolerationsOf(p, baseline)
 	switch {
 	case len(selector) > 0 && leavesNone(func(node *corev1.Node) bool { return labels.SelectorFromSet(selector).Matches(labels.Set(node.Labels)) }):
-		return profiles.Problem{Cause: "node_selector: no node has " + selector.String(), Remedy: "label a node pool so, or mend the selector or the fleet baseline"}
+		return profiles.Problem{
+			Cause:  "node_selector: no node has " + selector.String(),
+			Remedy: "label a node pool so, or mend the selector or the fleet baseline",
+		}
 	case len(p.RequiredNodeAffinity) > 0 && leavesNone(func(node *corev1.Node) bool { return meetsAffinity(node, p) }):
-		return profiles.Problem{Cause: "required_node_affinity: no node meets it", Remedy: "label a node pool so, or mend the expressions"}
+		return profiles.Problem{
+			Cause:  "required_node_affinity: no node meets it",
+			Remedy: "label a node pool so, or mend the expressions",
+		}
 	case len(left) == 0:
 		return profiles.Problem{}
 	case leavesNone(func(node *corev1.Node) bool { return untolerated(node, tolerations) == "" }):
 		return profiles.Problem{
-			Cause:  "tolerations: each node that it selects has a taint that it does not tolerate, such as " + untolerated(left[0], tolerations),
+			Cause: "tolerations: each node that it selects has a taint that it does not tolerate, such as " + untolerated(
+				left[0],
+				tolerations,
+			),
 			Remedy: "add the toleration, unless the runner gives it, or select other nodes",
 		}
 	}
@@ -79,7 +96,13 @@ func unschedulable(p *profiles.Profile, baseline mutate.Baseline, nodes []corev1
 		}) {
 			largest := slices.MaxFunc(left, func(a, b *corev1.Node) int { return has(a).Cmp(*has(b)) })
 			return profiles.Problem{
-				Cause:  fmt.Sprintf("%s: a pod requests %s of %s, and no node that it may use has more than %s", strings.Join(need.fields, " and "), &need.amount, name, has(largest)),
+				Cause: fmt.Sprintf(
+					"%s: a pod requests %s of %s, and no node that it may use has more than %s",
+					strings.Join(need.fields, " and "),
+					&need.amount,
+					name,
+					has(largest),
+				),
 				Remedy: "lower it, or add larger nodes",
 			}
 		}
@@ -94,16 +117,25 @@ func tolerationsOf(p *profiles.Profile, baseline mutate.Baseline) []corev1.Toler
 		tolerations = append(tolerations, toleration.Kubernetes())
 	}
 	for name := range p.ExtendedResources {
-		tolerations = append(tolerations, corev1.Toleration{Key: name, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+		tolerations = append(
+			tolerations,
+			corev1.Toleration{Key: name, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule},
+		)
 	}
 	return tolerations
 }
 
 // untolerated passes over the taints that come and go with a node's health.
 func untolerated(node *corev1.Node, tolerations []corev1.Toleration) string {
-	taint, found := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), node.Spec.Taints, tolerations, func(t *corev1.Taint) bool {
-		return t.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(t.Key, "node.kubernetes.io/")
-	}, false)
+	taint, found := scheduling.FindMatchingUntoleratedTaint(
+		logr.Discard(),
+		node.Spec.Taints,
+		tolerations,
+		func(t *corev1.Taint) bool {
+			return t.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(t.Key, "node.kubernetes.io/")
+		},
+		false,
+	)
 	if !found {
 		return ""
 	}
@@ -150,6 +182,9 @@ func meetsAffinity(node *corev1.Node, profile *profiles.Profile) bool {
 		term.MatchExpressions = append(term.MatchExpressions, expression.Kubernetes())
 	}
 	// A valid profile's expressions parse.
-	meets, _ := scheduling.MatchNodeSelectorTerms(node, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}})
+	meets, _ := scheduling.MatchNodeSelectorTerms(
+		node,
+		&corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}},
+	)
 	return meets
 }

@@ -43,7 +43,10 @@ func (e *exam) podWebhooks(ctx context.Context) ([]podWebhook, error) {
 			}
 		}
 	}
-	slices.SortStableFunc(webhooks, func(a, b podWebhook) int { return strings.Compare(a.configuration, b.configuration) })
+	slices.SortStableFunc(
+		webhooks,
+		func(a, b podWebhook) int { return strings.Compare(a.configuration, b.configuration) },
+	)
 	return webhooks, nil
 }
 
@@ -65,8 +68,12 @@ func (e *exam) checkOrder(ctx context.Context) (string, error) {
 	}
 	ours := slices.IndexFunc(webhooks, podWebhook.isOurs)
 	if ours < 0 {
-		e.report(Error, fmt.Sprintf("neither MutatingWebhookConfiguration %s nor %s has rules for pods, so no pod is shaped",
-			kube.AppName, kube.FirstName), reinstall)
+		e.report(
+			Error,
+			fmt.Sprintf("neither MutatingWebhookConfiguration %s nor %s has rules for pods, so no pod is shaped",
+				kube.AppName, kube.FirstName),
+			reinstall,
+		)
 		return "", nil
 	}
 	earlier := webhooks[:ours]
@@ -96,13 +103,19 @@ func (e *exam) lateSettings(earlier []podWebhook) (messages []string) {
 	for _, profile := range e.validProfiles() {
 		for _, key := range profile.WebhookKeys() {
 			if i := slices.IndexFunc(earlier, func(w podWebhook) bool { return w.isNamed(key.Word) }); i >= 0 {
-				messages = append(messages, fmt.Sprintf("%s of profile %q comes too late, since %s is called before podtailor",
-					key.Field, profile.Name, earlier[i].configuration))
+				messages = append(
+					messages,
+					fmt.Sprintf("%s of profile %q comes too late, since %s is called before podtailor",
+						key.Field, profile.Name, earlier[i].configuration),
+				)
 			}
 		}
 		if profile.ServiceAccount != "" && cloud >= 0 {
-			messages = append(messages, fmt.Sprintf("service_account of profile %q gives no cloud identity, since %s is "+
-				"called before podtailor and not again", profile.Name, earlier[cloud].configuration))
+			messages = append(
+				messages,
+				fmt.Sprintf("service_account of profile %q gives no cloud identity, since %s is "+
+					"called before podtailor and not again", profile.Name, earlier[cloud].configuration),
+			)
 		}
 	}
 	return messages

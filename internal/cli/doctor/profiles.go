@@ -28,27 +28,51 @@ func (e *exam) checkProfiles(ctx context.Context) (string, error) {
 	for _, source := range catalogue.Sources() {
 		// Those warnings go by webhooks' usual names, and checkOrder goes by the real ones.
 		for _, fault := range catalogue.Resolved(source).AllFaults().WhenRunFirst() {
-			e.report(statusOf(fault.Warning), fault.String(), "mend it in git; `podtailor lint` finds this before it is applied")
+			e.report(
+				statusOf(fault.Warning),
+				fault.String(),
+				"mend it in git; `podtailor lint` finds this before it is applied",
+			)
 		}
 	}
 	for _, winner := range catalogue.Entries() {
 		for _, shadowed := range catalogue.Definitions(winner.Name)[1:] {
-			e.report(Warning, fmt.Sprintf("profile %q in %s has no effect, since the older %s defines it too", winner.Name, shadowed.Source, winner.Source), "remove one of the two")
+			e.report(
+				Warning,
+				fmt.Sprintf(
+					"profile %q in %s has no effect, since the older %s defines it too",
+					winner.Name,
+					shadowed.Source,
+					winner.Source,
+				),
+				"remove one of the two",
+			)
 		}
 	}
-	unlabelled, err := e.Client.CoreV1().ConfigMaps(e.Namespace).List(ctx, metav1.ListOptions{LabelSelector: profiles.SourceLabel + "!=true"})
+	unlabelled, err := e.Client.CoreV1().
+		ConfigMaps(e.Namespace).
+		List(ctx, metav1.ListOptions{LabelSelector: profiles.SourceLabel + "!=true"})
 	if err != nil {
 		return "", err
 	}
 	for _, configMap := range unlabelled.Items {
 		configMap.APIVersion, configMap.Kind = "v1", profiles.KindConfigMap
 		manifest, _ := json.Marshal(configMap) // A ConfigMap always encodes.
-		if profiles.FromConfigMap(&configMap) == nil && len(profiles.ReadFile("", manifest, profiles.FileOptions{}).Sources) > 0 {
-			e.report(Warning, "ConfigMap/"+configMap.Name+" seems to hold profiles, but is not read", fmt.Sprintf(`add the label %s: "true"`, profiles.SourceLabel))
+		if profiles.FromConfigMap(&configMap) == nil &&
+			len(profiles.ReadFile("", manifest, profiles.FileOptions{}).Sources) > 0 {
+			e.report(
+				Warning,
+				"ConfigMap/"+configMap.Name+" seems to hold profiles, but is not read",
+				fmt.Sprintf(`add the label %s: "true"`, profiles.SourceLabel),
+			)
 		}
 	}
 	if len(catalogue.Entries()) == 0 {
-		e.report(Warning, "there are no profiles in namespace "+e.Namespace, fmt.Sprintf(`apply a ConfigMap labelled %s: "true"`, profiles.SourceLabel))
+		e.report(
+			Warning,
+			"there are no profiles in namespace "+e.Namespace,
+			fmt.Sprintf(`apply a ConfigMap labelled %s: "true"`, profiles.SourceLabel),
+		)
 	}
 	return fmt.Sprintf("all %d are valid", len(catalogue.Entries())), nil
 }
@@ -60,7 +84,15 @@ func (e *exam) checkNamespaces(context.Context) (string, error) {
 			e.reportProblem(statusOf(fault.Warning), fault.Problem)
 		}
 		if age, _ := podlife.PruneAge(namespace); age > 0 && e.settings != nil && !e.settings.Prune {
-			e.report(Warning, fmt.Sprintf("namespace %q is annotated %s, but the server does not prune", namespace.Name, profiles.PruneAfterAnnotation), "set the chart's prune.enabled")
+			e.report(
+				Warning,
+				fmt.Sprintf(
+					"namespace %q is annotated %s, but the server does not prune",
+					namespace.Name,
+					profiles.PruneAfterAnnotation,
+				),
+				"set the chart's prune.enabled",
+			)
 		}
 	}
 	return "their labels and annotations are well formed", nil
@@ -89,8 +121,15 @@ func (e *exam) checkSecrets(ctx context.Context) (string, error) {
 			return "", err
 		}
 		for i := range strays {
-			e.report(Warning, fmt.Sprintf("Secret %s/%s is a copy left in a namespace that the server no longer manages", strays[i].Namespace, strays[i].Name),
-				fmt.Sprintf("kubectl -n %s delete secret %s", strays[i].Namespace, strays[i].Name))
+			e.report(
+				Warning,
+				fmt.Sprintf(
+					"Secret %s/%s is a copy left in a namespace that the server no longer manages",
+					strays[i].Namespace,
+					strays[i].Name,
+				),
+				fmt.Sprintf("kubectl -n %s delete secret %s", strays[i].Namespace, strays[i].Name),
+			)
 		}
 	}
 	return "every global secret and copy is there", nil
@@ -107,11 +146,24 @@ func (e *exam) checkCopy(ctx context.Context, profile *profiles.Profile, namespa
 	secret, err := e.Client.CoreV1().Secrets(namespace).Get(ctx, profile.CopyName(), metav1.GetOptions{})
 	switch {
 	case apierrors.IsNotFound(err):
-		e.report(Error, fmt.Sprintf("the secrets of profile %q are not copied to namespace %q", profile.Name, namespace), "read the leading replica's log")
+		e.report(
+			Error,
+			fmt.Sprintf("the secrets of profile %q are not copied to namespace %q", profile.Name, namespace),
+			"read the leading replica's log",
+		)
 	case err != nil:
 		return err
 	case secret.Type != cluster.CopyType:
-		e.report(Error, fmt.Sprintf("Secret %s/%s is not podtailor's, and blocks the copy for profile %q", namespace, secret.Name, profile.Name), "delete or rename it")
+		e.report(
+			Error,
+			fmt.Sprintf(
+				"Secret %s/%s is not podtailor's, and blocks the copy for profile %q",
+				namespace,
+				secret.Name,
+				profile.Name,
+			),
+			"delete or rename it",
+		)
 	}
 	return nil
 }

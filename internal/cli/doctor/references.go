@@ -29,7 +29,12 @@ func referencesOf(p *profiles.Profile) []reference {
 	}
 	for i, mount := range p.Mounts {
 		field := fmt.Sprintf("mounts[%d]", i)
-		list = append(list, reference{field, "configmaps", mount.ConfigMap, ""}, reference{field, "secrets", mount.Secret, ""}, reference{field, "persistentvolumeclaims", mount.Claim, ""})
+		list = append(
+			list,
+			reference{field, "configmaps", mount.ConfigMap, ""},
+			reference{field, "secrets", mount.Secret, ""},
+			reference{field, "persistentvolumeclaims", mount.Claim, ""},
+		)
 	}
 	return slices.DeleteFunc(list, func(r reference) bool { return r.name == "" })
 }
@@ -52,7 +57,12 @@ func (e *exam) checkReferences(ctx context.Context) (string, error) {
 }
 
 // checkReference keeps in faults what it has found of the object in each namespace, with "" for no fault.
-func (e *exam) checkReference(ctx context.Context, profile *profiles.Profile, ref reference, faults map[string]string) error {
+func (e *exam) checkReference(
+	ctx context.Context,
+	profile *profiles.Profile,
+	ref reference,
+	faults map[string]string,
+) error {
 	subject := fmt.Sprintf("profile %q: %s: %s/%s", profile.Name, ref.field, ref.resource, ref.name)
 	faultIn := func(namespace string) (fault string, err error) {
 		if _, known := faults[namespace]; !known {
@@ -65,7 +75,11 @@ func (e *exam) checkReference(ctx context.Context, profile *profiles.Profile, re
 		if fault, err := faultIn(namespace); err != nil {
 			return err
 		} else if fault != "" {
-			e.report(Error, fmt.Sprintf("%s in namespace %q %s", subject, namespace, fault), "create it, mend the profile, or keep the namespace out with allowed_namespaces")
+			e.report(
+				Error,
+				fmt.Sprintf("%s in namespace %q %s", subject, namespace, fault),
+				"create it, mend the profile, or keep the namespace out with allowed_namespaces",
+			)
 		}
 	}
 	if len(users) > 0 {
@@ -79,16 +93,28 @@ func (e *exam) checkReference(ctx context.Context, profile *profiles.Profile, re
 			}
 		}
 	}
-	e.report(Error, subject+" does not exist in any namespace that may use the profile", "create it in the jobs' namespace, or mend the profile")
+	e.report(
+		Error,
+		subject+" does not exist in any namespace that may use the profile",
+		"create it in the jobs' namespace, or mend the profile",
+	)
 	return nil
 }
 
 func (e *exam) faultOf(ctx context.Context, ref reference, namespace string) (string, error) {
-	object, err := e.Client.CoreV1().RESTClient().Get().Namespace(namespace).Resource(ref.resource).Name(ref.name).Do(ctx).Get()
+	object, err := e.Client.CoreV1().
+		RESTClient().
+		Get().
+		Namespace(namespace).
+		Resource(ref.resource).
+		Name(ref.name).
+		Do(ctx).
+		Get()
 	if apierrors.IsNotFound(err) {
 		return "does not exist", nil
 	}
-	if secret, isSecret := object.(*corev1.Secret); isSecret && ref.key != "" && !slices.Contains(slices.Collect(maps.Keys(secret.Data)), ref.key) {
+	if secret, isSecret := object.(*corev1.Secret); isSecret && ref.key != "" &&
+		!slices.Contains(slices.Collect(maps.Keys(secret.Data)), ref.key) {
 		return "has no key " + ref.key, nil
 	}
 	return "", err
@@ -112,25 +138,59 @@ func (e *exam) checkClasses(ctx context.Context) (string, error) {
 			if class.name == "" {
 				continue
 			}
-			if err := class.api.Get().Resource(class.resource).Name(class.name).Do(ctx).Error(); kube.IgnoreNotFound(err) != nil {
+			if err := class.api.Get().
+				Resource(class.resource).
+				Name(class.name).
+				Do(ctx).
+				Error(); kube.IgnoreNotFound(
+				err,
+			) != nil {
 				return "", err
 			} else if err != nil {
-				e.report(Error, fmt.Sprintf("profile %q: %s: %s %q does not exist, so its pods are refused", p.Name, class.field, class.kind, class.name), "create it, or mend the profile")
+				e.report(
+					Error,
+					fmt.Sprintf(
+						"profile %q: %s: %s %q does not exist, so its pods are refused",
+						p.Name,
+						class.field,
+						class.kind,
+						class.name,
+					),
+					"create it, or mend the profile",
+				)
 			}
 		}
 	}
 	return "the storage, priority and runtime classes that profiles name exist", nil
 }
 
-func (e *exam) checkStorageClass(classes []storagev1.StorageClass, profile, field, name string, size profiles.Quantity) {
+func (e *exam) checkStorageClass(
+	classes []storagev1.StorageClass,
+	profile, field, name string,
+	size profiles.Quantity,
+) {
 	suits := func(class storagev1.StorageClass) bool {
-		return class.Name == name || name == "" && class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true"
+		return class.Name == name ||
+			name == "" && class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true"
 	}
 	switch {
 	case slices.ContainsFunc(classes, suits):
 	case name != "":
-		e.report(Error, fmt.Sprintf("profile %q: %s: StorageClass %q does not exist, so its pods stay Pending", profile, field, name), "create it, or name one from `kubectl get storageclass`")
+		e.report(
+			Error,
+			fmt.Sprintf(
+				"profile %q: %s: StorageClass %q does not exist, so its pods stay Pending",
+				profile,
+				field,
+				name,
+			),
+			"create it, or name one from `kubectl get storageclass`",
+		)
 	case size.IsSet():
-		e.report(Warning, fmt.Sprintf("profile %q has no %s, and the cluster has no default StorageClass", profile, field), "set the field, or mark a class as the default")
+		e.report(
+			Warning,
+			fmt.Sprintf("profile %q has no %s, and the cluster has no default StorageClass", profile, field),
+			"set the field, or mark a class as the default",
+		)
 	}
 }

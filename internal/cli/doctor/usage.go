@@ -15,7 +15,11 @@ import (
 func (e *exam) checkUsage(ctx context.Context) (string, error) {
 	if e.settings == nil || !e.settings.Usage {
 		valid := e.validProfiles()
-		if i := slices.IndexFunc(valid, func(p *profiles.Profile) bool { return p.Sizing == profiles.Auto }); i >= 0 && e.settings != nil {
+		if i := slices.IndexFunc(
+			valid,
+			func(p *profiles.Profile) bool { return p.Sizing == profiles.Auto },
+		); i >= 0 &&
+			e.settings != nil {
 			e.reportProblem(Warning, profiles.Within(fmt.Sprintf("profile %q: ", valid[i].Name), decide.NoCollector))
 		}
 		return "it is not collected", nil
@@ -32,7 +36,11 @@ func (e *exam) checkUsage(ctx context.Context) (string, error) {
 		e.report(Warning, "the collector "+found.Status.Problem, readLog)
 	}
 	for _, unreadable := range found.Unreadable {
-		e.report(Warning, unreadable.Error()+", so its jobs get the profiles' defaults", "delete it, and they are learnt afresh")
+		e.report(
+			Warning,
+			unreadable.Error()+", so its jobs get the profiles' defaults",
+			"delete it, and they are learnt afresh",
+		)
 	}
 	return fmt.Sprintf("the collector is at work, and knows %d jobs", jobs), nil
 }

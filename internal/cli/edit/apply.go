@@ -69,7 +69,11 @@ func try(set *files.Set, wishes []advice.Wish, reread Reread) (*Change, error) {
 		return change, nil
 	}
 	slices.SortStableFunc(change.Edits, func(a, b advice.Edit) int {
-		return cmp.Or(cmp.Compare(a.At.File, b.At.File), cmp.Compare(a.At.Line, b.At.Line), cmp.Compare(a.At.Column, b.At.Column))
+		return cmp.Or(
+			cmp.Compare(a.At.File, b.At.File),
+			cmp.Compare(a.At.Line, b.At.Line),
+			cmp.Compare(a.At.Column, b.At.Column),
+		)
 	})
 	// From the end, so that each edit finds its place where it was.
 	for _, edit := range slices.Backward(change.Edits) {
@@ -97,7 +101,8 @@ func (c *Change) apply(edit advice.Edit) (err error) {
 		if info, err := os.Stat(edit.At.File); err != nil || !info.Mode().IsRegular() {
 			return errors.New("the profile is not in a file of its own text")
 		}
-		if text, err = os.ReadFile(edit.At.File); err != nil {
+		text, err = os.ReadFile(edit.At.File)
+		if err != nil {
 			return err
 		}
 	}
@@ -122,7 +127,8 @@ func (c *Change) Write() (written []string, err error) {
 		if err == nil {
 			staged[target], err = stage(target, text)
 		}
-		if written = append(written, path); err != nil {
+		written = append(written, path)
+		if err != nil {
 			return nil, fmt.Errorf("writing %s: %w", path, err)
 		}
 	}

@@ -40,8 +40,10 @@ func offsetOf(text []byte, line, column int) (int, error) {
 
 var (
 	// quantityAt matches an alias, or a quantity with any anchor, tag and quote before it.
-	quantityAt = regexp.MustCompile(`^(?:(\*[^\s,\]}]+)|(?:[&!]\S+[ \t]+)*(["']?)([+.\d][\w.+-]{0,40}))(?:["'\s,\]}]|$)`)
-	jsonKey    = regexp.MustCompile(`"\s*:\s*$`)
+	quantityAt = regexp.MustCompile(
+		`^(?:(\*[^\s,\]}]+)|(?:[&!]\S+[ \t]+)*(["']?)([+.\d][\w.+-]{0,40}))(?:["'\s,\]}]|$)`,
+	)
+	jsonKey = regexp.MustCompile(`"\s*:\s*$`)
 	// shortScalar matches a value that ends on its line.
 	shortScalar = regexp.MustCompile(`^("[\w.+-]*"|'[\w.+-]*'|[\w.+-]+)[ \t]*(?:[,}#\r\n]|$)`)
 )
@@ -97,7 +99,12 @@ func (l located) find(file []byte, at profiles.Position) located {
 		lines := strings.Split(l.Value, "\n")
 		start, _ := offsetOf(file, at.Line, 1) // The file is known to be UTF-8.
 		whole, _, _ := bytes.Cut(file[start:], []byte("\n"))
-		return mappingAt(file, []byte(l.Value), located{nil, l.Line, len(bytes.TrimSuffix(whole, []byte("\r"))) - len(lines[at.Line-l.Line-1])}, at)
+		return mappingAt(
+			file,
+			[]byte(l.Value),
+			located{nil, l.Line, len(bytes.TrimSuffix(whole, []byte("\r"))) - len(lines[at.Line-l.Line-1])},
+			at,
+		)
 	}
 	for i := range l.Content {
 		if found := l.child(i).find(file, at); found.Node != nil {
@@ -143,7 +150,11 @@ func insert(text []byte, mapping located, path []string, value string) []byte {
 	}
 	if len(mapping.Content) == 0 {
 		at := offset(mapping) + bytes.IndexByte(text[offset(mapping):], '{') + 1
-		return slices.Concat(text[:at], []byte(entryText(path, value, jsonKey.Match(text[:offset(mapping)]))), text[at:])
+		return slices.Concat(
+			text[:at],
+			[]byte(entryText(path, value, jsonKey.Match(text[:offset(mapping)]))),
+			text[at:],
+		)
 	}
 	first := mapping.child(0)
 	entry, separator := entryText(path, value, first.Style&yaml.DoubleQuotedStyle != 0), ", "
@@ -157,7 +168,10 @@ func insert(text []byte, mapping located, path []string, value string) []byte {
 	for i := 0; i+1 < len(mapping.Content); i += 2 {
 		key, start := mapping.Content[i].Value, offset(mapping.child(i+1))
 		isDefault := strings.HasPrefix(key, "default_") && key != "default_image"
-		if found := shortScalar.FindSubmatchIndex(text[start:]); found != nil && mapping.Content[i+1].Kind == yaml.ScalarNode && (isDefault || key == "name" || key == "extends") {
+		if found := shortScalar.FindSubmatchIndex(
+			text[start:],
+		); found != nil && mapping.Content[i+1].Kind == yaml.ScalarNode &&
+			(isDefault || key == "name" || key == "extends") {
 			after = start + found[3]
 		}
 	}

@@ -43,7 +43,10 @@ func BuildChanges(before, after *Set, roots [2]string) (faults profiles.Faults) 
 		return place
 	}
 	for _, was := range before.outputs {
-		i := slices.IndexFunc(after.outputs, func(o output) bool { return placeOf(roots[1], o) == placeOf(roots[0], was) })
+		i := slices.IndexFunc(
+			after.outputs,
+			func(o output) bool { return placeOf(roots[1], o) == placeOf(roots[0], was) },
+		)
 		if i < 0 || len(was.namespaces) == 0 {
 			continue
 		}
@@ -58,13 +61,28 @@ func BuildChanges(before, after *Set, roots [2]string) (faults profiles.Faults) 
 			}
 		}
 		warn := func(message string) {
-			faults = append(faults, profiles.Fault{Position: profiles.Position{File: is.kustomization}, Warning: true, Message: message})
+			faults = append(
+				faults,
+				profiles.Fault{Position: profiles.Position{File: is.kustomization}, Warning: true, Message: message},
+			)
 		}
 		if len(dropped) > 0 {
-			warn(fmt.Sprintf("no longer builds %s, which is still defined elsewhere; unless that is applied to the same cluster, compare this folder by itself", some(dropped)))
+			warn(
+				fmt.Sprintf(
+					"no longer builds %s, which is still defined elsewhere; unless that is applied to the same cluster, compare this folder by itself",
+					some(dropped),
+				),
+			)
 		}
 		if len(moved) > 0 {
-			warn(fmt.Sprintf("moves %s from namespace %q to %q, and podtailor reads only its own", some(moved), was.namespaces[moved[0]], is.namespaces[moved[0]]))
+			warn(
+				fmt.Sprintf(
+					"moves %s from namespace %q to %q, and podtailor reads only its own",
+					some(moved),
+					was.namespaces[moved[0]],
+					is.namespaces[moved[0]],
+				),
+			)
 		}
 	}
 	return faults

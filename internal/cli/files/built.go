@@ -25,7 +25,12 @@ func (r Reader) addKustomized(set *Set) error {
 	}
 	results, read := make([]result, len(set.kustomized)), map[string]int{}
 	for i, k := range set.kustomized {
-		b := &build{FileSystem: filesys.MakeFsOnDisk(), kustomization: kustomizationIn(k.folder), edited: r.Edited, read: map[string]bool{}}
+		b := &build{
+			FileSystem:    filesys.MakeFsOnDisk(),
+			kustomization: kustomizationIn(k.folder),
+			edited:        r.Edited,
+			read:          map[string]bool{},
+		}
 		results[i].build = b
 		results[i].files, results[i].faults = b.run()
 		for path := range b.read {
@@ -74,8 +79,14 @@ func (r Reader) unlistedIn(folder string, read map[string]int) (faults profiles.
 	err = r.addFolder(rest, folder, false)
 	for _, source := range rest.Profiles.Sources() {
 		if len(source.Entries) > 0 {
-			faults = append(faults, profiles.Fault{Position: profiles.Position{File: source.Entries[0].Position.File}, Warning: true,
-				Message: "holds profiles, but no kustomization lists it in the build of " + folder + ", which neither applies nor checks them; list it, remove it, or check its own folder"})
+			faults = append(
+				faults,
+				profiles.Fault{
+					Position: profiles.Position{File: source.Entries[0].Position.File},
+					Warning:  true,
+					Message:  "holds profiles, but no kustomization lists it in the build of " + folder + ", which neither applies nor checks them; list it, remove it, or check its own folder",
+				},
+			)
 		}
 	}
 	return slices.Compact(faults), err

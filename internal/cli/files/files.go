@@ -34,7 +34,12 @@ type Set struct {
 }
 
 func newSet() *Set {
-	return &Set{Profiles: &profiles.Catalogue{}, read: map[string]bool{}, defined: map[string]*profiles.Entry{}, definedIn: map[string]string{}}
+	return &Set{
+		Profiles:  &profiles.Catalogue{},
+		read:      map[string]bool{},
+		defined:   map[string]*profiles.Entry{},
+		definedIn: map[string]string{},
+	}
 }
 
 // Reader reads paths.
@@ -99,7 +104,14 @@ func (r Reader) addFolder(set *Set, folder string, isNamed bool) error {
 			err = r.addFolder(set, path, false)
 		case !profiles.HasProfileExtension(strings.ToLower(path)):
 			if statErr != nil {
-				set.Faults = append(set.Faults, profiles.Fault{Position: profiles.Position{File: path}, Warning: true, Message: "skipped: it is a link that leads nowhere"})
+				set.Faults = append(
+					set.Faults,
+					profiles.Fault{
+						Position: profiles.Position{File: path},
+						Warning:  true,
+						Message:  "skipped: it is a link that leads nowhere",
+					},
+				)
 			}
 		case statErr == nil && !info.Mode().IsRegular():
 			err = fmt.Errorf("%s is a pipe, socket or device, not a file; remove it, or give it by name", path)
@@ -202,8 +214,13 @@ func (s *Set) addSource(file string, source *profiles.Source) {
 		}
 	}
 	if s.Profiles.Source(source.SourceID) != nil {
-		s.Faults = append(append(s.Faults, source.AllFaults()...), profiles.Fault{Position: profiles.Position{File: file},
-			Message: source.String() + " is given twice, and applying one would replace the other; rename one, or if they are for different clusters, check each by itself"})
+		s.Faults = append(
+			append(s.Faults, source.AllFaults()...),
+			profiles.Fault{
+				Position: profiles.Position{File: file},
+				Message:  source.String() + " is given twice, and applying one would replace the other; rename one, or if they are for different clusters, check each by itself",
+			},
+		)
 		return
 	}
 	// Files have no age, so the first one read stands for the oldest.

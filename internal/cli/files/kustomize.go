@@ -63,7 +63,14 @@ func (b *build) run() (files []profiles.File, faults profiles.Faults) {
 		if err != nil {
 			return nil, b.failure(err)
 		}
-		files = append(files, b.inputs.ReadBuilt(b.kustomization, profiles.SourceID{Kind: object.GetKind(), Name: object.GetName()}, manifest))
+		files = append(
+			files,
+			b.inputs.ReadBuilt(
+				b.kustomization,
+				profiles.SourceID{Kind: object.GetKind(), Name: object.GetName()},
+				manifest,
+			),
+		)
 	}
 	return files, nil
 }
@@ -163,7 +170,11 @@ func (b *build) checkEntries(name string, data []byte) (err error) {
 		if len(before) == len(data) {
 			return profiles.Position{File: name}
 		}
-		return profiles.Position{File: name, Line: 1 + bytes.Count(before, []byte("\n")), Column: len(before) - bytes.LastIndexByte(before, '\n')}
+		return profiles.Position{
+			File:   name,
+			Line:   1 + bytes.Count(before, []byte("\n")),
+			Column: len(before) - bytes.LastIndexByte(before, '\n'),
+		}
 	}
 	paths := slices.Concat(k.Resources, k.Bases, k.Components) //nolint:staticcheck // kustomize still reads bases.
 	for _, generator := range k.ConfigMapGenerator {
@@ -178,7 +189,10 @@ func (b *build) checkEntries(name string, data []byte) (err error) {
 		}
 	}
 	for _, entry := range paths {
-		if _, missing := os.Stat(filepath.Join(filepath.Dir(name), entry)); err == nil && errors.Is(missing, os.ErrNotExist) && plainPath.MatchString(entry) {
+		if _, missing := os.Stat(
+			filepath.Join(filepath.Dir(name), entry),
+		); err == nil && errors.Is(missing, os.ErrNotExist) &&
+			plainPath.MatchString(entry) {
 			err = b.refuse(at(entry), entry+" does not exist")
 		}
 	}
@@ -191,7 +205,11 @@ var plainPath = regexp.MustCompile(`^[\w.][\w./-]*$`)
 // shown returns a real path as the user would write it.
 func (b *build) shown(path string) string {
 	folder := filepath.Dir(b.kustomization)
-	if relative, err := filepath.Rel(realPath(folder), path); err == nil && realPath(filepath.Join(folder, relative)) == realPath(path) {
+	if relative, err := filepath.Rel(
+		realPath(folder),
+		path,
+	); err == nil &&
+		realPath(filepath.Join(folder, relative)) == realPath(path) {
 		return filepath.Join(folder, relative)
 	}
 	return path

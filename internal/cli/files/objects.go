@@ -19,7 +19,9 @@ type Located[T any] struct {
 }
 
 // ErrUnconvertible is the fault of a manifest that has no JSON.
-var ErrUnconvertible = errors.New("kubectl cannot turn this document into JSON; `kubectl create --dry-run=client` says why")
+var ErrUnconvertible = errors.New(
+	"kubectl cannot turn this document into JSON; `kubectl create --dry-run=client` says why",
+)
 
 // OfKind decodes the manifests of one kind.
 func OfKind[T any](manifests []profiles.Manifest, kind string) ([]Located[T], profiles.Faults) {
@@ -34,7 +36,10 @@ func OfKind[T any](manifests []profiles.Manifest, kind string) ([]Located[T], pr
 			err = ErrUnconvertible
 		}
 		if err != nil {
-			faults = append(faults, profiles.Fault{Position: manifest.Position, Message: fmt.Sprintf("is not a valid %s: %s", kind, err)})
+			faults = append(
+				faults,
+				profiles.Fault{Position: manifest.Position, Message: fmt.Sprintf("is not a valid %s: %s", kind, err)},
+			)
 			continue
 		}
 		objects = append(objects, Located[T]{object, manifest.Position})
@@ -52,7 +57,8 @@ func (s *Set) Globals() decide.Globals {
 			Data       map[string]json.RawMessage         `json:"data"`
 			StringData map[string]json.RawMessage         `json:"stringData"`
 		}
-		if manifest.Kind != profiles.KindSecret || json.Unmarshal(manifest.JSON, &secret) != nil || secret.Metadata.Labels[profiles.GlobalSecretsLabel] != "true" {
+		if manifest.Kind != profiles.KindSecret || json.Unmarshal(manifest.JSON, &secret) != nil ||
+			secret.Metadata.Labels[profiles.GlobalSecretsLabel] != "true" {
 			continue
 		}
 		if globals == nil {

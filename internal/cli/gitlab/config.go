@@ -73,7 +73,10 @@ func configsInYAML(data []byte) ([]config, error) {
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, fmt.Errorf("document %d is not a valid YAML mapping; `helm lint` or `kubectl apply --dry-run=client` says where", number)
+			return nil, fmt.Errorf(
+				"document %d is not a valid YAML mapping; `helm lint` or `kubectl apply --dry-run=client` says where",
+				number,
+			)
 		}
 		found, err := configsInDocument(document)
 		if err != nil {
@@ -82,7 +85,9 @@ func configsInYAML(data []byte) ([]config, error) {
 		configs = append(configs, found...)
 	}
 	if len(configs) == 0 {
-		return nil, errors.New("has no runners.config, in the values or in a HelmRelease's spec.values; give the file that holds it, or the output of `helm template`")
+		return nil, errors.New(
+			"has no runners.config, in the values or in a HelmRelease's spec.values; give the file that holds it, or the output of `helm template`",
+		)
 	}
 	return configs, nil
 }
@@ -95,7 +100,10 @@ func configsInDocument(document object) ([]config, error) {
 	case "HelmRelease":
 		configs, err := configsInValues(get[object](spec, "values"), name)
 		for i := 0; spec["valuesFrom"] != nil && i < len(configs); i++ {
-			configs[i].notes = append(configs[i].notes, "the HelmRelease's valuesFrom was not read; check that it does not change runners.config")
+			configs[i].notes = append(
+				configs[i].notes,
+				"the HelmRelease's valuesFrom was not read; check that it does not change runners.config",
+			)
 		}
 		return configs, err
 	case "Application": // Argo CD's.
@@ -105,7 +113,8 @@ func configsInDocument(document object) ([]config, error) {
 		// Beside the template, the chart's config.toml holds only the global settings.
 		if text := cmp.Or(get[string](data, "config.template.toml"), get[string](data, "config.toml")); text != "" {
 			parsed, err := parseTOML(text)
-			if parsed.name = name; err != nil {
+			parsed.name = name
+			if err != nil {
 				return nil, fmt.Errorf("the ConfigMap's configuration %w", err)
 			}
 			return []config{parsed}, nil
@@ -117,7 +126,18 @@ func configsInDocument(document object) ([]config, error) {
 var (
 	helmAction = regexp.MustCompile(`\{\{.*?\}\}`)
 	// These values are older ways to say what runners.config says.
-	olderValues = []string{"image", "imagePullSecrets", "builds", "services", "helpers", "nodeSelector", "nodeTolerations", "podLabels", "podAnnotations", "env"}
+	olderValues = []string{
+		"image",
+		"imagePullSecrets",
+		"builds",
+		"services",
+		"helpers",
+		"nodeSelector",
+		"nodeTolerations",
+		"podLabels",
+		"podAnnotations",
+		"env",
+	}
 )
 
 // configsInValues also looks one level down, where a parent chart keeps the runner chart's values.
@@ -138,20 +158,38 @@ func configsInValues(values object, name string) ([]config, error) {
 		switch {
 		case err == nil:
 		case strings.Contains(text, "{{"):
-			return nil, fmt.Errorf("runners.config %w; if a Helm action is the cause, give the output of `helm template`", err)
+			return nil, fmt.Errorf(
+				"runners.config %w; if a Helm action is the cause, give the output of `helm template`",
+				err,
+			)
 		case strings.Contains(text, "${"):
-			return nil, fmt.Errorf("runners.config %w; if a variable of Flux is the cause, give the output of `flux build kustomization`", err)
+			return nil, fmt.Errorf(
+				"runners.config %w; if a variable of Flux is the cause, give the output of `flux build kustomization`",
+				err,
+			)
 		default:
 			return nil, fmt.Errorf("runners.config %w", err)
 		}
-		parsed.name, parsed.notes = cmp.Or(get[string](runners, "name"), name), []string{"here config.toml means the value runners.config"}
+		parsed.name, parsed.notes = cmp.Or(
+			get[string](runners, "name"),
+			name,
+		), []string{
+			"here config.toml means the value runners.config",
+		}
 		for _, key := range olderValues {
 			if value := string(runners[key]); value != "" && value != "null" && value != "{}" && value != "[]" {
-				parsed.notes = append(parsed.notes, "the value runners."+key+" was not read; move it into runners.config and import again")
+				parsed.notes = append(
+					parsed.notes,
+					"the value runners."+key+" was not read; move it into runners.config and import again",
+				)
 			}
 		}
-		if bytes.Contains(chart["envVars"], []byte("KUBERNETES_")) || bytes.Contains(chart["extraEnv"], []byte("KUBERNETES_")) {
-			parsed.notes = append(parsed.notes, "the runner's own KUBERNETES_* variables were not read; check that they do not override what was imported")
+		if bytes.Contains(chart["envVars"], []byte("KUBERNETES_")) ||
+			bytes.Contains(chart["extraEnv"], []byte("KUBERNETES_")) {
+			parsed.notes = append(
+				parsed.notes,
+				"the runner's own KUBERNETES_* variables were not read; check that they do not override what was imported",
+			)
 		}
 		configs = append(configs, parsed)
 	}

@@ -97,7 +97,8 @@ func (c *converter) leaveRest(prefix string, rest table) {
 
 // isPatched reports whether a pod_spec may touch this field of the pod. It leaves the key if so.
 func (c *converter) isPatched(key, podField string) bool {
-	patched := podField != "" && slices.ContainsFunc(c.patches, func(p patch) bool { return p.Path != "" || strings.Contains(p.Text, podField) })
+	patched := podField != "" &&
+		slices.ContainsFunc(c.patches, func(p patch) bool { return p.Path != "" || strings.Contains(p.Text, podField) })
 	if patched {
 		c.leave(key, "a pod_spec may build on it")
 	}

@@ -12,9 +12,11 @@ import (
 )
 
 // runnersVariable matches the variables that the runner reads from its own list. It never sees those that a profile adds to the pod.
-var runnersVariable = regexp.MustCompile(`^(GIT|KUBERNETES|FF|CI|GITLAB|RUNNER|ARTIFACT|CACHE|FASTZIP|WAIT_FOR_SERVICE)_|` +
-	`^(GET_SOURCES_ATTEMPTS|RESTORE_CACHE_ATTEMPTS|EXECUTOR_JOB_SECTION_ATTEMPTS|TRANSFER_METER_FREQUENCY|AFTER_SCRIPT_IGNORE_ERRORS|DOCKER_AUTH_CONFIG|HEALTHCHECK_TCP_PORT|` +
-	`SECRETS_RETRIEVAL_ATTEMPTS|SLSA_PROVENANCE_SCHEMA_VERSION)$`)
+var runnersVariable = regexp.MustCompile(
+	`^(GIT|KUBERNETES|FF|CI|GITLAB|RUNNER|ARTIFACT|CACHE|FASTZIP|WAIT_FOR_SERVICE)_|` +
+		`^(GET_SOURCES_ATTEMPTS|RESTORE_CACHE_ATTEMPTS|EXECUTOR_JOB_SECTION_ATTEMPTS|TRANSFER_METER_FREQUENCY|AFTER_SCRIPT_IGNORE_ERRORS|DOCKER_AUTH_CONFIG|HEALTHCHECK_TCP_PORT|` +
+		`SECRETS_RETRIEVAL_ATTEMPTS|SLSA_PROVENANCE_SCHEMA_VERSION)$`,
+)
 
 func (c *converter) environment(entry table) {
 	entries, _ := take[[]string](c, entry, "environment")
@@ -38,7 +40,10 @@ func (c *converter) environment(entry table) {
 		}
 	}
 	if len(c.Profile.Env) > 0 {
-		c.Notes = append(c.Notes, "keep any variable that a pipeline refers to outside its scripts, as in its variables or in image: $REGISTRY/tool, since the runner expands those")
+		c.Notes = append(
+			c.Notes,
+			"keep any variable that a pipeline refers to outside its scripts, as in its variables or in image: $REGISTRY/tool, since the runner expands those",
+		)
 	}
 }
 

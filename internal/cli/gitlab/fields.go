@@ -21,7 +21,12 @@ func carry[T any](c *converter, section table, key, podField string, field func(
 
 // carryMap moves a table entry by entry, so that one that must stay does not hold back the rest.
 // whyStay gives the table's own reasons for that.
-func (c *converter) carryMap(section table, key, podField string, field func(*profiles.Profile) *map[string]string, whyStay func(name, value string) string) {
+func (c *converter) carryMap(
+	section table,
+	key, podField string,
+	field func(*profiles.Profile) *map[string]string,
+	whyStay func(name, value string) string,
+) {
 	entries, _ := take[map[string]string](c, section, key)
 	pattern := peek[string](c, section, key+"_overwrite_allowed")
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
@@ -40,8 +45,10 @@ func (c *converter) carryMap(section table, key, podField string, field func(*pr
 }
 
 // otherWebhooks matches the keys that well-known webhooks act on. Those may see the pod before podtailor does.
-var otherWebhooks = regexp.MustCompile(`^([\w.-]+\.)?(istio\.io|linkerd\.io|kuma\.io|hashicorp\.com|kueue\.x-k8s\.io|opentelemetry\.io|admission\.datadoghq\.com|` +
-	`azure\.workload\.identity|eks\.amazonaws\.com|gke-gcsfuse|dapr\.io)/`)
+var otherWebhooks = regexp.MustCompile(
+	`^([\w.-]+\.)?(istio\.io|linkerd\.io|kuma\.io|hashicorp\.com|kueue\.x-k8s\.io|opentelemetry\.io|admission\.datadoghq\.com|` +
+		`azure\.workload\.identity|eks\.amazonaws\.com|gke-gcsfuse|dapr\.io)/`,
+)
 
 func (c *converter) whyMetadataStays(name, value string) string {
 	switch {
@@ -62,32 +69,81 @@ func (c *converter) podFields(section table) {
 		if why := c.try(func(p *profiles.Profile) { p.DefaultImage = image }); why != "" {
 			c.leave("image", why)
 		} else {
-			c.Notes = append(c.Notes, "the runner needs an image, so keep that key; for default_image to apply, set it to "+placeholderFor(image))
+			c.Notes = append(
+				c.Notes,
+				"the runner needs an image, so keep that key; for default_image to apply, set it to "+placeholderFor(
+					image,
+				),
+			)
 		}
 	}
 	if peek[bool](c, section, "use_service_account_image_pull_secrets") {
-		c.leaveIfGiven(section, "the runner ignores it beside use_service_account_image_pull_secrets", "image_pull_secrets")
+		c.leaveIfGiven(
+			section,
+			"the runner ignores it beside use_service_account_image_pull_secrets",
+			"image_pull_secrets",
+		)
 	}
-	carry(c, section, "image_pull_secrets", "imagePullSecrets", func(p *profiles.Profile) *[]string { return &p.ImagePullSecrets })
+	carry(
+		c,
+		section,
+		"image_pull_secrets",
+		"imagePullSecrets",
+		func(p *profiles.Profile) *[]string { return &p.ImagePullSecrets },
+	)
 	if len(c.Profile.ImagePullSecrets) > 0 {
-		c.Notes = append(c.Notes, "if the jobs' service account has pull secrets, keep image_pull_secrets too, since a pod that is sent with none gets those")
+		c.Notes = append(
+			c.Notes,
+			"if the jobs' service account has pull secrets, keep image_pull_secrets too, since a pod that is sent with none gets those",
+		)
 	}
-	carry(c, section, "priority_class_name", "priorityClassName", func(p *profiles.Profile) *string { return &p.PriorityClass })
-	carry(c, section, "runtime_class_name", "runtimeClassName", func(p *profiles.Profile) *string { return &p.RuntimeClass })
+	carry(
+		c,
+		section,
+		"priority_class_name",
+		"priorityClassName",
+		func(p *profiles.Profile) *string { return &p.PriorityClass },
+	)
+	carry(
+		c,
+		section,
+		"runtime_class_name",
+		"runtimeClassName",
+		func(p *profiles.Profile) *string { return &p.RuntimeClass },
+	)
 
 	const grace = "pod_termination_grace_period_seconds"
 	if peek[int64](c, section, grace) < corev1.DefaultTerminationGracePeriodSeconds {
 		c.leaveIfGiven(section, "a profile cannot lower a pod's grace period", grace)
 	}
-	carry(c, section, grace, "terminationGracePeriodSeconds", func(p *profiles.Profile) **int64 { return &p.TerminationGraceSeconds })
+	carry(
+		c,
+		section,
+		grace,
+		"terminationGracePeriodSeconds",
+		func(p *profiles.Profile) **int64 { return &p.TerminationGraceSeconds },
+	)
 	// A pod_spec reaches only the pod's spec.
-	c.carryMap(section, "pod_labels", "", func(p *profiles.Profile) *map[string]string { return &p.Labels }, c.whyMetadataStays)
-	c.carryMap(section, "pod_annotations", "", func(p *profiles.Profile) *map[string]string { return &p.Annotations }, c.whyMetadataStays)
+	c.carryMap(
+		section,
+		"pod_labels",
+		"",
+		func(p *profiles.Profile) *map[string]string { return &p.Labels },
+		c.whyMetadataStays,
+	)
+	c.carryMap(
+		section,
+		"pod_annotations",
+		"",
+		func(p *profiles.Profile) *map[string]string { return &p.Annotations },
+		c.whyMetadataStays,
+	)
 }
 
 // placeholderFor returns the placeholder to which the API server gives the same pull policy as to the image.
 func placeholderFor(image string) string {
-	if name := image[strings.LastIndex(image, "/")+1:]; !strings.Contains(name, ":") || strings.HasSuffix(name, ":latest") {
+	if name := image[strings.LastIndex(image, "/")+1:]; !strings.Contains(name, ":") ||
+		strings.HasSuffix(name, ":latest") {
 		return profiles.PlaceholderImage + ":latest"
 	}
 	return profiles.PlaceholderImage + ":1"

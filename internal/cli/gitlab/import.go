@@ -43,7 +43,12 @@ func Import(data []byte) ([]Runner, error) {
 	var runners []Runner
 	for _, config := range configs {
 		for _, entry := range config.Runners {
-			c := &converter{meta: config.meta, text: config.text, tokens: tokens, Runner: Runner{Notes: slices.Clone(config.notes)}}
+			c := &converter{
+				meta:   config.meta,
+				text:   config.text,
+				tokens: tokens,
+				Runner: Runner{Notes: slices.Clone(config.notes)},
+			}
 			c.Name = c.freeName(cmp.Or(peek[string](c, entry, "name"), config.name), runners)
 			c.convert(entry)
 			runners = append(runners, c.Runner)
@@ -60,7 +65,8 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 func (c *converter) freeName(typed string, taken []Runner) string {
 	const longest = 50
 	base := notInName.ReplaceAllString(strings.ToLower(typed), "-")
-	if base = strings.Trim(base[:min(len(base), longest)], "-"); base == "" || c.holdsSecret(typed) {
+	base = strings.Trim(base[:min(len(base), longest)], "-")
+	if base == "" || c.holdsSecret(typed) {
 		base = "gitlab-" + strconv.Itoa(len(taken)+1)
 	}
 	name := base

@@ -102,7 +102,10 @@ func TestWhatMustStayInTheConfig(t *testing.T) {
 }
 
 func TestARequestStaysWhereJobsMayOverwriteItsLimit(t *testing.T) {
-	runner := importOne(t, "[[runners]]\n[runners.kubernetes]\ncpu_request = '1'\nservice_cpu_request = '1'\nservice_cpu_limit_overwrite_max_allowed = '4'")
+	runner := importOne(
+		t,
+		"[[runners]]\n[runners.kubernetes]\ncpu_request = '1'\nservice_cpu_request = '1'\nservice_cpu_limit_overwrite_max_allowed = '4'",
+	)
 	assert.Equal(t, []string{"cpu_request"}, runner.Moved)
 	require.Len(t, runner.Notes, 1)
 	assert.Regexp(t, "^service_cpu_request .*; keep it in config.toml$", runner.Notes[0])
@@ -146,7 +149,10 @@ func TestWhichKeysAPatternLetsJobsOverwrite(t *testing.T) {
 		"pool=.*": "pool my-pool", "^pool=": "pool", `^arch=(amd|arm)\d\d$`: "arch", "^(arch|pool)=[a-z]+$": "arch pool", "(?i)^POOL=x": "pool",
 		"^pool$": "", "^zone=.*": "", "^pool=a b$": "", "^[^p].*=": "arch my-pool",
 	} {
-		got := slices.DeleteFunc([]string{"arch", "pool", "my-pool"}, func(key string) bool { return !mayOverwrite(pattern, key+"=") })
+		got := slices.DeleteFunc(
+			[]string{"arch", "pool", "my-pool"},
+			func(key string) bool { return !mayOverwrite(pattern, key+"=") },
+		)
 		assert.Equal(t, want, strings.Join(got, " "), pattern)
 	}
 }

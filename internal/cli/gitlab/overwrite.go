@@ -47,7 +47,8 @@ func mayOverwrite(pattern, prefix string) bool {
 			return matches(state{step.Out, s.read})
 		case syntax.InstEmptyWidth:
 			needs := syntax.EmptyOp(step.Arg)
-			misplaced := needs&(syntax.EmptyBeginText|syntax.EmptyBeginLine) != 0 && s.read > 0 || needs&(syntax.EmptyEndText|syntax.EmptyEndLine) != 0 && s.read < len(prefix)
+			misplaced := needs&(syntax.EmptyBeginText|syntax.EmptyBeginLine) != 0 && s.read > 0 ||
+				needs&(syntax.EmptyEndText|syntax.EmptyEndLine) != 0 && s.read < len(prefix)
 			return !misplaced && matches(state{step.Out, s.read})
 		default:
 			next := valueCharacters

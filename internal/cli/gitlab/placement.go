@@ -11,13 +11,19 @@ import (
 )
 
 func (c *converter) placement(section table) {
-	c.carryMap(section, "node_selector", "nodeSelector", func(p *profiles.Profile) *map[string]string { return &p.NodeSelector }, func(name, value string) string {
-		// The runner picks its helper by these. podtailor can follow only a change of architecture.
-		if name == corev1.LabelWindowsBuild || name == corev1.LabelOSStable && value != "linux" {
-			return runnerReads
-		}
-		return ""
-	})
+	c.carryMap(
+		section,
+		"node_selector",
+		"nodeSelector",
+		func(p *profiles.Profile) *map[string]string { return &p.NodeSelector },
+		func(name, value string) string {
+			// The runner picks its helper by these. podtailor can follow only a change of architecture.
+			if name == corev1.LabelWindowsBuild || name == corev1.LabelOSStable && value != "linux" {
+				return runnerReads
+			}
+			return ""
+		},
+	)
 	c.tolerations(section)
 	c.preferences(section)
 }
@@ -27,7 +33,8 @@ func (c *converter) tolerations(section table) {
 	for _, taint := range slices.Sorted(maps.Keys(taints)) {
 		key, toleration := "node_tolerations."+taint, profiles.Toleration{Operator: "Exists", Effect: taints[taint]}
 		var hasValue bool
-		if toleration.Key, toleration.Value, hasValue = strings.Cut(taint, "="); hasValue {
+		toleration.Key, toleration.Value, hasValue = strings.Cut(taint, "=")
+		if hasValue {
 			toleration.Operator = "Equal"
 		}
 		if mayOverwrite(peek[string](c, section, "node_tolerations_overwrite_allowed"), taint+":") {
@@ -53,7 +60,10 @@ func (c *converter) preferences(section table) {
 	terms, _ := take[[]preference](c, nodes, preferred)
 	var converted []profiles.AffinityTerm
 	for _, term := range terms {
-		converted = append(converted, profiles.AffinityTerm{Weight: term.Weight, MatchExpressions: term.Preference.MatchExpressions})
+		converted = append(
+			converted,
+			profiles.AffinityTerm{Weight: term.Weight, MatchExpressions: term.Preference.MatchExpressions},
+		)
 	}
 	// The terms have no names, so they go or stay together.
 	switch {

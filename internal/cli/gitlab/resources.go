@@ -36,15 +36,21 @@ type resource struct {
 
 var resources = []resource{
 	{
-		"cpu", func(d *profiles.Defaults) *profiles.Quantity { return &d.CPURequest }, func(d *profiles.Defaults) *profiles.Quantity { return &d.CPULimit },
+		"cpu",
+		func(d *profiles.Defaults) *profiles.Quantity { return &d.CPURequest },
+		func(d *profiles.Defaults) *profiles.Quantity { return &d.CPULimit },
 		func(p *profiles.Profile) *profiles.Quantity { return &p.MaxCPU },
 	},
 	{
-		"memory", func(d *profiles.Defaults) *profiles.Quantity { return &d.MemRequest }, func(d *profiles.Defaults) *profiles.Quantity { return &d.MemLimit },
+		"memory",
+		func(d *profiles.Defaults) *profiles.Quantity { return &d.MemRequest },
+		func(d *profiles.Defaults) *profiles.Quantity { return &d.MemLimit },
 		func(p *profiles.Profile) *profiles.Quantity { return &p.MaxMem },
 	},
 	{
-		"ephemeral_storage", func(d *profiles.Defaults) *profiles.Quantity { return &d.EphemeralRequest }, func(d *profiles.Defaults) *profiles.Quantity { return &d.EphemeralLimit },
+		"ephemeral_storage",
+		func(d *profiles.Defaults) *profiles.Quantity { return &d.EphemeralRequest },
+		func(d *profiles.Defaults) *profiles.Quantity { return &d.EphemeralLimit },
 		func(p *profiles.Profile) *profiles.Quantity { return &p.MaxEphemeral },
 	},
 }
@@ -52,8 +58,10 @@ var resources = []resource{
 func (c *converter) resources(section table) {
 	for _, res := range resources {
 		// The API server works out a pod's own request from those of its containers, before podtailor adds any.
-		hasPodLevel := slices.ContainsFunc([]string{"_limit", "_request", "_limit" + maximumSuffix, "_request" + maximumSuffix},
-			func(side string) bool { return peek[string](c, section, "pod_"+res.word+side) != "" })
+		hasPodLevel := slices.ContainsFunc(
+			[]string{"_limit", "_request", "_limit" + maximumSuffix, "_request" + maximumSuffix},
+			func(side string) bool { return peek[string](c, section, "pod_"+res.word+side) != "" },
+		)
 		for _, r := range roles {
 			limit, request := r.prefix+res.word+"_limit", r.prefix+res.word+"_request"
 			if hasPodLevel {
@@ -67,7 +75,10 @@ func (c *converter) resources(section table) {
 				c.leaveIfGiven(section, "without it, the API server would copy "+limit+" into the request", request)
 			case c.quantity(section, request, r, res.request) && given && peek[string](c, section, limit+maximumSuffix) != "":
 				c.Moved = slices.DeleteFunc(c.Moved, func(key string) bool { return key == request })
-				c.Notes = append(c.Notes, request+" is in the profile too, but a job that overwrites only its limit would request all of that limit"+keepIt)
+				c.Notes = append(
+					c.Notes,
+					request+" is in the profile too, but a job that overwrites only its limit would request all of that limit"+keepIt,
+				)
 			}
 		}
 		if !hasPodLevel {
@@ -117,9 +128,13 @@ func (c *converter) maximum(section table, res resource) {
 			}
 		}
 	}
-	wouldAddLimits := len(c.patches) > 0 || slices.ContainsFunc(roles, func(r role) bool { return !res.limit(r.defaults(c.Profile)[0]).IsSet() })
+	wouldAddLimits := len(c.patches) > 0 ||
+		slices.ContainsFunc(roles, func(r role) bool { return !res.limit(r.defaults(c.Profile)[0]).IsSet() })
 	if c.try(func(p *profiles.Profile) { *res.most(p) = most }) == "" && wouldAddLimits && c.Profile.Enforcement == "" {
 		c.Profile.Enforcement = profiles.Warn
-		c.Notes = append(c.Notes, "the profile has enforcement: warn, since an enforced cap gives a limit to each container that has none; remove that line when you want this")
+		c.Notes = append(
+			c.Notes,
+			"the profile has enforcement: warn, since an enforced cap gives a limit to each container that has none; remove that line when you want this",
+		)
 	}
 }

@@ -25,12 +25,25 @@ func (c *converter) volumes(section table, buildsDir string) {
 		volumes, _ := take[[]table](c, kinds, kind)
 		for _, volume := range volumes {
 			name := peek[string](c, volume, "name")
-			mount := profiles.Mount{Path: peek[string](c, volume, "mount_path"), SubPath: peek[string](c, volume, "sub_path"), ReadOnly: peek[bool](c, volume, "read_only")}
+			mount := profiles.Mount{
+				Path:     peek[string](c, volume, "mount_path"),
+				SubPath:  peek[string](c, volume, "sub_path"),
+				ReadOnly: peek[bool](c, volume, "read_only"),
+			}
 			*map[string]*string{"config_map": &mount.ConfigMap, "secret": &mount.Secret, "pvc": &mount.Claim}[kind] = name
 			key := "volumes." + kind + " " + name
-			if why := c.whyVolumeStays(volume, name+mount.Path+mount.SubPath, path.Clean(mount.Path), path.Clean(buildsDir), paths); why != "" {
+			if why := c.whyVolumeStays(
+				volume,
+				name+mount.Path+mount.SubPath,
+				path.Clean(mount.Path),
+				path.Clean(buildsDir),
+				paths,
+			); why != "" {
 				c.leave(key, why)
-			} else if !c.isPatched(key, "volume") {
+			} else if !c.isPatched(
+				key,
+				"volume",
+			) {
 				c.move(key, func(p *profiles.Profile) { p.Mounts = append(p.Mounts, mount) })
 			}
 		}

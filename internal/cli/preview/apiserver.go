@@ -86,7 +86,10 @@ func defaultPodLimits(pod *corev1.Pod) {
 			return !limited
 		}
 		if !slices.ContainsFunc(runners.Containers(pod), isUnlimited) {
-			limit := slices.MaxFunc([]resource.Quantity{sum[name], request}, func(a, b resource.Quantity) int { return a.Cmp(b) })
+			limit := slices.MaxFunc(
+				[]resource.Quantity{sum[name], request},
+				func(a, b resource.Quantity) int { return a.Cmp(b) },
+			)
 			fillAbsent(&pod.Spec.Resources.Limits, corev1.ResourceList{name: limit})
 		}
 	}
@@ -131,7 +134,11 @@ func applyLimitRange(pod *corev1.Pod, limitRange *corev1.LimitRange) {
 		}
 	}
 	if len(entries) > 0 {
-		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, mutate.LimitRangerAnnotation, "LimitRanger plugin set: "+strings.Join(entries, "; "))
+		metav1.SetMetaDataAnnotation(
+			&pod.ObjectMeta,
+			mutate.LimitRangerAnnotation,
+			"LimitRanger plugin set: "+strings.Join(entries, "; "),
+		)
 	}
 }
 

@@ -24,7 +24,9 @@ import (
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
-var converter = sync.OnceValue(func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme.Scheme) })
+var converter = sync.OnceValue(
+	func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme.Scheme) },
+)
 
 // AsSubmitted works back from a stored pod to what its creator sent, by keeping
 // only the fields that some field manager owns: admission's additions have no
@@ -57,12 +59,16 @@ func AsSubmitted(live *corev1.Pod) (*Pod, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", pod, err)
 	}
-	if pod.JSON, err = json.Marshal(whole.ExtractItems(owned.Leaves(), typed.WithAppendKeyFields()).AsValue().Unstructured()); err != nil {
+	pod.JSON, err = json.Marshal(
+		whole.ExtractItems(owned.Leaves(), typed.WithAppendKeyFields()).AsValue().Unstructured(),
+	)
+	if err != nil {
 		return nil, err
 	}
 	// The round trip drops the nulls that stand for owned but empty objects.
 	submitted := corev1.Pod{TypeMeta: live.TypeMeta}
-	if err = json.Unmarshal(pod.JSON, &submitted); err == nil {
+	err = json.Unmarshal(pod.JSON, &submitted)
+	if err == nil {
 		restorePlaceholders(&submitted, live)
 		restoreAutomaticRequests(&submitted, live)
 		pod.JSON, err = json.Marshal(submitted)
@@ -97,14 +103,23 @@ func (p *Pod) DropPlacement(catalogue *profiles.Catalogue) (bool, error) {
 		return false, nil
 	}
 	given := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "job", Image: "job"}}}}
-	placement := &profiles.Profile{Name: name, NodeSelector: entry.Profile.NodeSelector, Tolerations: entry.Profile.Tolerations, PreferredNodeAffinity: entry.Profile.PreferredNodeAffinity}
+	placement := &profiles.Profile{
+		Name:                  name,
+		NodeSelector:          entry.Profile.NodeSelector,
+		Tolerations:           entry.Profile.Tolerations,
+		PreferredNodeAffinity: entry.Profile.PreferredNodeAffinity,
+	}
 	_, err := mutate.Apply(given, mutate.Input{Profile: placement})
 	pod, readErr := review.Unmarshal[corev1.Pod](p.JSON)
-	if err = cmp.Or(err, readErr); err != nil {
+	err = cmp.Or(err, readErr)
+	if err != nil {
 		return false, err
 	}
 	before := pod.Spec.DeepCopy()
-	maps.DeleteFunc(pod.Spec.NodeSelector, func(key, value string) bool { return given.Spec.NodeSelector[key] == value })
+	maps.DeleteFunc(
+		pod.Spec.NodeSelector,
+		func(key, value string) bool { return given.Spec.NodeSelector[key] == value },
+	)
 	pod.Spec.Tolerations = less(pod.Spec.Tolerations, given.Spec.Tolerations)
 	if own := pod.Spec.Affinity; own != nil && own.NodeAffinity != nil && given.Spec.Affinity != nil {
 		preferred := &own.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution

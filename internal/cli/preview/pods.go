@@ -92,10 +92,16 @@ func podOf(manifest profiles.Manifest) (*Pod, error) {
 	}
 	_ = json.Unmarshal(manifest.JSON, &object) // Another kind may have any shape. A pod's faults are found below.
 	meta := object.Metadata
-	pod := &Pod{Kind: manifest.Kind, Name: cmp.Or(meta.Name, meta.GenerateName), Namespace: meta.Namespace, JSON: manifest.JSON}
+	pod := &Pod{
+		Kind:      manifest.Kind,
+		Name:      cmp.Or(meta.Name, meta.GenerateName),
+		Namespace: meta.Namespace,
+		JSON:      manifest.JSON,
+	}
 	if manifest.Kind == "Pod" {
 		pod.IsManager = hasManager(meta.OwnerReferences)
-		if err := pod.check(); err != nil || meta.UID == "" && meta.ResourceVersion == "" && meta.Annotations[profiles.AppliedAnnotation] == "" {
+		if err := pod.check(); err != nil ||
+			meta.UID == "" && meta.ResourceVersion == "" && meta.Annotations[profiles.AppliedAnnotation] == "" {
 			return pod, err
 		}
 		return savedPod(pod)
@@ -124,7 +130,10 @@ func podOf(manifest profiles.Manifest) (*Pod, error) {
 }
 
 func hasManager(owners []metav1.OwnerReference) bool {
-	return slices.ContainsFunc(owners, func(owner metav1.OwnerReference) bool { return slices.Contains(managerKinds, owner.Kind) })
+	return slices.ContainsFunc(
+		owners,
+		func(owner metav1.OwnerReference) bool { return slices.Contains(managerKinds, owner.Kind) },
+	)
 }
 
 func (p *Pod) check() error {
@@ -139,7 +148,10 @@ func (p *Pod) check() error {
 	var defaults []jsonpatch.Operation
 	for i, volume := range typed.Spec.Volumes {
 		if volume.VolumeSource == (corev1.VolumeSource{}) && isBare(p.JSON, i) {
-			defaults = append(defaults, jsonpatch.NewOperation("add", fmt.Sprintf("/spec/volumes/%d/emptyDir", i), struct{}{}))
+			defaults = append(
+				defaults,
+				jsonpatch.NewOperation("add", fmt.Sprintf("/spec/volumes/%d/emptyDir", i), struct{}{}),
+			)
 		}
 	}
 	if len(defaults) > 0 {

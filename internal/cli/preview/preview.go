@@ -70,14 +70,20 @@ func (a apiServer) admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*O
 func applyRuntimeClass(pod *corev1.Pod, facts *decide.Facts) []jsonpatch.Operation {
 	_, name := decide.Wanted(pod, facts.Namespace)
 	entry := facts.Profiles.Lookup(name)
-	if pod.Spec.RuntimeClassName == nil || entry == nil || entry.Profile == nil || entry.Profile.Allow.Tolerations == nil && entry.Profile.Trial.Allow.Tolerations == nil {
+	if pod.Spec.RuntimeClassName == nil || entry == nil || entry.Profile == nil ||
+		entry.Profile.Allow.Tolerations == nil && entry.Profile.Trial.Allow.Tolerations == nil {
 		return nil
 	}
 	var operations []jsonpatch.Operation
 	for _, toleration := range facts.Classes().RuntimeTolerations[*pod.Spec.RuntimeClassName] {
-		if !slices.ContainsFunc(pod.Spec.Tolerations, func(own corev1.Toleration) bool { return own.MatchToleration(&toleration) }) {
+		if !slices.ContainsFunc(
+			pod.Spec.Tolerations,
+			func(own corev1.Toleration) bool { return own.MatchToleration(&toleration) },
+		) {
 			pod.Spec.Tolerations = append(pod.Spec.Tolerations, toleration)
-			operations = []jsonpatch.Operation{jsonpatch.NewOperation("add", "/spec/tolerations", slices.Clone(pod.Spec.Tolerations))}
+			operations = []jsonpatch.Operation{
+				jsonpatch.NewOperation("add", "/spec/tolerations", slices.Clone(pod.Spec.Tolerations)),
+			}
 		}
 	}
 	return operations

@@ -41,7 +41,10 @@ func trials(t *testing.T) []trial {
 		facts := &decide.Facts{Profiles: testkit.Catalogue(t, text), Namespace: &corev1.Namespace{}}
 		if random.OneIn(2) {
 			facts.LimitRanges = append(facts.LimitRanges, withDefaults(random.LimitRange()))
-			facts.Baseline = mutate.Baseline{NodeSelector: map[string]string{"pool": "fleet"}, Tolerations: []corev1.Toleration{{Key: "fleet"}}}
+			facts.Baseline = mutate.Baseline{
+				NodeSelector: map[string]string{"pool": "fleet"},
+				Tolerations:  []corev1.Toleration{{Key: "fleet"}},
+			}
 		}
 		if pod.Labels[profiles.ProfileLabel] != "" {
 			pod.Labels[profiles.ProfileLabel] = "default"
@@ -50,7 +53,11 @@ func trials(t *testing.T) []trial {
 		claimOwnership(pod)
 		applyLimitRanges(pod, facts.LimitRanges)
 		pod = testkit.Object[corev1.Pod](t, string(encode(t, pod))) // Encoding respells some quantities.
-		list[i] = trial{fmt.Sprintf("trial %d: %v\n%s\n%s", i, testkit.AllSlots(pod), text, encode(t, facts.LimitRanges)), pod, facts}
+		list[i] = trial{
+			fmt.Sprintf("trial %d: %v\n%s\n%s", i, testkit.AllSlots(pod), text, encode(t, facts.LimitRanges)),
+			pod,
+			facts,
+		}
 	}
 	return list
 }
@@ -66,7 +73,10 @@ func pass(t *testing.T, document []byte, facts *decide.Facts) (patch, patched []
 	decoded, err := review.Unmarshal[corev1.Pod](document)
 	require.NoError(t, err)
 	var encoded bytes.Buffer
-	require.NoError(t, review.EncodePatch(&encoded, review.WithParents(document, decide.Mutate(decoded, facts).Shaped.Patch())))
+	require.NoError(
+		t,
+		review.EncodePatch(&encoded, review.WithParents(document, decide.Mutate(decoded, facts).Shaped.Patch())),
+	)
 	patch = bytes.TrimSpace(encoded.Bytes())
 	operations, err := applier.DecodePatch(patch)
 	require.NoError(t, err)
@@ -100,7 +110,11 @@ func TestASecondPassChangesNothing(t *testing.T) {
 func TestNoAdmittedContainerIsOverACap(t *testing.T) {
 	admitted, refused := 0, 0
 	for _, trial := range trials(t) {
-		verdict := decide.Admit(trial.pod, trial.facts, func(pod *corev1.Pod) error { apiServer{sumsLimitsFrom}.afterMutation(pod); return nil })
+		verdict := decide.Admit(
+			trial.pod,
+			trial.facts,
+			func(pod *corev1.Pod) error { apiServer{sumsLimitsFrom}.afterMutation(pod); return nil },
+		)
 		if verdict.Refusal != nil {
 			refused++
 			continue
@@ -109,7 +123,11 @@ func TestNoAdmittedContainerIsOverACap(t *testing.T) {
 		for name, most := range map[corev1.ResourceName]profiles.Quantity{"cpu": verdict.Profile.MaxCPU, "memory": verdict.Profile.MaxMem} {
 			for _, c := range runners.Containers(trial.pod) {
 				request, limit := c.Resources.Requests[name], c.Resources.Limits[name]
-				require.True(t, !most.IsSet() || limit.Sign() > 0 && limit.Cmp(most.Value()) <= 0 && request.Cmp(most.Value()) <= 0, trial.name)
+				require.True(
+					t,
+					!most.IsSet() || limit.Sign() > 0 && limit.Cmp(most.Value()) <= 0 && request.Cmp(most.Value()) <= 0,
+					trial.name,
+				)
 			}
 		}
 	}
@@ -142,7 +160,21 @@ func walk(t *testing.T, key string, value node, visit func(key string, object ma
 }
 
 func TestInventedFieldsSurviveInPlace(t *testing.T) {
-	structs := []string{"", "metadata", "spec", "containers", "initContainers", "env", "resources", "tolerations", "volumes", "volumeMounts", "affinity", "securityContext", "ephemeral"}
+	structs := []string{
+		"",
+		"metadata",
+		"spec",
+		"containers",
+		"initContainers",
+		"env",
+		"resources",
+		"tolerations",
+		"volumes",
+		"volumeMounts",
+		"affinity",
+		"securityContext",
+		"ephemeral",
+	}
 	// An invented field says which element it was put on.
 	mark := func(key string, object map[string]node) node {
 		return encode(t, key+string(object["name"])+string(object["key"])+string(object["mountPath"]))
@@ -179,7 +211,10 @@ func TestAPodFailsATrialOnlyIfEnforcingItWouldRefuseThePod(t *testing.T) {
 		}
 		metav1.SetMetaDataLabel(&pod.ObjectMeta, profiles.ProfileLabel, "p")
 		admit := func(text string) *Outcome {
-			facts := &decide.Facts{Profiles: testkit.Catalogue(t, "name: p\nmax_pod_cpu: 100\ntolerations: [{key: own}]"+text), Namespace: &corev1.Namespace{}}
+			facts := &decide.Facts{
+				Profiles:  testkit.Catalogue(t, "name: p\nmax_pod_cpu: 100\ntolerations: [{key: own}]"+text),
+				Namespace: &corev1.Namespace{},
+			}
 			outcome, err := apiServer{}.admit(&Pod{JSON: encode(t, pod)}, facts, "own")
 			require.NoError(t, err)
 			return outcome
@@ -187,7 +222,16 @@ func TestAPodFailsATrialOnlyIfEnforcingItWouldRefuseThePod(t *testing.T) {
 		own, trial, _ := strings.Cut(fields, "\ntrial: ")
 		if tried := admit(fields); tried.Refusal == nil {
 			enforced := admit(own + "\n<<: " + trial)
-			require.Equal(t, enforced.Refusal != nil, len(tried.Trial) > 0, "%s\n%s\n%v\n%s", fields, encode(t, pod), enforced.Refusal, tried.TrialReason())
+			require.Equal(
+				t,
+				enforced.Refusal != nil,
+				len(tried.Trial) > 0,
+				"%s\n%s\n%v\n%s",
+				fields,
+				encode(t, pod),
+				enforced.Refusal,
+				tried.TrialReason(),
+			)
 			require.Equal(t, settings(admit(own)), settings(tried), "a trial changes no pod")
 			tally[len(tried.Trial) > 0]++
 		}

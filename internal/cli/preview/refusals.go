@@ -46,7 +46,16 @@ func boundBy(kind corev1.LimitType, pod *corev1.Pod) []sized {
 		}
 	case corev1.LimitTypePod:
 		options := helpers.PodResourcesOptions{ExcludeOverhead: true}
-		list = append(list, sized{"the pod's total", corev1.ResourceRequirements{Requests: helpers.PodRequests(pod, options), Limits: helpers.PodLimits(pod, options)}})
+		list = append(
+			list,
+			sized{
+				"the pod's total",
+				corev1.ResourceRequirements{
+					Requests: helpers.PodRequests(pod, options),
+					Limits:   helpers.PodLimits(pod, options),
+				},
+			},
+		)
 	}
 	return list
 }
@@ -65,17 +74,34 @@ func contradictions(pod *corev1.Pod) []string {
 	total := helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{})
 	faults = append(faults, above("the containers' total ", total, "request", own.Requests, "the pod-level request")...)
 	for _, c := range pod.Spec.Containers {
-		faults = append(faults, above(fmt.Sprintf("container %q: ", c.Name), c.Resources.Limits, "limit", own.Limits, "the pod-level limit")...)
+		faults = append(
+			faults,
+			above(
+				fmt.Sprintf("container %q: ", c.Name),
+				c.Resources.Limits,
+				"limit",
+				own.Limits,
+				"the pod-level limit",
+			)...)
 	}
 	return faults
 }
 
 // above describes each of the values that is above the bound for its resource.
-func above(prefix string, values corev1.ResourceList, side string, bounds corev1.ResourceList, boundName string) []string {
+func above(
+	prefix string,
+	values corev1.ResourceList,
+	side string,
+	bounds corev1.ResourceList,
+	boundName string,
+) []string {
 	var faults []string
 	for _, name := range slices.Sorted(maps.Keys(bounds)) {
 		if value, most := values[name], bounds[name]; value.Cmp(most) > 0 {
-			faults = append(faults, fmt.Sprintf("%s%s %s %s is above %s of %s", prefix, name, side, &value, boundName, &most))
+			faults = append(
+				faults,
+				fmt.Sprintf("%s%s %s %s is above %s of %s", prefix, name, side, &value, boundName, &most),
+			)
 		}
 	}
 	return faults
@@ -83,10 +109,16 @@ func above(prefix string, values corev1.ResourceList, side string, bounds corev1
 
 // outside is the LimitRanger plugin's check of one container or pod against one item.
 func outside(item corev1.LimitRangeItem, r corev1.ResourceRequirements) []string {
-	faults := slices.Concat(above("", r.Limits, "limit", item.Max, "the maximum"), above("", r.Requests, "request", item.Max, "the maximum"))
+	faults := slices.Concat(
+		above("", r.Limits, "limit", item.Max, "the maximum"),
+		above("", r.Requests, "request", item.Max, "the maximum"),
+	)
 	for _, name := range slices.Sorted(maps.Keys(item.Max)) {
 		if _, limited := r.Limits[name]; !limited {
-			faults = append(faults, fmt.Sprintf("there is no %s limit, and the maximum is %s", name, new(item.Max[name])))
+			faults = append(
+				faults,
+				fmt.Sprintf("there is no %s limit, and the maximum is %s", name, new(item.Max[name])),
+			)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(item.Min)) {
@@ -104,9 +136,15 @@ func outside(item corev1.LimitRangeItem, r corev1.ResourceRequirements) []string
 	for _, name := range slices.Sorted(maps.Keys(item.MaxLimitRequestRatio)) {
 		switch request, limit, most := r.Requests[name], r.Limits[name], item.MaxLimitRequestRatio[name]; {
 		case request.IsZero() || limit.IsZero():
-			faults = append(faults, fmt.Sprintf("%s needs both a request and a limit, with a ratio of at most %s", name, &most))
+			faults = append(
+				faults,
+				fmt.Sprintf("%s needs both a request and a limit, with a ratio of at most %s", name, &most),
+			)
 		case exceedsRatio(request, limit, most):
-			faults = append(faults, fmt.Sprintf("%s limit %s is over %s times its request of %s", name, &limit, &most, &request))
+			faults = append(
+				faults,
+				fmt.Sprintf("%s limit %s is over %s times its request of %s", name, &limit, &most, &request),
+			)
 		}
 	}
 	return faults

@@ -62,14 +62,19 @@ func NewWorld(surroundings Surroundings, manifests []profiles.Manifest) (*World,
 		return nil, errors.New(faults.String())
 	}
 	w := &World{
-		Surroundings: surroundings, namespaces: map[string]*corev1.Namespace{}, limitRanges: map[string][]*corev1.LimitRange{},
-		classes: cluster.ClassesOf(objectsOf(priorities), objectsOf(runtimes)),
+		Surroundings: surroundings,
+		namespaces:   map[string]*corev1.Namespace{},
+		limitRanges:  map[string][]*corev1.LimitRange{},
+		classes:      cluster.ClassesOf(objectsOf(priorities), objectsOf(runtimes)),
 	}
 	for _, found := range namespaces {
 		w.namespaces[found.Object.Name] = found.Object
 	}
 	for _, found := range limitRanges {
-		w.limitRanges[found.Object.Namespace] = append(w.limitRanges[found.Object.Namespace], withDefaults(found.Object))
+		w.limitRanges[found.Object.Namespace] = append(
+			w.limitRanges[found.Object.Namespace],
+			withDefaults(found.Object),
+		)
 	}
 	return w, nil
 }
@@ -105,12 +110,19 @@ func (w *World) Admit(ctx context.Context, pod *Pod) (*Outcome, error) {
 // Standing says how a pod that exists stands to today's profiles.
 func (w *World) Standing(ctx context.Context, pod *corev1.Pod) (*Outcome, error) {
 	return w.judge(ctx, pod.Namespace, func(facts *decide.Facts) (*Outcome, error) {
-		return &Outcome{Verdict: decide.Standing(pod, facts), Exempt: exemption(hasManager(pod.OwnerReferences), pod, facts.Namespace, w.OwnNamespace)}, nil
+		return &Outcome{
+			Verdict: decide.Standing(pod, facts),
+			Exempt:  exemption(hasManager(pod.OwnerReferences), pod, facts.Namespace, w.OwnNamespace),
+		}, nil
 	})
 }
 
 // judge fails if the outcome rests on something that could not be read.
-func (w *World) judge(ctx context.Context, name string, outcomeOf func(*decide.Facts) (*Outcome, error)) (*Outcome, error) {
+func (w *World) judge(
+	ctx context.Context,
+	name string,
+	outcomeOf func(*decide.Facts) (*Outcome, error),
+) (*Outcome, error) {
 	if w.namespaces[name] == nil && w.Client != nil {
 		namespace, limitRanges, err := cluster.ReadNamespace(ctx, w.Client, name)
 		if err != nil {
@@ -120,8 +132,12 @@ func (w *World) judge(ctx context.Context, name string, outcomeOf func(*decide.F
 	}
 	var unread error
 	outcome, err := outcomeOf(&decide.Facts{
-		Settings: w.Settings, Profiles: w.Profiles, Sizes: w.Sizes, Requester: w.Requester, AnyRequester: w.Requester == "",
-		Namespace: cmp.Or(w.namespaces[name], &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}),
+		Settings:     w.Settings,
+		Profiles:     w.Profiles,
+		Sizes:        w.Sizes,
+		Requester:    w.Requester,
+		AnyRequester: w.Requester == "",
+		Namespace:    cmp.Or(w.namespaces[name], &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}),
 		// A LimitRange with no namespace goes wherever it is applied.
 		LimitRanges: slices.Concat(w.limitRanges[name], w.limitRanges[""]),
 		Classes: sync.OnceValue(func() validate.Classes {

@@ -13,14 +13,19 @@ import (
 // Profile returns the schema of one profile. It has no references, so it can be embedded in another.
 func Profile() (*jsonschema.Schema, error) {
 	// Secret's own schema is derived from its fields, then widened to take text.
-	schema, err := jsonschema.For[profiles.Profile](&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
-		reflect.TypeFor[profiles.Quantity]():    {Type: "string", Pattern: `^\s*(\+?(\d+\.?\d*|\.\d+)([mkMGTP]|[KMGTP]i|[eE][+-]?\d+)?)?\s*$`},
-		reflect.TypeFor[profiles.Duration]():    {Type: "string", Pattern: `^(\d+d)?([\d.]+(h|m|s|ms))*$`},
-		reflect.TypeFor[profiles.Enforcement](): {Type: "string", Pattern: "^(deny|warn)?$"},
-		reflect.TypeFor[profiles.Sizing]():      {Type: "string", Pattern: "^(auto)?$"},
-		reflect.TypeFor[profiles.PodSecurity](): {Type: "string", Pattern: "^(baseline|restricted)?$"},
-		reflect.TypeFor[profiles.Ignored]():     {Types: []string{"object", "array", "string"}},
-	}})
+	schema, err := jsonschema.For[profiles.Profile](
+		&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+			reflect.TypeFor[profiles.Quantity](): {
+				Type:    "string",
+				Pattern: `^\s*(\+?(\d+\.?\d*|\.\d+)([mkMGTP]|[KMGTP]i|[eE][+-]?\d+)?)?\s*$`,
+			},
+			reflect.TypeFor[profiles.Duration]():    {Type: "string", Pattern: `^(\d+d)?([\d.]+(h|m|s|ms))*$`},
+			reflect.TypeFor[profiles.Enforcement](): {Type: "string", Pattern: "^(deny|warn)?$"},
+			reflect.TypeFor[profiles.Sizing]():      {Type: "string", Pattern: "^(auto)?$"},
+			reflect.TypeFor[profiles.PodSecurity](): {Type: "string", Pattern: "^(baseline|restricted)?$"},
+			reflect.TypeFor[profiles.Ignored]():     {Types: []string{"object", "array", "string"}},
+		}},
+	)
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +34,10 @@ func Profile() (*jsonschema.Schema, error) {
 	schema.Properties["extends"].Types = []string{"array", "string"}
 	// Only a resolved profile has it.
 	delete(schema.Properties, "inherited_access")
-	schema.PropertyOrder = slices.DeleteFunc(schema.PropertyOrder, func(name string) bool { return name == "inherited_access" })
+	schema.PropertyOrder = slices.DeleteFunc(
+		schema.PropertyOrder,
+		func(name string) bool { return name == "inherited_access" },
+	)
 	schema.Properties["engine"].Pattern = "^(kubernetes)?$"
 	loosen(schema)
 	schema.Types = []string{"object"}
@@ -64,14 +72,27 @@ func File() (*jsonschema.Schema, error) {
 		return nil, err
 	}
 	list := func() *jsonschema.Schema {
-		return &jsonschema.Schema{Types: []string{"array", "null"}, Items: &jsonschema.Schema{Ref: "#/definitions/profile"}}
+		return &jsonschema.Schema{
+			Types: []string{"array", "null"},
+			Items: &jsonschema.Schema{Ref: "#/definitions/profile"},
+		}
 	}
 	under := func(key string) *jsonschema.Schema {
-		return &jsonschema.Schema{Type: "object", Required: []string{key}, Properties: map[string]*jsonschema.Schema{key: list()}}
+		return &jsonschema.Schema{
+			Type:       "object",
+			Required:   []string{key},
+			Properties: map[string]*jsonschema.Schema{key: list()},
+		}
 	}
 	return &jsonschema.Schema{
-		Schema: "http://json-schema.org/draft-07/schema#", Title: "podtailor runner profiles",
-		AnyOf:       []*jsonschema.Schema{{Ref: "#/definitions/profile"}, list(), under("profiles"), under("runnerProfiles")},
+		Schema: "http://json-schema.org/draft-07/schema#",
+		Title:  "podtailor runner profiles",
+		AnyOf: []*jsonschema.Schema{
+			{Ref: "#/definitions/profile"},
+			list(),
+			under("profiles"),
+			under("runnerProfiles"),
+		},
 		Definitions: map[string]*jsonschema.Schema{"profile": profile},
 	}, nil
 }

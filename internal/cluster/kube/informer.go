@@ -26,9 +26,14 @@ type Watch[T runtime.Object] struct {
 
 // Informer builds the informer. slim replaces each object before it is cached. It may be nil, and may be given its own result again.
 func (w Watch[T]) Informer(example T, slim func(T) Object) cache.SharedIndexInformer {
-	source := cache.NewFilteredListWatchFromClient(w.Client, w.Resource, w.Namespace, func(options *metav1.ListOptions) {
-		options.FieldSelector = w.FieldSelector
-	})
+	source := cache.NewFilteredListWatchFromClient(
+		w.Client,
+		w.Resource,
+		w.Namespace,
+		func(options *metav1.ListOptions) {
+			options.FieldSelector = w.FieldSelector
+		},
+	)
 	if slim == nil {
 		return NewInformer(Steady(source), example, nil)
 	}
@@ -56,8 +61,17 @@ type Object interface {
 }
 
 // NewInformer builds an informer that is indexed by namespace.
-func NewInformer[T runtime.Object](source cache.ListerWatcher, example T, slim func(T) metav1.Object) cache.SharedIndexInformer {
-	informer := cache.NewSharedIndexInformer(source, example, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
+func NewInformer[T runtime.Object](
+	source cache.ListerWatcher,
+	example T,
+	slim func(T) metav1.Object,
+) cache.SharedIndexInformer {
+	informer := cache.NewSharedIndexInformer(
+		source,
+		example,
+		0,
+		cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
+	)
 	// SetTransform fails only on an informer that has started.
 	_ = informer.SetTransform(func(object any) (any, error) {
 		typed, isRaw := object.(T)
@@ -80,7 +94,9 @@ func OnEvent(informer cache.SharedIndexInformer, listen func(cache.ObjectName)) 
 		}
 	}
 	// AddEventHandler fails only on an informer that has stopped.
-	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: tell, UpdateFunc: func(_, now any) { tell(now) }, DeleteFunc: tell})
+	_, _ = informer.AddEventHandler(
+		cache.ResourceEventHandlerFuncs{AddFunc: tell, UpdateFunc: func(_, now any) { tell(now) }, DeleteFunc: tell},
+	)
 }
 
 // Typed converts what an informer's store returns.
@@ -101,13 +117,17 @@ func Steady(source *cache.ListWatch) *cache.ListWatch {
 	}
 }
 
-func retrying[T any](call func(context.Context, metav1.ListOptions) (T, error)) func(context.Context, metav1.ListOptions) (T, error) {
+func retrying[T any](
+	call func(context.Context, metav1.ListOptions) (T, error),
+) func(context.Context, metav1.ListOptions) (T, error) {
 	return func(ctx context.Context, options metav1.ListOptions) (T, error) {
 		const logEvery = 60
 		for attempt := 0; ; attempt++ {
 			result, err := call(ctx, options)
 			// A server that has just started forbids requests until it has loaded its roles.
-			away := !errors.As(err, new(*apierrors.StatusError)) || apierrors.IsForbidden(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err)
+			away := !errors.As(err, new(*apierrors.StatusError)) || apierrors.IsForbidden(err) ||
+				apierrors.IsServiceUnavailable(err) ||
+				apierrors.IsTooManyRequests(err)
 			if err == nil || !away || !Sleep(ctx, time.Second) {
 				return result, err
 			}

@@ -34,7 +34,12 @@ func IgnoreNotFound(err error) error {
 }
 
 // Announce creates an Event. It bypasses client-go's recorder, whose spam filter would drop records.
-func Announce(ctx context.Context, client kubernetes.Interface, about corev1.ObjectReference, eventType, reason, message string) {
+func Announce(
+	ctx context.Context,
+	client kubernetes.Interface,
+	about corev1.ObjectReference,
+	eventType, reason, message string,
+) {
 	const longest = 1024
 	now := metav1.Now()
 	if runes := []rune(message); len(runes) > longest {

@@ -21,7 +21,12 @@ type list interface {
 
 // Each visits the items of a listing a page at a time, so that memory does not grow
 // with their number. options.Limit is the size of a page. It returns the listing's version.
-func Each[T runtime.Object, L list](ctx context.Context, page func(context.Context, metav1.ListOptions) (L, error), options metav1.ListOptions, visit func(T)) (string, error) {
+func Each[T runtime.Object, L list](
+	ctx context.Context,
+	page func(context.Context, metav1.ListOptions) (L, error),
+	options metav1.ListOptions,
+	visit func(T),
+) (string, error) {
 	var version string
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		items, err := page(ctx, options)
@@ -31,7 +36,11 @@ func Each[T runtime.Object, L list](ctx context.Context, page func(context.Conte
 		return items, err
 	})
 	pages.PageBufferSize = 0
-	if err := pages.EachListItemWithAlloc(ctx, options, func(item runtime.Object) error { visit(item.(T)); return nil }); err != nil {
+	if err := pages.EachListItemWithAlloc(
+		ctx,
+		options,
+		func(item runtime.Object) error { visit(item.(T)); return nil },
+	); err != nil {
 		return "", err
 	}
 	return version, nil

@@ -38,7 +38,9 @@ func (s State) Update(ctx context.Context, key string, change func(old string) (
 	return retry.OnError(retry.DefaultBackoff, lostRace, func() error {
 		state, err := client.Get(ctx, StateName, metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {
-			state = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: StateName, Labels: map[string]string{ManagedByLabel: AppName}}}
+			state = &corev1.ConfigMap{
+				ObjectMeta: metav1.ObjectMeta{Name: StateName, Labels: map[string]string{ManagedByLabel: AppName}},
+			}
 		} else if err != nil {
 			return err
 		}

@@ -59,7 +59,8 @@ func ReadBacklogs(ctx context.Context, state kube.State) (Backlogs, error) {
 func UpdateBacklogs(ctx context.Context, state kube.State, change func(Backlogs)) error {
 	return state.Update(ctx, backlogKey, func(text string) (string, error) {
 		backlogs := decodeBacklogs(text)
-		if change(backlogs); len(backlogs) == 0 {
+		change(backlogs)
+		if len(backlogs) == 0 {
 			return "", nil
 		}
 		encoded, err := json.Marshal(backlogs)

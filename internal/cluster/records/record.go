@@ -151,7 +151,11 @@ func Witness(user string) (key, value string) {
 func Decode(object *appsv1.ControllerRevision) (*Record, error) {
 	record := &Record{}
 	if err := json.Unmarshal(object.Data.Raw, record); err != nil || record.Version != Version {
-		return nil, fmt.Errorf("ControllerRevision %s is not a history record of version %d; upgrade podtailor, or delete it", object.Name, Version)
+		return nil, fmt.Errorf(
+			"ControllerRevision %s is not a history record of version %d; upgrade podtailor, or delete it",
+			object.Name,
+			Version,
+		)
 	}
 	// A revision rests on what the secrets refer to, which an older record does not say.
 	if record.Revision == "" && record.State != nil && len(record.State.Secrets) == 0 {
@@ -164,7 +168,8 @@ func Decode(object *appsv1.ControllerRevision) (*Record, error) {
 		}
 	}
 	// Two users means that one's attempt failed, or was forged, and we cannot tell whose.
-	if record.User = UnknownUser; len(users) == 1 {
+	record.User = UnknownUser
+	if len(users) == 1 {
 		record.User = users[0]
 	}
 	return record, nil
@@ -190,7 +195,8 @@ func Read(ctx context.Context, client kubernetes.Interface, namespace, profile s
 		if apierrors.IsNotFound(missing) || apierrors.IsForbidden(missing) {
 			break
 		}
-		if err = missing; err == nil && object.Labels[profileLabel] != profile {
+		err = missing
+		if err == nil && object.Labels[profileLabel] != profile {
 			keep(object)
 		}
 	}
@@ -204,14 +210,24 @@ func Selector(profile string) string { return profileLabel + "=" + profile }
 var recordName = regexp.MustCompile(`^` + kube.AppName + `-(.+-[0-9a-f]{10})-([1-9]\d{0,11})$`)
 
 // EachName visits the records by their names alone. With no selector, that includes any that has lost its label.
-func EachName(ctx context.Context, client metadata.Interface, namespace, selector string, visit func(slug string, number int64, created time.Time)) error {
+func EachName(
+	ctx context.Context,
+	client metadata.Interface,
+	namespace, selector string,
+	visit func(slug string, number int64, created time.Time),
+) error {
 	const pageSize = 500
 	list := client.Resource(appsv1.SchemeGroupVersion.WithResource("controllerrevisions")).Namespace(namespace).List
-	_, err := kube.Each(ctx, list, metav1.ListOptions{LabelSelector: selector, Limit: pageSize}, func(object *metav1.PartialObjectMetadata) {
-		if parts := recordName.FindStringSubmatch(object.Name); parts != nil {
-			number, _ := strconv.ParseInt(parts[2], 10, 64) // It has at most twelve digits.
-			visit(parts[1], number, object.CreationTimestamp.Time)
-		}
-	})
+	_, err := kube.Each(
+		ctx,
+		list,
+		metav1.ListOptions{LabelSelector: selector, Limit: pageSize},
+		func(object *metav1.PartialObjectMetadata) {
+			if parts := recordName.FindStringSubmatch(object.Name); parts != nil {
+				number, _ := strconv.ParseInt(parts[2], 10, 64) // It has at most twelve digits.
+				visit(parts[1], number, object.CreationTimestamp.Time)
+			}
+		},
+	)
 	return err
 }

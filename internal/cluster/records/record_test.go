@@ -12,13 +12,20 @@ import (
 )
 
 func stored(t *testing.T, name string) *appsv1.ControllerRevision {
-	return testkit.Object[appsv1.ControllerRevision](t, string(testkit.Read(t, "internal/cluster/records/testdata/"+name)))
+	return testkit.Object[appsv1.ControllerRevision](
+		t,
+		string(testkit.Read(t, "internal/cluster/records/testdata/"+name)),
+	)
 }
 
 func TestVersion1RecordsOpenWhole(t *testing.T) {
 	deleted, err := records.Decode(stored(t, "v1-delete.yaml"))
 	require.NoError(t, err)
-	assert.Equal(t, "runner_profile.delete admin max_mem: 8Gi -> (unset), name: retired -> (unset)", deleted.Action+" "+deleted.User+" "+deleted.Summary())
+	assert.Equal(
+		t,
+		"runner_profile.delete admin max_mem: 8Gi -> (unset), name: retired -> (unset)",
+		deleted.Action+" "+deleted.User+" "+deleted.Summary(),
+	)
 
 	updated, err := records.Decode(stored(t, "v1-update.yaml"))
 	require.NoError(t, err)

@@ -19,13 +19,50 @@ func (r *Recorder) announce(ctx context.Context, record records.Record) {
 			record.User = settled.User
 		}
 	}
-	slog.Info("profile changed", "action", record.Action, "profile", record.Profile, "number", record.Number,
-		"user", record.User, "changedAt", record.Time, "late", record.Late, "gap", record.Gap, "invalid", record.Invalid, "changes", record.Changes)
+	slog.Info(
+		"profile changed",
+		"action",
+		record.Action,
+		"profile",
+		record.Profile,
+		"number",
+		record.Number,
+		"user",
+		record.User,
+		"changedAt",
+		record.Time,
+		"late",
+		record.Late,
+		"gap",
+		record.Gap,
+		"invalid",
+		record.Invalid,
+		"changes",
+		record.Changes,
+	)
 
-	about := corev1.ObjectReference{APIVersion: "v1", Namespace: r.namespace, Kind: record.Cause.Kind, Name: record.Cause.Name, UID: record.Cause.UID}
+	about := corev1.ObjectReference{
+		APIVersion: "v1",
+		Namespace:  r.namespace,
+		Kind:       record.Cause.Kind,
+		Name:       record.Cause.Name,
+		UID:        record.Cause.UID,
+	}
 	if about.Name == "" {
-		about = corev1.ObjectReference{APIVersion: "apps/v1", Namespace: r.namespace, Kind: "ControllerRevision", Name: name}
+		about = corev1.ObjectReference{
+			APIVersion: "apps/v1",
+			Namespace:  r.namespace,
+			Kind:       "ControllerRevision",
+			Name:       name,
+		}
 	}
 	reason := map[string]string{records.Create: "ProfileCreated", records.Update: "ProfileUpdated", records.Delete: "ProfileDeleted"}[record.Action]
-	kube.Announce(ctx, r.client, about, corev1.EventTypeNormal, reason, record.Action+" "+record.Profile+" by "+record.User+": "+record.Summary())
+	kube.Announce(
+		ctx,
+		r.client,
+		about,
+		corev1.EventTypeNormal,
+		reason,
+		record.Action+" "+record.Profile+" by "+record.User+": "+record.Summary(),
+	)
 }

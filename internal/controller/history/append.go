@@ -43,12 +43,19 @@ func (r *Recorder) record(ctx context.Context, change pending, waiting int) erro
 }
 
 func causeOf(write cluster.Write) records.Cause {
-	return records.Cause{Kind: write.Object.Kind, Name: write.Object.Name, UID: write.UID, ResourceVersion: write.ResourceVersion, Deleted: write.Deleted}
+	return records.Cause{
+		Kind:            write.Object.Kind,
+		Name:            write.Object.Name,
+		UID:             write.UID,
+		ResourceVersion: write.ResourceVersion,
+		Deleted:         write.Deleted,
+	}
 }
 
 // isAfter reports whether c is a later write than other, to the same object.
 func isAfter(c, other records.Cause) bool {
-	return c.UID != "" && c.UID == other.UID && !other.Deleted && (c.Deleted || cluster.IsOlder(other.ResourceVersion, c.ResourceVersion))
+	return c.UID != "" && c.UID == other.UID && !other.Deleted &&
+		(c.Deleted || cluster.IsOlder(other.ResourceVersion, c.ResourceVersion))
 }
 
 func (r *Recorder) append(ctx context.Context, change pending, waiting int) error {
@@ -73,7 +80,8 @@ func (r *Recorder) append(ctx context.Context, change pending, waiting int) erro
 		return err
 	}
 	isPastLoss := last.Gap && last.Late && last.Cause == cause
-	change.gap = change.gap || change.lostUpTo != "" && !isPastLoss && cluster.IsOlder(last.Cause.ResourceVersion, change.lostUpTo)
+	change.gap = change.gap ||
+		change.lostUpTo != "" && !isPastLoss && cluster.IsOlder(last.Cause.ResourceVersion, change.lostUpTo)
 	record, err := describe(change, seals, last)
 	if err != nil || record == nil {
 		if change.Initial && last.Number > 0 {
@@ -86,11 +94,14 @@ func (r *Recorder) append(ctx context.Context, change pending, waiting int) erro
 	if err != nil {
 		return err
 	}
-	if _, err := r.client.AppsV1().ControllerRevisions(r.namespace).Create(ctx, object, metav1.CreateOptions{}); err != nil {
+	if _, err := r.client.AppsV1().
+		ControllerRevisions(r.namespace).
+		Create(ctx, object, metav1.CreateOptions{}); err != nil {
 		return err
 	}
 	r.advance(change.Name, record.Number)
-	if record.State, record.Secrets = nil, nil; record.Late {
+	record.State, record.Secrets = nil, nil
+	if record.Late {
 		r.announce(ctx, *record)
 	} else {
 		r.announcing.Go(func() { r.announce(ctx, *record) })
@@ -103,7 +114,15 @@ func (r *Recorder) append(ctx context.Context, change pending, waiting int) erro
 
 // describe returns the record that leads from last to the change, or nil if nothing differs.
 func describe(change pending, seals records.Seals, last *records.Record) (*records.Record, error) {
-	record := &records.Record{Version: records.Version, Profile: change.Name, Action: records.Update, Time: change.at.UTC(), Late: change.Initial, Seals: seals, Changes: []profiles.Difference{}}
+	record := &records.Record{
+		Version: records.Version,
+		Profile: change.Name,
+		Action:  records.Update,
+		Time:    change.at.UTC(),
+		Late:    change.Initial,
+		Seals:   seals,
+		Changes: []profiles.Difference{},
+	}
 	if record.Time.Before(last.Time) {
 		record.Time = last.Time // Replicas' clocks differ, and --at needs the order.
 	}
@@ -115,7 +134,8 @@ func describe(change pending, seals records.Seals, last *records.Record) (*recor
 	}
 	record.Invalid = change.Entry != nil && change.Entry.Profile == nil
 	var err error
-	if record.State, err = asStored(change.profile()); err != nil {
+	record.State, err = asStored(change.profile())
+	if err != nil {
 		return nil, err
 	}
 
@@ -135,7 +155,10 @@ func describe(change pending, seals records.Seals, last *records.Record) (*recor
 func changesBetween(last, next *records.Record) []profiles.Difference {
 	changes := append([]profiles.Difference{}, profiles.Diff(last.State, next.State)...)
 	was, is := secretsOf(last), secretsOf(next)
-	changes = slices.DeleteFunc(changes, func(d profiles.Difference) bool { return was[d.Field] != nil || is[d.Field] != nil })
+	changes = slices.DeleteFunc(
+		changes,
+		func(d profiles.Difference) bool { return was[d.Field] != nil || is[d.Field] != nil },
+	)
 	for field := range was {
 		if is[field] == nil {
 			changes = append(changes, profiles.Difference{Field: field, Old: was[field]})
@@ -143,7 +166,8 @@ func changesBetween(last, next *records.Record) []profiles.Difference {
 	}
 	for name := range next.Secrets {
 		field := secretField(name)
-		if was[field] == nil || sealChanged(last.Seals, next.Seals, name) || last.Secrets != nil && *was[field] != *is[field] {
+		if was[field] == nil || sealChanged(last.Seals, next.Seals, name) ||
+			last.Secrets != nil && *was[field] != *is[field] {
 			changes = append(changes, profiles.Difference{Field: field, Old: was[field], New: is[field]})
 		}
 	}
@@ -179,14 +203,20 @@ func (r *Recorder) addWitnesses(ctx context.Context, name string, witnesses map[
 	}
 	patch, err := json.Marshal(map[string]map[string]map[string]string{"metadata": {"annotations": witnesses}})
 	if err == nil {
-		_, err = r.client.AppsV1().ControllerRevisions(r.namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
+		_, err = r.client.AppsV1().
+			ControllerRevisions(r.namespace).
+			Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
 	}
 	return kube.IgnoreNotFound(err)
 }
 
 // expire gives up on failure: the daily pass tries again.
 func (r *Recorder) expire(ctx context.Context, name string) {
-	if err := r.client.AppsV1().ControllerRevisions(r.namespace).Delete(ctx, name, metav1.DeleteOptions{}); kube.IgnoreNotFound(err) != nil {
+	if err := r.client.AppsV1().
+		ControllerRevisions(r.namespace).
+		Delete(ctx, name, metav1.DeleteOptions{}); kube.IgnoreNotFound(
+		err,
+	) != nil {
 		slog.Error("could not delete an old history record", "record", name, "error", err)
 	}
 }

@@ -57,7 +57,11 @@ func (b *backlog) add(change pending) {
 	queue := b.waiting[change.Name]
 	switch last := len(queue) - 1; {
 	case last < 0 && len(b.waiting) >= maxBacklogProfiles:
-		slog.Error("history's backlog is full, so a change is not recorded until the next start", "profile", change.Name)
+		slog.Error(
+			"history's backlog is full, so a change is not recorded until the next start",
+			"profile",
+			change.Name,
+		)
 		return
 	case last > 0 && b.size+change.weight() > maxBacklogSize:
 		b.count, b.size, change.gap = b.count-1, b.size-queue[last].weight(), true
@@ -94,7 +98,8 @@ func (b *backlog) done(name string) {
 	defer b.mu.Unlock()
 	queue := b.waiting[name]
 	b.count, b.size, queue[0] = b.count-1, b.size-queue[0].weight(), pending{}
-	if b.waiting[name] = queue[1:]; len(queue) == 1 {
+	b.waiting[name] = queue[1:]
+	if len(queue) == 1 {
 		delete(b.waiting, name)
 	}
 }
@@ -118,7 +123,8 @@ func (b *backlog) report() records.Backlog {
 				}
 				continue
 			}
-			if report.Changes++; report.Oldest.IsZero() || change.at.Before(report.Oldest) {
+			report.Changes++
+			if report.Oldest.IsZero() || change.at.Before(report.Oldest) {
 				report.Oldest = change.at
 			}
 			if report.Newest[name] != "" || len(report.Newest) < records.MostNamed {

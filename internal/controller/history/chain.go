@@ -58,17 +58,24 @@ func (r *Recorder) get(ctx context.Context, name string, number int64) (record *
 
 // follow visits a profile's sound records from its cursor on, until visit returns false.
 // It returns the last that it saw, and the highest number that is taken.
-func (r *Recorder) follow(ctx context.Context, profile string, waiting int, visit func(*records.Record) bool) (last *records.Record, highest int64, err error) {
+func (r *Recorder) follow(
+	ctx context.Context,
+	profile string,
+	waiting int,
+	visit func(*records.Record) bool,
+) (last *records.Record, highest int64, err error) {
 	at := r.cursorOf(profile)
 	// Records expire in order, so while the cursor's own is there, none after it has expired.
 	intact := waiting < KeepRecords/2
 	if at.from > 0 {
-		if last, intact, err = r.get(ctx, records.Name(profile, at.from), at.from); err != nil {
+		last, intact, err = r.get(ctx, records.Name(profile, at.from), at.from)
+		if err != nil {
 			return nil, 0, err
 		}
 	}
 	if !intact {
-		if at, err = r.findAgain(ctx, profile, at.highest); err != nil {
+		at, err = r.findAgain(ctx, profile, at.highest)
+		if err != nil {
 			return nil, 0, err
 		}
 	}
@@ -83,7 +90,8 @@ func (r *Recorder) follow(ctx context.Context, profile string, waiting int, visi
 			break
 		}
 		if record != nil {
-			if last = record; !visit(record) {
+			last = record
+			if !visit(record) {
 				return last, highest + 1, nil
 			}
 		}
@@ -124,7 +132,8 @@ type numbered struct {
 
 func (s span) cursor() (at cursor) {
 	for i, record := range s {
-		if at.highest = record.number; i == 0 || record.isSettled {
+		at.highest = record.number
+		if i == 0 || record.isSettled {
 			at.from = record.number
 		}
 	}
@@ -150,7 +159,12 @@ func (r *Recorder) survey(ctx context.Context, selector string, before time.Time
 // withoutStrays drops from the end what only has a record's name, and does not follow the one before.
 func (r *Recorder) withoutStrays(ctx context.Context, slug string, s span) (span, error) {
 	for last := len(s) - 1; last > 0 && s[last].number != s[last-1].number+1; last-- {
-		if record, _, err := r.get(ctx, records.NameBySlug(slug, s[last].number), s[last].number); record != nil || err != nil {
+		if record, _, err := r.get(
+			ctx,
+			records.NameBySlug(slug, s[last].number),
+			s[last].number,
+		); record != nil ||
+			err != nil {
 			return s, err
 		}
 		s = s[:last]

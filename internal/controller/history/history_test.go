@@ -68,7 +68,11 @@ func TestARecordShowsWhatSecretsReferTo(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "(hidden){{secret:B}}", last.Shown().Values()["secrets[B]"])
 	for _, key := range []string{"key", "another key"} {
-		assert.Equal(t, "secrets[A]: {secret: staging, key: k} -> {secret: prod, key: k}", recordOf(t, after, key, last).Summary())
+		assert.Equal(
+			t,
+			"secrets[A]: {secret: staging, key: k} -> {secret: prod, key: k}",
+			recordOf(t, after, key, last).Summary(),
+		)
 	}
 
 	last.Secrets, last.Revision = nil, "" // As the first release wrote it.
@@ -79,7 +83,16 @@ func TestARecordShowsWhatSecretsReferTo(t *testing.T) {
 func TestAFullBacklogMergesAProfilesChangesAndMarksTheGap(t *testing.T) {
 	b := &backlog{waiting: map[string][]pending{}}
 	for _, version := range []string{"1", "2", "3", "4", "5"} {
-		b.add(pending{Change: cluster.Change{Name: "p", Size: maxBacklogSize / 3, Cause: cluster.Write{ResourceVersion: version}}, at: time.Now()})
+		b.add(
+			pending{
+				Change: cluster.Change{
+					Name:  "p",
+					Size:  maxBacklogSize / 3,
+					Cause: cluster.Write{ResourceVersion: version},
+				},
+				at: time.Now(),
+			},
+		)
 	}
 	assert.Equal(t, map[string]string{"p": "5"}, b.report().Newest)
 	var order []string
@@ -119,8 +132,16 @@ func TestWhoIsNamedForAWrite(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var witnesses Witnesses
 				c.saw(&witnesses)
-				assert.Equal(t, c.want, slices.Sorted(maps.Values(witnesses.of(cluster.Write{WriteID: write, Reviewed: true}))))
-				assert.Empty(t, witnesses.of(cluster.Write{WriteID: write}), "the API server sends us no review of an unlabelled object")
+				assert.Equal(
+					t,
+					c.want,
+					slices.Sorted(maps.Values(witnesses.of(cluster.Write{WriteID: write, Reviewed: true}))),
+				)
+				assert.Empty(
+					t,
+					witnesses.of(cluster.Write{WriteID: write}),
+					"the API server sends us no review of an unlabelled object",
+				)
 			})
 		})
 	}

@@ -60,12 +60,29 @@ type Recorder struct {
 }
 
 // NewRecorder must be called before the store starts.
-func NewRecorder(client kubernetes.Interface, meta metadata.Interface, namespace string, store *cluster.Store, witnesses *Witnesses) *Recorder {
+func NewRecorder(
+	client kubernetes.Interface,
+	meta metadata.Interface,
+	namespace string,
+	store *cluster.Store,
+	witnesses *Witnesses,
+) *Recorder {
 	const firstRetry, slowestRetry = 100 * time.Millisecond, 10 * time.Second
 	r := &Recorder{
-		client: client, metadata: meta, namespace: namespace, profiles: store, id: rand.Text(), started: time.Now(),
-		backlog: backlog{waiting: map[string][]pending{}}, foundAtStart: map[string]bool{}, cursors: map[string]cursor{},
-		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, slowestRetry)),
+		client:    client,
+		metadata:  meta,
+		namespace: namespace,
+		profiles:  store,
+		id:        rand.Text(),
+		started:   time.Now(),
+		backlog: backlog{
+			waiting: map[string][]pending{},
+		},
+		foundAtStart: map[string]bool{},
+		cursors:      map[string]cursor{},
+		queue: workqueue.NewTypedRateLimitingQueue(
+			workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, slowestRetry),
+		),
 	}
 	store.OnChange(func(change cluster.Change) {
 		waiting := pending{Change: change, at: time.Now()}
@@ -186,7 +203,8 @@ func (r *Recorder) report(ctx context.Context, own records.Backlog) (stored bool
 	own.Started = r.started
 	marked := r.caughtUp.Load() && r.Backlog() == 0
 	err := records.UpdateBacklogs(ctx, r.state(), func(all records.Backlogs) {
-		if all[r.id] = own; own.IsEmpty() {
+		all[r.id] = own
+		if own.IsEmpty() {
 			delete(all, r.id)
 		}
 		for i := 0; marked && i < len(r.inherited); i++ {

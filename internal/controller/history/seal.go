@@ -41,7 +41,9 @@ func sealWith(key []byte, profile *profiles.Profile) records.Seals {
 	seals := records.Seals{Key: digest(nil), Values: map[string]string{}}
 	for name, secret := range profile.Secrets {
 		text, _ := secret.Render(asWritten) // It is empty for a reference to a Secret.
-		seals.Values[name] = digest(fmt.Appendf(nil, "%s/%s/%s/%s/%s", profile.Name, name, secret.Name, secret.Key, text))
+		seals.Values[name] = digest(
+			fmt.Appendf(nil, "%s/%s/%s/%s/%s", profile.Name, name, secret.Name, secret.Key, text),
+		)
 	}
 	return seals
 }
@@ -51,8 +53,12 @@ func (r *Recorder) sealKey(ctx context.Context) ([]byte, error) {
 	secret, err := secrets.Get(ctx, sealSecret, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
 		secret, err = secrets.Create(ctx, &corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Name: sealSecret, Labels: map[string]string{kube.ManagedByLabel: kube.AppName}},
-			Data:       map[string][]byte{"key": []byte(rand.Text())}, Immutable: new(true),
+			ObjectMeta: metav1.ObjectMeta{
+				Name:   sealSecret,
+				Labels: map[string]string{kube.ManagedByLabel: kube.AppName},
+			},
+			Data:      map[string][]byte{"key": []byte(rand.Text())},
+			Immutable: new(true),
 		}, metav1.CreateOptions{})
 	}
 	if err != nil {

@@ -94,11 +94,15 @@ func (t *Tracker) merge(old string, noted map[string]time.Time) (string, error) 
 		record.Since = time.Now().UTC().Truncate(time.Second)
 	}
 	for name, at := range noted {
-		if at = at.UTC().Truncate(time.Second); at.After(record.Profiles[name]) {
+		at = at.UTC().Truncate(time.Second)
+		if at.After(record.Profiles[name]) {
 			record.Profiles[name] = at
 		}
 	}
-	maps.DeleteFunc(record.Profiles, func(name string, at time.Time) bool { return time.Since(at) > forgetAfter && !t.exists(name) })
+	maps.DeleteFunc(
+		record.Profiles,
+		func(name string, at time.Time) bool { return time.Since(at) > forgetAfter && !t.exists(name) },
+	)
 	encoded, err := json.Marshal(record)
 	return string(encoded), err
 }

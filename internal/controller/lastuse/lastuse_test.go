@@ -22,7 +22,8 @@ type storedText struct {
 
 func (s *storedText) Update(_ context.Context, _ string, change func(string) (string, error)) error {
 	text, err := change(s.text)
-	if err = errors.Join(err, s.err); err == nil {
+	err = errors.Join(err, s.err)
+	if err == nil {
 		s.text, s.writes = text, s.writes+1
 	}
 	return err

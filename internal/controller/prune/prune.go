@@ -45,7 +45,13 @@ func (c liveCluster) jobPods(namespace string) []*watched {
 
 func (c liveCluster) complain(ctx context.Context, namespace *corev1.Namespace, malformedAge error) {
 	slog.Error("malformed prune age", "namespace", namespace.Name, "error", malformedAge)
-	about := corev1.ObjectReference{APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, Namespace: namespace.Name, UID: namespace.UID}
+	about := corev1.ObjectReference{
+		APIVersion: "v1",
+		Kind:       "Namespace",
+		Name:       namespace.Name,
+		Namespace:  namespace.Name,
+		UID:        namespace.UID,
+	}
 	kube.Announce(ctx, c.client, about, corev1.EventTypeWarning, "InvalidPruneAge", malformedAge.Error())
 }
 
@@ -63,9 +69,29 @@ func (c liveCluster) delete(ctx context.Context, pod *watched, age time.Duration
 	}
 	storage := pod.Storage.DeepCopy()
 	metrics.PrunedPods.WithLabelValues(pod.Namespace, string(pod.Reason)).Inc()
-	slog.Info("pod pruned", "namespace", pod.Namespace, "pod", pod.Name, "uid", pod.UID, "reason", pod.Reason, "since", pod.Since, "storage", storage.String())
-	kube.Announce(ctx, c.client, corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
-		corev1.EventTypeNormal, "Pruned", fmt.Sprintf("pod %s was deleted, having been %s for over %s (%s); this frees %s of ephemeral claims",
-			pod.Name, pod.Reason, profiles.Duration(age), profiles.PruneAfterAnnotation, storage.String()))
+	slog.Info(
+		"pod pruned",
+		"namespace",
+		pod.Namespace,
+		"pod",
+		pod.Name,
+		"uid",
+		pod.UID,
+		"reason",
+		pod.Reason,
+		"since",
+		pod.Since,
+		"storage",
+		storage.String(),
+	)
+	kube.Announce(
+		ctx,
+		c.client,
+		corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID},
+		corev1.EventTypeNormal,
+		"Pruned",
+		fmt.Sprintf("pod %s was deleted, having been %s for over %s (%s); this frees %s of ephemeral claims",
+			pod.Name, pod.Reason, profiles.Duration(age), profiles.PruneAfterAnnotation, storage.String()),
+	)
 	return true
 }

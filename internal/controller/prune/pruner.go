@@ -48,7 +48,12 @@ type observation struct {
 }
 
 func newPruner(t target) *pruner {
-	return &pruner{t, rate.NewLimiter(deletesPerSecond, deletesPerSecond), map[types.UID]*observation{}, map[string]string{}}
+	return &pruner{
+		t,
+		rate.NewLimiter(deletesPerSecond, deletesPerSecond),
+		map[types.UID]*observation{},
+		map[string]string{},
+	}
 }
 
 func (p *pruner) run(ctx context.Context) {
@@ -63,7 +68,8 @@ func (p *pruner) scan(ctx context.Context) {
 	for _, namespace := range p.target.namespaces() {
 		age, err := podlife.PruneAge(namespace)
 		if err != nil {
-			if complaints[namespace.Name] = err.Error(); p.complaints[namespace.Name] != err.Error() {
+			complaints[namespace.Name] = err.Error()
+			if p.complaints[namespace.Name] != err.Error() {
 				p.target.complain(ctx, namespace, err)
 			}
 		}
@@ -97,7 +103,8 @@ func (p *pruner) observe(pod *watched, now time.Time) *observation {
 	switch {
 	case seen == nil:
 		seen = &observation{reason: pod.Reason}
-		if p.seen[pod.UID] = seen; pod.Reason == podlife.Unscheduled && pod.Generation > 1 {
+		p.seen[pod.UID] = seen
+		if pod.Reason == podlife.Unscheduled && pod.Generation > 1 {
 			seen.entered = now
 		}
 	case seen.reason != pod.Reason && !pod.Dated:

@@ -29,9 +29,23 @@ type fleet struct {
 
 // add makes a namespace with pods that finished long ago.
 func (f *fleet) add(namespace, age string, pods int) {
-	f.annotated = append(f.annotated, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace, Annotations: map[string]string{profiles.PruneAfterAnnotation: age}}})
+	f.annotated = append(
+		f.annotated,
+		&corev1.Namespace{
+			ObjectMeta: metav1.ObjectMeta{
+				Name:        namespace,
+				Annotations: map[string]string{profiles.PruneAfterAnnotation: age},
+			},
+		},
+	)
 	for i := range pods {
-		f.pods = append(f.pods, &watched{metav1.ObjectMeta{Namespace: namespace, UID: types.UID(namespace + strconv.Itoa(i))}, podlife.Staleness{Reason: podlife.Finished}})
+		f.pods = append(
+			f.pods,
+			&watched{
+				metav1.ObjectMeta{Namespace: namespace, UID: types.UID(namespace + strconv.Itoa(i))},
+				podlife.Staleness{Reason: podlife.Finished},
+			},
+		)
 	}
 }
 

@@ -25,7 +25,13 @@ func (w *watched) DeepCopyObject() runtime.Object { return new(*w) }
 
 func watchedOf(pod *corev1.Pod) *watched {
 	return &watched{
-		metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace, UID: pod.UID, ResourceVersion: pod.ResourceVersion, Generation: pod.Generation},
+		metav1.ObjectMeta{
+			Name:            pod.Name,
+			Namespace:       pod.Namespace,
+			UID:             pod.UID,
+			ResourceVersion: pod.ResourceVersion,
+			Generation:      pod.Generation,
+		},
 		podlife.StalenessOf(pod),
 	}
 }

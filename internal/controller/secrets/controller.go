@@ -34,8 +34,22 @@ type Controller struct {
 }
 
 // NewController must be called before the caches start.
-func NewController(state kube.State, scope decide.Namespaces, copies *cluster.Copies, store *cluster.Store, namespaces *cluster.Namespaces) *Controller {
-	c := &Controller{client: state.Client, state: state, scope: scope, copies: copies, profiles: store, namespaces: namespaces, queue: newQueue()}
+func NewController(
+	state kube.State,
+	scope decide.Namespaces,
+	copies *cluster.Copies,
+	store *cluster.Store,
+	namespaces *cluster.Namespaces,
+) *Controller {
+	c := &Controller{
+		client:     state.Client,
+		state:      state,
+		scope:      scope,
+		copies:     copies,
+		profiles:   store,
+		namespaces: namespaces,
+		queue:      newQueue(),
+	}
 	store.OnWrite(func() { c.queue.add(everyNamespace) })
 	copies.OnChange(c.queue.add)
 	namespaces.OnChange(func(name string) {
@@ -92,7 +106,13 @@ func (c *Controller) update(ctx context.Context, wanted *corev1.Secret) error {
 	if err != nil || !cluster.IsCopy(secret) {
 		return err
 	}
-	secret.Data, secret.Labels, secret.Annotations = wanted.Data, labels.Merge(secret.Labels, wanted.Labels), labels.Merge(secret.Annotations, wanted.Annotations)
+	secret.Data, secret.Labels, secret.Annotations = wanted.Data, labels.Merge(
+		secret.Labels,
+		wanted.Labels,
+	), labels.Merge(
+		secret.Annotations,
+		wanted.Annotations,
+	)
 	_, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})
 	return err
 }
@@ -111,7 +131,15 @@ func noteWrite(secret *corev1.Secret, err error) error {
 	if err != nil {
 		return fmt.Errorf("copy %s/%s: %w", secret.Namespace, secret.Name, err)
 	}
-	slog.Info("secret copy written", "namespace", secret.Namespace, "secret", secret.Name, "profile", secret.Labels[copyOfLabel])
+	slog.Info(
+		"secret copy written",
+		"namespace",
+		secret.Namespace,
+		"secret",
+		secret.Name,
+		"profile",
+		secret.Labels[copyOfLabel],
+	)
 	return nil
 }
 
@@ -119,7 +147,9 @@ func (c *Controller) delete(ctx context.Context, secret *corev1.Secret) error {
 	if secret.DeletionTimestamp != nil {
 		return nil
 	}
-	err := c.client.CoreV1().Secrets(secret.Namespace).Delete(ctx, secret.Name, *metav1.NewPreconditionDeleteOptions(string(secret.UID)))
+	err := c.client.CoreV1().
+		Secrets(secret.Namespace).
+		Delete(ctx, secret.Name, *metav1.NewPreconditionDeleteOptions(string(secret.UID)))
 	if err == nil {
 		slog.Info("secret copy deleted", "namespace", secret.Namespace, "secret", secret.Name)
 	}

@@ -53,7 +53,15 @@ func originalsOf(snapshot *cluster.Snapshot) *originals {
 			all.invalid[(&profiles.Profile{Name: entry.Name}).CopyName()] = true
 		case entry.Profile.NeedsCopy() && !entry.Profile.Abstract:
 			if data, used := o.render(); len(data) > 0 {
-				o.digest, o.used, o.ancestors = cluster.DigestOf(data), strings.Join(used, ","), inheritedIn(entry, data)
+				o.digest, o.used, o.ancestors = cluster.DigestOf(
+					data,
+				), strings.Join(
+					used,
+					",",
+				), inheritedIn(
+					entry,
+					data,
+				)
 				all.valid = append(all.valid, o)
 			}
 		}
@@ -62,7 +70,8 @@ func originalsOf(snapshot *cluster.Snapshot) *originals {
 		// One profile's typo can swallow the next, which then seems to be gone.
 		if len(source.AllFaults().Errors()) > 0 {
 			all.unreadable[source.String()] = true
-			all.hasUnreadableText = all.hasUnreadableText || source.Kind == profiles.KindSecret && len(source.Faults.Errors()) > 0
+			all.hasUnreadableText = all.hasUnreadableText ||
+				source.Kind == profiles.KindSecret && len(source.Faults.Errors()) > 0
 		}
 	}
 	return all
@@ -115,8 +124,10 @@ func (o original) copyIn(namespace string) *corev1.Secret {
 
 func (o original) isCopiedTo(secret *corev1.Secret) bool {
 	return bytes.Equal(cluster.DigestOf(secret.Data), o.digest) && secret.Annotations[sourceAnnotation] == o.Source.String() &&
-		secret.Annotations[globalsAnnotation] == o.used && secret.Annotations[ancestorsAnnotation] == o.ancestors &&
-		secret.Labels[kube.ManagedByLabel] == kube.AppName && secret.Labels[copyOfLabel] == o.Name
+		secret.Annotations[globalsAnnotation] == o.used &&
+		secret.Annotations[ancestorsAnnotation] == o.ancestors &&
+		secret.Labels[kube.ManagedByLabel] == kube.AppName &&
+		secret.Labels[copyOfLabel] == o.Name
 }
 
 // spares reports whether a copy that no valid profile wants must stay: admitted pods
@@ -128,7 +139,11 @@ func (all *originals) spares(secret *corev1.Secret) bool {
 		}
 	}
 	for inherited := range strings.SplitSeq(secret.Annotations[ancestorsAnnotation], ",") {
-		if ancestor, key, _ := strings.Cut(inherited, "/"); inherited != "" && all.revokes(ancestor, key, secret.Namespace) {
+		if ancestor, key, _ := strings.Cut(
+			inherited,
+			"/",
+		); inherited != "" &&
+			all.revokes(ancestor, key, secret.Namespace) {
 			return false
 		}
 	}
@@ -183,6 +198,9 @@ func planFor(namespace string, all *originals, have []*corev1.Secret) plan {
 		}
 		delete(unwanted, o.Profile.CopyName())
 	}
-	p.remove = slices.DeleteFunc(slices.Clone(have), func(s *corev1.Secret) bool { return unwanted[s.Name] == nil || !cluster.IsCopy(s) || all.spares(s) })
+	p.remove = slices.DeleteFunc(
+		slices.Clone(have),
+		func(s *corev1.Secret) bool { return unwanted[s.Name] == nil || !cluster.IsCopy(s) || all.spares(s) },
+	)
 	return p
 }

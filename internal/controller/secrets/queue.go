@@ -28,10 +28,12 @@ type queue struct {
 }
 
 func newQueue() queue {
-	return queue{workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedWithMaxWaitRateLimiter(workqueue.NewTypedMaxOfRateLimiter(
-		workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, slowestRetry),
-		&workqueue.TypedBucketRateLimiter[string]{Limiter: rate.NewLimiter(retriesPerSecond, retryBurst)},
-	), slowestRetry))}
+	return queue{
+		workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedWithMaxWaitRateLimiter(workqueue.NewTypedMaxOfRateLimiter(
+			workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, slowestRetry),
+			&workqueue.TypedBucketRateLimiter[string]{Limiter: rate.NewLimiter(retriesPerSecond, retryBurst)},
+		), slowestRetry)),
+	}
 }
 
 func (q queue) add(namespace string) { q.keys.AddAfter(namespace, settle) }

@@ -61,7 +61,11 @@ func TestThePlanForANamespace(t *testing.T) {
 				c.tamper(have[0])
 			}
 			todo := planFor(c.namespace, originals, have)
-			assert.Equal(t, []int{c.create, c.update, c.remove}, []int{len(todo.create), len(todo.update), len(todo.remove)})
+			assert.Equal(
+				t,
+				[]int{c.create, c.update, c.remove},
+				[]int{len(todo.create), len(todo.update), len(todo.remove)},
+			)
 		})
 	}
 }
@@ -85,14 +89,23 @@ func TestWhenACopyIsSpared(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			held := originalsWith(t, decide.Globals{"A": nil}).valid[0].copyIn("ci")
-			if held.Annotations[sourceAnnotation] = "Secret/" + source; c.older {
+			held.Annotations[sourceAnnotation] = "Secret/" + source
+			if c.older {
 				held.Annotations = nil
 			}
-			secret := testkit.Object[corev1.Secret](t, `metadata: {name: `+c.object+`, labels: {gocdnext.io/runner-profiles: "true"}}`)
+			secret := testkit.Object[corev1.Secret](
+				t,
+				`metadata: {name: `+c.object+`, labels: {gocdnext.io/runner-profiles: "true"}}`,
+			)
 			secret.Data = map[string][]byte{"p.yaml": []byte(c.text)}
 			snapshot := &cluster.Snapshot{Profiles: &profiles.Catalogue{}, Globals: decide.Globals{}}
 			snapshot.Profiles.Put(profiles.FromSecret(secret))
-			assert.Equal(t, c.stays && c.older, len(planFor("ci", originalsOf(snapshot), []*corev1.Secret{held}).remove) == 0, "once its global secret is gone")
+			assert.Equal(
+				t,
+				c.stays && c.older,
+				len(planFor("ci", originalsOf(snapshot), []*corev1.Secret{held}).remove) == 0,
+				"once its global secret is gone",
+			)
 			snapshot.Globals["A"] = nil
 			assert.Equal(t, c.stays, len(planFor("ci", originalsOf(snapshot), []*corev1.Secret{held}).remove) == 0)
 		})
@@ -112,13 +125,23 @@ func TestAnInvalidHeirKeepsNoValueThatItsAncestorHasWithdrawn(t *testing.T) {
 		parent: true, strings.Replace(parent, "abstract: true", "max_mem: lots", 1): true,
 		strings.Replace(parent, "[ci]", "[other]", 1): false, strings.Replace(parent, "{A:", "{B:", 1): false, "{name: another}": false,
 	} {
-		assert.Equal(t, stays, len(planFor("ci", originalsIn("["+now+", "+orphan+"]"), []*corev1.Secret{valid[0].copyIn("ci")}).remove) == 0, now)
+		assert.Equal(
+			t,
+			stays,
+			len(
+				planFor("ci", originalsIn("["+now+", "+orphan+"]"), []*corev1.Secret{valid[0].copyIn("ci")}).remove,
+			) == 0,
+			now,
+		)
 	}
 }
 
 func TestWhichNamespacesGetCopies(t *testing.T) {
 	for metadata, want := range map[string]bool{"name: ci": true, "name: own": false, "name: kube-system": false, "name: ci, deletionTimestamp: '2026-01-01T00:00:00Z'": false} {
-		t.Run(metadata, func(t *testing.T) { assert.Equal(t, want, runsJobs(testkit.Namespace(t, "{"+metadata+"}"), "own")) })
+		t.Run(
+			metadata,
+			func(t *testing.T) { assert.Equal(t, want, runsJobs(testkit.Namespace(t, "{"+metadata+"}"), "own")) },
+		)
 	}
 }
 

@@ -29,7 +29,11 @@ func (c *Controller) sweepFormerScope(ctx context.Context) {
 					continue
 				}
 				if err := c.sweep(ctx, former); apierrors.IsForbidden(err) {
-					slog.Warn("secret copies may remain where podtailor no longer has rights; `podtailor doctor` lists them", "namespace", former)
+					slog.Warn(
+						"secret copies may remain where podtailor no longer has rights; `podtailor doctor` lists them",
+						"namespace",
+						former,
+					)
 					keep = append(keep, former)
 				} else if err != nil {
 					return "", err

@@ -21,7 +21,13 @@ func Lines(count int, format string) string {
 func Aliases() map[string]string {
 	data := map[string]string{}
 	for key := range 20 {
-		data[fmt.Sprintf("%d.yaml", key)] = "shared: &e {" + Lines(1000, "V%d: a,") + "}\nprofiles:\n" + Lines(230, fmt.Sprintf("- {name: a%d-%%d, env: *e}\n", key))
+		data[fmt.Sprintf("%d.yaml", key)] = "shared: &e {" + Lines(
+			1000,
+			"V%d: a,",
+		) + "}\nprofiles:\n" + Lines(
+			230,
+			fmt.Sprintf("- {name: a%d-%%d, env: *e}\n", key),
+		)
 	}
 	return data
 }
@@ -34,8 +40,11 @@ func Quotes() string { return "[" + strings.Repeat(`""`, 500_000) + "]" }
 
 // List is that many valid profiles of about 155 bytes each.
 func List(prefix string, count int, mostMemory string) string {
-	return Lines(count, "- name: "+prefix+"-%d\n  default_cpu_request: 500m\n  default_mem_request: 512Mi\n  default_mem_limit: 1Gi\n  max_mem: "+mostMemory+
-		"\n  node_selector: {pool: builds}\n")
+	return Lines(
+		count,
+		"- name: "+prefix+"-%d\n  default_cpu_request: 500m\n  default_mem_request: 512Mi\n  default_mem_limit: 1Gi\n  max_mem: "+mostMemory+
+			"\n  node_selector: {pool: builds}\n",
+	)
 }
 
 // JSONList is a list like List, in JSON, that begins with first.

@@ -81,52 +81,96 @@ func (a Advice) Text(value float64) string {
 // Advise never lowers a limit. remark says what it cannot advise on, and why.
 func (p *Pool) Advise(now Defaults) (list []Advice, remark string) {
 	if len(p.Memory) < MinRuns {
-		return nil, fmt.Sprintf("too few runs: %d measured, and it takes %d", len(p.Memory), MinRuns) + p.kills("; %d of them were OOM-killed")
+		return nil, fmt.Sprintf(
+			"too few runs: %d measured, and it takes %d",
+			len(p.Memory),
+			MinRuns,
+		) + p.kills(
+			"; %d of them were OOM-killed",
+		)
 	}
 	// With no default, the cap is the limit.
 	memory, limit, isRaised := now.Memory, cmp.Or(now.Memory.Limit, now.Memory.Cap), false
 	switch why := p.tightness(limit); {
 	case why == "":
-		remark = p.kills("%d runs were OOM-killed at a limit that is not today's default; podtailor usage --by job shows which")
+		remark = p.kills(
+			"%d runs were OOM-killed at a limit that is not today's default; podtailor usage --by job shows which",
+		)
 	case limit == memory.Cap:
 		remark = why + ", which is max_mem; raise that, or move those jobs to a larger profile"
 	default:
 		memory.Limit = Bounds{Cap: memory.Cap}.within(tidyBytes(limit * sizing.AfterKill))
 		list, isRaised = append(list, Advice{Field: MemLimit, From: limit, To: memory.Limit, Evidence: why}), true
 	}
-	request, isWorthIt := adviseRequest(MemRequest, p.Memory, now.Memory.reserved(), now.IsAuto, func(needs []float64) (float64, string) {
-		return memory.within(tidyBytes(float64(sizing.MemRequestFor(needs)))), "peaked at or below " + Bytes(sizing.High(needs))
-	})
+	request, isWorthIt := adviseRequest(
+		MemRequest,
+		p.Memory,
+		now.Memory.reserved(),
+		now.IsAuto,
+		func(needs []float64) (float64, string) {
+			return memory.within(
+					tidyBytes(float64(sizing.MemRequestFor(needs))),
+				), "peaked at or below " + Bytes(
+					sizing.High(needs),
+				)
+		},
+	)
 	// With no default request, a higher limit would be reserved too.
 	if isWorthIt || isRaised && now.Memory.Request == 0 && request.To > 0 {
 		list = slices.Insert(list, 0, request)
 	}
-	request, isWorthIt = adviseRequest(CPURequest, p.CPU, now.CPU.reserved(), now.IsAuto, func(needs []float64) (float64, string) {
-		return now.CPU.within(tidyCores(sizing.MilliCPUFor(needs))), "averaged at most " + strconv.FormatFloat(sizing.High(needs), 'g', 3, 64) + " cores"
-	})
+	request, isWorthIt = adviseRequest(
+		CPURequest,
+		p.CPU,
+		now.CPU.reserved(),
+		now.IsAuto,
+		func(needs []float64) (float64, string) {
+			return now.CPU.within(
+					tidyCores(sizing.MilliCPUFor(needs)),
+				), "averaged at most " + strconv.FormatFloat(
+					sizing.High(needs),
+					'g',
+					3,
+					64,
+				) + " cores"
+		},
+	)
 	if isWorthIt {
 		list = append(list, request)
 	}
 	return list, remark
 }
 
-func adviseRequest(field string, all Samples, now float64, isAuto bool, rule func(needs []float64) (float64, string)) (a Advice, isWorthIt bool) {
+func adviseRequest(
+	field string,
+	all Samples,
+	now float64,
+	isAuto bool,
+	rule func(needs []float64) (float64, string),
+) (a Advice, isWorthIt bool) {
 	samples, isSure := all.reachedBy(now, isAuto)
 	if len(samples) < MinRuns {
 		return a, false
 	}
 	value, evidence := rule(samples.Needs())
 	a = Advice{Field: field, From: now, To: value, Evidence: fmt.Sprintf("95%% of %d runs %s", len(samples), evidence)}
-	if a.reserved, a.hours = samples.Reserved(); !isSure {
+	a.reserved, a.hours = samples.Reserved()
+	if !isSure {
 		a.Evidence += ", though few had today's default, so they may set their own request"
 	}
 	// Where there is no default and the runs set their own request, a default would reach none.
-	return a, math.Abs(a.To-a.From) >= worthwhile*a.From && (a.From > 0 || slices.ContainsFunc(samples, func(s Sample) bool { return s.Request == 0 }))
+	return a, math.Abs(a.To-a.From) >= worthwhile*a.From &&
+		(a.From > 0 || slices.ContainsFunc(samples, func(s Sample) bool { return s.Request == 0 }))
 }
 
 // kills puts their number in the format, or returns "" if there were none.
 func (p *Pool) kills(format string) string {
-	if killed := slices.DeleteFunc(slices.Clone(p.Runs), func(run usage.Run) bool { return !run.OOMKilled }); len(killed) > 0 {
+	if killed := slices.DeleteFunc(
+		slices.Clone(p.Runs),
+		func(run usage.Run) bool { return !run.OOMKilled },
+	); len(
+		killed,
+	) > 0 {
 		return fmt.Sprintf(format, len(killed))
 	}
 	return ""
@@ -138,7 +182,8 @@ func (p *Pool) tightness(limit float64) string {
 	kills := 0
 	for _, run := range p.Runs {
 		if limit > 0 && float64(run.MemLimit) == limit && run.MemNeed() > 0 {
-			if peaks = append(peaks, float64(run.MemNeed())); run.OOMKilled {
+			peaks = append(peaks, float64(run.MemNeed()))
+			if run.OOMKilled {
 				kills++
 			}
 		}

@@ -80,7 +80,10 @@ func PlanFor(catalogue *profiles.Catalogue, wishes []Wish) *Plan {
 	}
 	usable := slices.DeleteFunc(catalogue.Entries(), func(e *profiles.Entry) bool { return e.Profile.Abstract })
 	// Ancestors come first.
-	slices.SortStableFunc(usable, func(a, b *profiles.Entry) int { return cmp.Compare(len(a.Ancestors()), len(b.Ancestors())) })
+	slices.SortStableFunc(
+		usable,
+		func(a, b *profiles.Entry) int { return cmp.Compare(len(a.Ancestors()), len(b.Ancestors())) },
+	)
 	for _, path := range slices.Sorted(maps.Keys(byPath)) {
 		p.addField(path, byPath[path], usable)
 	}
@@ -106,7 +109,8 @@ func (p *Plan) addField(path string, wishes map[string]Wish, usable []*profiles.
 		}
 		i, isEdited := editAt[place]
 		// An ancestor's new value may come between this profile and the place.
-		isCutOff := !p.writesItself(entry, path) && slices.ContainsFunc(entry.Ancestors(), func(name string) bool { return hasNew[name] })
+		isCutOff := !p.writesItself(entry, path) &&
+			slices.ContainsFunc(entry.Ancestors(), func(name string) bool { return hasNew[name] })
 		const mostToSpare = 1.5
 		switch {
 		case isEdited && !isCutOff && wish.To > 0 && wish.To <= p.Edits[i].Value && p.Edits[i].Value <= mostToSpare*wish.To:
@@ -128,7 +132,10 @@ func (p *Plan) writesItself(entry *profiles.Entry, path string) bool {
 func inPlace(path string, group []*profiles.Entry, wishes map[string]Wish) (edit Edit, suits bool) {
 	origin := group[0].Origins(path)[0]
 	edit = Edit{At: origin.Position, Owner: origin.Profile, Path: path, Old: group[0].Profile.Values()[path]}
-	deciders := slices.DeleteFunc(slices.Clone(group), func(e *profiles.Entry) bool { return e.Origins(path)[0].Profile != e.Name })
+	deciders := slices.DeleteFunc(
+		slices.Clone(group),
+		func(e *profiles.Entry) bool { return e.Origins(path)[0].Profile != e.Name },
+	)
 	if len(deciders) == 0 {
 		deciders = group
 	}
@@ -165,7 +172,8 @@ func (p *Plan) Verify(edited *profiles.Catalogue) error {
 		}
 		for _, difference := range profiles.Diff(was.Profile, is.Profile) {
 			isMeant := func(e Edit) bool { return e.Path == difference.Field }
-			if _, expected := p.expected[[2]string{was.Name, difference.Field}]; !expected && (!was.Profile.Abstract || !slices.ContainsFunc(p.Edits, isMeant)) {
+			if _, expected := p.expected[[2]string{was.Name, difference.Field}]; !expected &&
+				(!was.Profile.Abstract || !slices.ContainsFunc(p.Edits, isMeant)) {
 				return fmt.Errorf("the edit would also change %s of profile %q", difference.Field, was.Name)
 			}
 		}

@@ -43,7 +43,10 @@ func PoolsOf(rows []usage.Row) []*Pool {
 		pools[name].add(usage.Pick(rows, pod))
 	}
 	return slices.SortedFunc(maps.Values(pools), func(a, b *Pool) int {
-		return cmp.Or(cmp.Compare(a.Profile, b.Profile), cmp.Compare(slices.Index(profiles.Roles(), a.Role), slices.Index(profiles.Roles(), b.Role)))
+		return cmp.Or(
+			cmp.Compare(a.Profile, b.Profile),
+			cmp.Compare(slices.Index(profiles.Roles(), a.Role), slices.Index(profiles.Roles(), b.Role)),
+		)
 	})
 }
 
@@ -55,7 +58,8 @@ func (p *Pool) add(pod []usage.Row) {
 		memory.add(row, float64(row.MemRequest), float64(row.MemNeed()))
 		cpu.add(row, row.CPURequest, row.Cores())
 	}
-	if memory.Hours, cpu.Hours = length.Hours(), length.Hours(); memory.Need > 0 {
+	memory.Hours, cpu.Hours = length.Hours(), length.Hours()
+	if memory.Need > 0 {
 		p.Memory = append(p.Memory, memory)
 	}
 	if cpu.Need > 0 {
@@ -64,7 +68,8 @@ func (p *Pool) add(pod []usage.Row) {
 }
 
 func (s *Sample) add(row usage.Row, request, need float64) {
-	if s.Job, s.Request = row.Job, s.Request+request; row.IsStep() {
+	s.Job, s.Request = row.Job, s.Request+request
+	if row.IsStep() {
 		s.Need = max(s.Need, need)
 	} else {
 		s.Need += need
@@ -84,7 +89,8 @@ func (s Samples) Needs() []float64 {
 func (s Samples) Usual() (request float64, isMost bool) {
 	counts := map[float64]int{}
 	for _, sample := range s {
-		if counts[sample.Request]++; counts[sample.Request] > counts[request] {
+		counts[sample.Request]++
+		if counts[sample.Request] > counts[request] {
 			request = sample.Request
 		}
 	}
@@ -101,11 +107,22 @@ func (s Samples) reachedBy(request float64, isAuto bool) (reached Samples, isSur
 		return matching, true
 	} else if len(matching) < MinRuns {
 		usual, isMost := s.Usual()
-		return slices.DeleteFunc(slices.Clone(s), func(sample Sample) bool { return isMost && sample.Request != usual && !has(sample) }), 2*len(matching) >= len(s)
+		return slices.DeleteFunc(
+				slices.Clone(s),
+				func(sample Sample) bool { return isMost && sample.Request != usual && !has(sample) },
+			), 2*len(
+				matching,
+			) >= len(
+				s,
+			)
 	}
 	earlier, wasMost := s[:first].Usual()
-	isEarlierDefault := wasMost && !slices.ContainsFunc(s[first:], func(sample Sample) bool { return sample.Request == earlier })
-	return slices.DeleteFunc(slices.Clone(s), func(sample Sample) bool { return !has(sample) && !(isEarlierDefault && sample.Request == earlier) }), true
+	isEarlierDefault := wasMost &&
+		!slices.ContainsFunc(s[first:], func(sample Sample) bool { return sample.Request == earlier })
+	return slices.DeleteFunc(
+		slices.Clone(s),
+		func(sample Sample) bool { return !has(sample) && !(isEarlierDefault && sample.Request == earlier) },
+	), true
 }
 
 // Typical returns the defaults that the runs seem to have had.
@@ -115,7 +132,8 @@ func (p *Pool) Typical() (typical Defaults) {
 	// The limit is that of the runs with the usual request, unless that is a sum of several containers'.
 	var limits, paired Samples
 	for _, run := range p.Runs {
-		if limits = append(limits, Sample{Request: float64(run.MemLimit)}); float64(run.MemRequest) == typical.Memory.Request {
+		limits = append(limits, Sample{Request: float64(run.MemLimit)})
+		if float64(run.MemRequest) == typical.Memory.Request {
 			paired = append(paired, limits[len(limits)-1])
 		}
 	}

@@ -25,17 +25,23 @@ func wantedLines(answer io.Reader, pods map[string]bool) (*bytes.Buffer, error) 
 	for lines.Scan() && wanted.Len() <= maxWanted {
 		line := lines.Bytes()
 		series, labels, _ := bytes.Cut(line, []byte("{"))
-		if !slices.ContainsFunc(allSeries, func(name string) bool { return name == string(series) }) || bytes.Contains(labels, []byte(`container=""`)) {
+		if !slices.ContainsFunc(allSeries, func(name string) bool { return name == string(series) }) ||
+			bytes.Contains(labels, []byte(`container=""`)) {
 			continue
 		}
 		_, pod, _ := bytes.Cut(labels, []byte(`,pod="`))
-		if pod, _, _ = bytes.Cut(pod, []byte(`"`)); pods[string(pod)] {
+		pod, _, _ = bytes.Cut(pod, []byte(`"`))
+		if pods[string(pod)] {
 			wanted.Write(line)
 			wanted.WriteByte('\n')
 		}
 	}
 	if limited.N == 0 || wanted.Len() > maxWanted {
-		return nil, fmt.Errorf("its answer passes the limit of %d MiB, or of %d MiB about job pods", maxAnswer>>20, maxWanted>>20)
+		return nil, fmt.Errorf(
+			"its answer passes the limit of %d MiB, or of %d MiB about job pods",
+			maxAnswer>>20,
+			maxWanted>>20,
+		)
 	}
 	return &wanted, lines.Err()
 }
@@ -64,7 +70,8 @@ func parseReadings(lines io.Reader) (map[seriesKey]*reading, error) {
 				readings[key] = &reading{at: time.Now()}
 			}
 			// The time is that of cAdvisor's last look, not of our request.
-			if readings[key].set(series, sample.GetUntyped().GetValue()); sample.TimestampMs != nil {
+			readings[key].set(series, sample.GetUntyped().GetValue())
+			if sample.TimestampMs != nil {
 				readings[key].at = time.UnixMilli(sample.GetTimestampMs())
 			}
 		}
@@ -75,5 +82,12 @@ func parseReadings(lines io.Reader) (map[seriesKey]*reading, error) {
 // keyOf leaves out a series for one CPU, and those for other faults.
 func keyOf(label func(name string) string) (key seriesKey, isWanted bool) {
 	is := func(name, wanted string) bool { return cmp.Or(label(name), wanted) == wanted }
-	return seriesKey{label("namespace"), label("pod"), label("container"), label("id"), label("name")}, is("cpu", "total") && is("failure_type", "pgfault") && is("scope", "container")
+	return seriesKey{
+			label("namespace"),
+			label("pod"),
+			label("container"),
+			label("id"),
+			label("name"),
+		}, is("cpu", "total") && is("failure_type", "pgfault") &&
+			is("scope", "container")
 }

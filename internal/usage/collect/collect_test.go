@@ -84,17 +84,24 @@ type fleet struct {
 
 func newFleet(t *testing.T) *fleet {
 	f := &fleet{t: t}
-	f.tracker = &tracker{byNode: map[string]map[cache.ObjectName]*tracked{}, onNode: func(string) {}, onEnd: func(pod *tracked, _ time.Time) {
-		f.runs = append(f.runs, pod.runs(after(40))...)
-	}}
+	f.tracker = &tracker{
+		byNode: map[string]map[cache.ObjectName]*tracked{},
+		onNode: func(string) {},
+		onEnd: func(pod *tracked, _ time.Time) {
+			f.runs = append(f.runs, pod.runs(after(40))...)
+		},
+	}
 	return f
 }
 
 // see shows the tracker pod ci/job on node n, with this status for its one container.
 func (f *fleet) see(phase corev1.PodPhase, status string, isDeleted bool) {
-	pod := testkit.Object[corev1.Pod](f.t, `{metadata: {name: job, namespace: ci, uid: u, labels: {gocdnext.io/profile: small}},
+	pod := testkit.Object[corev1.Pod](
+		f.t,
+		`{metadata: {name: job, namespace: ci, uid: u, labels: {gocdnext.io/profile: small}},
 		spec: {nodeName: "n", containers: [{name: main, resources: {requests: {cpu: 500m, memory: 1Ki}, limits: {memory: 2Ki}}}]},
-		status: {containerStatuses: [{name: main, containerID: "containerd://abc", `+status+`}]}}`)
+		status: {containerStatuses: [{name: main, containerID: "containerd://abc", `+status+`}]}}`,
+	)
 	pod.Status.Phase = phase
 	now := jobPodOf(pod)
 	f.change(f.last, now, isDeleted)
@@ -107,7 +114,12 @@ func (f *fleet) scrape(node, id string, rss int) {
 	for _, other := range []string{`container="",id="/abc",namespace="ci",pod="job"`, `container="main",id="/abc",namespace="other",pod="job"`, `container="main",id="/abc",namespace="ci",pod="other"`} {
 		answer += fmt.Sprintf("container_memory_rss{%s} 9e+09 %d\n", other, after(30).UnixMilli())
 	}
-	answer += fmt.Sprintf(`container_memory_rss{container="main",id="/kubepods/%s",image="a,b\"c",namespace="ci",pod="job"} %d %d`+"\n", id, rss, after(30).UnixMilli())
+	answer += fmt.Sprintf(
+		`container_memory_rss{container="main",id="/kubepods/%s",image="a,b\"c",namespace="ci",pod="job"} %d %d`+"\n",
+		id,
+		rss,
+		after(30).UnixMilli(),
+	)
 	lines, err := wantedLines(strings.NewReader(answer), map[string]bool{"job": true})
 	require.NoError(f.t, err)
 	readings, err := parseReadings(lines)
@@ -129,9 +141,19 @@ func TestTheTracker(t *testing.T) {
 		f.see(corev1.PodSucceeded, endedAs("Completed"), false)
 		f.see(corev1.PodSucceeded, endedAs("Completed"), true)
 		require.Len(t, f.runs, 1)
-		assert.Equal(t, usage.Row{Job: usage.Job{Namespace: "ci", Profile: "small", Container: "job"}, Role: "job", Run: usage.Run{
-			Serial: f.runs[0].Serial, Start: metav1.NewTime(start).Local(), Seconds: 35, MemRequest: 1024, MemLimit: 2048, CPURequest: 0.5, MemPeak: 900,
-		}}, f.runs[0])
+		assert.Equal(
+			t,
+			usage.Row{Job: usage.Job{Namespace: "ci", Profile: "small", Container: "job"}, Role: "job", Run: usage.Run{
+				Serial:     f.runs[0].Serial,
+				Start:      metav1.NewTime(start).Local(),
+				Seconds:    35,
+				MemRequest: 1024,
+				MemLimit:   2048,
+				CPURequest: 0.5,
+				MemPeak:    900,
+			}},
+			f.runs[0],
+		)
 		assert.True(t, f.release("n"))
 	})
 	for name, c := range map[string]struct {
@@ -166,7 +188,11 @@ func TestAStopRecordsWhatPrometheusWasStillToBeAskedAbout(t *testing.T) {
 	down := httptest.NewServer(http.NotFoundHandler())
 	defer down.Close()
 	recorded := 0
-	source, err := newPrometheusSource(down.URL, &problems{bySubject: map[string]error{}}, func(*tracked, time.Time) { recorded++ })
+	source, err := newPrometheusSource(
+		down.URL,
+		&problems{bySubject: map[string]error{}},
+		func(*tracked, time.Time) { recorded++ },
+	)
 	require.NoError(t, err)
 	source.ask(&tracked{}, time.Now())
 	ctx, stop := context.WithCancel(t.Context())
@@ -190,9 +216,15 @@ func TestNoNameThatAnAuthorChoseIsALabel(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	count := newCounters(promauto.With(registry))
 	run := usage.Run{Seconds: 10, MemPeak: 3}
-	count(ended{Row: usage.Row{Job: usage.Job{Profile: "small", Project: "acme/app", Name: "test"}, Run: run}, isShaped: true})
+	count(
+		ended{
+			Row:      usage.Row{Job: usage.Job{Profile: "small", Project: "acme/app", Name: "test"}, Run: run},
+			isShaped: true,
+		},
+	)
 	count(ended{Row: usage.Row{Job: usage.Job{Profile: "invented"}, Run: run}})
 	const name = "podtailor_usage_memory_used_byte_seconds_total"
 	assert.NoError(t, testutil.GatherAndCompare(registry, strings.NewReader(
-		"# HELP "+name+" The memory peaks of measured runs, times their length.\n# TYPE "+name+" counter\n"+name+`{profile="small"} 30`+"\n"+name+`{profile="(unknown)"} 30`+"\n"), name))
+		"# HELP "+name+" The memory peaks of measured runs, times their length.\n# TYPE "+name+" counter\n"+name+`{profile="small"} 30`+"\n"+name+`{profile="(unknown)"} 30`+"\n",
+	), name))
 }

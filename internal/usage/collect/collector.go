@@ -58,10 +58,22 @@ func New(config *rest.Config, options Options, registry prometheus.Registerer) (
 		problems: &problems{bySubject: map[string]error{}},
 		tracker:  &tracker{byNode: map[string]map[cache.ObjectName]*tracked{}},
 	}
-	c.writer = &writer{configMaps: client.CoreV1().ConfigMaps(ledger.NamespaceFor(options.Namespace)), problems: c.problems, onRecord: newCounters(auto)}
-	auto.NewGaugeFunc(prometheus.GaugeOpts{Name: "podtailor_usage_backlog", Help: "Runs that are waiting to be recorded."}, func() float64 { return float64(c.writer.backlog()) })
-	auto.NewGaugeFunc(prometheus.GaugeOpts{Name: "podtailor_usage_problems", Help: "Kubelets, Prometheus and pages of records that the collector cannot use."},
-		func() float64 { return float64(c.problems.count()) })
+	c.writer = &writer{
+		configMaps: client.CoreV1().ConfigMaps(ledger.NamespaceFor(options.Namespace)),
+		problems:   c.problems,
+		onRecord:   newCounters(auto),
+	}
+	auto.NewGaugeFunc(
+		prometheus.GaugeOpts{Name: "podtailor_usage_backlog", Help: "Runs that are waiting to be recorded."},
+		func() float64 { return float64(c.writer.backlog()) },
+	)
+	auto.NewGaugeFunc(
+		prometheus.GaugeOpts{
+			Name: "podtailor_usage_problems",
+			Help: "Kubelets, Prometheus and pages of records that the collector cannot use.",
+		},
+		func() float64 { return float64(c.problems.count()) },
+	)
 	if options.PrometheusURL != "" {
 		c.prometheus, err = newPrometheusSource(options.PrometheusURL, c.problems, c.writer.record)
 	} else {
@@ -111,7 +123,8 @@ func (c *Collector) Run(ctx context.Context) error {
 }
 
 func (c *Collector) change(before, now *jobPod, isDeleted bool) {
-	if c.tracker.change(before, now, isDeleted); c.kubelets == nil {
+	c.tracker.change(before, now, isDeleted)
+	if c.kubelets == nil {
 		c.tracker.release(now.node) // Otherwise the node's reader does that.
 	}
 }
@@ -122,7 +135,8 @@ func (c *Collector) keepReporting(ctx context.Context) {
 		return
 	}
 	for trimmed := time.Now(); ctx.Err() == nil; kube.Sleep(ctx, reportEvery) {
-		if c.report(ctx, validFor); time.Since(trimmed) > 24*time.Hour {
+		c.report(ctx, validFor)
+		if time.Since(trimmed) > 24*time.Hour {
 			trimmed = time.Now()
 			for page := range ledger.Pages {
 				c.writer.add(page)
@@ -132,8 +146,11 @@ func (c *Collector) keepReporting(ctx context.Context) {
 }
 
 func (c *Collector) report(ctx context.Context, validity time.Duration) {
-	c.problems.set("ConfigMap "+ledger.StatusName, c.writer.save(ctx, ledger.StatusName, func(object *corev1.ConfigMap) (bool, error) {
-		ledger.Status{ValidUntil: time.Now().Add(validity).UTC(), Problem: c.problems.summary()}.Encode(object)
-		return true, nil
-	}))
+	c.problems.set(
+		"ConfigMap "+ledger.StatusName,
+		c.writer.save(ctx, ledger.StatusName, func(object *corev1.ConfigMap) (bool, error) {
+			ledger.Status{ValidUntil: time.Now().Add(validity).UTC(), Problem: c.problems.summary()}.Encode(object)
+			return true, nil
+		}),
+	)
 }

@@ -34,10 +34,17 @@ type kubelets struct {
 	parsing *semaphore.Weighted
 }
 
-func newKubelets(config *rest.Config, insecure bool, client kubernetes.Interface, pods *tracker, found *problems) (*kubelets, error) {
+func newKubelets(
+	config *rest.Config,
+	insecure bool,
+	client kubernetes.Interface,
+	pods *tracker,
+	found *problems,
+) (*kubelets, error) {
 	config = rest.CopyConfig(config)
 	// An HTTP/2 connection would buffer megabytes for each node.
-	if config.ServerName, config.NextProtos = "", []string{"http/1.1"}; insecure {
+	config.ServerName, config.NextProtos = "", []string{"http/1.1"}
+	if insecure {
 		config.Insecure, config.CAFile, config.CAData = true, "", nil
 	}
 	transport, err := rest.TransportFor(config)
@@ -45,11 +52,17 @@ func newKubelets(config *rest.Config, insecure bool, client kubernetes.Interface
 		return nil, err
 	}
 	const timeout, parsers = 10 * time.Second, 2
-	return &kubelets{client: client, tracker: pods, problems: found, parsing: semaphore.NewWeighted(parsers), http: &http.Client{
-		Transport: transport, Timeout: timeout,
-		// A redirect would take our token with it.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}}, nil
+	return &kubelets{
+		client:   client,
+		tracker:  pods,
+		problems: found,
+		parsing:  semaphore.NewWeighted(parsers),
+		http: &http.Client{
+			Transport: transport, Timeout: timeout,
+			// A redirect would take our token with it.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}, nil
 }
 
 // interval is short in a small fleet, since what a job does after the last reading is lost.
@@ -73,7 +86,8 @@ func (k *kubelets) follow(ctx context.Context, node string) {
 		if err == nil {
 			err = k.read(ctx, node, address)
 		}
-		if k.problems.set(subject, err); err != nil {
+		k.problems.set(subject, err)
+		if err != nil {
 			address = ""
 		}
 		wait = max(time.Second, k.interval()-time.Since(start))
@@ -88,7 +102,10 @@ func (k *kubelets) addressOf(ctx context.Context, name string) (string, error) {
 	const usualPort = 10250
 	port := strconv.Itoa(int(cmp.Or(node.Status.DaemonEndpoints.KubeletEndpoint.Port, usualPort)))
 	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP, corev1.NodeHostName} {
-		if i := slices.IndexFunc(node.Status.Addresses, func(a corev1.NodeAddress) bool { return a.Type == kind }); i >= 0 {
+		if i := slices.IndexFunc(
+			node.Status.Addresses,
+			func(a corev1.NodeAddress) bool { return a.Type == kind },
+		); i >= 0 {
 			return net.JoinHostPort(node.Status.Addresses[i].Address, port), nil
 		}
 	}
@@ -102,7 +119,10 @@ func (k *kubelets) read(ctx context.Context, node, address string) error {
 	}
 	response, err := k.http.Do(request)
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
-		return fmt.Errorf("%w; have the cluster's CA sign the kubelets' certificates, or set the chart's usage.kubeletInsecureTLS", err)
+		return fmt.Errorf(
+			"%w; have the cluster's CA sign the kubelets' certificates, or set the chart's usage.kubeletInsecureTLS",
+			err,
+		)
 	} else if err != nil {
 		return err
 	}

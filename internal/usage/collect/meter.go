@@ -18,7 +18,17 @@ const (
 	oomSeries          = "container_oom_events_total"
 )
 
-var allSeries = []string{maxUsageSeries, usageSeries, rssSeries, cacheSeries, activeFileSeries, inactiveFileSeries, faultsSeries, cpuSeries, oomSeries}
+var allSeries = []string{
+	maxUsageSeries,
+	usageSeries,
+	rssSeries,
+	cacheSeries,
+	activeFileSeries,
+	inactiveFileSeries,
+	faultsSeries,
+	cpuSeries,
+	oomSeries,
+}
 
 // reading is cAdvisor's view of one container at one moment.
 type reading struct {
@@ -77,7 +87,9 @@ func (m *meter) mostFaulted(r reading) float64 {
 	const page, telling = 4 << 10, 8 << 20
 	faulted := (r.faults - m.last.faults) * page
 	if growth := r.rss - m.last.rss; growth >= telling {
-		m.grewBySmallPages, m.grewByHugePages = m.grewBySmallPages || faulted >= 0.9*growth, m.grewByHugePages || faulted < 0.9*growth
+		m.grewBySmallPages, m.grewByHugePages = m.grewBySmallPages ||
+			faulted >= 0.9*growth, m.grewByHugePages ||
+			faulted < 0.9*growth
 	}
 	if !m.grewBySmallPages || m.grewByHugePages {
 		return math.Inf(1)

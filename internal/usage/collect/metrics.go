@@ -14,11 +14,24 @@ func newCounters(auto promauto.Factory) func(ended) {
 	counter := func(name, help string, more ...string) *prometheus.CounterVec {
 		return auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{"profile"}, more...))
 	}
-	runs := counter("podtailor_usage_runs_total", "Runs recorded, by profile and by whether they were measured.", "measured")
+	runs := counter(
+		"podtailor_usage_runs_total",
+		"Runs recorded, by profile and by whether they were measured.",
+		"measured",
+	)
 	kills := counter("podtailor_usage_oom_kills_total", "Runs that were OOM-killed.")
-	memReserved := counter("podtailor_usage_memory_reserved_byte_seconds_total", "The memory requests of measured runs, times their length.")
-	memUsed := counter("podtailor_usage_memory_used_byte_seconds_total", "The memory peaks of measured runs, times their length.")
-	cpuReserved := counter("podtailor_usage_cpu_reserved_seconds_total", "The CPU requests of measured runs, times their length.")
+	memReserved := counter(
+		"podtailor_usage_memory_reserved_byte_seconds_total",
+		"The memory requests of measured runs, times their length.",
+	)
+	memUsed := counter(
+		"podtailor_usage_memory_used_byte_seconds_total",
+		"The memory peaks of measured runs, times their length.",
+	)
+	cpuReserved := counter(
+		"podtailor_usage_cpu_reserved_seconds_total",
+		"The CPU requests of measured runs, times their length.",
+	)
 	cpuUsed := counter("podtailor_usage_cpu_used_seconds_total", "The CPU time of measured runs.")
 	return func(run ended) {
 		profile := run.Profile

@@ -43,8 +43,14 @@ type container struct {
 
 func jobPodOf(pod *corev1.Pod) *jobPod {
 	slim := &jobPod{
-		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace, UID: pod.UID, ResourceVersion: pod.ResourceVersion},
-		node:       pod.Spec.NodeName, hasEnded: pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
+		ObjectMeta: metav1.ObjectMeta{
+			Name:            pod.Name,
+			Namespace:       pod.Namespace,
+			UID:             pod.UID,
+			ResourceVersion: pod.ResourceVersion,
+		},
+		node:     pod.Spec.NodeName,
+		hasEnded: pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
 	}
 	shaper, _, _ := strings.Cut(pod.Annotations[profiles.AppliedAnnotation], "@")
 	profile, owners := cmp.Or(pod.Labels[profiles.ProfileLabel], shaper), runners.OwnersOf(pod)
@@ -52,7 +58,8 @@ func jobPodOf(pod *corev1.Pod) *jobPod {
 	if err != nil || profiles.CheckName(profile) != nil || slim.node == "" {
 		return slim
 	}
-	slim.isVouched, slim.isShaped = layout.Recurring().IsVouched, profile == shaper && !owners.WroteAnnotation(profiles.AppliedAnnotation)
+	slim.isVouched, slim.isShaped = layout.Recurring().IsVouched, profile == shaper &&
+		!owners.WroteAnnotation(profiles.AppliedAnnotation)
 	statuses := map[string]*corev1.ContainerStatus{}
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		statuses[status.Name] = &status
@@ -61,11 +68,14 @@ func jobPodOf(pod *corev1.Pod) *jobPod {
 	for i, job := range usage.JobsOf(pod.Namespace, profile, layout) {
 		spec := layout.Containers[i]
 		requests, limits := spec.Resources.Requests, spec.Resources.Limits
-		slim.containers[i] = container{name: spec.Name, Row: usage.Row{Job: job, Role: string(spec.Role), Run: usage.Run{
-			Serial:     crc32.ChecksumIEEE([]byte(string(pod.UID) + spec.Name)),
-			MemRequest: requests.Memory().Value(), MemLimit: limits.Memory().Value(),
-			CPURequest: requests.Cpu().AsApproximateFloat64(), CPULimit: limits.Cpu().AsApproximateFloat64(),
-		}}}
+		slim.containers[i] = container{
+			name: spec.Name,
+			Row: usage.Row{Job: job, Role: string(spec.Role), Run: usage.Run{
+				Serial:     crc32.ChecksumIEEE([]byte(string(pod.UID) + spec.Name)),
+				MemRequest: requests.Memory().Value(), MemLimit: limits.Memory().Value(),
+				CPURequest: requests.Cpu().AsApproximateFloat64(), CPULimit: limits.Cpu().AsApproximateFloat64(),
+			}},
+		}
 		if status := statuses[spec.Name]; status != nil {
 			slim.containers[i].setState(status, layout)
 		}
@@ -90,5 +100,6 @@ type seriesKey struct{ namespace, pod, container, id, name string }
 
 // isOf tells the container from an earlier one of the same names.
 func (k seriesKey) isOf(c *container) bool {
-	return k.container == c.name && c.id != "" && (k.id+k.name == "" || strings.Contains(k.id, c.id) || strings.Contains(k.name, c.id))
+	return k.container == c.name && c.id != "" &&
+		(k.id+k.name == "" || strings.Contains(k.id, c.id) || strings.Contains(k.name, c.id))
 }

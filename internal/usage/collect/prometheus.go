@@ -44,7 +44,13 @@ const (
 
 func newPrometheusSource(address string, found *problems, record func(*tracked, time.Time)) (*prometheusSource, error) {
 	client, err := api.NewClient(api.Config{Address: address})
-	return &prometheusSource{api: promv1.NewAPI(client), problems: found, record: record, queue: workqueue.NewTypedDelayingQueue[*question](), open: map[*question]bool{}}, err
+	return &prometheusSource{
+		api:      promv1.NewAPI(client),
+		problems: found,
+		record:   record,
+		queue:    workqueue.NewTypedDelayingQueue[*question](),
+		open:     map[*question]bool{},
+	}, err
 }
 
 func (p *prometheusSource) ask(pod *tracked, end time.Time) {
@@ -84,7 +90,8 @@ func (p *prometheusSource) answer(ctx context.Context) {
 			err = p.read(ctx, q)
 			p.problems.set("Prometheus", err)
 		}
-		if p.queue.Done(q); err != nil {
+		p.queue.Done(q)
+		if err != nil {
 			p.queue.AddAfter(q, settle)
 			continue
 		}
@@ -99,7 +106,13 @@ func (p *prometheusSource) answer(ctx context.Context) {
 func (p *prometheusSource) read(ctx context.Context, q *question) error {
 	start, end := q.end, time.Time{}
 	for _, run := range q.pod.runs(q.end) {
-		start, end = slices.MinFunc([]time.Time{start, run.Start}, time.Time.Compare), slices.MaxFunc([]time.Time{end, run.End()}, time.Time.Compare)
+		start, end = slices.MinFunc(
+			[]time.Time{start, run.Start},
+			time.Time.Compare,
+		), slices.MaxFunc(
+			[]time.Time{end, run.End()},
+			time.Time.Compare,
+		)
 	}
 	if end.Sub(start) < shortestRun {
 		return nil
@@ -108,7 +121,17 @@ func (p *prometheusSource) read(ctx context.Context, q *question) error {
 	defer cancel()
 	// A status counts whole seconds.
 	window := model.Duration(min(end.Sub(start).Round(time.Second)+2*time.Second, longestWindow))
-	answer, _, err := p.api.Query(ctx, fmt.Sprintf(`{__name__=~%q,namespace=%q,pod=%q,container!=""}[%s]`, strings.Join(allSeries, "|"), q.pod.Namespace, q.pod.Name, window), end.Add(time.Second))
+	answer, _, err := p.api.Query(
+		ctx,
+		fmt.Sprintf(
+			`{__name__=~%q,namespace=%q,pod=%q,container!=""}[%s]`,
+			strings.Join(allSeries, "|"),
+			q.pod.Namespace,
+			q.pod.Name,
+			window,
+		),
+		end.Add(time.Second),
+	)
 	if err != nil {
 		return err
 	}
@@ -117,7 +140,10 @@ func (p *prometheusSource) read(ctx context.Context, q *question) error {
 	if surely := 3 * time.Minute; len(streams) > 0 {
 		p.problems.set("the series in Prometheus", nil)
 	} else if end.Sub(start) > surely {
-		p.problems.set("the series in Prometheus", fmt.Errorf("it has no %s or the like for pod %s/%s", maxUsageSeries, q.pod.Namespace, q.pod.Name))
+		p.problems.set(
+			"the series in Prometheus",
+			fmt.Errorf("it has no %s or the like for pod %s/%s", maxUsageSeries, q.pod.Namespace, q.pod.Name),
+		)
 	}
 	for key, byTime := range readingsOf(streams) {
 		for _, at := range slices.Sorted(maps.Keys(byTime)) {

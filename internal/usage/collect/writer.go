@@ -59,7 +59,8 @@ func (w *writer) record(pod *tracked, end time.Time) {
 func (w *writer) add(page int, runs ...ended) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.waiting[page] = append(w.waiting[page], runs...); len(w.waiting[page]) > maxWaiting {
+	w.waiting[page] = append(w.waiting[page], runs...)
+	if len(w.waiting[page]) > maxWaiting {
 		w.waiting[page] = slices.Delete(w.waiting[page], 0, len(w.waiting[page])-maxWaiting)
 	}
 	switch at := slices.Index(w.due, page); {
@@ -150,7 +151,8 @@ func addRuns(page ledger.Page, runs []ended) (_ ledger.Page, added []ended) {
 			entry = &ledger.Entry{Job: run.Job}
 			entries[run.Job], page = entry, append(page, entry)
 		}
-		if entry.Role, entry.IsVouched = run.Role, run.isVouched; time.Since(run.End()) <= sizing.KeepFor && entry.Add(run.Run) {
+		entry.Role, entry.IsVouched = run.Role, run.isVouched
+		if time.Since(run.End()) <= sizing.KeepFor && entry.Add(run.Run) {
 			added = append(added, run)
 		}
 	}
@@ -163,7 +165,9 @@ func (w *writer) save(ctx context.Context, name string, change func(*corev1.Conf
 	defer cancel()
 	object, err := w.configMaps.Get(ctx, name, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
-		object = &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{kube.ManagedByLabel: kube.AppName}}}
+		object = &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{kube.ManagedByLabel: kube.AppName}},
+		}
 	} else if err != nil {
 		return err
 	}

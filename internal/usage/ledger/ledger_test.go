@@ -24,7 +24,10 @@ func stored(t *testing.T, text string) *corev1.ConfigMap {
 	_, err := zipped.Write([]byte(text))
 	require.NoError(t, err)
 	require.NoError(t, zipped.Close())
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "u", Name: "runs-001"}, BinaryData: map[string][]byte{"runs.jsonl.gz": data.Bytes()}}
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "u", Name: "runs-001"},
+		BinaryData: map[string][]byte{"runs.jsonl.gz": data.Bytes()},
+	}
 }
 
 // Users have stored this, so the text must never change.
@@ -34,10 +37,20 @@ const version1 = `{"version":1}
 
 func TestVersion1OpensWhole(t *testing.T) {
 	job := usage.Job{Namespace: "ci", Profile: "small", Project: "acme/app", Name: "test", Container: "build"}
-	want := Page{{job, "job", true, sizing.Recent{KilledAt: 2048, Runs: []usage.Run{{
-		Serial: 7, Start: time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC), Seconds: 90, MemRequest: 1024, MemLimit: 2048, MemPeak: 3072,
-		CPURequest: 0.5, CPULimit: 2, CPUSeconds: 45.25, OOMKilled: true,
-	}}}}}
+	want := Page{{job, "job", true, sizing.Recent{KilledAt: 2048, Runs: []usage.Run{
+		{
+			Serial:     7,
+			Start:      time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC),
+			Seconds:    90,
+			MemRequest: 1024,
+			MemLimit:   2048,
+			MemPeak:    3072,
+			CPURequest: 0.5,
+			CPULimit:   2,
+			CPUSeconds: 45.25,
+			OOMKilled:  true,
+		},
+	}}}}
 	page, err := Decode(stored(t, version1))
 	require.NoError(t, err)
 	assert.Equal(t, want, page)
@@ -108,7 +121,15 @@ func TestTheFullestPageFitsAndOpens(t *testing.T) {
 	for range JobsPerPage {
 		e := &Entry{Job: usage.Job{Namespace: "ci", Project: name(), Name: name(), Container: name()}}
 		for range sizing.KeepRuns {
-			e.Add(usage.Run{Serial: random.Uint32(), Start: time.Unix(random.Int64N(1<<31), 0), MemPeak: random.Int64(), CPUSeconds: random.Float64() * 1e5, CPULimit: 1e30})
+			e.Add(
+				usage.Run{
+					Serial:     random.Uint32(),
+					Start:      time.Unix(random.Int64N(1<<31), 0),
+					MemPeak:    random.Int64(),
+					CPUSeconds: random.Float64() * 1e5,
+					CPULimit:   1e30,
+				},
+			)
 		}
 		page = append(page, e)
 	}

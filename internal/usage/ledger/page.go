@@ -71,7 +71,17 @@ type (
 
 func store(r usage.Run) storedRun {
 	milli := func(value float64) int64 { return int64(math.Ceil(value*1000 - 1e-6)) }
-	stored := storedRun{int64(r.Serial), r.Start.Unix(), int64(math.Round(r.Seconds)), r.MemRequest, r.MemLimit, (r.MemPeak + 1023) >> 10, milli(r.CPURequest), milli(r.CPULimit), milli(r.CPUSeconds)}
+	stored := storedRun{
+		int64(r.Serial),
+		r.Start.Unix(),
+		int64(math.Round(r.Seconds)),
+		r.MemRequest,
+		r.MemLimit,
+		(r.MemPeak + 1023) >> 10,
+		milli(r.CPURequest),
+		milli(r.CPULimit),
+		milli(r.CPUSeconds),
+	}
 	if r.OOMKilled {
 		stored[9] = 1
 	}
@@ -95,8 +105,20 @@ func (s storedRun) isSound() bool {
 
 func (s storedRun) run() usage.Run {
 	return usage.Run{
-		Serial: uint32(s[0]), Start: time.Unix(s[1], 0).UTC(), Seconds: float64(s[2]), MemRequest: s[3], MemLimit: s[4], MemPeak: s[5] << 10,
-		CPURequest: float64(s[6]) / 1000, CPULimit: float64(s[7]) / 1000, CPUSeconds: float64(s[8]) / 1000, OOMKilled: s[9] == 1,
+		Serial: uint32(
+			s[0],
+		),
+		Start:      time.Unix(s[1], 0).UTC(),
+		Seconds:    float64(s[2]),
+		MemRequest: s[3],
+		MemLimit:   s[4],
+		MemPeak:    s[5] << 10,
+		CPURequest: float64(
+			s[6],
+		) / 1000,
+		CPULimit:   float64(s[7]) / 1000,
+		CPUSeconds: float64(s[8]) / 1000,
+		OOMKilled:  s[9] == 1,
 	}
 }
 
@@ -135,7 +157,12 @@ func decode(data []byte) (page Page, err error) {
 			l.KilledAt < 0 || l.KilledAt > largest[4] || slices.ContainsFunc(l.Runs, func(s storedRun) bool { return !s.isSound() }) {
 			return nil, ErrDamaged
 		}
-		entry := &Entry{l.Job, l.Role, l.Vouched, sizing.Recent{KilledAt: l.KilledAt, Runs: make([]usage.Run, len(l.Runs))}}
+		entry := &Entry{
+			l.Job,
+			l.Role,
+			l.Vouched,
+			sizing.Recent{KilledAt: l.KilledAt, Runs: make([]usage.Run, len(l.Runs))},
+		}
 		for i, stored := range l.Runs {
 			entry.Runs[i] = stored.run()
 		}
@@ -167,7 +194,13 @@ func (p Page) encode() []byte {
 	lines := json.NewEncoder(text)
 	_ = lines.Encode(header{Version})
 	for _, entry := range p {
-		l := line{entry.Job, entry.Role, entry.IsVouched, min(entry.KilledAt, largest[4]), make([]storedRun, len(entry.Runs))}
+		l := line{
+			entry.Job,
+			entry.Role,
+			entry.IsVouched,
+			min(entry.KilledAt, largest[4]),
+			make([]storedRun, len(entry.Runs)),
+		}
 		for i, run := range entry.Runs {
 			l.Runs[i] = store(run)
 		}

@@ -24,21 +24,31 @@ type Contents struct {
 }
 
 // Each visits every job's entry, for the CLI.
-func Each(ctx context.Context, client kubernetes.Interface, installation string, visit func(*Entry)) (found Contents, err error) {
+func Each(
+	ctx context.Context,
+	client kubernetes.Interface,
+	installation string,
+	visit func(*Entry),
+) (found Contents, err error) {
 	namespace := NamespaceFor(installation)
-	_, err = kube.Each(ctx, client.CoreV1().ConfigMaps(namespace).List, metav1.ListOptions{Limit: kube.PageOfLarge}, func(object *corev1.ConfigMap) {
-		if object.Name == StatusName {
-			found.Status = DecodeStatus(object)
-		} else if isPage(object.Name) {
-			page, err := Decode(object)
-			if err != nil {
-				found.Unreadable = append(found.Unreadable, err)
+	_, err = kube.Each(
+		ctx,
+		client.CoreV1().ConfigMaps(namespace).List,
+		metav1.ListOptions{Limit: kube.PageOfLarge},
+		func(object *corev1.ConfigMap) {
+			if object.Name == StatusName {
+				found.Status = DecodeStatus(object)
+			} else if isPage(object.Name) {
+				page, err := Decode(object)
+				if err != nil {
+					found.Unreadable = append(found.Unreadable, err)
+				}
+				for _, entry := range page {
+					visit(entry)
+				}
 			}
-			for _, entry := range page {
-				visit(entry)
-			}
-		}
-	})
+		},
+	)
 	if err != nil {
 		return found, fmt.Errorf("reading the records of runs in namespace %s: %w", namespace, err)
 	}
@@ -71,7 +81,13 @@ type digest struct {
 func (d *digest) DeepCopyObject() runtime.Object { return d }
 
 func digestOf(object *corev1.ConfigMap) *digest {
-	d := &digest{ObjectMeta: metav1.ObjectMeta{Name: object.Name, Namespace: object.Namespace, ResourceVersion: object.ResourceVersion}}
+	d := &digest{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:            object.Name,
+			Namespace:       object.Namespace,
+			ResourceVersion: object.ResourceVersion,
+		},
+	}
 	if object.Name == StatusName {
 		d.status.ValidUntil = DecodeStatus(object).ValidUntil
 	} else if isPage(object.Name) {
@@ -103,10 +119,19 @@ func sizesFrom(find func(name string) *digest) sizing.Sizes {
 // Watch keeps every job's size in memory, for the server. Admission never waits for it.
 func Watch(client kubernetes.Interface, installation string) (sizes sizing.Sizes, run func(context.Context)) {
 	namespace, none := NamespaceFor(installation), &digest{}
-	informer := kube.Watch[*corev1.ConfigMap]{Client: client.CoreV1().RESTClient(), Resource: "configmaps", Namespace: namespace, PageSize: kube.PageOfLarge}.
-		Informer(&corev1.ConfigMap{}, func(object *corev1.ConfigMap) kube.Object { return digestOf(object) })
+	informer := kube.Watch[*corev1.ConfigMap]{
+		Client:    client.CoreV1().RESTClient(),
+		Resource:  "configmaps",
+		Namespace: namespace,
+		PageSize:  kube.PageOfLarge,
+	}.
+		Informer(
+			&corev1.ConfigMap{},
+			func(object *corev1.ConfigMap) kube.Object { return digestOf(object) },
+		)
 	return sizesFrom(func(name string) *digest {
-		if found, exists, _ := informer.GetStore().GetByKey(namespace + "/" + name); exists { // A store in memory has no error.
+		if found, exists, _ := informer.GetStore().
+			GetByKey(namespace + "/" + name); exists { // A store in memory has no error.
 			return found.(*digest)
 		}
 		return none
@@ -119,10 +144,14 @@ func Live(ctx context.Context, client kubernetes.Interface, installation string)
 	return sizesFrom(func(name string) *digest {
 		if read[name] == nil {
 			object, err := client.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
-			if read[name] = (&digest{}); err == nil {
+			read[name] = (&digest{})
+			if err == nil {
 				read[name] = digestOf(object)
 			} else if kube.IgnoreNotFound(err) != nil {
-				read[name].err = fmt.Errorf("the server may size it, but the records could not be read from here (%w)", err)
+				read[name].err = fmt.Errorf(
+					"the server may size it, but the records could not be read from here (%w)",
+					err,
+				)
 			}
 		}
 		return read[name]

@@ -19,7 +19,10 @@ func (p Page) Trim(now time.Time) Page {
 	}
 	// The most established come first, so that each group loses from its end.
 	slices.SortStableFunc(p, func(a, b *Entry) int {
-		return cmp.Or(cmp.Compare(len(b.Runs), len(a.Runs)), b.Runs[len(b.Runs)-1].Start.Compare(a.Runs[len(a.Runs)-1].Start))
+		return cmp.Or(
+			cmp.Compare(len(b.Runs), len(a.Runs)),
+			b.Runs[len(b.Runs)-1].Start.Compare(a.Runs[len(a.Runs)-1].Start),
+		)
 	})
 	groups, sizes := map[string]map[string]Page{}, map[string]int{}
 	for _, entry := range p {
@@ -49,5 +52,8 @@ func (e *Entry) owner() string {
 }
 
 func largestOf[V any](m map[string]V, size func(V) int) string {
-	return slices.MaxFunc(slices.Collect(maps.Keys(m)), func(a, b string) int { return cmp.Or(cmp.Compare(size(m[a]), size(m[b])), cmp.Compare(a, b)) })
+	return slices.MaxFunc(
+		slices.Collect(maps.Keys(m)),
+		func(a, b string) int { return cmp.Or(cmp.Compare(size(m[a]), size(m[b])), cmp.Compare(a, b)) },
+	)
 }

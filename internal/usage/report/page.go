@@ -19,7 +19,9 @@ import (
 //go:embed page.html
 var source string
 
-var layout = template.Must(template.New("page").Funcs(template.FuncMap{"amount": Amount, "percent": Percent}).Parse(source))
+var layout = template.Must(
+	template.New("page").Funcs(template.FuncMap{"amount": Amount, "percent": Percent}).Parse(source),
+)
 
 type view struct {
 	From, To string
@@ -56,12 +58,30 @@ func WritePage(out io.Writer, rows []usage.Row) error {
 	v.Total = GroupBy(rows, func(usage.Job) usage.Job { return usage.Job{} })[0].Sum
 	first, last := rows[0].Start, rows[0].Start
 	for _, row := range rows {
-		first, last = slices.MinFunc([]time.Time{first, row.Start}, time.Time.Compare), slices.MaxFunc([]time.Time{last, row.Start}, time.Time.Compare)
+		first, last = slices.MinFunc(
+			[]time.Time{first, row.Start},
+			time.Time.Compare,
+		), slices.MaxFunc(
+			[]time.Time{last, row.Start},
+			time.Time.Compare,
+		)
 	}
 	v.From, v.To = first.UTC().Format("2 Jan 2006"), last.UTC().Format("2 Jan 2006")
 
 	all := profilesOf(rows)
-	tight, wasting, fine := section{"Too tight", "tight", nil}, section{"Reserving more than they use", "waste", nil}, section{"About right, or too few runs to say", "fine", nil}
+	tight, wasting, fine := section{
+		"Too tight",
+		"tight",
+		nil,
+	}, section{
+		"Reserving more than they use",
+		"waste",
+		nil,
+	}, section{
+		"About right, or too few runs to say",
+		"fine",
+		nil,
+	}
 	for _, p := range all {
 		if p.isWasting && v.Wasteful == nil {
 			v.Wasteful = p
@@ -75,10 +95,14 @@ func WritePage(out io.Writer, rows []usage.Row) error {
 			fine.Profiles = append(fine.Profiles, p)
 		}
 	}
-	if slices.SortStableFunc(tight.Profiles, func(a, b *profile) int { return cmp.Compare(b.OOMKills, a.OOMKills) }); len(tight.Profiles) > 0 {
+	slices.SortStableFunc(tight.Profiles, func(a, b *profile) int { return cmp.Compare(b.OOMKills, a.OOMKills) })
+	if len(tight.Profiles) > 0 {
 		v.Tight = tight.Profiles[0]
 	}
-	v.Sections = slices.DeleteFunc([]section{tight, wasting, fine}, func(s section) bool { return len(s.Profiles) == 0 })
+	v.Sections = slices.DeleteFunc(
+		[]section{tight, wasting, fine},
+		func(s section) bool { return len(s.Profiles) == 0 },
+	)
 	return layout.Execute(out, v)
 }
 
@@ -120,13 +144,18 @@ func (p *profile) add(pool *advice.Pool) {
 	}
 	for _, a := range list {
 		// A role that requests nothing wastes nothing, and is left to advise. So is one whose default the runs do not show.
-		if a.From == 0 && pool.Role != "job" || a.Field == advice.MemRequest && !hasUsualMemory || a.Field == advice.CPURequest && !hasUsualCPU {
+		if a.From == 0 && pool.Role != "job" || a.Field == advice.MemRequest && !hasUsualMemory ||
+			a.Field == advice.CPURequest && !hasUsualCPU {
 			continue
 		}
 		if a.Field == advice.MemRequest {
 			reserved = a.To * hours
 		}
-		c := change{strings.TrimPrefix("containers."+pool.Role+".", "containers.job.") + a.Field, a.Text(a.From), a.Text(a.To)}
+		c := change{
+			strings.TrimPrefix("containers."+pool.Role+".", "containers.job.") + a.Field,
+			a.Text(a.From),
+			a.Text(a.To),
+		}
 		if a.Field != advice.CPURequest {
 			c.From = advice.Bytes(a.From)
 		}

@@ -54,7 +54,12 @@ func plotOf(pool *advice.Pool, memory advice.Bounds) *plot {
 		}
 		return m
 	}
-	p := &plot{Role: pool.Role, Request: markAt(memory.Request), Limit: markAt(memory.Limit), High: *markAt(sizing.High(peaks))}
+	p := &plot{
+		Role:    pool.Role,
+		Request: markAt(memory.Request),
+		Limit:   markAt(memory.Limit),
+		High:    *markAt(sizing.High(peaks)),
+	}
 	if p.Request != nil {
 		p.Spare = max(0, p.Request.X-p.High.X)
 	}

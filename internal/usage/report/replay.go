@@ -32,7 +32,8 @@ type Outcome struct {
 
 func (o *Outcome) add(run usage.Run) {
 	run.OOMKilled = run.OOMKilled || run.MemLimit > 0 && run.MemPeak > run.MemLimit
-	if o.Add(run); o.UsedGiBHours > 0 {
+	o.Add(run)
+	if o.UsedGiBHours > 0 {
 		o.ReservedOverUsed = o.ReservedGiBHours / o.UsedGiBHours
 	}
 }
@@ -63,7 +64,8 @@ func Replay(rows []usage.Row) (*Replayed, error) {
 		}
 		asRequested, auto := usage.Held(pod), usage.Held(sized)
 		for i, index := range indexes {
-			if started[index], replayed.Requests[index] = true, sized[i].MemRequest; isSized {
+			started[index], replayed.Requests[index] = true, sized[i].MemRequest
+			if isSized {
 				replayed.Sized++
 			}
 			replayed.AsRequested.add(asRequested[i].Run)
@@ -86,7 +88,12 @@ func admit(runs []usage.Row, known recentRuns) (sized []usage.Row, isSized bool,
 			name = run.Container
 		}
 		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: name, Image: "job"})
-		sizeOf[name], first.MemLimit = cmp.Or(known[run.Job], &sizing.Recent{}).Size(first.Start), max(first.MemLimit, run.MemLimit)
+		sizeOf[name], first.MemLimit = cmp.Or(known[run.Job], &sizing.Recent{}).
+			Size(first.Start),
+			max(
+				first.MemLimit,
+				run.MemLimit,
+			)
 	}
 	profile := &profiles.Profile{Name: "replay", Sizing: profiles.Auto}
 	for into, bytes := range map[*profiles.Quantity]int64{&profile.MemRequest: first.MemRequest, &profile.MemLimit: first.MemLimit, &profile.MaxMem: first.MemLimit} {
@@ -96,14 +103,21 @@ func admit(runs []usage.Row, known recentRuns) (sized []usage.Row, isSized bool,
 	}
 	sizes := sizing.Sizes(func(job usage.Job) (sizing.Size, error) { return sizeOf[job.Container], nil })
 	result, shapeErr := mutate.Apply(pod, mutate.Input{Profile: profile, Learn: sizes.Learn("", profile.Name)})
-	if err = cmp.Or(err, shapeErr); err != nil {
+	err = cmp.Or(err, shapeErr)
+	if err != nil {
 		return nil, false, err
 	}
 	sized = slices.Clone(runs)
 	for i, c := range pod.Spec.Containers {
-		sized[i].MemRequest, sized[i].MemLimit = c.Resources.Requests.Memory().Value(), c.Resources.Limits.Memory().Value()
+		sized[i].MemRequest, sized[i].MemLimit = c.Resources.Requests.Memory().
+			Value(),
+			c.Resources.Limits.Memory().
+				Value()
 	}
-	return sized, slices.ContainsFunc(result.Changes, func(change mutate.Change) bool { return change.Field == "sizing" }), nil
+	return sized, slices.ContainsFunc(
+		result.Changes,
+		func(change mutate.Change) bool { return change.Field == "sizing" },
+	), nil
 }
 
 // recentRuns holds what the collector would keep of some runs.

@@ -31,7 +31,8 @@ type Sum struct {
 func (s *Sum) Add(run usage.Run) {
 	const gibibyte, hour = 1 << 30, 3600
 	hours := run.Seconds / hour
-	if s.Runs++; run.OOMKilled {
+	s.Runs++
+	if run.OOMKilled {
 		s.OOMKills++
 	}
 	if run.IsMeasured() {

@@ -34,16 +34,22 @@ func (sizes Sizes) Learn(namespace, profile string) func(*runners.Layout) []muta
 
 func (s Size) learnt() mutate.Learnt {
 	learnt := mutate.Learnt{
-		MemRequest: *resource.NewQuantity(s.MemRequest, resource.BinarySI), MemLimit: *resource.NewQuantity(s.MemLimit, resource.BinarySI),
+		MemRequest: *resource.NewQuantity(s.MemRequest, resource.BinarySI),
+		MemLimit:   *resource.NewQuantity(s.MemLimit, resource.BinarySI),
 		CPURequest: *resource.NewMilliQuantity(s.MilliCPU, resource.DecimalSI),
 		IsNew:      s.Seen < MinRuns,
 		Evidence:   fmt.Sprintf("10%% above the 95th percentile of its last %d measured runs", s.Runs),
 	}
 	if s.Runs < MinRuns {
-		learnt.Evidence = fmt.Sprintf("it has %d of the %d measured runs that it takes, so the profile's defaults apply", s.Runs, MinRuns)
+		learnt.Evidence = fmt.Sprintf(
+			"it has %d of the %d measured runs that it takes, so the profile's defaults apply",
+			s.Runs,
+			MinRuns,
+		)
 	}
 	if s.KilledAt > 0 {
-		learnt.KillEvidence = "it was OOM-killed at a limit of " + resource.NewQuantity(s.KilledAt, resource.BinarySI).String()
+		learnt.KillEvidence = "it was OOM-killed at a limit of " + resource.NewQuantity(s.KilledAt, resource.BinarySI).
+			String()
 	}
 	return learnt
 }

@@ -42,9 +42,14 @@ func (r *Recent) Add(run usage.Run) bool {
 	if run.OOMKilled {
 		r.KilledAt = max(r.KilledAt, run.MemLimit)
 	}
-	i, known := slices.BinarySearchFunc(r.Runs, run, func(a, b usage.Run) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Serial, b.Serial)) })
+	i, known := slices.BinarySearchFunc(
+		r.Runs,
+		run,
+		func(a, b usage.Run) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Serial, b.Serial)) },
+	)
 	if known {
-		if run.OOMKilled = run.OOMKilled || r.Runs[i].OOMKilled; run.MemPeak > r.Runs[i].MemPeak {
+		run.OOMKilled = run.OOMKilled || r.Runs[i].OOMKilled
+		if run.MemPeak > r.Runs[i].MemPeak {
 			r.Runs[i] = run
 		}
 		r.Runs[i].OOMKilled = run.OOMKilled
@@ -95,7 +100,8 @@ func (r *Recent) Size(now time.Time) Size {
 			size.Last = run.End()
 		}
 	}
-	if size.Runs = len(peaks); len(peaks) >= MinRuns {
+	size.Runs = len(peaks)
+	if len(peaks) >= MinRuns {
 		size.MemRequest = MemRequestFor(peaks)
 	}
 	if len(cores) >= MinRuns {

@@ -25,7 +25,15 @@ var now = time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
 func historyOf(peaks ...int64) *sizing.Recent {
 	h := &sizing.Recent{}
 	for i, peak := range peaks {
-		h.Add(usage.Run{Start: now.Add(time.Duration(i-len(peaks)) * time.Hour), Seconds: 100, CPUSeconds: 50, MemPeak: peak * mi, MemLimit: 1000 * mi})
+		h.Add(
+			usage.Run{
+				Start:      now.Add(time.Duration(i-len(peaks)) * time.Hour),
+				Seconds:    100,
+				CPUSeconds: 50,
+				MemPeak:    peak * mi,
+				MemLimit:   1000 * mi,
+			},
+		)
 	}
 	return h
 }
@@ -53,7 +61,10 @@ func TestTheRequest(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { assert.Equal(t, c.want*mi, historyOf(c.peaks...).Size(now).MemRequest) })
 	}
-	t.Run("CPU is a tenth above the average", func(t *testing.T) { assert.EqualValues(t, 550, historyOf(times(5, 100)...).Size(now).MilliCPU) })
+	t.Run(
+		"CPU is a tenth above the average",
+		func(t *testing.T) { assert.EqualValues(t, 550, historyOf(times(5, 100)...).Size(now).MilliCPU) },
+	)
 	t.Run("runs of over a month ago do not count", func(t *testing.T) {
 		assert.Zero(t, historyOf(times(5, 100)...).Size(now.Add(sizing.KeepFor)))
 	})
@@ -84,7 +95,14 @@ func TestTheOrderOfRecordingDoesNotMatter(t *testing.T) {
 	for range 50 {
 		var runs []usage.Run
 		for i := range random.IntN(250) {
-			runs = append(runs, usage.Run{Start: now.Add(-time.Duration(random.IntN(200)) * time.Hour), Serial: uint32(i), MemPeak: random.Int64N(1 << 32)})
+			runs = append(
+				runs,
+				usage.Run{
+					Start:   now.Add(-time.Duration(random.IntN(200)) * time.Hour),
+					Serial:  uint32(i),
+					MemPeak: random.Int64N(1 << 32),
+				},
+			)
 		}
 		var histories [2]sizing.Recent
 		for i := range histories {
@@ -113,7 +131,12 @@ func TestJobsOfTheSamplePods(t *testing.T) {
 }
 
 // sized shapes the pod as if each container named had that history, and returns its slots and what explain would say.
-func sized(t *testing.T, pod *corev1.Pod, profile string, histories map[string]*sizing.Recent) (map[string]string, *mutate.Result) {
+func sized(
+	t *testing.T,
+	pod *corev1.Pod,
+	profile string,
+	histories map[string]*sizing.Recent,
+) (map[string]string, *mutate.Result) {
 	t.Helper()
 	sizes := sizing.Sizes(func(job usage.Job) (sizing.Size, error) {
 		if histories == nil {
@@ -161,22 +184,61 @@ func TestAuto(t *testing.T) {
 		"a raised limit is not reserved for no gain": {"sizing: auto\ndefault_mem_limit: 600Mi\nmax_mem: 2Gi", "{}", killedAt(600), "-/- 600Mi/900Mi"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			slots, _ := sized(t, testkit.Object[corev1.Pod](t, "spec: {containers: [{name: main, resources: "+c.own+"}]}"), c.profile, map[string]*sizing.Recent{"job": c.history})
+			slots, _ := sized(
+				t,
+				testkit.Object[corev1.Pod](t, "spec: {containers: [{name: main, resources: "+c.own+"}]}"),
+				c.profile,
+				map[string]*sizing.Recent{"job": c.history},
+			)
 			assert.Equal(t, c.want, slots["main"])
 		})
 	}
 	t.Run("records that cannot be used give the defaults, and the reason", func(t *testing.T) {
 		slots, result := sized(t, testkit.Fixture(t, "gitlab-plain"), auto, nil)
 		assert.Equal(t, "2/- 500Mi/600Mi", slots["build"])
-		assert.Contains(t, result.Skipped, mutate.Skip{Field: "sizing", Container: "build", Why: "the records are gone, so the profile's defaults apply"})
+		assert.Contains(
+			t,
+			result.Skipped,
+			mutate.Skip{
+				Field:     "sizing",
+				Container: "build",
+				Why:       "the records are gone, so the profile's defaults apply",
+			},
+		)
 	})
 	t.Run("a new step may be the largest", func(t *testing.T) {
-		slots, result := sized(t, testkit.Fixture(t, "tekton-steps"), auto, map[string]*sizing.Recent{"step-clone": small, "step-test": small})
+		slots, result := sized(
+			t,
+			testkit.Fixture(t, "tekton-steps"),
+			auto,
+			map[string]*sizing.Recent{"step-clone": small, "step-test": small},
+		)
 		assert.Equal(t, "666m/- 166Mi/600Mi", slots["step-clone"])
-		assert.Contains(t, result.Skipped, mutate.Skip{Field: "sizing", Container: "step-clone", Why: "step-build has too few runs, so the profile's defaults apply to all the steps"})
+		assert.Contains(
+			t,
+			result.Skipped,
+			mutate.Skip{
+				Field:     "sizing",
+				Container: "step-clone",
+				Why:       "step-build has too few runs, so the profile's defaults apply to all the steps",
+			},
+		)
 	})
 	t.Run("steps in turn share what the largest needs", func(t *testing.T) {
-		slots, _ := sized(t, testkit.Fixture(t, "tekton-steps"), auto, map[string]*sizing.Recent{"step-clone": small, "step-test": historyOf(times(5, 300)...), "step-build": tooShort})
-		assert.Subset(t, slots, map[string]string{"step-clone": "183m/- 110Mi/600Mi", "step-test": "183m/- 110Mi/600Mi"})
+		slots, _ := sized(
+			t,
+			testkit.Fixture(t, "tekton-steps"),
+			auto,
+			map[string]*sizing.Recent{
+				"step-clone": small,
+				"step-test":  historyOf(times(5, 300)...),
+				"step-build": tooShort,
+			},
+		)
+		assert.Subset(
+			t,
+			slots,
+			map[string]string{"step-clone": "183m/- 110Mi/600Mi", "step-test": "183m/- 110Mi/600Mi"},
+		)
 	})
 }

@@ -29,7 +29,10 @@ const (
 )
 
 var (
-	columns  = strings.Split("start,seconds,namespace,profile,project,job,container,role,mem_request,mem_limit,mem_peak,cpu_request,cpu_limit,cpu_seconds,oom_killed", ",")
+	columns = strings.Split(
+		"start,seconds,namespace,profile,project,job,container,role,mem_request,mem_limit,mem_peak,cpu_request,cpu_limit,cpu_seconds,oom_killed",
+		",",
+	)
 	required = []string{"start", "seconds", "profile", "job", "mem_request", "mem_limit", "mem_peak"}
 )
 
@@ -52,7 +55,12 @@ func Read(name string, content io.Reader) (*File, error) {
 		var malformed *csv.ParseError
 		switch {
 		case limited.N == 0 || len(f.Rows) > maxRows:
-			return nil, fmt.Errorf("%s passes the limit of %d MiB or %d runs; keep the newest", name, maxFileSize>>20, maxRows)
+			return nil, fmt.Errorf(
+				"%s passes the limit of %d MiB or %d runs; keep the newest",
+				name,
+				maxFileSize>>20,
+				maxRows,
+			)
 		case errors.Is(err, io.EOF) && f.header == nil:
 			return nil, fmt.Errorf("%s is empty; it needs the columns %s", name, strings.Join(required, ","))
 		case errors.Is(err, io.EOF):
@@ -88,7 +96,12 @@ func (f *File) setHeader(cells []string) error {
 		}
 		f.header = append(f.header, name)
 	}
-	if missing := slices.DeleteFunc(slices.Clone(required), func(name string) bool { return slices.Contains(f.header, name) }); len(missing) > 0 {
+	if missing := slices.DeleteFunc(
+		slices.Clone(required),
+		func(name string) bool { return slices.Contains(f.header, name) },
+	); len(
+		missing,
+	) > 0 {
 		return fmt.Errorf("the header lacks %s", strings.Join(missing, ", "))
 	}
 	return nil
@@ -98,13 +111,15 @@ func (f *File) setHeader(cells []string) error {
 func (f *File) Doubts() (doubts []string) {
 	for _, name := range f.header {
 		for _, column := range columns {
-			isNear := len(name) > 2 && (strings.HasPrefix(column, name) || levenshtein.ComputeDistance(name[:min(len(name), 20)], column) <= 2)
+			isNear := len(name) > 2 &&
+				(strings.HasPrefix(column, name) || levenshtein.ComputeDistance(name[:min(len(name), 20)], column) <= 2)
 			if isNear && !slices.Contains(columns, name) && !slices.Contains(f.header, column) {
 				doubts = append(doubts, fmt.Sprintf("the column %.40q is not read; did you mean %s?", name, column))
 			}
 		}
 	}
-	if slices.ContainsFunc(f.Rows, usage.Row.IsMeasured) && !slices.ContainsFunc(f.Rows, func(row usage.Row) bool { return row.MemPeak >= 1<<20 }) {
+	if slices.ContainsFunc(f.Rows, usage.Row.IsMeasured) &&
+		!slices.ContainsFunc(f.Rows, func(row usage.Row) bool { return row.MemPeak >= 1<<20 }) {
 		doubts = append(doubts, "every mem_peak is below 1Mi; memory must be in bytes, not in MiB or KiB")
 	}
 	return doubts
@@ -112,14 +127,19 @@ func (f *File) Doubts() (doubts []string) {
 
 func (f *File) addRow(cells []string) error {
 	if len(cells) != len(f.header) {
-		return fmt.Errorf("has %d cells, and the header has %d; put quotes around a value that holds a comma", len(cells), len(f.header))
+		return fmt.Errorf(
+			"has %d cells, and the header has %d; put quotes around a value that holds a comma",
+			len(cells),
+			len(f.header),
+		)
 	}
 	row := usage.Row{Role: "job", Run: usage.Run{Serial: uint32(len(f.Rows))}}
 	for i, column := range f.header {
 		if !utf8.ValidString(cells[i]) {
 			return fmt.Errorf("%.40s is not UTF-8 text; save the file as CSV UTF-8", column)
 		}
-		if cells[i] = fromCell(cells[i]); slices.Contains(columns, column) {
+		cells[i] = fromCell(cells[i])
+		if slices.Contains(columns, column) {
 			if err := set(&row, column, cells[i]); err != nil {
 				return fmt.Errorf("%s: %.40q %w", column, cells[i], err)
 			}
@@ -132,17 +152,20 @@ func (f *File) addRow(cells []string) error {
 func set(row *usage.Row, column, cell string) (err error) {
 	switch text := strings.TrimSpace(cell); column {
 	case "start":
-		if row.Start, err = time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1)); err != nil {
+		row.Start, err = time.Parse(time.RFC3339, strings.Replace(text, " ", "T", 1))
+		if err != nil {
 			return errors.New("is not a time like 2026-03-01T09:00:00Z; in a spreadsheet, keep the column as text")
 		}
 	case "seconds":
-		if row.Seconds, err = number(text); text == "" {
+		row.Seconds, err = number(text)
+		if text == "" {
 			return errors.New("is empty")
 		}
 	case "namespace":
 		row.Namespace = text
 	case "profile":
-		if row.Profile = text; text == "" {
+		row.Profile = text
+		if text == "" {
 			return errors.New("is empty")
 		}
 	case "project":
@@ -152,7 +175,8 @@ func set(row *usage.Row, column, cell string) (err error) {
 	case "container":
 		row.Container = text
 	case "role":
-		if row.Role = cmp.Or(strings.ToLower(text), "job"); !slices.Contains(profiles.Roles(), row.Role) {
+		row.Role = cmp.Or(strings.ToLower(text), "job")
+		if !slices.Contains(profiles.Roles(), row.Role) {
 			return errors.New("is not one of " + strings.Join(profiles.Roles(), ", "))
 		}
 	case "mem_request":
@@ -168,7 +192,8 @@ func set(row *usage.Row, column, cell string) (err error) {
 	case "cpu_seconds":
 		row.CPUSeconds, err = number(text)
 	case "oom_killed":
-		if row.OOMKilled, err = strconv.ParseBool(cmp.Or(text, "false")); err != nil {
+		row.OOMKilled, err = strconv.ParseBool(cmp.Or(text, "false"))
+		if err != nil {
 			return errors.New("is not true or false")
 		}
 	}
@@ -184,7 +209,9 @@ func byteCount(text string) (int64, error) {
 	const pebibyte = 1 << 50
 	parts := wholeBytes.FindStringSubmatch(cmp.Or(text, "0"))
 	if rounded.MatchString(text) {
-		return 0, errors.New("has lost its last digits; in a spreadsheet, format the column as a number with no decimals")
+		return 0, errors.New(
+			"has lost its last digits; in a spreadsheet, format the column as a number with no decimals",
+		)
 	} else if parts == nil {
 		return 0, errors.New("is not a whole number of bytes; write it with no unit or separator")
 	}
@@ -244,9 +271,22 @@ func Write(out io.Writer, rows []usage.Row) error {
 	return writeTable(out, columns, len(rows), func(i int) []string {
 		r := rows[i]
 		return []string{
-			r.Start.UTC().Format(time.RFC3339), strconv.FormatFloat(r.Seconds, 'f', -1, 64), r.Namespace, r.Profile, r.Project, r.Name, r.Container, r.Role,
-			unlessZero(float64(r.MemRequest)), unlessZero(float64(r.MemLimit)), unlessZero(float64(r.MemPeak)),
-			unlessZero(r.CPURequest), unlessZero(r.CPULimit), unlessZero(r.CPUSeconds), strconv.FormatBool(r.OOMKilled),
+			r.Start.UTC().
+				Format(time.RFC3339),
+			strconv.FormatFloat(r.Seconds, 'f', -1, 64),
+			r.Namespace,
+			r.Profile,
+			r.Project,
+			r.Name,
+			r.Container,
+			r.Role,
+			unlessZero(float64(r.MemRequest)),
+			unlessZero(float64(r.MemLimit)),
+			unlessZero(float64(r.MemPeak)),
+			unlessZero(r.CPURequest),
+			unlessZero(r.CPULimit),
+			unlessZero(r.CPUSeconds),
+			strconv.FormatBool(r.OOMKilled),
 		}
 	})
 }

@@ -42,7 +42,12 @@ func EncodePatch(into *bytes.Buffer, patch []jsonpatch.Operation) error {
 // Encode returns the answer as an AdmissionReview, in the buffer's memory.
 func (a *Answer) Encode(buffer *bytes.Buffer) ([]byte, error) {
 	buffer.Reset()
-	response := &admissionv1.AdmissionResponse{UID: a.UID, Allowed: a.Code == 0, Warnings: a.Warnings, AuditAnnotations: a.Audit}
+	response := &admissionv1.AdmissionResponse{
+		UID:              a.UID,
+		Allowed:          a.Code == 0,
+		Warnings:         a.Warnings,
+		AuditAnnotations: a.Audit,
+	}
 	switch {
 	case a.Code != 0:
 		response.Result = &metav1.Status{Status: metav1.StatusFailure, Code: a.Code, Message: a.Message}

@@ -50,7 +50,10 @@ func missingParents(list string, containers []containerOutline, patch []jsonpatc
 			continue
 		}
 		pointer := list + strconv.Itoa(i) + "/resources"
-		if slices.ContainsFunc(patch, func(op jsonpatch.Operation) bool { return strings.HasPrefix(op.Path, pointer) }) {
+		if slices.ContainsFunc(
+			patch,
+			func(op jsonpatch.Operation) bool { return strings.HasPrefix(op.Path, pointer) },
+		) {
 			parents = append(parents, jsonpatch.NewOperation("add", pointer, struct{}{}))
 		}
 	}

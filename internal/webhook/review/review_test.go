@@ -23,7 +23,9 @@ import (
 )
 
 func reviewOf(pod string) []byte {
-	return []byte(`{"request":{"uid":"u","kind":{"kind":"Pod"},"namespace":"ci","operation":"CREATE","dryRun":true,"userInfo":{"username":"a"},"object":` + pod + `,"oldObject":null}}`)
+	return []byte(
+		`{"request":{"uid":"u","kind":{"kind":"Pod"},"namespace":"ci","operation":"CREATE","dryRun":true,"userInfo":{"username":"a"},"object":` + pod + `,"oldObject":null}}`,
+	)
 }
 
 // Kubernetes' own decoder takes minutes over such an exponent, wherever it is.
@@ -54,12 +56,14 @@ func FuzzDecode(f *testing.F) {
 		var theirs admissionv1.AdmissionReview
 		var pod corev1.Pod
 		// The API server encodes a review from structs, so it never repeats a key.
-		if !decodesOnce(body, &theirs) || theirs.Request == nil || !decodesOnce(theirs.Request.Object.Raw, &pod) || theirs.Request.OldObject.Raw != nil {
+		if !decodesOnce(body, &theirs) || theirs.Request == nil || !decodesOnce(theirs.Request.Object.Raw, &pod) ||
+			theirs.Request.OldObject.Raw != nil {
 			return
 		}
 		require.NoError(t, err)
 		theirs.Request.Object = runtime.RawExtension{}
-		if !equality.Semantic.DeepEqual(*theirs.Request, ours.AdmissionRequest) || !equality.Semantic.DeepEqual(&pod, ours.Object) {
+		if !equality.Semantic.DeepEqual(*theirs.Request, ours.AdmissionRequest) ||
+			!equality.Semantic.DeepEqual(&pod, ours.Object) {
 			t.Fatal(diff.Diff(*theirs.Request, ours.AdmissionRequest), diff.Diff(&pod, ours.Object))
 		}
 	})
@@ -92,7 +96,14 @@ func TestAPatchGetsOnlyTheParentsThatTheJSONLacks(t *testing.T) {
 	for container, want := range map[string]int{`{}`: 2, `{"resources":null}`: 2, `{"resources":{}}`: 1, `{"resources":{"claims":null,"invented":1}}`: 1} {
 		t.Run(container, func(t *testing.T) {
 			pod := []byte(`{"spec":{"containers":[` + container + `,{}]}}`)
-			assert.Len(t, review.WithParents(pod, []jsonpatch.Operation{jsonpatch.NewOperation("add", "/spec/containers/0/resources/limits", nil)}), want)
+			assert.Len(
+				t,
+				review.WithParents(
+					pod,
+					[]jsonpatch.Operation{jsonpatch.NewOperation("add", "/spec/containers/0/resources/limits", nil)},
+				),
+				want,
+			)
 		})
 	}
 }

@@ -49,7 +49,11 @@ func describe(err error) error {
 	case errors.Is(err, ErrHugeQuantity):
 		return ErrHugeQuantity
 	case errors.As(err, &syntax):
-		return fmt.Errorf("malformed JSON, or JSON nested deeper than the limit of %d levels, at %.200q", maxNesting, string(syntax.JSONPointer))
+		return fmt.Errorf(
+			"malformed JSON, or JSON nested deeper than the limit of %d levels, at %.200q",
+			maxNesting,
+			string(syntax.JSONPointer),
+		)
 	case errors.As(err, &semantic):
 		return fmt.Errorf("the value at %.200q %s", string(semantic.JSONPointer), mismatch(semantic))
 	}

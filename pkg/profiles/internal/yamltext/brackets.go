@@ -38,7 +38,8 @@ func bracketMarks(data []byte) int {
 
 func (m *bracketMeter) Read(into []byte) (int, error) {
 	size, err := m.Reader.Read(into)
-	if m.marks += bracketMarks(into[:size]); m.isInside && m.marks > m.most {
+	m.marks += bracketMarks(into[:size])
+	if m.isInside && m.marks > m.most {
 		return 0, errLongBrackets
 	}
 	return size, err
@@ -62,10 +63,18 @@ func newLoader(data []byte, most int) (loader *yaml.Loader, moved int) {
 	if bracketMarks(data) > most && json.Valid(data) {
 		start := bytes.IndexAny(data, `[{"`)
 		blank := bytes.LastIndexAny(data[:start], "\r\n") + 1
-		meter.Reader = io.MultiReader(bytes.NewReader(data[:blank]), strings.NewReader(noKeyFollows), bytes.NewReader(data[blank:]))
+		meter.Reader = io.MultiReader(
+			bytes.NewReader(data[:blank]),
+			strings.NewReader(noKeyFollows),
+			bytes.NewReader(data[blank:]),
+		)
 		meter.outermost, moved = map[byte]int{'[': 2, '{': 3}[data[start]], len(noKeyFollows)
 	}
-	loader, _ = yaml.NewLoader(meter, yaml.WithV3Defaults(), yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthFunc(meter.opened)))) // The options are valid.
+	loader, _ = yaml.NewLoader(
+		meter,
+		yaml.WithV3Defaults(),
+		yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthFunc(meter.opened))),
+	) // The options are valid.
 	return loader, moved
 }
 

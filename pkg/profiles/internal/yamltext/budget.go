@@ -37,7 +37,8 @@ func MarksIn(data []byte) (marks int) {
 			marks++
 		case ':', '-', '?':
 			// These count before white space, which some bytes above ASCII begin, and as in JSON after a quote.
-			if i > 0 && data[i-1] == '"' || i+1 == len(data) || data[i+1] <= ' ' || data[i+1] == 0xc2 || data[i+1] == 0xe2 {
+			if i > 0 && data[i-1] == '"' || i+1 == len(data) || data[i+1] <= ' ' || data[i+1] == 0xc2 ||
+				data[i+1] == 0xe2 {
 				marks++
 			}
 		}
@@ -49,7 +50,10 @@ func MarksIn(data []byte) (marks int) {
 func (b *Budget) admit(data []byte) error {
 	marks := MarksIn(data)
 	if b.marks+marks > b.MostMarks {
-		return fmt.Errorf("passes the limit of %d keys, list items and commas in one object or file; split it", b.MostMarks)
+		return fmt.Errorf(
+			"passes the limit of %d keys, list items and commas in one object or file; split it",
+			b.MostMarks,
+		)
 	}
 	b.marks += marks
 	return nil
@@ -61,8 +65,12 @@ func (b *Budget) walk(node *yaml.Node, depth int, aliased bool) error {
 		return fmt.Errorf("nests deeper than the limit of %d levels, or an alias contains itself", maxDepth)
 	}
 	if aliased {
-		if b.expansion += NodeWeight + len(node.Value); b.expansion > maxExpansion {
-			return fmt.Errorf("its aliases expand past the limit of %d MiB in one object or file; use fewer, or split it", maxExpansion>>20)
+		b.expansion += NodeWeight + len(node.Value)
+		if b.expansion > maxExpansion {
+			return fmt.Errorf(
+				"its aliases expand past the limit of %d MiB in one object or file; use fewer, or split it",
+				maxExpansion>>20,
+			)
 		}
 	}
 	if node.Kind == yaml.AliasNode {

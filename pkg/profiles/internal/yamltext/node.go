@@ -94,7 +94,8 @@ func Child(node *yaml.Node, keys ...string) *yaml.Node {
 
 // ChildText is Child for a single value. It returns "" for one that is missing.
 func ChildText(node *yaml.Node, keys ...string) string {
-	if node = Child(node, keys...); IsNull(node) {
+	node = Child(node, keys...)
+	if IsNull(node) {
 		return ""
 	}
 	return node.Value

@@ -23,7 +23,9 @@ var (
 func (t *Text) syntaxFault(err error) *Fault {
 	if errors.Is(err, errLongBrackets) {
 		return &Fault{Position: t.Locate(0, 0), Message: fmt.Sprintf(
-			"passes the limit of %d punctuation marks from an opening bracket to the next list or map outside it; write that list or map without brackets", t.budget.mostInBrackets())}
+			"passes the limit of %d punctuation marks from an opening bracket to the next list or map outside it; write that list or map without brackets",
+			t.budget.mostInBrackets(),
+		)}
 	}
 	var cause *yaml.LoadError
 	if !errors.As(err, &cause) {

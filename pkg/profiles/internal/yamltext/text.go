@@ -64,10 +64,14 @@ func New(file string, given []byte, budget *Budget) *Text {
 
 // isWhole reports whether decoding lost nothing: UTF-8 passes through, and sound UTF-16 encodes to the same bytes again.
 func isWhole(given, decoded []byte) bool {
-	return bytes.HasSuffix(given, decoded) || slices.ContainsFunc([]unicode.Endianness{unicode.LittleEndian, unicode.BigEndian}, func(order unicode.Endianness) bool {
-		again, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes(decoded) // Any UTF-8 encodes.
-		return bytes.Equal(again, given)
-	})
+	return bytes.HasSuffix(given, decoded) ||
+		slices.ContainsFunc(
+			[]unicode.Endianness{unicode.LittleEndian, unicode.BigEndian},
+			func(order unicode.Endianness) bool {
+				again, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes(decoded) // Any UTF-8 encodes.
+				return bytes.Equal(again, given)
+			},
+		)
 }
 
 // At returns where a node stands.

@@ -28,7 +28,8 @@ func (t *Text) blockIndent(block *yaml.Node) int {
 	number := block.Line
 	for line := range bytes.Lines([]byte(block.Value)) {
 		number++
-		if line = bytes.TrimRight(line, "\n"); len(line) > 0 {
+		line = bytes.TrimRight(line, "\n")
+		if len(line) > 0 {
 			return max(0, len(t.Line(number))-len(line))
 		}
 	}
