@@ -33,7 +33,7 @@ type Choice struct {
 	Kind Kind
 	// Name is the name that was looked up. A job's author may have invented it.
 	Name string
-	// Entry is what Name means, if anything.
+	// Entry is the profile of that name, valid or not. It is nil if there is none.
 	Entry *profiles.Entry
 	// Profile is the part of Entry's profile that applies, or nil.
 	Profile *profiles.Profile
@@ -57,9 +57,11 @@ func Wanted(pod *corev1.Pod, namespace *corev1.Namespace) (Kind, string) {
 	return LeftAlone, ""
 }
 
-// isSeen reports whether the webhook configurations send us the pod. One that is left alone may be, for its label.
+// isSeen reports whether the webhook configurations send us the pod.
+// They also send gocdnext's own pods, which have the label but are left alone.
 func (c *Choice) isSeen() bool { return c.Kind != LeftAlone || c.Name != "" }
 
+// choose finds the pod's profile, or refuses a pod that asks for one which it cannot have.
 func choose(pod *corev1.Pod, job profiles.Job, facts *Facts, lookup func(string) *profiles.Entry) Verdict {
 	v := Verdict{Runner: runners.Name(pod)}
 	v.Kind, v.Name = Wanted(pod, facts.Namespace)
@@ -84,17 +86,14 @@ func choose(pod *corev1.Pod, job profiles.Job, facts *Facts, lookup func(string)
 	case v.Entry == nil:
 		v.Refusal = unknownProfile(v.Name, facts)
 	case !v.Entry.Profile.Admits(job):
-		v.Refusal, v.isBarred = barred(v.Entry, job), true
+		v.Refusal = barred(v.Entry, job)
+		v.isBarred = true
 	default:
 		v.Profile = v.Entry.Profile
 	}
 	if v.Refusal != nil && v.Kind == NamespaceDefault {
-		v.Refusal = fmt.Errorf(
-			"annotation %s of namespace %q: %w",
-			profiles.DefaultProfileAnnotation,
-			job.Namespace,
-			v.Refusal,
-		)
+		v.Refusal = fmt.Errorf("annotation %s of namespace %q: %w",
+			profiles.DefaultProfileAnnotation, job.Namespace, v.Refusal)
 	}
 	return v
 }
@@ -110,7 +109,8 @@ func unknownProfile(name string, facts *Facts) error {
 	return errors.New(message)
 }
 
-// barred says what is known of the job, and nothing of who may use the profile.
+// barred words the refusal of a job that may not use the profile. It says what
+// is known of the job, and does not give away who may use the profile.
 func barred(entry *profiles.Entry, job profiles.Job) error {
 	profile, ancestors := entry.Profile, ""
 	if len(entry.Extends()) > 0 {
@@ -135,9 +135,10 @@ func barred(entry *profiles.Entry, job profiles.Job) error {
 		known = append(known, fmt.Sprintf("requester %.300q", job.Requester))
 	}
 	rules := profile.JobRules()
-	if i := slices.IndexFunc(rules, func(rule profiles.JobRule) bool {
+	readsItsMarks := func(rule profiles.JobRule) bool {
 		return rule.Runner != "" && (job.AnyRequester || rule.Requesters.Match(job.Requester))
-	}); i >= 0 {
+	}
+	if i := slices.IndexFunc(rules, readsItsMarks); i >= 0 {
 		known = append(known, trustedFacts(rules[i].Runner, job.Pod)...)
 	}
 	return fmt.Errorf(

@@ -12,41 +12,36 @@ import (
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
-// These tell what admission filled in from what the job asked for, and take it back.
+// This file tells what admission filled in from what the job asked for, so that a pod can be judged by the latter.
 
-// withOwnResources returns a copy whose containers' resources, and list of volumes, can be changed.
+// withOwnResources returns a copy of the pod in which the resources and the list of volumes may be changed.
 // It leaves out a pod-level value that the API server has worked out from ours, as the sum over the containers.
 func withOwnResources(pod *corev1.Pod) *corev1.Pod {
 	own := new(*pod)
 	spec := &own.Spec
-	spec.InitContainers, spec.Containers, spec.Volumes = slices.Clone(
-		spec.InitContainers,
-	), slices.Clone(
-		spec.Containers,
-	), slices.Clone(
-		spec.Volumes,
-	)
+	spec.InitContainers = slices.Clone(spec.InitContainers)
+	spec.Containers = slices.Clone(spec.Containers)
+	spec.Volumes = slices.Clone(spec.Volumes)
 	for _, c := range runners.Containers(own) {
-		c.Resources.Requests, c.Resources.Limits = without(c.Resources.Requests, nil), without(c.Resources.Limits, nil)
+		c.Resources.Requests = without(c.Resources.Requests, nil)
+		c.Resources.Limits = without(c.Resources.Limits, nil)
 	}
-	if spec.Resources != nil {
-		owners := runners.OwnersOf(pod)
-		unwritten := func(sums corev1.ResourceList, isLimit bool) corev1.ResourceList {
-			maps.DeleteFunc(sums, func(name corev1.ResourceName, _ resource.Quantity) bool {
-				return owners.WrotePodLevel(runners.Slot{Resource: name, IsLimit: isLimit})
-			})
-			return sums
-		}
-		spec.Resources = &corev1.ResourceRequirements{
-			Requests: without(
-				spec.Resources.Requests,
-				unwritten(helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{}), false),
-			),
-			Limits: without(
-				spec.Resources.Limits,
-				unwritten(helpers.AggregateContainerLimits(pod, helpers.PodResourcesOptions{}), true),
-			),
-		}
+	if spec.Resources == nil {
+		return own
+	}
+	owners := runners.OwnersOf(pod)
+	// A value that the creator wrote stays, even if it equals the sum.
+	unwritten := func(sums corev1.ResourceList, isLimit bool) corev1.ResourceList {
+		maps.DeleteFunc(sums, func(name corev1.ResourceName, _ resource.Quantity) bool {
+			return owners.WrotePodLevel(runners.Slot{Resource: name, IsLimit: isLimit})
+		})
+		return sums
+	}
+	requests := helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{})
+	limits := helpers.AggregateContainerLimits(pod, helpers.PodResourcesOptions{})
+	spec.Resources = &corev1.ResourceRequirements{
+		Requests: without(spec.Resources.Requests, unwritten(requests, false)),
+		Limits:   without(spec.Resources.Limits, unwritten(limits, true)),
 	}
 	return own
 }
@@ -62,7 +57,8 @@ func without(list, other corev1.ResourceList) corev1.ResourceList {
 	return kept
 }
 
-// isFilled reports whether admission chose the slot's value. Nobody owns an injected container, so there it goes by the value.
+// isFilled reports whether admission chose the slot's value. managedFields say nothing
+// of an injected container, so there any value that the profile could have given counts.
 func isFilled(c runners.Container, slot runners.Slot, owners runners.Owners, profile *profiles.Profile) bool {
 	if !owners.Injected(c) {
 		return !owners.Wrote(c, slot)
@@ -80,7 +76,7 @@ func isFilled(c runners.Container, slot runners.Slot, owners runners.Owners, pro
 	return false
 }
 
-// resizedWorkspace returns the name of the volume whose size workspace_size decides even if the job wrote one, or "".
+// resizedWorkspace names the volume that has the size of workspace_size, whatever the job wrote. It may return "".
 func resizedWorkspace(pod *corev1.Pod, owners runners.Owners, profile *profiles.Profile) string {
 	layout, err := runners.Detect(pod, owners)
 	if err != nil || !profile.WorkspaceSize.IsSet() {
@@ -91,17 +87,14 @@ func resizedWorkspace(pod *corev1.Pod, owners runners.Owners, profile *profiles.
 }
 
 func isAnyOf(value resource.Quantity, settings ...profiles.Quantity) bool {
-	return slices.ContainsFunc(
-		settings,
-		func(q profiles.Quantity) bool { return q.IsSet() && value.Cmp(q.Value()) == 0 },
-	)
+	isIt := func(q profiles.Quantity) bool { return q.IsSet() && value.Cmp(q.Value()) == 0 }
+	return slices.ContainsFunc(settings, isIt)
 }
 
 func dropSlots(c runners.Container, drop func(runners.Slot) bool) {
-	maps.DeleteFunc(
-		c.Resources.Requests,
-		func(name corev1.ResourceName, _ resource.Quantity) bool { return drop(runners.Slot{Resource: name}) },
-	)
+	maps.DeleteFunc(c.Resources.Requests, func(name corev1.ResourceName, _ resource.Quantity) bool {
+		return drop(runners.Slot{Resource: name})
+	})
 	maps.DeleteFunc(c.Resources.Limits, func(name corev1.ResourceName, _ resource.Quantity) bool {
 		return drop(runners.Slot{Resource: name, IsLimit: true})
 	})

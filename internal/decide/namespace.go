@@ -18,6 +18,7 @@ func IsExempt(namespace, ownNamespace string) bool {
 	return namespace == ownNamespace || namespace == metav1.NamespaceSystem
 }
 
+// pruneNotice warns a pod's creator that pruning will delete the pod, if it will.
 func pruneNotice(pod *corev1.Pod, facts *Facts) []string {
 	if _, labelled := pod.Labels[profiles.ProfileLabel]; !facts.Prune || !labelled {
 		return nil
@@ -47,57 +48,56 @@ type NamespaceFault struct {
 
 // CheckNamespace finds the mistakes in a namespace's own settings, for lint and doctor.
 func CheckNamespace(namespace *corev1.Namespace, catalogue *profiles.Catalogue) []NamespaceFault {
-	const warning, failure = true, false
 	var faults []NamespaceFault
-	place := func(key string) string { return fmt.Sprintf("%s of namespace %q: ", key, namespace.Name) }
-	report := func(key string, isWarning bool, cause, remedy string) {
-		faults = append(faults, NamespaceFault{profiles.Problem{Cause: place(key) + cause, Remedy: remedy}, isWarning})
+	report := func(key string, problem error, isWarning bool) {
+		place := fmt.Sprintf("%s of namespace %q: ", key, namespace.Name)
+		faults = append(faults, NamespaceFault{profiles.Within(place, problem), isWarning})
 	}
 	if value, labelled := namespace.Labels[profiles.CILabel]; labelled && value != "true" && value != "false" {
-		report("label "+profiles.CILabel, warning, fmt.Sprintf("%q has no effect", value), `write "true"`)
+		problem := profiles.Problem{Cause: fmt.Sprintf("%q has no effect", value), Remedy: `write "true"`}
+		report("label "+profiles.CILabel, problem, true)
 	}
-	if name, annotated := namespace.Annotations[profiles.DefaultProfileAnnotation]; annotated {
-		key := "annotation " + profiles.DefaultProfileAnnotation
-		name = strings.TrimSpace(name)
-		switch entry := catalogue.Lookup(name); {
-		case !IsCI(namespace):
-			report(
-				key,
-				warning,
-				"has no effect outside a CI namespace",
-				fmt.Sprintf(`add the label %s: "true"`, profiles.CILabel),
-			)
-		case entry == nil:
-			report(
-				key,
-				failure,
-				fmt.Sprintf("there is no profile %.80q, so pods that name none are refused", name),
-				"create it, or name another",
-			)
-		case entry.Profile != nil && entry.Profile.Abstract:
-			report(
-				key,
-				failure,
-				fmt.Sprintf("profile %q is abstract, so pods that name none are refused", name),
-				"name one that extends it",
-			)
-		case entry.Profile != nil && !entry.Profile.Allows(namespace.Name):
-			report(
-				key,
-				failure,
-				fmt.Sprintf("profile %q does not allow this namespace", name),
-				"add it to allowed_namespaces",
-			)
-		}
+	if problem := checkDefaultProfile(namespace, catalogue); problem != nil {
+		// Outside a CI namespace the annotation refuses no pod.
+		report("annotation "+profiles.DefaultProfileAnnotation, problem, !IsCI(namespace))
 	}
-	if _, err := validate.ParseTags(namespace.Annotations[profiles.TagsAnnotation]); err != nil {
-		faults = append(
-			faults,
-			NamespaceFault{Problem: profiles.Within(place("annotation "+profiles.TagsAnnotation), err)},
-		)
+	if _, problem := validate.ParseTags(namespace.Annotations[profiles.TagsAnnotation]); problem != nil {
+		report("annotation "+profiles.TagsAnnotation, problem, false)
 	}
-	if _, err := podlife.PruneAge(namespace); err != nil {
-		faults = append(faults, NamespaceFault{Problem: profiles.Within("", err)})
+	if _, problem := podlife.PruneAge(namespace); problem != nil {
+		faults = append(faults, NamespaceFault{Problem: profiles.Within("", problem)})
 	}
 	return faults
+}
+
+// checkDefaultProfile returns a profiles.Problem if the namespace names a default profile that its pods cannot have.
+func checkDefaultProfile(namespace *corev1.Namespace, catalogue *profiles.Catalogue) error {
+	name, annotated := namespace.Annotations[profiles.DefaultProfileAnnotation]
+	if !annotated {
+		return nil
+	}
+	name = strings.TrimSpace(name)
+	switch entry := catalogue.Lookup(name); {
+	case !IsCI(namespace):
+		return profiles.Problem{
+			Cause:  "has no effect outside a CI namespace",
+			Remedy: fmt.Sprintf(`add the label %s: "true"`, profiles.CILabel),
+		}
+	case entry == nil:
+		return profiles.Problem{
+			Cause:  fmt.Sprintf("there is no profile %.80q, so pods that name none are refused", name),
+			Remedy: "create it, or name another",
+		}
+	case entry.Profile != nil && entry.Profile.Abstract:
+		return profiles.Problem{
+			Cause:  fmt.Sprintf("profile %q is abstract, so pods that name none are refused", name),
+			Remedy: "name one that extends it",
+		}
+	case entry.Profile != nil && !entry.Profile.Allows(namespace.Name):
+		return profiles.Problem{
+			Cause:  fmt.Sprintf("profile %q does not allow this namespace", name),
+			Remedy: "add it to allowed_namespaces",
+		}
+	}
+	return nil
 }

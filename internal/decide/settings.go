@@ -28,13 +28,13 @@ type Settings struct {
 	HelpURL string
 }
 
-// NoCollector is the problem of a profile with sizing: auto on a server without Usage.
+// NoCollector is what a user is told of a profile with sizing: auto, when no usage is collected.
 var NoCollector = profiles.Problem{
 	Cause:  "sizing: auto has no effect, since no usage is collected",
 	Remedy: "set the chart's usage.enabled",
 }
 
-// RunFirstHelp describes the flag of RunFirst.
+// RunFirstHelp describes --run-first, which lint has too.
 const RunFirstHelp = "the chart's webhook.runFirst is on, so do not warn that keys come too late for other webhooks"
 
 // AddFlags registers the flags.
@@ -67,10 +67,10 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 
 func (s *Settings) setHelpURL(text string) error {
 	const longest = 500
-	if address, err := url.Parse(
-		text,
-	); text != "" &&
-		(err != nil || !address.IsAbs() || address.User != nil || len(text) > longest || strings.ContainsFunc(text, unicode.IsSpace)) {
+	address, err := url.Parse(text)
+	isWhole := err == nil && address.IsAbs() && address.User == nil
+	fitsOnALine := len(text) <= longest && !strings.ContainsFunc(text, unicode.IsSpace)
+	if text != "" && (!isWhole || !fitsOnALine) {
 		return fmt.Errorf(
 			"write a whole URL of at most %d characters, with no spaces or password, such as https://wiki.example.com/ci",
 			longest,
@@ -102,10 +102,8 @@ var kubernetesSpelling = regexp.MustCompile(`tolerationSeconds("?\s*:)`)
 func (s *Settings) setTolerations(text string) error {
 	profile, faults := &profiles.Profile{}, profiles.Faults(nil)
 	if strings.HasPrefix(strings.TrimSpace(text), "[") {
-		profile, faults = profiles.ParseField(
-			"tolerations",
-			kubernetesSpelling.ReplaceAll([]byte(text), []byte("toleration_seconds$1")),
-		)
+		respelt := kubernetesSpelling.ReplaceAll([]byte(text), []byte("toleration_seconds$1"))
+		profile, faults = profiles.ParseField("tolerations", respelt)
 	} else {
 		profile.Tolerations = parseTaints(text)
 	}
@@ -137,7 +135,8 @@ func parseTaints(text string) []profiles.Toleration {
 	return list
 }
 
-// checkBaseline holds a flag to the rules of the profile field with the same meaning. faults are those of parsing it.
+// checkBaseline checks a flag's value, which the profile holds, by the rules for the profile field
+// of the same meaning. faults are those that were found while parsing the value.
 func checkBaseline(profile *profiles.Profile, faults profiles.Faults) error {
 	if profile != nil {
 		profile.Name = "baseline"

@@ -42,10 +42,13 @@ func (v *Verdict) Suggest(pod *corev1.Pod, facts *Facts) {
 	v.Refusal = errors.New(strings.Join(lines, "\n"))
 }
 
+// alternatives returns a sentence that names the other profiles under which the pod would be admitted.
 func (v *Verdict) alternatives(pod *corev1.Pod, facts *Facts) string {
-	job, try := facts.job(pod), fitting{facts: facts, pod: pod}
+	job := facts.job(pod)
+	try := fitting{facts: facts, pod: pod}
 	if v.Profile != nil && isShaped(pod, runners.OwnersOf(pod)) {
-		try.pod, try.shapedBy = unshaped(pod, v.Profile), v.Profile
+		try.pod = unshaped(pod, v.Profile)
+		try.shapedBy = v.Profile
 	}
 	var names []string
 	size, stopped := try.pod.Size(), false
@@ -80,17 +83,20 @@ func (v *Verdict) alternatives(pod *corev1.Pod, facts *Facts) string {
 	return "profiles that would fit, and that this job may use: " + strings.Join(names, ", ")
 }
 
-// hidesWhatWasSent reports whether the profile replaces, or adds to, things that another's guards would judge.
+// hidesWhatWasSent reports whether the profile changes a pod in a way that unshaped cannot
+// take back, and that another profile's guards would judge.
 func hidesWhatWasSent(p *profiles.Profile) bool {
 	return p.ServiceAccount != "" || p.PriorityClass != "" || len(p.Tolerations)+len(p.NodeSelector) > 0
 }
 
 // fitting tries one pod on other profiles.
 type fitting struct {
-	facts    *Facts
-	pod      *corev1.Pod
+	facts *Facts
+	pod   *corev1.Pod
+	// shapedBy is set if a profile had already shaped the pod when it was refused.
 	shapedBy *profiles.Profile
-	spent    int
+	// spent counts towards mostTrying.
+	spent int
 }
 
 var errTriedEnough = errors.New("tried enough")
@@ -98,34 +104,40 @@ var errTriedEnough = errors.New("tried enough")
 func (f *fitting) fits(profile *profiles.Profile) bool {
 	pod := f.pod.DeepCopy()
 	metav1.SetMetaDataLabel(&pod.ObjectMeta, profiles.ProfileLabel, profile.Name)
-	shaped, err := mutate.Apply(
-		pod,
-		mutate.Input{
-			Profile:     profile,
-			Baseline:    f.facts.Baseline,
-			LimitRanges: f.facts.LimitRanges,
-			Reserve: func(size int) error {
-				f.spent += size
-				if size > mostTrying/4 {
-					f.spent = mostTrying + 1
-					return errTriedEnough
-				}
-				return nil
-			},
-		},
-	)
+	shaped, err := mutate.Apply(pod, mutate.Input{
+		Profile:     profile,
+		Baseline:    f.facts.Baseline,
+		LimitRanges: f.facts.LimitRanges,
+		Reserve:     f.spendOnPatch,
+	})
 	if err != nil || f.failsUnprivileged(shaped) {
 		return false
 	}
-	v, input := Verdict{Choice: Choice{Profile: profile}}, f.facts.input(nil, pod)
+	input := f.facts.input(nil, pod)
 	if f.shapedBy != nil {
 		// What the first profile gave is still excused, but the guards that count are the second's.
 		both := *f.shapedBy
-		both.RequiredNodeAffinity, both.Allow = profile.RequiredNodeAffinity, profile.Allow
+		both.RequiredNodeAffinity = profile.RequiredNodeAffinity
+		both.Allow = profile.Allow
 		input.ShapedBy = &both
 	}
-	v.enforce(v.check(input))
-	return v.Refusal == nil && (!shaped.UsesCopy || f.facts.CheckCopy == nil || f.facts.CheckCopy(profile) == nil)
+	v := Verdict{Choice: Choice{Profile: profile}}
+	faults := v.check(input)
+	v.enforce(faults)
+	if v.Refusal != nil {
+		return false
+	}
+	return !shaped.UsesCopy || f.facts.CheckCopy == nil || f.facts.CheckCopy(profile) == nil
+}
+
+// spendOnPatch ends the search at a profile whose patch alone would take much of what may be tried.
+func (f *fitting) spendOnPatch(size int) error {
+	f.spent += size
+	if size > mostTrying/4 {
+		f.spent = mostTrying + 1
+		return errTriedEnough
+	}
+	return nil
 }
 
 // failsUnprivileged reports whether the pod would be admitted only to fail under drop_privileged.
@@ -146,11 +158,12 @@ func isShaped(pod *corev1.Pod, owners runners.Owners) bool {
 
 // unshaped takes back what a profile did that could count against the pod under another.
 func unshaped(shaped *corev1.Pod, profile *profiles.Profile) *corev1.Pod {
-	pod, owners := withOwnResources(shaped.DeepCopy()), runners.OwnersOf(shaped)
+	owners := runners.OwnersOf(shaped)
+	pod := withOwnResources(shaped.DeepCopy())
 	for _, c := range runners.Containers(pod) {
 		dropSlots(c, func(slot runners.Slot) bool { return isFilled(c, slot, owners, profile) })
 		if context := c.SecurityContext; profile.DropPrivileged && context != nil && context.Privileged != nil {
-			context.Privileged = new(true) // It may have been.
+			context.Privileged = new(true) // We cannot tell whether it was, so assume the worse.
 		}
 	}
 	for i := range pod.Spec.Volumes {
@@ -161,16 +174,11 @@ func unshaped(shaped *corev1.Pod, profile *profiles.Profile) *corev1.Pod {
 	maps.DeleteFunc(pod.Spec.NodeSelector, func(key, _ string) bool { return profile.NodeSelector[key] != "" })
 	affinity := ptr.Deref(ptr.Deref(pod.Spec.Affinity, corev1.Affinity{}).NodeAffinity, corev1.NodeAffinity{})
 	terms := ptr.Deref(affinity.RequiredDuringSchedulingIgnoredDuringExecution, corev1.NodeSelector{}).NodeSelectorTerms
+	isProfiles := func(r corev1.NodeSelectorRequirement) bool {
+		return slices.ContainsFunc(profile.RequiredNodeAffinity, func(e profiles.Expression) bool { return e.Is(r) })
+	}
 	for i := range terms {
-		terms[i].MatchExpressions = slices.DeleteFunc(
-			terms[i].MatchExpressions,
-			func(r corev1.NodeSelectorRequirement) bool {
-				return slices.ContainsFunc(
-					profile.RequiredNodeAffinity,
-					func(e profiles.Expression) bool { return e.Is(r) },
-				)
-			},
-		)
+		terms[i].MatchExpressions = slices.DeleteFunc(terms[i].MatchExpressions, isProfiles)
 	}
 	return pod
 }

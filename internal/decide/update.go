@@ -11,11 +11,15 @@ import (
 	"github.com/podtailor/podtailor/pkg/validate"
 )
 
-// NeedsProfile reports whether Update will read its facts. It does not for a pod that only
-// shrinks, so that is allowed even while the profiles cannot be read.
+// NeedsProfile reports whether Update needs the pod's profile to judge this change. It does not for
+// a pod that only shrinks, so that is allowed even while the profiles cannot be read.
 func NeedsProfile(before, after *corev1.Pod) bool {
-	return markChange(before, after) == nil &&
-		(validate.Grows(before, after) || validate.AddsToleration(before, after) || len(validate.AddedContainers(before, after)) > 0)
+	if markChange(before, after) != nil {
+		return false
+	}
+	return validate.Grows(before, after) ||
+		validate.AddsToleration(before, after) ||
+		len(validate.AddedContainers(before, after)) > 0
 }
 
 // Update judges a change that could undo what held when the pod was created.
@@ -35,18 +39,20 @@ func Update(before, after *corev1.Pod, facts *Facts) Verdict {
 	case v.isSeen():
 		v.judge(before, after, facts)
 	}
-	// A runner's own manager was exempt at creation, and stays so.
-	if _, labelled := after.Labels[profiles.ProfileLabel]; !labelled && (v.Refusal != nil || len(v.Warnings) > 0) &&
-		facts.IsManaged != nil &&
-		!runners.IsAffinityAssistant(after) {
-		if managed, err := facts.IsManaged(before); managed || err != nil {
-			return Verdict{Runner: v.Runner, Refusal: err}
-		}
+	// A runner's own manager was exempt at creation, and stays so. Finding that out
+	// takes a call to the API server, so it is done only where it changes the answer.
+	_, isLabelled := after.Labels[profiles.ProfileLabel]
+	hasComplaint := v.Refusal != nil || len(v.Warnings) > 0
+	if isLabelled || !hasComplaint || facts.IsManaged == nil || runners.IsAffinityAssistant(after) {
+		return v
+	}
+	if managed, err := facts.IsManaged(before); managed || err != nil {
+		return Verdict{Runner: v.Runner, Refusal: err}
 	}
 	return v
 }
 
-// markChange refuses a change to what our verdicts rest on.
+// markChange refuses a change to the label or the annotation that our verdicts rest on.
 func markChange(before, after *corev1.Pod) error {
 	return cmp.Or(labelChange(before, after), reopening(before, after))
 }
@@ -64,7 +70,8 @@ func labelChange(before, after *corev1.Pod) error {
 	)
 }
 
-// reopening goes by the annotation's presence alone, since a Binding can overwrite its value.
+// reopening refuses removing the annotation that has added tolerations reviewed.
+// Only its presence counts, since a Binding can overwrite its value.
 func reopening(before, after *corev1.Pod) error {
 	_, was := before.Annotations[profiles.ClosedTolerationsAnnotation]
 	if _, is := after.Annotations[profiles.ClosedTolerationsAnnotation]; is || !was {

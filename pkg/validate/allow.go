@@ -1,7 +1,6 @@
 package validate
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,129 +20,19 @@ type Classes struct {
 	RuntimeTolerations map[string][]corev1.Toleration
 }
 
+// notAllowed records a fault against one of the lists under allow.
 func (j *judging) notAllowed(key, subject string, allowed profiles.Globs) {
 	field := "allow." + key
+	list := fmt.Sprint([]string(allowed))
 	j.Faults = append(j.Faults, Fault{
-		Field:  field,
-		Remedy: "leave it out, or choose another profile",
-		Message: fmt.Sprintf(
-			"%s is not in profile %s %.200v (profile %q)",
-			subject,
-			field,
-			fmt.Sprint([]string(allowed)),
-			j.Profile.Name,
-		),
+		Field:   field,
+		Remedy:  "leave it out, or choose another profile",
+		Message: fmt.Sprintf("%s is not in profile %s %.200v (profile %q)", subject, field, list, j.Profile.Name),
 	})
 }
 
-// AddsToleration reports whether an update gives a toleration to a pod whose tolerations are closed.
-func AddsToleration(before, after *corev1.Pod) bool {
-	_, closed := before.Annotations[profiles.ClosedTolerationsAnnotation]
-	// The API server lets none be removed, and only their seconds be changed.
-	had := setOf(before.Spec.Tolerations)
-	return closed &&
-		slices.ContainsFunc(after.Spec.Tolerations, func(t corev1.Toleration) bool { return !had[valueOf(t)] })
-}
-
-// valueOf is what decides which taints a toleration covers.
-func valueOf(t corev1.Toleration) corev1.Toleration {
-	t.Operator, t.TolerationSeconds = cmp.Or(t.Operator, corev1.TolerationOpEqual), nil
-	return t
-}
-
-func setOf(lists ...[]corev1.Toleration) map[corev1.Toleration]bool {
-	set := map[corev1.Toleration]bool{}
-	for _, t := range slices.Concat(lists...) {
-		set[valueOf(t)] = true
-	}
-	return set
-}
-
-func (j *judging) tolerations() {
-	allowed := j.Profile.Allow.Tolerations
-	if allowed == nil {
-		return
-	}
-	var excused map[corev1.Toleration]bool
-	for _, t := range j.Pod.Spec.Tolerations {
-		if isFromAPIServer(t) || allowed.Permits(t.Key) {
-			continue
-		}
-		if excused == nil {
-			excused = j.excusedTolerations()
-		}
-		switch {
-		case excused[valueOf(t)]:
-		case t.Key == "":
-			j.notAllowed("tolerations", "a toleration of every taint", allowed)
-		default:
-			j.notAllowed("tolerations", fmt.Sprintf("a toleration of taint %.317q", t.Key), allowed)
-		}
-		excused[valueOf(t)] = true // Once is enough.
-	}
-}
-
-// isFromAPIServer recognises the tolerations that the API server's own plugins give to ordinary pods.
-func isFromAPIServer(t corev1.Toleration) bool {
-	switch t.Key {
-	case corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable:
-		return t.Effect == corev1.TaintEffectNoExecute
-	case corev1.TaintNodeMemoryPressure:
-		// PodTolerationRestriction, which AKS and OpenShift enable, gives this to every pod that is not BestEffort.
-		return t.Effect == corev1.TaintEffectNoSchedule && t.Operator == corev1.TolerationOpExists
-	}
-	return false
-}
-
-// excusedTolerations are those that the pod had, and those that admission gives it.
-func (j *judging) excusedTolerations() map[corev1.Toleration]bool {
-	list := slices.Clone(j.Baseline)
-	if j.Before != nil {
-		list = append(list, j.Before.Spec.Tolerations...)
-	}
-	for _, giver := range j.givers() {
-		for _, t := range giver.Tolerations {
-			list = append(list, t.Kubernetes())
-		}
-		if giver.RuntimeClass != "" {
-			list = append(list, j.Classes().RuntimeTolerations[giver.RuntimeClass]...)
-		}
-	}
-	// The ExtendedResourceToleration plugin adds these. Asking for none of an invented resource must not open the taint of its name.
-	for name, isWanted := range extendedResourcesOf(j.Pod) {
-		isNamed := slices.Contains(j.Profile.Allow.ExtendedResources, name) || j.givesResource(name)
-		if isNamed || isWanted && j.allowsResource(name) {
-			list = append(
-				list,
-				corev1.Toleration{Key: name, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule},
-			)
-		}
-	}
-	return setOf(list)
-}
-
-// closedPlacement keeps a pod from getting round allow.tolerations, now or later.
-func (j *judging) closedPlacement() {
-	if j.Profile.Allow.Tolerations == nil {
-		return
-	}
-	if j.Pod.Spec.NodeName != "" && !j.Profile.Allow.NodeName {
-		j.Faults = append(j.Faults, Fault{
-			Field:  "allow.node_name",
-			Remedy: "leave it out, or choose a profile with allow.node_name",
-			Message: fmt.Sprintf(
-				"nodeName skips the scheduler, which would get round profile allow.tolerations (profile %q)",
-				j.Profile.Name,
-			),
-		})
-	}
-	if _, marked := j.Pod.Annotations[profiles.ClosedTolerationsAnnotation]; !marked &&
-		j.shaper().Allow.Tolerations != nil {
-		j.notApplied("allow.tolerations", "the annotation "+profiles.ClosedTolerationsAnnotation)
-	}
-}
-
-// extendedResourcesOf says, for each resource without fields of its own in a profile, whether the pod wants more than none.
+// extendedResourcesOf lists the resources that the pod names, but for CPU, memory and
+// ephemeral storage. Each maps to whether the pod asks for more than 0 of it.
 func extendedResourcesOf(pod *corev1.Pod) map[string]bool {
 	var found map[string]bool
 	note := func(resources *corev1.ResourceRequirements) {
@@ -175,7 +64,8 @@ func (j *judging) givesResource(name string) bool {
 	return j.isGiven(func(p *profiles.Profile) bool { return p.ExtendedResources[name].IsSet() })
 }
 
-// asksPastWarnMode reports whether the pod wants more than its profile gives, which no cap refuses under enforcement: warn.
+// asksPastWarnMode reports whether the pod wants more of a resource than its profile gives, under
+// enforcement: warn. That lifts the cap which would refuse it, so allow has to.
 func (j *judging) asksPastWarnMode(name string) bool {
 	total := helpers.PodRequests(j.Pod, helpers.PodResourcesOptions{})[corev1.ResourceName(name)]
 	return !j.isGiven(func(p *profiles.Profile) bool {
@@ -196,11 +86,8 @@ func (j *judging) extendedResources() {
 		case !j.givesResource(name):
 			j.notAllowed("extended_resources", fmt.Sprintf("the resource %.317q", name), allowed)
 		case j.asksPastWarnMode(name):
-			j.notAllowed(
-				"extended_resources",
-				fmt.Sprintf("more of the resource %.317q than the profile gives", name),
-				allowed,
-			)
+			subject := fmt.Sprintf("more of the resource %.317q than the profile gives", name)
+			j.notAllowed("extended_resources", subject, allowed)
 		}
 	}
 	// Which devices a claim stands for is in another object, so only its name can be judged.
@@ -221,17 +108,19 @@ func (j *judging) serviceAccount() {
 	allowed, account := j.Profile.Allow.ServiceAccounts, profiles.AccountOf(j.Pod)
 	// Every pod has an account, so one that may bring none is left with the default.
 	isDefault := len(allowed) == 0 && account == profiles.DefaultAccount
-	if !allowed.Permits(account) && !isDefault &&
-		!j.isGiven(func(p *profiles.Profile) bool { return p.ServiceAccount == account }) {
+	givesIt := func(p *profiles.Profile) bool { return p.ServiceAccount == account }
+	if !allowed.Permits(account) && !isDefault && !j.isGiven(givesIt) {
 		j.notAllowed("service_accounts", fmt.Sprintf("the service account %.253q", account), allowed)
 	}
 }
 
 func (j *judging) priorityClass() {
 	allowed, class := j.Profile.Allow.PriorityClasses, j.Pod.Spec.PriorityClassName
-	if class != "" && !allowed.Permits(class) &&
-		!j.isGiven(func(p *profiles.Profile) bool { return p.PriorityClass == class }) &&
-		!slices.Contains(j.Classes().DefaultPriorities, class) {
+	givesIt := func(p *profiles.Profile) bool { return p.PriorityClass == class }
+	if class == "" || allowed.Permits(class) || j.isGiven(givesIt) {
+		return
+	}
+	if !slices.Contains(j.Classes().DefaultPriorities, class) {
 		j.notAllowed("priority_classes", fmt.Sprintf("the priority class %.253q", class), allowed)
 	}
 }

@@ -26,7 +26,8 @@ func (j *judging) containerCaps() {
 	}
 }
 
-// slotsToJudge leaves out a slot that may only be a copy of the other, so that a job hears of no value that it never wrote.
+// slotsToJudge returns which of a request and its limit to hold to the cap. It leaves out one that may
+// only be a copy of the other, so that a job hears of no value that it never wrote.
 // The API server copies a lone limit into the request, and mutation raises a missing limit to the request.
 func (j *judging) slotsToJudge(h holder, name corev1.ResourceName) []runners.Slot {
 	request, limit := runners.Slot{Resource: name}, runners.Slot{Resource: name, IsLimit: true}
@@ -50,13 +51,11 @@ func isWithinContainers(pod *corev1.Pod, slot runners.Slot) bool {
 	if value.IsZero() {
 		return false
 	}
-	sum, _ := slot.Of(&corev1.ResourceRequirements{
-		Requests: helpers.AggregateContainerRequests(
-			pod,
-			helpers.PodResourcesOptions{},
-		),
-		Limits: helpers.AggregateContainerLimits(pod, helpers.PodResourcesOptions{}),
-	})
+	sums := corev1.ResourceRequirements{
+		Requests: helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{}),
+		Limits:   helpers.AggregateContainerLimits(pod, helpers.PodResourcesOptions{}),
+	}
+	sum, _ := slot.Of(&sums)
 	return value.Cmp(sum) <= 0
 }
 
@@ -69,14 +68,10 @@ func requestEqualsLimit(resources *corev1.ResourceRequirements, name corev1.Reso
 	return !limit.IsZero() && limit.Cmp(resources.Requests[name]) == 0
 }
 
+// over records a fault against a cap.
 func (j *judging) over(fault Fault, subject string, most profiles.Setting) {
-	fault.Message = fmt.Sprintf(
-		"%s exceeds profile %s %s (profile %q)",
-		subject,
-		most.Field,
-		most.Quantity,
-		j.Profile.Name,
-	)
+	fault.Message = fmt.Sprintf("%s exceeds profile %s %s (profile %q)",
+		subject, most.Field, most.Quantity, j.Profile.Name)
 	fault.Field = most.Field
 	fault.Remedy = "ask for no more than the cap, or choose a larger profile"
 	j.Faults = append(j.Faults, fault)
@@ -121,10 +116,8 @@ func (j *judging) podCaps() {
 	for _, name := range slices.Sorted(maps.Keys(caps)) {
 		if total := totals[name]; total.Cmp(caps[name].Value()) > 0 && total.Cmp(earlier[name]) > 0 {
 			subject := "pod, with its defaults"
-			if slices.ContainsFunc(
-				runners.Containers(pod),
-				func(c runners.Container) bool { return requestEqualsLimit(&c.Resources, name) },
-			) {
+			mayBeCopied := func(c runners.Container) bool { return requestEqualsLimit(&c.Resources, name) }
+			if slices.ContainsFunc(runners.Containers(pod), mayBeCopied) {
 				subject += " (where a container sets only a limit, that is its request too)"
 			}
 			j.over(Fault{}, fmt.Sprintf("%s: total %s request %s", subject, name, total.String()), caps[name])

@@ -48,7 +48,7 @@ func podLevel(pod *corev1.Pod) *corev1.ResourceRequirements {
 	return new(ptr.Deref(pod.Spec.Resources, corev1.ResourceRequirements{}))
 }
 
-// grew counts a limit that is absent or 0 as unlimited.
+// grew reports whether a resize raises the value. A limit that is absent or 0 counts as unlimited.
 func grew(before, now *corev1.ResourceRequirements, slot runners.Slot) bool {
 	was, _ := slot.Of(before)
 	is, _ := slot.Of(now)

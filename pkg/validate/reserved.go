@@ -9,11 +9,13 @@ import (
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// reserved does not say which profile has reserved a credential, since the job may not use that one.
+// reserved refuses a pod that refers to a Secret or ServiceAccount which is kept for another profile's jobs.
+// It does not say which profile, since the job may not use that one.
 func (j *judging) reserved() {
 	if j.Catalogue == nil {
 		return
 	}
+	// settled holds the credentials that the pod's own profile gives, and those already reported.
 	var settled map[profiles.Credential]bool
 	j.eachCredential(func(credential profiles.Credential) {
 		if !j.Catalogue.IsReserved(credential, j.Namespace.Name) {
@@ -68,11 +70,7 @@ func (j *judging) eachCredential(visit func(profiles.Credential)) {
 			continue
 		}
 		eachSecretOf(&volume.VolumeSource, secret)
-		if volume.Projected != nil &&
-			slices.ContainsFunc(
-				volume.Projected.Sources,
-				func(s corev1.VolumeProjection) bool { return s.ServiceAccountToken != nil },
-			) {
+		if volume.Projected != nil && slices.ContainsFunc(volume.Projected.Sources, isToken) {
 			visit(account)
 		}
 	}
@@ -84,7 +82,10 @@ func (j *judging) eachCredential(visit func(profiles.Credential)) {
 	}
 }
 
-// eachSecretOf includes the Secrets that a storage driver is given, since a job can point the driver at its own server.
+func isToken(s corev1.VolumeProjection) bool { return s.ServiceAccountToken != nil }
+
+// eachSecretOf visits the Secrets that a volume names. That includes those which
+// a storage driver is given, since a job can point the driver at its own server.
 func eachSecretOf(v *corev1.VolumeSource, visit func(name string)) {
 	var reference *corev1.LocalObjectReference
 	switch {

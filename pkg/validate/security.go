@@ -10,7 +10,6 @@ import (
 	"k8s.io/pod-security-admission/policy"
 	"k8s.io/utils/ptr"
 
-	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
@@ -25,10 +24,8 @@ func AddedContainers(before, after *corev1.Pod) []corev1.EphemeralContainer {
 	for i := range before.Spec.EphemeralContainers {
 		had[before.Spec.EphemeralContainers[i].Name] = true
 	}
-	return slices.DeleteFunc(
-		slices.Clone(after.Spec.EphemeralContainers),
-		func(c corev1.EphemeralContainer) bool { return had[c.Name] },
-	)
+	isOld := func(c corev1.EphemeralContainer) bool { return had[c.Name] }
+	return slices.DeleteFunc(slices.Clone(after.Spec.EphemeralContainers), isOld)
 }
 
 // newContainers lists every container of a new pod, and on an update those that it adds.
@@ -54,14 +51,16 @@ func (j *judging) podSecurity() {
 		return
 	}
 	evaluate := func(spec *corev1.PodSpec) []policy.CheckResult {
-		return evaluator().EvaluatePod(psa.LevelVersion{Level: psa.Level(level), Version: psa.LatestVersion()}, &j.Pod.ObjectMeta, spec)
+		latest := psa.LevelVersion{Level: psa.Level(level), Version: psa.LatestVersion()}
+		return evaluator().EvaluatePod(latest, &j.Pod.ObjectMeta, spec)
 	}
 	spec := j.Pod.Spec
 	var inherited []policy.CheckResult
 	if j.Before != nil {
 		// The pod may be older than the level, so only what the new containers add to its faults counts.
 		spec.InitContainers, spec.Containers, spec.EphemeralContainers = nil, nil, nil
-		inherited, spec.EphemeralContainers = evaluate(&spec), AddedContainers(j.Before, j.Pod)
+		inherited = evaluate(&spec)
+		spec.EphemeralContainers = AddedContainers(j.Before, j.Pod)
 	}
 	for _, result := range evaluate(&spec) {
 		isInherited := slices.ContainsFunc(inherited, func(old policy.CheckResult) bool {
@@ -83,7 +82,8 @@ func (j *judging) podSecurity() {
 	}
 }
 
-// privileged finds what mutation could not clear, and what cannot do without it.
+// privileged enforces drop_privileged. It refuses a container that became privileged
+// after mutation, and one that cannot run without being so.
 func (j *judging) privileged() {
 	if !j.Profile.DropPrivileged {
 		return
@@ -100,9 +100,7 @@ func (j *judging) privileged() {
 			why = "is privileged"
 		case isHostProcess(context.WindowsOptions) || isHostProcess(podWide):
 			why = "is a host process, which is privileged"
-		case slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool {
-			return ptr.Deref(m.MountPropagation, "") == corev1.MountPropagationBidirectional
-		}):
+		case slices.ContainsFunc(c.VolumeMounts, isBidirectional):
 			why = "has a Bidirectional mount, for which it must be privileged"
 		default:
 			continue
@@ -120,46 +118,12 @@ func (j *judging) privileged() {
 	}
 }
 
-// requiredAffinity refuses a pod that lacks the profile's requirements, or that could never be scheduled with them.
-func (j *judging) requiredAffinity() {
-	const field = "required_node_affinity"
-	if len(j.Profile.RequiredNodeAffinity) == 0 {
-		return
-	}
-	terms := []corev1.NodeSelectorTerm{{}}
-	affinity := ptr.Deref(ptr.Deref(j.Pod.Spec.Affinity, corev1.Affinity{}).NodeAffinity, corev1.NodeAffinity{})
-	if required := affinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil &&
-		len(required.NodeSelectorTerms) > 0 {
-		terms = required.NodeSelectorTerms
-	}
-	shaper, conflict, canRun := j.shaper(), "", false
-	for _, term := range terms {
-		if slices.ContainsFunc(shaper.RequiredNodeAffinity, func(wanted profiles.Expression) bool {
-			return !slices.ContainsFunc(term.MatchExpressions, wanted.Is)
-		}) {
-			j.notApplied(field, "the node affinity")
-			return
-		}
-		if !canRun {
-			conflict = shaper.Contradiction(j.Pod.Spec.NodeSelector, term.MatchExpressions)
-			canRun = conflict == ""
-		}
-	}
-	if !canRun {
-		j.Faults = append(j.Faults, Fault{
-			Field:  field,
-			Remedy: "leave that label to the profile, or choose another profile",
-			Message: fmt.Sprintf(
-				"the pod's selector or affinity on node label %s contradicts profile %s (profile %q)",
-				conflict,
-				field,
-				j.Profile.Name,
-			),
-		})
-	}
+func isBidirectional(m corev1.VolumeMount) bool {
+	return ptr.Deref(m.MountPropagation, "") == corev1.MountPropagationBidirectional
 }
 
-// notApplied is for a guard that another webhook has undone, or kept from us by labelling the pod late.
+// notApplied records that the pod lacks what mutation gives it for a guard.
+// Another webhook has then undone that, or added the profile label after mutation.
 func (j *judging) notApplied(field, what string) {
 	j.Faults = append(j.Faults, Fault{
 		Field: field, Remedy: "have an admin check which other webhook changes the pod after podtailor",

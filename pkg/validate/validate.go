@@ -30,7 +30,7 @@ type Input struct {
 	Catalogue *profiles.Catalogue
 	// Baseline holds the tolerations that the whole fleet gets.
 	Baseline []corev1.Toleration
-	// Classes is called only if the verdict rests on them.
+	// Classes reads the cluster's classes. It is called only if the verdict rests on them.
 	Classes func() Classes
 }
 
@@ -117,6 +117,7 @@ type judging struct {
 // shaper is the profile whose additions the pod must have.
 func (j *judging) shaper() *profiles.Profile { return cmp.Or(j.ShapedBy, j.Profile) }
 
+// givers are the profiles whose own additions to the pod are always allowed.
 func (j *judging) givers() []*profiles.Profile {
 	return slices.Compact([]*profiles.Profile{j.Profile, j.shaper()})
 }
