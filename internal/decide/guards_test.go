@@ -254,3 +254,10 @@ func TestAnEarlierRevisionExcusesOnlyWhatItGave(t *testing.T) {
 		})
 	}
 }
+
+func TestTheMarkOfClosedTolerationsCannotBeRemoved(t *testing.T) {
+	before := testkit.Pod(t, "{annotations: {gocdnext.io/closed-tolerations: 'true'}}", "{}")
+	overwritten := testkit.Pod(t, "{annotations: {gocdnext.io/closed-tolerations: other}}", "{}")
+	assert.NoError(t, decide.Update(before, overwritten, nil).Refusal)
+	assert.ErrorContains(t, decide.Update(before, testkit.Pod(t, "{}", "{}"), nil).Refusal, "cannot be removed")
+}

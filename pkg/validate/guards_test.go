@@ -174,6 +174,11 @@ func TestAnUpdateIsJudgedByWhatItAdds(t *testing.T) {
 			assert.Equal(t, c.fails, strings.Join(fieldsOf(faults), " "))
 		})
 	}
+	t.Run("one that mounts a reserved account's token", func(t *testing.T) {
+		const old = "serviceAccountName: signer, volumes: [{name: token, projected: {sources: [{serviceAccountToken: {}}]}}]"
+		after := shapedPod(t, old+", ephemeralContainers: [{name: debug, volumeMounts: [{name: token}]}]")
+		assert.Equal(t, []string{"allowed_jobs"}, fieldsOf(faultsUnder(t, "", shapedPod(t, old), after)))
+	})
 	t.Run("a toleration", func(t *testing.T) {
 		before, after := shapedPod(t, old), shapedPod(t, old)
 		assert.False(t, validate.AddsToleration(before, after))
