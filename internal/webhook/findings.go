@@ -12,9 +12,10 @@ import (
 // findings is what a write to one ConfigMap or Secret would do to the profiles.
 type findings struct {
 	id profiles.SourceID
-	// runFirst is the server's setting of that name.
+	// runFirst is decide.Settings.RunFirst, which silences the warnings about the order of webhooks.
 	runFirst bool
-	// invalid holds the errors of its own profiles, and broken those that it would give to valid profiles elsewhere.
+	// invalid holds the errors in the object's own profiles, and broken those that the write would cause in valid
+	// profiles of other objects.
 	invalid, broken profiles.Faults
 	warnings        []string
 	// restsOnOthers is set if other objects are the cause of any of this.
@@ -22,7 +23,8 @@ type findings struct {
 	wantsSizing   bool
 }
 
-// findingsOn takes a nil source for an object that is to hold no profiles, and a nil snapshot if no others are known yet.
+// findingsOn works out what it would do to the known profiles if the object id came to hold source. source is nil if
+// the object is to hold no profiles, and known is nil while the cache is still loading.
 func findingsOn(id profiles.SourceID, source *profiles.Source, known *cluster.Snapshot, runFirst bool) *findings {
 	f := &findings{id: id, runFirst: runFirst}
 	if known == nil {
@@ -38,7 +40,9 @@ func findingsOn(id profiles.SourceID, source *profiles.Source, known *cluster.Sn
 		f.addOwn(after.Resolved(source), known)
 	}
 	for _, name := range after.ChangedSince(known.Profiles) {
-		if is := after.Lookup(name); is != nil && is.Profile == nil && is.Source != source && len(is.Extends()) > 0 {
+		is := after.Lookup(name)
+		isInvalidHeir := is != nil && is.Profile == nil && is.Source != source && len(is.Extends()) > 0
+		if isInvalidHeir {
 			f.addHeir(known.Profiles.Lookup(name), is, source != nil)
 		}
 	}
@@ -62,12 +66,11 @@ func (f *findings) addFaults(source *profiles.Source) {
 	}
 }
 
-// addOwn only warns of what another object would mend, since git may be about to apply that.
+// addOwn records the faults and warnings of the object's own profiles. A missing or invalid ancestor is only a warning,
+// since git may be about to apply the object that mends it.
 func (f *findings) addOwn(source *profiles.Source, known *cluster.Snapshot) {
-	f.restsOnOthers = slices.ContainsFunc(
-		source.Entries,
-		func(e *profiles.Entry) bool { return e.Profile == nil && len(e.Extends()) > 0 },
-	)
+	isInvalidHeir := func(e *profiles.Entry) bool { return e.Profile == nil && len(e.Extends()) > 0 }
+	f.restsOnOthers = slices.ContainsFunc(source.Entries, isInvalidHeir)
 	others := new(*source)
 	others.Entries = slices.DeleteFunc(slices.Clone(source.Entries), (*profiles.Entry).IsOrphan)
 	f.addFaults(others)
@@ -83,14 +86,8 @@ func (f *findings) addOwn(source *profiles.Source, known *cluster.Snapshot) {
 				continue
 			}
 			winner := slices.MinFunc([]*profiles.Source{source, other.Source}, profiles.CompareAge)
-			f.warn(
-				fmt.Sprintf(
-					"profile %q is also defined in %s; the oldest object, %s, wins until one is removed",
-					entry.Name,
-					other.Source,
-					winner,
-				),
-			)
+			const warning = "profile %q is also defined in %s; the oldest object, %s, wins until one is removed"
+			f.warn(fmt.Sprintf(warning, entry.Name, other.Source, winner))
 		}
 		if entry.Profile != nil {
 			f.wantsSizing = f.wantsSizing || entry.Profile.Sizing == profiles.Auto
@@ -107,7 +104,8 @@ func (f *findings) warnOfRefusals(entry *profiles.Entry) {
 	f.warn(fault.String() + "; its pods are refused meanwhile")
 }
 
-// addHeir takes a profile of another object that would be invalid. A deletion is never refused.
+// addHeir records that a profile of another object, which extends others, would be invalid after the write. was and is
+// are that profile before and after. mayRefuse is false for a deletion, which is never refused.
 func (f *findings) addHeir(was, is *profiles.Entry, mayRefuse bool) {
 	const mostBroken = 100
 	switch wasValid := was != nil && was.Profile != nil; {
@@ -132,7 +130,7 @@ func (f *findings) refusal() error {
 	return errors.Join(own, others)
 }
 
-// allWarnings is for a write that is allowed.
+// allWarnings returns the warnings for a write that is allowed. They include any errors in the object's own profiles.
 func (f *findings) allWarnings() (all []string) {
 	for _, fault := range f.invalid {
 		all = append(all, fault.String())

@@ -33,22 +33,27 @@ const (
 	retryAfterSeconds = 2
 )
 
-// outcome is an answer, with what the metrics say of it.
+// outcome is the answer to a review, with its labels for the metrics and the turns that it holds.
 type outcome struct {
 	review.Answer
 	profile, runner string
 	overCap         bool
-	// held gives back the turns that the review took.
-	held     []func()
+	// held has a function to release each turn that the review took in a lane.
+	held []func()
+	// turnsEnd is when the review stops waiting for turns.
 	turnsEnd time.Time
 }
 
 // refuse answers 400, because ARC gives up a runner's slot for good on 403 or 422.
-func (o *outcome) refuse(reason error) { o.Code, o.Message = http.StatusBadRequest, reason.Error() }
+func (o *outcome) refuse(reason error) {
+	o.Code = http.StatusBadRequest
+	o.Message = reason.Error()
+}
 
 // giveUp answers 503 with a time to wait. Most runners do not retry, but their client-go then does, ten times.
 func (o *outcome) giveUp(reason error) {
-	o.Code, o.Message = http.StatusServiceUnavailable, "podtailor "+reason.Error()+"; try again"
+	o.Code = http.StatusServiceUnavailable
+	o.Message = "podtailor " + reason.Error() + "; try again"
 	o.RetryAfterSeconds = retryAfterSeconds
 }
 
@@ -132,6 +137,7 @@ func cutShort(text string) string {
 	return text
 }
 
+// answer reads the review and decides it, into result. noTurn is the error of awaitTurn. A panic becomes a 503.
 func (h handler[T]) answer(
 	w http.ResponseWriter,
 	r *http.Request,
@@ -166,7 +172,8 @@ func (h handler[T]) answer(
 	h.decide(r.Context(), request, result)
 }
 
-// awaitTurn is for a review that states its length, as the API server's do.
+// awaitTurn waits for room in the lane, if the review states a large length. The API server always states one; for a
+// review that does not, read does the waiting.
 func (h handler[T]) awaitTurn(r *http.Request, result *outcome) error {
 	if r.ContentLength > MaxReviewSize {
 		return errTooLarge
@@ -201,7 +208,7 @@ func (h handler[T]) read(
 	if errors.As(err, new(*http.MaxBytesError)) {
 		return errTooLarge
 	}
-	// Two bytes of JSON can decode to a struct of hundreds.
+	// Objects are counted because two bytes of JSON, {}, can decode to a struct of hundreds of bytes.
 	if err == nil && h.hook != profilesHook && bytes.Count(buffer.Bytes(), []byte("{")) > mostObjects {
 		return errTooDense
 	}

@@ -17,7 +17,8 @@ import (
 	"github.com/podtailor/podtailor/pkg/validate"
 )
 
-// judge answers from the caches. It asks the API server only when they miss or the pod is about to be refused.
+// judge returns the verdict on a pod. It answers from the caches, and asks the API server only when they miss or the
+// pod is about to be refused. So it may call verdictOn twice.
 func (p *Pods) judge(ctx context.Context, about subject, verdictOn func(*decide.Facts) decide.Verdict) decide.Verdict {
 	if !p.Profiles.Synced() || !p.Namespaces.Synced() {
 		return decide.Verdict{Refusal: errLoading}
@@ -29,10 +30,17 @@ func (p *Pods) judge(ctx context.Context, about subject, verdictOn func(*decide.
 	if usable {
 		cached = verdictOn(p.facts(ctx, about, p.Profiles.Snapshot(), namespace, limitRanges))
 		missed := about.hook == mutateHook && cached.Entry == nil && cached.Name != ""
-		if cached.Refusal == nil && (!missed || !p.missChecks.Allow()) || errors.Is(cached.Refusal, errBusy) {
+		if errors.Is(cached.Refusal, errBusy) {
 			return cached
 		}
 		if cached.Refusal == nil {
+			if !missed {
+				return cached
+			}
+			mayCheck := p.missChecks.Allow()
+			if !mayCheck {
+				return cached
+			}
 			deadline = missDeadline
 		}
 	}
@@ -53,7 +61,9 @@ func (p *Pods) judge(ctx context.Context, about subject, verdictOn func(*decide.
 	return cached
 }
 
-// judgeAfresh reads the classes only if the verdict turns out to rest on them. Every refusal is made here, and so gets its advice here.
+// judgeAfresh returns the verdict on facts that were just read from the API server. It reads the classes too, but only
+// if the verdict turns out to need them. Every final refusal of judge is made here, so this is where suggestions are
+// added.
 func (p *Pods) judgeAfresh(
 	ctx context.Context,
 	about subject,
@@ -90,9 +100,10 @@ func seemsStale(pod *metav1.ObjectMeta, namespace *corev1.Namespace, limitRanges
 
 // soleSource returns the one object that a verdict rested on, or nil if others may matter.
 func soleSource(verdict *decide.Verdict) *profiles.Source {
-	if verdict.Kind != decide.Named || verdict.Profile == nil || verdict.Profile.NeedsCopy() ||
-		verdict.RestsOnOthers() ||
-		len(verdict.Entry.Extends()) > 0 {
+	if verdict.Kind != decide.Named || verdict.Profile == nil {
+		return nil
+	}
+	if verdict.Profile.NeedsCopy() || verdict.RestsOnOthers() || len(verdict.Entry.Extends()) > 0 {
 		return nil
 	}
 	return verdict.Entry.Source

@@ -27,10 +27,13 @@ import (
 // liveDeadline ends a read of the API server before the webhook's own timeout does.
 const liveDeadline = 4 * time.Second
 
-// missDeadline is all that a pod which can be admitted as it is waits for a profile that may be new.
+// missDeadline bounds the search for a profile that is not in the cache, when the pod can be admitted without it.
 const missDeadline = 500 * time.Millisecond
 
-var errLoading = fmt.Errorf("%w: it is still loading profiles", decide.ErrUndecided)
+var (
+	errLoading = fmt.Errorf("%w: it is still loading profiles", decide.ErrUndecided)
+	errNoPod   = errors.New("podtailor cannot read the review: it holds no pod")
+)
 
 // ProfileCache is what the hooks need of a cluster.Store.
 type ProfileCache interface {
@@ -96,7 +99,12 @@ func (s subject) logged() slog.Attr {
 		slog.String("pod", cutShort(cmp.Or(s.Object.Name, s.Object.GenerateName))),
 	}
 	origin := runners.OriginOf(s.Object)
-	for _, field := range [...]slog.Attr{slog.String("project", origin.Project), slog.String("job", origin.Job), slog.String("url", origin.URL)} {
+	optional := [...]slog.Attr{
+		slog.String("project", origin.Project),
+		slog.String("job", origin.Job),
+		slog.String("url", origin.URL),
+	}
+	for _, field := range optional {
 		if field.Value.String() != "" {
 			fields = append(fields, field)
 		}
@@ -119,13 +127,18 @@ func (p *Pods) Validator() http.Handler {
 	return handler[corev1.Pod]{validateHook, p.reviews, p.validate}
 }
 
-// mutate acts on CREATE only. Most of a pod's spec is immutable, so a patch to an update would make it fail.
+// mutate answers with the patch that shapes a new pod, or that strips a Binding's profile label. It leaves updates
+// alone: most of a pod's spec is immutable, so a patch would make them fail.
 func (p *Pods) mutate(ctx context.Context, request *review.Request[corev1.Pod], result *outcome) {
 	if request.Kind.Kind == "Binding" && request.Object != nil {
 		stripBinding(&request.Object.ObjectMeta, result) // Its metadata decodes as a pod's.
 		return
 	}
-	if request.Operation != admissionv1.Create || request.SubResource != "" || !hasPod(request, result) {
+	if request.Operation != admissionv1.Create || request.SubResource != "" {
+		return
+	}
+	if !hasPod(request) {
+		result.refuse(errNoPod)
 		return
 	}
 	about := subject{mutateHook, request}
@@ -159,17 +172,8 @@ func (p *Pods) mutate(ctx context.Context, request *review.Request[corev1.Pod], 
 		result.Audit = map[string]string{"profile": applied}
 	}
 	if len(result.Patch) > 0 {
-		slog.InfoContext(
-			ctx,
-			"pod shaped",
-			about.logged(),
-			"profile",
-			applied,
-			"runner",
-			verdict.Runner,
-			"dryRun",
-			about.IsDryRun(),
-		)
+		slog.InfoContext(ctx, "pod shaped", about.logged(),
+			"profile", applied, "runner", verdict.Runner, "dryRun", about.IsDryRun())
 	}
 }
 
@@ -177,7 +181,11 @@ func (p *Pods) validate(ctx context.Context, request *review.Request[corev1.Pod]
 	pod, before := request.Object, request.OldObject
 	isCreate := request.Operation == admissionv1.Create && request.SubResource == ""
 	isUpdate := request.Operation == admissionv1.Update && before != nil
-	if !isCreate && !isUpdate || !hasPod(request, result) {
+	if !isCreate && !isUpdate {
+		return
+	}
+	if !hasPod(request) {
+		result.refuse(errNoPod)
 		return
 	}
 	about := subject{validateHook, request}
@@ -200,16 +208,15 @@ func (p *Pods) validate(ctx context.Context, request *review.Request[corev1.Pod]
 	}
 }
 
-func hasPod(request *review.Request[corev1.Pod], result *outcome) bool {
-	if request.Object == nil || cmp.Or(request.Kind.Kind, "Pod") != "Pod" {
-		result.refuse(errors.New("podtailor cannot read the review: it holds no pod"))
-		return false
-	}
-	return true
+func hasPod(request *review.Request[corev1.Pod]) bool {
+	return request.Object != nil && cmp.Or(request.Kind.Kind, "Pod") == "Pod"
 }
 
+// conclude turns a verdict into the outcome. It logs a pod that is refused, undecided, over a cap or failing a trial.
 func conclude(ctx context.Context, about subject, verdict *decide.Verdict, result *outcome) {
-	result.runner, result.overCap, result.Warnings = verdict.Runner, verdict.IsOverCap(), verdict.Warnings
+	result.runner = verdict.Runner
+	result.overCap = verdict.IsOverCap()
+	result.Warnings = verdict.Warnings
 	switch {
 	case verdict.Entry != nil:
 		result.profile = verdict.Entry.Name
@@ -217,21 +224,8 @@ func conclude(ctx context.Context, about subject, verdict *decide.Verdict, resul
 		result.profile = metrics.UnknownProfile
 	}
 	log := func(message, reason string) {
-		slog.WarnContext(
-			ctx,
-			message,
-			"hook",
-			about.hook,
-			about.logged(),
-			"profile",
-			result.profile,
-			"runner",
-			result.runner,
-			"reason",
-			cutShort(reason),
-			"dryRun",
-			about.IsDryRun(),
-		)
+		slog.WarnContext(ctx, message, "hook", about.hook, about.logged(),
+			"profile", result.profile, "runner", result.runner, "reason", cutShort(reason), "dryRun", about.IsDryRun())
 	}
 	if verdict.Refusal == nil {
 		if verdict.IsOverCap() {

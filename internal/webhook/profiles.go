@@ -52,29 +52,36 @@ type written struct {
 	read func() *profiles.Source
 }
 
+// errNotWellFormed stands in for the decoder's own error, which could quote a Secret.
+var errNotWellFormed = errors.New("podtailor cannot read the review: it holds no well-formed ConfigMap or Secret")
+
 func decodeWritten(kind string, raw *jsontext.Value) (*written, error) {
 	var configMap corev1.ConfigMap
 	var secret corev1.Secret
 	switch {
 	case raw == nil:
 		return &written{read: func() *profiles.Source { return nil }}, nil
-	case kind == profiles.KindConfigMap && kubejson.Unmarshal(*raw, &configMap) == nil:
+	case kind == profiles.KindConfigMap:
+		if err := kubejson.Unmarshal(*raw, &configMap); err != nil {
+			return nil, errNotWellFormed
+		}
 		return &written{
-			configMap.ObjectMeta,
-			configMap.Data,
-			configMap.BinaryData,
-			func() *profiles.Source { return profiles.FromConfigMap(&configMap) },
+			ObjectMeta: configMap.ObjectMeta,
+			text:       configMap.Data,
+			binary:     configMap.BinaryData,
+			read:       func() *profiles.Source { return profiles.FromConfigMap(&configMap) },
 		}, nil
-	case kind == profiles.KindSecret && kubejson.Unmarshal(*raw, &secret) == nil:
+	case kind == profiles.KindSecret:
+		if err := kubejson.Unmarshal(*raw, &secret); err != nil {
+			return nil, errNotWellFormed
+		}
 		return &written{
-			secret.ObjectMeta,
-			nil,
-			secret.Data,
-			func() *profiles.Source { return profiles.FromSecret(&secret) },
+			ObjectMeta: secret.ObjectMeta,
+			binary:     secret.Data,
+			read:       func() *profiles.Source { return profiles.FromSecret(&secret) },
 		}, nil
 	}
-	// The decoder's own error could quote a Secret.
-	return nil, errors.New("podtailor cannot read the review: it holds no well-formed ConfigMap or Secret")
+	return nil, errNotWellFormed
 }
 
 func (w *written) hasSameProfiles(other *written) bool {
@@ -100,16 +107,9 @@ func (p *Profiles) validate(ctx context.Context, request *review.Request[jsontex
 	// profiles as they are, such as removing a finalizer, must still pass.
 	if refusal := found.refusal(); refusal != nil && !now.hasSameProfiles(before) {
 		result.refuse(refusal)
-		slog.WarnContext(
-			ctx,
-			"profile write refused",
-			"source",
-			id.String(),
-			"faults",
-			len(found.invalid)+len(found.broken),
-			"dryRun",
-			request.IsDryRun(),
-		)
+		faults := len(found.invalid) + len(found.broken)
+		slog.WarnContext(ctx, "profile write refused",
+			"source", id.String(), "faults", faults, "dryRun", request.IsDryRun())
 		return
 	}
 	result.Warnings = found.allWarnings()
@@ -121,12 +121,14 @@ func (p *Profiles) validate(ctx context.Context, request *review.Request[jsontex
 	}
 	write := cluster.WriteID{UID: before.UID, Replaces: before.ResourceVersion}
 	if request.Operation != admissionv1.Delete {
-		write.UID, write.Content = now.UID, cluster.FingerprintOf(&now.ObjectMeta, now.text, now.binary)
+		write.UID = now.UID
+		write.Content = cluster.FingerprintOf(&now.ObjectMeta, now.text, now.binary)
 	}
 	p.onWrite(write, request.UserInfo.Username)
 }
 
-// examine judges a write by the cached profiles, or by fresh ones where an ancestor or heir that was written a moment ago could change the answer.
+// examine judges a write by the cached profiles. If the findings depend on other objects, it judges again by fresh
+// ones, since an ancestor or heir may have been written a moment ago.
 func (p *Profiles) examine(
 	ctx context.Context,
 	id profiles.SourceID,
@@ -156,9 +158,8 @@ func (p *Profiles) examine(
 		return found, err
 	}
 	if fresh, err := p.cache.Fresh(ctx, nil); err == nil {
-		_ = inTurn(
-			func() { found = findingsOn(id, source, fresh, p.settings.RunFirst) },
-		) // With no time left, the first answer stands.
+		// If no time is left, the first answer stands.
+		_ = inTurn(func() { found = findingsOn(id, source, fresh, p.settings.RunFirst) })
 	}
 	return found, nil
 }

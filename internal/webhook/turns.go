@@ -19,7 +19,8 @@ const (
 	turnDeadline = 3 * time.Second
 )
 
-// lane bounds the memory of one kind of large work, so that one kind never waits for another.
+// lane bounds the memory that large reviews or patches take at once. Each kind of work has its own lane, so that one
+// kind never waits for another.
 type lane struct{ bytes *semaphore.Weighted }
 
 func newLane() lane { return lane{semaphore.NewWeighted(laneSize)} }
@@ -34,7 +35,7 @@ func (l lane) enter(ctx context.Context, size int64, holder *outcome) error {
 	size = min(size, laneSize)
 	ctx, cancel := context.WithDeadline(ctx, holder.turnsEnd)
 	defer cancel()
-	if l.bytes.Acquire(ctx, size) != nil {
+	if err := l.bytes.Acquire(ctx, size); err != nil {
 		return errBusy
 	}
 	holder.held = append(holder.held, func() { l.bytes.Release(size) })

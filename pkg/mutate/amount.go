@@ -49,12 +49,13 @@ func (a amount) quantity(name corev1.ResourceName) resource.Quantity {
 // ratio is a LimitRange's maxLimitRequestRatio in thousandths, or 0 for none.
 type ratio int64
 
-// allows repeats the API server's floating-point test, in which 1100m over 1000m exceeds 1.1.
+// allows reports whether the limit is within the ratio of the request. It repeats the API server's floating-point test,
+// in which 1100m over 1000m exceeds 1.1.
 func (r ratio) allows(request, limit amount) bool {
 	return r == 0 || request > 0 && float64(limit)/float64(request)*1000 <= float64(r)
 }
 
-// leastRequest is the smallest request that may stand beside the limit.
+// leastRequest returns the smallest request that the ratio allows with this limit.
 func (r ratio) leastRequest(limit, step amount) amount {
 	if r == 0 {
 		return 0
@@ -66,7 +67,7 @@ func (r ratio) leastRequest(limit, step amount) amount {
 	return min(request, limit)
 }
 
-// greatestLimit is the largest limit that may stand beside the request.
+// greatestLimit returns the largest limit that the ratio allows with this request.
 func (r ratio) greatestLimit(request, step amount) amount {
 	most := float64(request) * float64(r) / 1000
 	if r == 0 || request == 0 || most >= float64(unbounded) {

@@ -2,8 +2,8 @@ package mutate
 
 import "github.com/podtailor/podtailor/pkg/profiles"
 
-// placementAndCaps, with the guards, is all that Tekton's affinity assistant gets: it runs
-// nothing, but the pipeline's tasks follow it to its node.
+// placementAndCaps returns the part of a profile that Tekton's affinity assistant gets: placement, caps and guards. The
+// assistant runs nothing, but the pipeline's tasks follow it to its node.
 func placementAndCaps(p *profiles.Profile) *profiles.Profile {
 	return &profiles.Profile{
 		Name: p.Name, Tags: p.Tags, Enforcement: p.Enforcement,
@@ -16,9 +16,8 @@ func placementAndCaps(p *profiles.Profile) *profiles.Profile {
 }
 
 func (s *shaping) skipForAssistant() {
-	s.Skipped = append(
-		s.Skipped,
-		LeftOut(s.Profile, s.profile, "Tekton's affinity assistant gets placement, caps and guards only")...)
+	const why = "Tekton's affinity assistant gets placement, caps and guards only"
+	s.Skipped = append(s.Skipped, LeftOut(s.Profile, s.profile, why)...)
 }
 
 // LeftOut lists the settings that the whole profile has and the part lacks.

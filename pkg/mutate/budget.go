@@ -14,7 +14,7 @@ type sharing struct {
 	resource corev1.ResourceName
 	// jobs counts the job containers, and takers those of them that came with no request.
 	jobs, takers int
-	// taken is what the others request.
+	// taken is the sum of the requests of the job containers that have their own.
 	taken amount
 }
 
@@ -46,7 +46,8 @@ func (sh sharing) share(budget amount) amount {
 	return max(part, sh.even(budget))
 }
 
-// describe says how share came about. The noun is what the job containers are called.
+// describe explains to the user how share was computed. written is the budget as text, and noun is what to call the job
+// containers.
 func (sh sharing) describe(budget amount, written, noun string) string {
 	if sh.share(budget) == sh.even(budget) {
 		return fmt.Sprintf("%s shared among %d %s", written, sh.jobs, noun)

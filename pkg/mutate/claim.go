@@ -33,12 +33,13 @@ func (s *shaping) skipClaim(wanted claim, why string) {
 
 func (s *shaping) skipClaimAndWarn(wanted claim, why string) {
 	s.skipClaim(wanted, why)
-	s.Warnings = append(s.Warnings, fmt.Sprintf("%s was not applied: %s", wanted.size.Field, why))
+	s.warnf("%s was not applied: %s", wanted.size.Field, why)
 }
 
 func volumePointer(index int) string { return "/spec/volumes/" + strconv.Itoa(index) }
 
-// provide makes the named volume an ephemeral claim, converting the emptyDir of that name if there is one.
+// provide makes the named volume an ephemeral claim, converting the emptyDir of that name if there is one. If it
+// cannot, it records why and returns false.
 func (s *shaping) provide(name string, wanted claim) bool {
 	// A second pass must not take the profile's own empty_dir for the workspace or a daemon's data.
 	if strings.HasPrefix(name, mountPrefix) {
@@ -72,17 +73,12 @@ func (s *shaping) provide(name string, wanted claim) bool {
 	index := s.volumeIndex(name)
 	if index >= 0 {
 		change.Was = "an emptyDir"
-		s.record(change, remove(volumePointer(index)+"/emptyDir"), add(volumePointer(index)+"/ephemeral", source()))
+		pointer := volumePointer(index)
+		s.record(change, remove(pointer+"/emptyDir"), add(pointer+"/ephemeral", source()))
 	} else {
 		index = len(*volumes)
-		s.record(
-			change,
-			push(
-				"/spec/volumes",
-				volumes,
-				corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Ephemeral: source()}},
-			),
-		)
+		volume := corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{Ephemeral: source()}}
+		s.record(change, push("/spec/volumes", volumes, volume))
 	}
 	(*volumes)[index].VolumeSource = corev1.VolumeSource{Ephemeral: source()}
 	s.setClass(index, wanted)
@@ -112,11 +108,8 @@ func (s *shaping) claimSize(volume string, wanted claim) (size resource.Quantity
 		return size, ""
 	}
 	size = fitted.quantity(corev1.ResourceStorage)
-	s.Warnings = append(
-		s.Warnings,
-		fmt.Sprintf("volume %q: the claim is %s, not %s %s, to fit the namespace's LimitRange",
-			volume, size.String(), wanted.size.Field, wanted.size.Quantity),
-	)
+	s.warnf("volume %q: the claim is %s, not %s %s, to fit the namespace's LimitRange",
+		volume, size.String(), wanted.size.Field, wanted.size.Quantity)
 	return size, byLimitRange
 }
 
@@ -136,10 +129,8 @@ func (s *shaping) resize(index int, wanted claim) {
 				Field: wanted.size.Field, What: "size of volume " + volume.Name,
 				Was: requests.Storage().String(), Value: size.String(), Why: why,
 			}
-			s.record(
-				change,
-				setQuantity(claimPointer(index)+"/resources/requests", requests, corev1.ResourceStorage, size),
-			)
+			pointer := claimPointer(index) + "/resources/requests"
+			s.record(change, setQuantity(pointer, requests, corev1.ResourceStorage, size))
 		}
 	}
 	s.setClass(index, wanted)
@@ -149,7 +140,8 @@ func claimPointer(index int) string {
 	return volumePointer(index) + "/ephemeral/volumeClaimTemplate/spec"
 }
 
-// setClass leaves an unset class absent: "" would mean no class, not the default one.
+// setClass gives an ephemeral volume the profile's storage class. If the profile has none it writes nothing, since ""
+// would mean no class, not the default one.
 func (s *shaping) setClass(index int, wanted claim) {
 	volume := &s.pod.Spec.Volumes[index]
 	class := &volume.Ephemeral.VolumeClaimTemplate.Spec.StorageClassName
@@ -175,17 +167,10 @@ func (s *shaping) makeWritable(field, volume string) {
 	spec := &s.pod.Spec
 	context := ptr.Deref(spec.SecurityContext, corev1.PodSecurityContext{})
 	// Jobs come first, since the first writer's group is the one used.
-	writers := slices.DeleteFunc(
-		slices.Concat(s.Layout.With(runners.Job), s.Layout.Containers),
-		func(c runners.Container) bool {
-			return !slices.ContainsFunc(
-				c.VolumeMounts,
-				func(m corev1.VolumeMount) bool { return m.Name == volume && !m.ReadOnly },
-			) ||
-				s.isRoot(c)
-		},
-	)
-	if context.FSGroup != nil || len(writers) == 0 || spec.OS != nil && spec.OS.Name == corev1.Windows {
+	writers := slices.Concat(s.Layout.With(runners.Job), s.Layout.Containers)
+	writers = slices.DeleteFunc(writers, func(c runners.Container) bool { return !writesTo(c, volume) || s.isRoot(c) })
+	isWindows := spec.OS != nil && spec.OS.Name == corev1.Windows
+	if context.FSGroup != nil || len(writers) == 0 || isWindows {
 		return
 	}
 	own := ptr.Deref(writers[0].SecurityContext, corev1.SecurityContext{})
@@ -195,26 +180,27 @@ func (s *shaping) makeWritable(field, volume string) {
 	operations = append(operations, setOptional("/spec/securityContext/fsGroup", &spec.SecurityContext.FSGroup, group))
 	if context.FSGroupChangePolicy == nil {
 		// Otherwise the kubelet would walk every file of the pod's other claims at each start.
-		operations = append(
-			operations,
-			setOptional(
-				"/spec/securityContext/fsGroupChangePolicy",
-				&spec.SecurityContext.FSGroupChangePolicy,
-				corev1.FSGroupChangeOnRootMismatch,
-			),
-		)
+		const pointer = "/spec/securityContext/fsGroupChangePolicy"
+		policy := &spec.SecurityContext.FSGroupChangePolicy
+		operations = append(operations, setOptional(pointer, policy, corev1.FSGroupChangeOnRootMismatch))
 	}
-	s.record(
-		Change{
-			Field: field,
-			What:  "fsGroup",
-			Value: strconv.FormatInt(group, 10),
-			Why:   "so that a non-root user can write to the new volume",
-		},
-		operations...)
+	change := Change{
+		Field: field,
+		What:  "fsGroup",
+		Value: strconv.FormatInt(group, 10),
+		Why:   "so that a non-root user can write to the new volume",
+	}
+	s.record(change, operations...)
 }
 
-// isRoot is false where the image decides, except for a Docker daemon that is not rootless.
+func writesTo(c runners.Container, volume string) bool {
+	return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool {
+		return m.Name == volume && !m.ReadOnly
+	})
+}
+
+// isRoot reports whether the container is known to run as root. A Docker daemon does, unless it is rootless. Any other
+// container whose user the pod does not show counts as non-root.
 func (s *shaping) isRoot(c runners.Container) bool {
 	return runners.RunsAsRoot(s.pod, c.Container) ||
 		c.Role == runners.Dind && !runners.DaemonOf(s.pod, c.Container).Rootless

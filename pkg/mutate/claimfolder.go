@@ -13,7 +13,8 @@ import (
 // A new disk holds lost+found, so `git clone URL .` would fail at its root, though it
 // worked on the emptyDir that the claim replaces. Containers therefore mount a folder of the claim.
 
-// claimFolder is that folder. The kubelet makes it, with the mode and group of the claim's root.
+// claimFolder is the folder of a claim that containers mount. The kubelet makes it, with the mode and group of the
+// claim's root.
 const claimFolder = "podtailor-root"
 
 // mountByFolder moves every mount of the volume into claimFolder, so that all containers still see the same files.
@@ -27,14 +28,18 @@ func (s *shaping) mountByFolder(field, volume string) {
 		}
 	}
 	if len(operations) > 0 {
-		s.record(Change{
-			Field: field, What: "subPath of volume " + volume, Value: claimFolder,
-			Why: "so that the folder starts empty, with no lost+found",
-		}, operations...)
+		change := Change{
+			Field: field,
+			What:  "subPath of volume " + volume,
+			Value: claimFolder,
+			Why:   "so that the folder starts empty, with no lost+found",
+		}
+		s.record(change, operations...)
 	}
 }
 
-// keepMountedByFolder is for a second pass, before which another webhook may have added a container.
+// keepMountedByFolder moves the volume's remaining mounts into claimFolder, if some are there already. That happens on
+// a second pass, when another webhook has added a container since the first.
 func (s *shaping) keepMountedByFolder(field, volume string) {
 	isByFolder := func(c runners.Container) bool {
 		return slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool {
@@ -50,7 +55,8 @@ func isInClaimFolder(mount corev1.VolumeMount) bool {
 	return runners.Holds(claimFolder, mount.SubPath) || runners.Holds(claimFolder, mount.SubPathExpr)
 }
 
-// moveIntoClaimFolder does not clean the path, so that the API server still refuses one with "..".
+// moveIntoClaimFolder puts claimFolder in front of the mount's subpath. It does not clean the result, so that the API
+// server still refuses a path with "..".
 func moveIntoClaimFolder(pointer string, mount *corev1.VolumeMount) jsonpatch.Operation {
 	switch {
 	case mount.SubPathExpr != "":

@@ -21,7 +21,8 @@ type cloudIdentity struct {
 	// role is the variable that leads to the identity, and variables are those that come with it.
 	role      string
 	variables []string
-	// volumePrefixes begin the name of the volume with its token, whose audience and lifetime the account chose.
+	// volumePrefixes identify, by the start of its name, the volume that holds the identity's token. The token's
+	// audience and lifetime depend on the service account.
 	volumePrefixes []string
 }
 
@@ -37,9 +38,10 @@ var (
 		},
 		{
 			role: "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-			variables: append(
+			variables: slices.Concat(
 				[]string{"AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", "AWS_STS_REGIONAL_ENDPOINTS"},
-				awsRegion...),
+				awsRegion,
+			),
 			volumePrefixes: []string{"eks-pod-identity-token"},
 		},
 		{
@@ -54,7 +56,8 @@ func (i cloudIdentity) has(variable string) bool {
 	return variable == i.role || slices.Contains(i.variables, variable)
 }
 
-// dropCloudIdentity must come before the rules that add variables or look volumes up.
+// dropCloudIdentity removes what a cloud's webhook added for an account that the profile replaces, and the cloud
+// variables that the profile sets itself. It must run before the rules that add variables or look volumes up.
 func (s *shaping) dropCloudIdentity() {
 	if account := s.profile.ServiceAccount; account != "" && account != profiles.AccountOf(s.pod) {
 		for _, identity := range cloudIdentities {
@@ -68,6 +71,8 @@ func (s *shaping) dropCloudIdentity() {
 	}
 }
 
+// dropIdentity removes one identity's injected variables and token. It warns if it does, or if the job keeps a role
+// that the pod itself sets.
 func (s *shaping) dropIdentity(identity cloudIdentity) {
 	const why = "a webhook added it for the pod's own account"
 	var isOwn, isProfiles, isDropped bool
@@ -96,6 +101,7 @@ func (s *shaping) dropIdentity(identity cloudIdentity) {
 	}
 }
 
+// profileSets reports whether the profile gives the container this variable.
 func (s *shaping) profileSets(c runners.Container, variable string) bool {
 	_, isCommon := s.profile.Env[variable]
 	_, isRoles := s.profile.Containers.For(string(c.Role)).Env[variable]
@@ -129,8 +135,8 @@ func (s *shaping) dropInjected(field, why string, c runners.Container, isChosen 
 	// From the end, so that each index still holds when its operation is applied.
 	for i, v := range slices.Backward(c.Env) {
 		if isInjected(v) {
-			s.record(Change{Field: field, Container: c.Name, What: "injected " + v.Name, Value: "removed", Why: why},
-				remove(c.Pointer+"/env/"+strconv.Itoa(i)))
+			change := Change{Field: field, Container: c.Name, What: "injected " + v.Name, Value: "removed", Why: why}
+			s.record(change, remove(c.Pointer+"/env/"+strconv.Itoa(i)))
 		}
 	}
 	c.Env = slices.DeleteFunc(c.Env, isInjected)
@@ -165,6 +171,7 @@ func (s *shaping) dropTokenVolume(identity cloudIdentity, why string) {
 		c.VolumeMounts = slices.DeleteFunc(c.VolumeMounts, isItsMount)
 	}
 	s.pod.Spec.Volumes = slices.Delete(s.pod.Spec.Volumes, index, index+1)
-	s.record(Change{Field: "service_account", What: "injected volume " + name, Value: "removed", Why: why},
-		append(operations, remove(volumePointer(index)))...)
+	operations = append(operations, remove(volumePointer(index)))
+	change := Change{Field: "service_account", What: "injected volume " + name, Value: "removed", Why: why}
+	s.record(change, operations...)
 }

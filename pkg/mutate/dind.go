@@ -14,9 +14,9 @@ import (
 // dindStorage puts each Docker daemon's data folder on a claim of its own.
 func (s *shaping) dindStorage() {
 	wanted := claim{
-		profiles.Setting{Field: "dind_storage_size", Quantity: s.profile.DindStorageSize},
-		"dind_storage_class",
-		s.profile.DindStorageClass,
+		size:       profiles.Setting{Field: "dind_storage_size", Quantity: s.profile.DindStorageSize},
+		classField: "dind_storage_class",
+		class:      s.profile.DindStorageClass,
 	}
 	daemons := s.Layout.Daemons()
 	switch {
@@ -32,18 +32,20 @@ func (s *shaping) dindStorage() {
 	}
 }
 
-// claimForDaemon takes the name of the workspace's volume, if that ends with the pod.
+// claimForDaemon puts one daemon's data folder on a claim, or records why it cannot. workspace names the workspace's
+// volume if that ends with the pod, and is "" otherwise.
 func (s *shaping) claimForDaemon(wanted claim, c runners.Container, workspace string) {
 	const showIt = "give the daemon --data-root, or mount an emptyDir at its data folder"
 	daemon := s.daemonOf(c)
 	name := volumeOfData(c, daemon, workspace)
-	if daemon.Dir == "" || daemon.Doubt != "" && name == "" && s.hasVolumeOfItsOwn(c) {
+	mayBeElsewhere := daemon.Dir == "" || daemon.Doubt != "" && name == "" && s.hasVolumeOfItsOwn(c)
+	if mayBeElsewhere {
 		remedy := "give the daemon --data-root with a plain path"
 		if c.Role != runners.Dind {
 			remedy = "mount an emptyDir at /var/lib/docker, or " + remedy
 		}
-		s.skipClaimAndWarn(wanted,
-			fmt.Sprintf("the data folder of container %q cannot be told, since %s; %s", c.Name, daemon.Doubt, remedy))
+		why := fmt.Sprintf("the data folder of container %q cannot be told, since %s; %s", c.Name, daemon.Doubt, remedy)
+		s.skipClaimAndWarn(wanted, why)
 		return
 	}
 	isNew := name == ""
@@ -51,15 +53,11 @@ func (s *shaping) claimForDaemon(wanted claim, c runners.Container, workspace st
 	case isNew:
 		name = s.freeVolumeName("dind-storage")
 	case index >= 0 && s.pod.Spec.Volumes[index].EmptyDir != nil:
+		// The emptyDir becomes the claim.
 	case s.profile.WorkspaceSize.IsSet() && name == workspace:
-		s.skipClaimAndWarn(
-			wanted,
-			fmt.Sprintf(
-				"volume %q holds both the workspace and %s, and has workspace_size; give the daemon an emptyDir of its own",
-				name,
-				daemon.Dir,
-			),
-		)
+		why := fmt.Sprintf("volume %q holds both the workspace and %s, and has workspace_size; "+
+			"give the daemon an emptyDir of its own", name, daemon.Dir)
+		s.skipClaimAndWarn(wanted, why)
 		return
 	default:
 		s.skipClaim(wanted, fmt.Sprintf("volume %q already holds %s, and is not an emptyDir", name, daemon.Dir))
@@ -73,17 +71,8 @@ func (s *shaping) claimForDaemon(wanted claim, c runners.Container, workspace st
 		s.mountVolume(wanted.size.Field, c, name, daemon.Dir)
 	}
 	if isNew && daemon.Doubt != "" {
-		s.Warnings = append(
-			s.Warnings,
-			fmt.Sprintf(
-				"the claim of %s is at %s, Docker's default, but for container %q %s; to be sure, %s",
-				wanted.size.Field,
-				daemon.Dir,
-				c.Name,
-				daemon.Doubt,
-				showIt,
-			),
-		)
+		s.warnf("the claim of %s is at %s, Docker's default, but for container %q %s; to be sure, %s",
+			wanted.size.Field, daemon.Dir, c.Name, daemon.Doubt, showIt)
 	}
 	if name != workspace || !s.Layout.SharesWorkspace() {
 		s.mountByFolder(wanted.size.Field, name)
@@ -91,7 +80,8 @@ func (s *shaping) claimForDaemon(wanted claim, c runners.Container, workspace st
 	s.makeWritable(wanted.size.Field, name)
 }
 
-// daemonOf counts the profile's own mounts, which come later and may hold a daemon.json.
+// daemonOf works out where the container's daemon will keep its data. It includes the profile's mounts, which a later
+// rule adds, since one of them may hold a daemon.json.
 func (s *shaping) daemonOf(c runners.Container) runners.Daemon {
 	final := *c.Container
 	final.VolumeMounts = slices.Clone(c.VolumeMounts)
@@ -106,7 +96,7 @@ func (s *shaping) daemonOf(c runners.Container) runners.Daemon {
 	return runners.OwnDaemonOf(s.pod, &final)
 }
 
-// volumeOfData returns the volume that stands for the daemon's data, or "" if that needs a new one.
+// volumeOfData returns the volume that holds the daemon's data, or "" if the data needs a new one.
 func volumeOfData(c runners.Container, daemon runners.Daemon, workspace string) string {
 	if name, exact := volumeAt(c, daemon.Dir); exact {
 		return name
@@ -120,35 +110,31 @@ func volumeOfData(c runners.Container, daemon runners.Daemon, workspace string) 
 
 // ifScratch returns the name of a volume that ends with the pod, and "" for any other.
 func (s *shaping) ifScratch(name string) string {
-	if index := s.volumeIndex(
-		name,
-	); index < 0 ||
-		s.pod.Spec.Volumes[index].EmptyDir == nil && s.pod.Spec.Volumes[index].Ephemeral == nil {
+	index := s.volumeIndex(name)
+	if index < 0 {
+		return ""
+	}
+	if volume := &s.pod.Spec.Volumes[index]; volume.EmptyDir == nil && volume.Ephemeral == nil {
 		return ""
 	}
 	return name
 }
 
-// hasVolumeOfItsOwn reports whether the daemon can write to a volume that no job uses. People who move its data mount one for that.
+// systemFolders hold mounts that are never meant for a daemon's data.
+var systemFolders = []string{
+	"/etc", "/certs", "/run", "/var/run", "/dev", "/sys", "/lib/modules", "/tekton", "/home/runner/externals",
+}
+
+// hasVolumeOfItsOwn reports whether the daemon can write to a volume that no job uses. That suggests that its data
+// folder has been moved there.
 func (s *shaping) hasVolumeOfItsOwn(daemon runners.Container) bool {
 	return slices.ContainsFunc(daemon.VolumeMounts, func(own corev1.VolumeMount) bool {
 		usesIt := func(job runners.Container) bool {
 			return slices.ContainsFunc(job.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == own.Name })
 		}
-		isSystems := slices.ContainsFunc(
-			[]string{
-				"/etc",
-				"/certs",
-				"/run",
-				"/var/run",
-				"/dev",
-				"/sys",
-				"/lib/modules",
-				"/tekton",
-				"/home/runner/externals",
-			},
-			func(folder string) bool { return runners.Holds(folder, path.Clean(own.MountPath)) },
-		)
+		isSystems := slices.ContainsFunc(systemFolders, func(folder string) bool {
+			return runners.Holds(folder, path.Clean(own.MountPath))
+		})
 		return !isSystems && !s.spotOf(own).readOnly && !slices.ContainsFunc(s.Layout.With(runners.Job), usesIt)
 	})
 }

@@ -14,6 +14,7 @@ import (
 type variable struct {
 	corev1.EnvVar
 	change Change
+	// copied is set if the value comes from the profile's copied secrets.
 	copied bool
 }
 
@@ -41,6 +42,7 @@ func (s *shaping) env() {
 	s.warnOfSecretsInDoubt()
 }
 
+// warnOfSecretsInDoubt warns of each job container that gets the profile's secrets but may really be a service.
 func (s *shaping) warnOfSecretsInDoubt() {
 	if len(s.profile.Secrets) == 0 {
 		return
@@ -65,7 +67,8 @@ func plainVariables(field string, env map[string]string) []variable {
 	return variables
 }
 
-// secretVariables are never optional: a job must not start without its credential.
+// secretVariables returns the profile's secrets as references to Secrets. None is optional, since a job must not start
+// without its credential.
 func (s *shaping) secretVariables() []variable {
 	var variables []variable
 	for _, name := range sortedKeys(s.profile.Secrets) {
@@ -75,7 +78,8 @@ func (s *shaping) secretVariables() []variable {
 			Key:                  secret.Key,
 		}
 		if secret.IsCopied() {
-			reference.Name, reference.Key = s.profile.CopyName(), name
+			reference.Name = s.profile.CopyName()
+			reference.Key = name
 		}
 		variables = append(variables, variable{
 			EnvVar: corev1.EnvVar{Name: name, ValueFrom: &corev1.EnvVarSource{SecretKeyRef: reference}},
@@ -90,7 +94,8 @@ func (s *shaping) secretVariables() []variable {
 	return variables
 }
 
-// lastOfEachName sorts by name, and lets a later variable replace an earlier one.
+// lastOfEachName merges two lists of variables into one, sorted by name. Where a name repeats, the later variable wins
+// and the earlier is recorded as skipped.
 func (s *shaping) lastOfEachName(role string, common, extra []variable) []variable {
 	if len(extra) == 0 {
 		return common
@@ -108,17 +113,15 @@ func (s *shaping) lastOfEachName(role string, common, extra []variable) []variab
 	return kept
 }
 
-// prepend takes the variables in the order of their names.
+// prepend puts the variables ahead of the container's own, except those that it already has. They must be sorted by
+// name.
 func (s *shaping) prepend(c runners.Container, variables []variable) {
 	added := make([]corev1.EnvVar, 0, len(variables))
 	pointer := c.Pointer + "/env"
 	own := make([]bool, len(variables))
+	byName := func(v variable, name string) int { return strings.Compare(v.Name, name) }
 	for i := range c.Env {
-		if at, found := slices.BinarySearchFunc(
-			variables,
-			c.Env[i].Name,
-			func(v variable, name string) int { return strings.Compare(v.Name, name) },
-		); found {
+		if at, found := slices.BinarySearchFunc(variables, c.Env[i].Name, byName); found {
 			own[at] = true
 		}
 	}
@@ -143,9 +146,11 @@ func escapeExpansion(value string) string {
 	var escaped strings.Builder
 	for i := range len(value) {
 		escaped.WriteByte(value[i])
-		rest := value[i+1:]
-		if value[i] == '$' &&
-			(strings.HasPrefix(rest, "(") || strings.HasPrefix(rest, "$") || strings.HasSuffix(value[:i], "$")) {
+		if value[i] != '$' {
+			continue
+		}
+		before, rest := value[:i], value[i+1:]
+		if strings.HasPrefix(rest, "(") || strings.HasPrefix(rest, "$") || strings.HasSuffix(before, "$") {
 			escaped.WriteByte('$')
 		}
 	}

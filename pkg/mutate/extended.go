@@ -9,7 +9,9 @@ import (
 // extendedResources gives the first job container each resource that no container asks for yet.
 func (s *shaping) extendedResources() {
 	for _, key := range sortedKeys(s.profile.ExtendedResources) {
-		field, name, jobs := keyed("extended_resources", key), corev1.ResourceName(key), s.Layout.With(runners.Job)
+		field := keyed("extended_resources", key)
+		name := corev1.ResourceName(key)
+		jobs := s.Layout.With(runners.Job)
 		request, limit := runners.Slot{Resource: name}, runners.Slot{Resource: name, IsLimit: true}
 		switch asker := s.asker(request, limit); {
 		case asker != "":
@@ -18,23 +20,22 @@ func (s *shaping) extendedResources() {
 			s.skip(field, "", noJobReason)
 		default:
 			count := s.profile.ExtendedResources[key]
-			s.record(
-				Change{Field: field, Container: jobs[0].Name, What: key + " request and limit", Value: count.String()},
-				setSlot(jobs[0], request, count.Value()),
-				setSlot(jobs[0], limit, count.Value()),
-			)
+			job := jobs[0]
+			change := Change{Field: field, Container: job.Name, What: key + " request and limit", Value: count.String()}
+			requestOperation := setSlot(job, request, count.Value())
+			limitOperation := setSlot(job, limit, count.Value())
+			s.record(change, requestOperation, limitOperation)
 		}
 	}
 }
 
-// asker returns the first container that has one of the slots, or "". A LimitRange's default of 0 is not asking.
+// asker returns the name of the first container that has one of the slots, or "". A 0 that is only a LimitRange's
+// default does not count.
 func (s *shaping) asker(slots ...runners.Slot) string {
 	for _, c := range s.Layout.Containers {
 		for _, which := range slots {
-			if value, present := which.Of(
-				&c.Resources,
-			); present &&
-				(!value.IsZero() || !s.filledByLimitRange(c, which, value)) {
+			value, present := which.Of(&c.Resources)
+			if present && (!value.IsZero() || !s.filledByLimitRange(c, which, value)) {
 				return c.Name
 			}
 		}

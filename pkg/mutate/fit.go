@@ -21,13 +21,20 @@ const (
 type fitting struct {
 	plans []plan
 	step  amount
-	// each binds every container, and whole their sum.
+	// each holds the bounds on every single container, and whole those on their sum.
 	each, whole bounds
 }
 
+// fit adjusts the open slots of one resource to the namespace's LimitRanges, the pod's own resources and the profile's
+// cap on the pod. Limits come first, since they bound the requests.
 func (s *shaping) fit(plans []plan, res profiles.Resource) {
 	name := res.Name
-	f := fitting{plans, stepOf(name), s.bounds(corev1.LimitTypeContainer, name), s.bounds(corev1.LimitTypePod, name)}
+	f := fitting{
+		plans: plans,
+		step:  stepOf(name),
+		each:  s.bounds(corev1.LimitTypeContainer, name),
+		whole: s.bounds(corev1.LimitTypePod, name),
+	}
 	ownRatio := f.each.ratio
 	// If each container keeps to the pod's ratio, so does their sum.
 	f.each.ratio = f.each.ratio.tighter(f.whole.ratio)
@@ -58,20 +65,16 @@ func (s *shaping) fit(plans []plan, res profiles.Resource) {
 
 	// Requests are now settled, and a ratio bounds limits by them.
 	for i := range plans {
-		plans[i].limit.atMost(
-			max(f.each.ratio.greatestLimit(plans[i].request.value, f.step), f.each.least),
-			byLimitRange,
-		)
+		greatest := f.each.ratio.greatestLimit(plans[i].request.value, f.step)
+		plans[i].limit.atMost(max(greatest, f.each.least), byLimitRange)
 	}
-	f.shrink(
-		limitOf,
-		f.whole.ratio.greatestLimit(f.total(requestOf), f.step),
-		func(p *plan) amount { return max(p.request.value, f.step) },
-		byLimitRange,
-	)
+	room := f.whole.ratio.greatestLimit(f.total(requestOf), f.step)
+	floor := func(p *plan) amount { return max(p.request.value, f.step) }
+	f.shrink(limitOf, room, floor, byLimitRange)
 }
 
-// withdrawLimits adds no limit to a pod whose own limits already use up what a LimitRange allows it.
+// withdrawLimits gives up the limits that we were about to add. It is for a pod whose own limits already use up what a
+// LimitRange allows it.
 func (s *shaping) withdrawLimits(plans []plan) {
 	for i := range plans {
 		limit := &plans[i].limit
@@ -121,7 +124,7 @@ func (f fitting) fitRequest(p *plan) {
 	p.request.atLeast(f.each.ratio.leastRequest(p.limit.value, f.step), byLimitRange)
 }
 
-// leastLimit is never 0, which would mean unlimited.
+// leastLimit returns how far a limit may be lowered. That is never to 0, which would mean unlimited.
 func (f fitting) leastLimit(p *plan) amount {
 	if p.request.open {
 		return max(f.each.least, f.step)
@@ -129,6 +132,7 @@ func (f fitting) leastLimit(p *plan) amount {
 	return max(f.each.least, f.step, p.request.value)
 }
 
+// leastRequest returns how far a request may be lowered.
 func (f fitting) leastRequest(p *plan) amount {
 	switch {
 	case f.each.ratio == 0:
@@ -169,17 +173,16 @@ func (f fitting) shrink(side func(*plan) *slot, room amount, floor func(*plan) a
 			return side(p).value
 		}
 	}
-	tooHigh := sort.Search(
-		int(room/f.step)+1,
-		func(steps int) bool { return f.totalOf(at(amount(steps)*f.step)) > room },
-	)
+	overflows := func(steps int) bool { return f.totalOf(at(amount(steps)*f.step)) > room }
+	tooHigh := sort.Search(int(room/f.step)+1, overflows)
 	lowered := at(amount(max(tooHigh-1, 0)) * f.step)
 	for i := range f.plans {
 		side(&f.plans[i]).atMost(lowered(&f.plans[i]), why)
 	}
 }
 
-// reachPodMinimum makes up for a LimitRange's minimum on the sum, within most for any one container.
+// reachPodMinimum raises open slots until their sum reaches a LimitRange's minimum for the pod. No slot is raised above
+// most.
 func (f fitting) reachPodMinimum(most amount) {
 	if f.whole.least == 0 {
 		return

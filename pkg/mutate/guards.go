@@ -11,31 +11,27 @@ import (
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// Guards are never left out, whatever a container's role or the pod's pinning. Validation refuses a pod that cannot take them.
+// Guards are never left out, whatever a container's role or the pod's pinning. Validation refuses a pod that cannot
+// take them.
 
-// requiredAffinity adds to each of the pod's terms, since a node needs to match only one.
-// The kubelet checks them too, so they bind a pod that skips the scheduler.
+// requiredAffinity adds the profile's required expressions to each of the pod's terms, since a node needs to match only
+// one term. The kubelet checks them too, so they also bind a pod that skips the scheduler.
 func (s *shaping) requiredAffinity() {
 	const pointer = "/spec/affinity/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution"
 	for i, wanted := range s.profile.RequiredNodeAffinity {
-		field, spec := indexed("required_node_affinity", i), &s.pod.Spec
+		field := indexed("required_node_affinity", i)
 		operations := s.ensureNodeAffinity()
-		operations = ensure(
-			operations,
-			pointer,
-			&spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution,
-		)
-		terms := &spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
+		affinity := s.pod.Spec.Affinity.NodeAffinity
+		operations = ensure(operations, pointer, &affinity.RequiredDuringSchedulingIgnoredDuringExecution)
+		terms := &affinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms
 		if len(*terms) == 0 {
 			operations = append(operations, push(pointer+"/nodeSelectorTerms", terms, corev1.NodeSelectorTerm{}))
 		}
 		for j := range *terms {
 			own := &(*terms)[j].MatchExpressions
 			if !slices.ContainsFunc(*own, wanted.Is) {
-				operations = append(
-					operations,
-					push(fmt.Sprintf("%s/nodeSelectorTerms/%d/matchExpressions", pointer, j), own, wanted.Kubernetes()),
-				)
+				expressions := fmt.Sprintf("%s/nodeSelectorTerms/%d/matchExpressions", pointer, j)
+				operations = append(operations, push(expressions, own, wanted.Kubernetes()))
 			}
 		}
 		if len(operations) == 0 {
@@ -55,18 +51,17 @@ func describeExpression(e profiles.Expression) string {
 	return strings.TrimSpace(fmt.Sprint(e.Key, " ", e.Operator, " ", strings.Join(e.Values, ",")))
 }
 
-// markClosed has the webhook configuration send us any update that adds a toleration.
+// markClosed annotates a pod whose profile restricts tolerations. The webhook configuration looks for the annotation,
+// and then sends us any update that adds a toleration.
 func (s *shaping) markClosed() {
 	const key = profiles.ClosedTolerationsAnnotation
 	if _, marked := s.pod.Annotations[key]; s.profile.Allow.Tolerations != nil && !marked {
-		s.record(
-			Change{
-				Field: "allow.tolerations",
-				What:  "annotation " + key,
-				Value: "true",
-				Why:   "a toleration that is added later is reviewed too",
-			},
-			setKey(annotationsPointer, &s.pod.Annotations, key, "true"),
-		)
+		change := Change{
+			Field: "allow.tolerations",
+			What:  "annotation " + key,
+			Value: "true",
+			Why:   "a toleration that is added later is reviewed too",
+		}
+		s.record(change, setKey(annotationsPointer, &s.pod.Annotations, key, "true"))
 	}
 }

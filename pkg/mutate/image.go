@@ -1,7 +1,6 @@
 package mutate
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -23,10 +22,8 @@ func (s *shaping) image() {
 		isPlaceholder := profiles.IsPlaceholderImage(c.Image)
 		switch {
 		case image == "" && isPlaceholder:
-			s.Warnings = append(s.Warnings, fmt.Sprintf(
-				"container %q has the placeholder image, but no default_image applies to this pod, so it cannot start; give the job an image",
-				c.Name,
-			))
+			s.warnf("container %q has the placeholder image, but no default_image applies to this pod, "+
+				"so it cannot start; give the job an image", c.Name)
 		case image == "":
 		case c.Image == image:
 			s.alreadySo(field, c.Name)
@@ -44,19 +41,18 @@ func (s *shaping) image() {
 	s.keepAsJobs(field, changed)
 	if len(replaced) > 0 {
 		names := strings.Join(replaced, ",")
-		s.record(
-			Change{
-				Field: field,
-				What:  "annotation " + profiles.DefaultImageAnnotation,
-				Value: names,
-				Why:   "so that explain can tell this image from a job's own",
-			},
-			setKey(annotationsPointer, &s.pod.Annotations, profiles.DefaultImageAnnotation, names),
-		)
+		change := Change{
+			Field: field,
+			What:  "annotation " + profiles.DefaultImageAnnotation,
+			Value: names,
+			Why:   "so that explain can tell this image from a job's own",
+		}
+		s.record(change, setKey(annotationsPointer, &s.pod.Annotations, profiles.DefaultImageAnnotation, names))
 	}
 }
 
-// keepAsJobs notes the roles on the pod if the new image, such as Docker's, would have a second pass take a job for dind.
+// keepAsJobs adds a job to the pod's roles annotation if its new image, such as Docker's, would make a second pass take
+// it for dind.
 func (s *shaping) keepAsJobs(field string, jobs []runners.Container) {
 	if len(jobs) == 0 {
 		return
@@ -67,10 +63,8 @@ func (s *shaping) keepAsJobs(field string, jobs []runners.Container) {
 	}
 	var entries []string
 	for _, job := range jobs {
-		if !slices.ContainsFunc(
-			again.With(runners.Job),
-			func(c runners.Container) bool { return c.Container == job.Container },
-		) {
+		isSame := func(c runners.Container) bool { return c.Container == job.Container }
+		if !slices.ContainsFunc(again.With(runners.Job), isSame) {
 			entries = append(entries, job.Name+"=job")
 		}
 	}
@@ -78,15 +72,13 @@ func (s *shaping) keepAsJobs(field string, jobs []runners.Container) {
 		return
 	}
 	roles := strings.TrimPrefix(s.pod.Annotations[runners.RolesAnnotation]+","+strings.Join(entries, ","), ",")
-	s.record(
-		Change{
-			Field: field,
-			What:  "annotation " + runners.RolesAnnotation,
-			Value: roles,
-			Why:   "the image would otherwise be taken for dind",
-		},
-		setKey(annotationsPointer, &s.pod.Annotations, runners.RolesAnnotation, roles),
-	)
+	change := Change{
+		Field: field,
+		What:  "annotation " + runners.RolesAnnotation,
+		Value: roles,
+		Why:   "the image would otherwise be taken for dind",
+	}
+	s.record(change, setKey(annotationsPointer, &s.pod.Annotations, runners.RolesAnnotation, roles))
 }
 
 // followArchitecture changes the image of a helper that the runner picked before we chose the node's architecture.
@@ -95,16 +87,8 @@ func (s *shaping) followArchitecture(field, arch string) {
 	switch {
 	case has == needs:
 	case needs == "":
-		s.Warnings = append(
-			s.Warnings,
-			fmt.Sprintf(
-				"%s puts the pod on %s, but the name of the helper's image, %s, does not tell which image suits that; "+
-					"unless it runs there, set the runner's helper_image to one that does",
-				field,
-				arch,
-				has,
-			),
-		)
+		s.warnf("%s puts the pod on %s, but the name of the helper's image, %s, does not tell which image suits that; "+
+			"unless it runs there, set the runner's helper_image to one that does", field, arch, has)
 	default:
 		for _, c := range s.Layout.Containers {
 			if c.Image == has {

@@ -44,14 +44,15 @@ func (r ratio) tighter(other ratio) ratio {
 	return min(r, other)
 }
 
-// filledByLimitRange reports whether the slot's value is only a LimitRange's default. The annotation
-// shows that one has acted, but not on which slots: each of several LimitRanges overwrites it.
+// filledByLimitRange reports whether the slot's value is only a LimitRange's default. LimitRangerAnnotation shows that
+// a LimitRange has acted, but not on which slots, since each of several LimitRanges overwrites it.
 func (s *shaping) filledByLimitRange(c runners.Container, slot runners.Slot, value resource.Quantity) bool {
 	if len(s.LimitRanges) == 0 {
 		return false
 	}
 	_, acted := s.pod.Annotations[LimitRangerAnnotation]
-	return acted && s.isLimitRangeDefault(slot, value) && !s.Owners.Wrote(c, slot) || s.isTektonsShare(c, slot, value)
+	isDefault := acted && s.isLimitRangeDefault(slot, value) && !s.Owners.Wrote(c, slot)
+	return isDefault || s.isTektonsShare(c, slot, value)
 }
 
 // isTektonsShare recognises the request that Tekton itself gives a step which has none:
@@ -80,10 +81,8 @@ func (s *shaping) isTektonsShare(c runners.Container, slot runners.Slot, value r
 func (s *shaping) isLimitRangeDefault(slot runners.Slot, value resource.Quantity) bool {
 	for _, limitRange := range s.LimitRanges {
 		for _, item := range limitRange.Spec.Limits {
-			if given, found := slot.Of(
-				&corev1.ResourceRequirements{Requests: item.DefaultRequest, Limits: item.Default},
-			); found &&
-				given.Cmp(value) == 0 {
+			defaults := corev1.ResourceRequirements{Requests: item.DefaultRequest, Limits: item.Default}
+			if given, found := slot.Of(&defaults); found && given.Cmp(value) == 0 {
 				return true
 			}
 		}

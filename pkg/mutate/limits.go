@@ -21,28 +21,27 @@ const (
 	maxListed = profiles.MaxListed
 )
 
-// checkLimits works out how large the patch can get, before any of it is built.
+// checkLimits fails if the pod and the profile would take too long to compare, or give too large a patch. It estimates
+// the patch's size before any of it is built, and passes that to Input.Reserve.
 func (s *shaping) checkLimits() error {
 	p, spec := s.profile, &s.pod.Spec
 	affinity := ptr.Deref(ptr.Deref(spec.Affinity, corev1.Affinity{}).NodeAffinity, corev1.NodeAffinity{})
+	ownPreferred := len(affinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	ownRequired := sizeOfRequired(affinity.RequiredDuringSchedulingIgnoredDuringExecution, p.RequiredNodeAffinity)
 	for _, list := range [...]struct {
 		field     string
 		own, ours int
 	}{
 		{"tolerations", len(spec.Tolerations), len(p.Tolerations)},
-		{"preferred_node_affinity", len(affinity.PreferredDuringSchedulingIgnoredDuringExecution), len(p.PreferredNodeAffinity)},
-		{"required_node_affinity", sizeOfRequired(affinity.RequiredDuringSchedulingIgnoredDuringExecution, p.RequiredNodeAffinity), len(p.RequiredNodeAffinity)},
+		{"preferred_node_affinity", ownPreferred, len(p.PreferredNodeAffinity)},
+		{"required_node_affinity", ownRequired, len(p.RequiredNodeAffinity)},
 		{"image_pull_secrets", len(spec.ImagePullSecrets), len(p.ImagePullSecrets)},
 		{"mounts", 0, len(p.Mounts)},
 		{"extended_resources", 0, len(p.ExtendedResources)},
 	} {
 		if list.ours > 0 && max(list.own, list.ours) > maxListed {
-			return fmt.Errorf(
-				"%s: the pod or profile %q has more entries than the limit of %d",
-				list.field,
-				p.Name,
-				maxListed,
-			)
+			return fmt.Errorf("%s: the pod or profile %q has more entries than the limit of %d",
+				list.field, p.Name, maxListed)
 		}
 	}
 
@@ -53,14 +52,11 @@ func (s *shaping) checkLimits() error {
 		}
 	}
 	if size > MaxPatchSize {
+		mebibytes := (size + 1<<20 - 1) >> 20
+		cause := fmt.Sprintf("profile %q would add %d MiB to the pod's %d containers, "+
+			"past the limit of %d MiB for a patch", p.Name, mebibytes, len(s.Layout.Containers), MaxPatchSize>>20)
 		return profiles.Problem{
-			Cause: fmt.Sprintf(
-				"profile %q would add %d MiB to the pod's %d containers, past the limit of %d MiB for a patch",
-				p.Name,
-				(size+1<<20-1)>>20,
-				len(s.Layout.Containers),
-				MaxPatchSize>>20,
-			),
+			Cause:  cause,
 			Remedy: "use fewer containers, or have an admin move large variables into a mounted file",
 		}
 	}
@@ -83,7 +79,7 @@ func sizeOfRequired(required *corev1.NodeSelector, ours []profiles.Expression) (
 	return size
 }
 
-// sizeForRole is what one container of the role can get, besides the common env.
+// sizeForRole estimates how many bytes of patch one container of the role can get, besides the common env.
 func (s *shaping) sizeForRole(role string) int {
 	const slots, reference = 6, 400
 	size := slots*operationSize + sizeOfEnv(s.profile.Containers.For(role).Env)
@@ -105,7 +101,7 @@ func sizeOfEnv(env map[string]string) (size int) {
 	return size
 }
 
-// encodedSize is at least the text's length in a patch, where a character may be escaped as six.
+// encodedSize returns an upper bound on the text's length in a patch, where escaping can turn one character into six.
 func encodedSize(text string) int {
 	size := len(text)
 	for _, r := range text {

@@ -11,14 +11,12 @@ const (
 // GitLab watches its pod by all the labels that it set.
 func (s *shaping) metadata() {
 	if _, labelled := s.pod.Labels[profiles.ProfileLabel]; s.AddLabel && !labelled && s.Profile != nil {
-		s.record(
-			Change{
-				Field: profiles.DefaultProfileAnnotation,
-				What:  "label " + profiles.ProfileLabel,
-				Value: s.Profile.Name,
-			},
-			setKey(labelsPointer, &s.pod.Labels, profiles.ProfileLabel, s.Profile.Name),
-		)
+		change := Change{
+			Field: profiles.DefaultProfileAnnotation,
+			What:  "label " + profiles.ProfileLabel,
+			Value: s.Profile.Name,
+		}
+		s.record(change, setKey(labelsPointer, &s.pod.Labels, profiles.ProfileLabel, s.Profile.Name))
 	}
 	s.addAbsent("labels", "label ", labelsPointer, &s.pod.Labels, s.profile.Labels)
 	s.addAbsent("annotations", "annotation ", annotationsPointer, &s.pod.Annotations, s.profile.Annotations)
@@ -30,14 +28,13 @@ func (s *shaping) addAbsent(field, noun, pointer string, into *map[string]string
 			s.skip(keyed(field, key), "", "the pod has its own")
 			continue
 		}
-		s.record(
-			Change{Field: keyed(field, key), What: noun + key, Value: wanted[key]},
-			setKey(pointer, into, key, wanted[key]),
-		)
+		change := Change{Field: keyed(field, key), What: noun + key, Value: wanted[key]}
+		s.record(change, setKey(pointer, into, key, wanted[key]))
 	}
 }
 
-// stamp shows people which revision shaped the pod. No decision reads it, since a client can write it.
+// stamp annotates the pod with the profile and revision that shaped it, for people to read. No verdict rests on the
+// value, since a client can write it.
 func (s *shaping) stamp() {
 	if s.Profile == nil {
 		return
@@ -45,8 +42,9 @@ func (s *shaping) stamp() {
 	if s.Revision == "" {
 		s.Revision = s.Profile.Revision()
 	}
-	if applied := s.Profile.Name + "@" + s.Revision; s.pod.Annotations[profiles.AppliedAnnotation] != applied {
-		s.record(Change{Field: "name", What: "annotation " + profiles.AppliedAnnotation, Value: applied},
-			setKey(annotationsPointer, &s.pod.Annotations, profiles.AppliedAnnotation, applied))
+	applied := s.Profile.Name + "@" + s.Revision
+	if s.pod.Annotations[profiles.AppliedAnnotation] != applied {
+		change := Change{Field: "name", What: "annotation " + profiles.AppliedAnnotation, Value: applied}
+		s.record(change, setKey(annotationsPointer, &s.pod.Annotations, profiles.AppliedAnnotation, applied))
 	}
 }

@@ -3,7 +3,6 @@ package mutate
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -20,7 +19,8 @@ const mountPrefix = "podtailor-"
 // mounts adds each of the profile's mounts to the containers of its roles that have nothing at that path.
 func (s *shaping) mounts() {
 	for i, wanted := range s.profile.Mounts {
-		field, reached := indexed("mounts", i), false
+		field := indexed("mounts", i)
+		reached := false
 		for _, c := range s.Layout.Containers {
 			if wanted.Reaches(string(c.Role)) {
 				reached = true
@@ -49,26 +49,20 @@ func (s *shaping) mountInto(c runners.Container, field string, wanted profiles.M
 		s.skip(field, c.Name, "the container uses this claim as a block device")
 		return
 	}
-	if !s.mayMount(field, c, spotAt(mount, &volume.VolumeSource)) {
+	if why := s.whyNoMount(c, spotAt(mount, &volume.VolumeSource)); why != "" {
+		s.skipMountAndWarn(field, c, why)
 		return
 	}
 	if s.volumeIndex(volume.Name) < 0 {
-		s.record(
-			Change{Field: field, What: "volume " + volume.Name, Value: source},
-			push("/spec/volumes", &s.pod.Spec.Volumes, volume),
-		)
+		change := Change{Field: field, What: "volume " + volume.Name, Value: source}
+		s.record(change, push("/spec/volumes", &s.pod.Spec.Volumes, volume))
 	}
 	s.mount(field, c, mount)
 }
 
-// mayMount records why not, if the mount would keep the container from starting.
-func (s *shaping) mayMount(field string, c runners.Container, wanted spot) bool {
-	why := s.whyNoMount(c, wanted)
-	if why != "" {
-		s.skip(field, c.Name, why)
-		s.Warnings = append(s.Warnings, fmt.Sprintf("%s was left out of container %q: %s", field, c.Name, why))
-	}
-	return why == ""
+func (s *shaping) skipMountAndWarn(field string, c runners.Container, why string) {
+	s.skip(field, c.Name, why)
+	s.warnf("%s was left out of container %q: %s", field, c.Name, why)
 }
 
 // volumeFor returns the volume of a mount's source, which the pod may have already, and a description of it.
@@ -84,12 +78,15 @@ func (s *shaping) volumeFor(wanted profiles.Mount) (volume corev1.Volume, source
 		volume.Secret = &corev1.SecretVolumeSource{SecretName: wanted.Secret}
 	case wanted.EmptyDir != nil:
 		// The path is part of the name, so that two folders are two volumes.
-		source, volume.EmptyDir = "an empty folder for "+path.Clean(wanted.Path), &corev1.EmptyDirVolumeSource{}
+		source = "an empty folder for " + path.Clean(wanted.Path)
+		volume.EmptyDir = &corev1.EmptyDirVolumeSource{}
 		if size := wanted.EmptyDir.Size; size.IsSet() {
-			source, volume.EmptyDir.SizeLimit = source+", of "+size.String(), new(size.Value())
+			source = source + ", of " + size.String()
+			volume.EmptyDir.SizeLimit = new(size.Value())
 		}
 		if wanted.EmptyDir.Memory {
-			source, volume.EmptyDir.Medium = source+", in memory", corev1.StorageMediumMemory
+			source += ", in memory"
+			volume.EmptyDir.Medium = corev1.StorageMediumMemory
 		}
 	default:
 		source = "claim " + wanted.Claim
@@ -106,17 +103,25 @@ func (s *shaping) volumeFor(wanted profiles.Mount) (volume corev1.Volume, source
 }
 
 func (s *shaping) mount(field string, c runners.Container, mount corev1.VolumeMount) {
-	s.record(
-		Change{Field: field, Container: c.Name, What: "mount at " + mount.MountPath, Value: "volume " + mount.Name},
-		push(c.Pointer+"/volumeMounts", &c.VolumeMounts, mount),
-	)
+	change := Change{
+		Field:     field,
+		Container: c.Name,
+		What:      "mount at " + mount.MountPath,
+		Value:     "volume " + mount.Name,
+	}
+	s.record(change, push(c.Pointer+"/volumeMounts", &c.VolumeMounts, mount))
 }
 
 // mountVolume mounts a whole volume, unless the container has something at that folder or could not start with it.
 func (s *shaping) mountVolume(field string, c runners.Container, volume, dir string) {
-	if _, taken := volumeAt(c, dir); !taken && s.mayMount(field, c, spot{path: dir}) {
-		s.mount(field, c, corev1.VolumeMount{Name: volume, MountPath: dir})
+	if _, taken := volumeAt(c, dir); taken {
+		return
 	}
+	if why := s.whyNoMount(c, spot{path: dir}); why != "" {
+		s.skipMountAndWarn(field, c, why)
+		return
+	}
+	s.mount(field, c, corev1.VolumeMount{Name: volume, MountPath: dir})
 }
 
 // volumeAt returns the volume that the container has at a clean path.
@@ -134,6 +139,7 @@ func volumeAt(c runners.Container, dir string) (string, bool) {
 	return "", false
 }
 
+// volumeIndex returns the index of the pod's volume of that name, or -1. It first adds any new volumes to its cache.
 func (s *shaping) volumeIndex(name string) int {
 	for volumes := s.pod.Spec.Volumes; s.indexed < len(volumes); s.indexed++ {
 		put(&s.volumeIndexes, volumes[s.indexed].Name, s.indexed)
@@ -146,8 +152,8 @@ func (s *shaping) volumeIndex(name string) int {
 
 func (s *shaping) volumeOfClaim(claimName string) string {
 	for i := range s.pod.Spec.Volumes {
-		if volume := &s.pod.Spec.Volumes[i]; volume.PersistentVolumeClaim != nil &&
-			volume.PersistentVolumeClaim.ClaimName == claimName {
+		volume := &s.pod.Spec.Volumes[i]
+		if volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ClaimName == claimName {
 			return volume.Name
 		}
 	}

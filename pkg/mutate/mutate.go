@@ -17,16 +17,18 @@ import (
 type Input struct {
 	// Profile may be nil, and then only the baseline applies.
 	Profile *profiles.Profile
-	// Revision is Profile's, from a caller that has it at hand. It is optional.
+	// Revision is Profile's revision. It is optional, and saves hashing the profile again.
 	Revision string
-	// AddLabel gives a pod with no profile label that of Profile.
+	// AddLabel asks for the profile label to be set to Profile's name, if the pod has no such label.
 	AddLabel bool
 	Baseline Baseline
 	// LimitRanges are those of the pod's namespace.
 	LimitRanges []*corev1.LimitRange
-	// Reserve is told about how many bytes the patch will have, before it is built. It may wait, or fail. It is optional.
+	// Reserve is called with the estimated size of the patch, in bytes, before that is built. It may wait, or fail. It
+	// is optional.
 	Reserve func(patchSize int) error
-	// Learn returns one Learnt for each of the layout's containers, for a profile with sizing: auto. It is optional.
+	// Learn looks up what past runs say that each container needs, in the order of the layout's containers. It is
+	// called only for a profile with sizing: auto, and is optional.
 	Learn func(*runners.Layout) []Learnt
 }
 
@@ -54,7 +56,8 @@ type Result struct {
 
 // Change is one thing that was set.
 type Change struct {
-	// Field is the profile field, or the flag, that caused the change. It is "Kubernetes" for one that every pod needs.
+	// Field is the profile field, or the flag, that caused the change. It is "Kubernetes" for a change that every pod
+	// needs.
 	Field string
 	// Container is empty for a change to the pod as a whole.
 	Container string
@@ -92,7 +95,7 @@ var (
 		(*shaping).pullSecrets, (*shaping).deadlines,
 	}
 	assistantRules = []rule{(*shaping).resources, (*shaping).placement, (*shaping).skipForAssistant}
-	// Any pod can pass for an assistant, so these reach that too.
+	// guardRules apply to every pod, even an affinity assistant, since any pod can pose as one.
 	guardRules = []rule{(*shaping).requiredAffinity, (*shaping).serviceAccount, (*shaping).markClosed}
 )
 
@@ -105,12 +108,15 @@ func Apply(pod *corev1.Pod, input Input) (*Result, error) {
 	}
 	todo := rules
 	if runners.IsAffinityAssistant(pod) {
-		s.profile, todo = placementAndCaps(s.profile), assistantRules
+		s.profile = placementAndCaps(s.profile)
+		todo = assistantRules
 	}
 
 	const slotsPerContainer, othersPerPod = 4, 16
-	expected := othersPerPod + (len(pod.Spec.InitContainers)+len(pod.Spec.Containers))*(slotsPerContainer+len(s.profile.Env))
-	s.Changes, s.patch = make([]Change, 0, min(expected, 1024)), make([]jsonpatch.Operation, 0, min(expected, 1024))
+	containers := len(pod.Spec.InitContainers) + len(pod.Spec.Containers)
+	expected := min(othersPerPod+containers*(slotsPerContainer+len(s.profile.Env)), 1024)
+	s.Changes = make([]Change, 0, expected)
+	s.patch = make([]jsonpatch.Operation, 0, expected)
 
 	s.dropEmptyPodLevel()
 	// Labels, annotations and privileges decide the roles, so they come first: a second pass must see the same pod.
@@ -140,7 +146,8 @@ type shaping struct {
 	pod *corev1.Pod
 	// profile is the part of Input.Profile that this pod gets, and is never nil.
 	profile *profiles.Profile
-	// volumeIndexes has the first indexed of the pod's volumes, to which rules only append.
+	// volumeIndexes caches the index of each volume by name, and indexed counts the volumes that it covers. It stays
+	// valid because rules only append volumes.
 	volumeIndexes map[string]int
 	indexed       int
 	// sizedByRunner is the container whose requests are only its runner's automatic ones, or nil.
@@ -150,7 +157,8 @@ type shaping struct {
 }
 
 func (s *shaping) record(change Change, operations ...jsonpatch.Operation) {
-	s.Changes, s.patch = append(s.Changes, change), append(s.patch, operations...)
+	s.Changes = append(s.Changes, change)
+	s.patch = append(s.patch, operations...)
 }
 
 func (s *shaping) skip(field, container, why string) {
@@ -158,17 +166,15 @@ func (s *shaping) skip(field, container, why string) {
 }
 
 func (s *shaping) alreadySo(field, container string) {
-	s.Skipped = append(
-		s.Skipped,
-		Skip{Field: field, Container: container, Why: "the pod already has it", InEffect: true},
-	)
+	skip := Skip{Field: field, Container: container, Why: "the pod already has it", InEffect: true}
+	s.Skipped = append(s.Skipped, skip)
 }
 
 func (s *shaping) warnf(format string, args ...any) {
 	s.Warnings = append(s.Warnings, fmt.Sprintf(format, args...))
 }
 
-// skipAndWarn is for a setting whose absence would surprise the job's author.
+// skipAndWarn records a skipped setting and also warns of it, for when its absence would surprise the job's author.
 func (s *shaping) skipAndWarn(field, why string) {
 	s.skip(field, "", why)
 	s.warnf("%s was not applied: %s", field, why)

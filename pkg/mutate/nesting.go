@@ -10,15 +10,17 @@ import (
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
-// A mount inside another needs a mount point in the outer one. Where the runtime cannot make that, the container never starts.
+// A mount inside another needs a mount point in the outer one. Where the runtime cannot make that, the container never
+// starts.
 
-// spot is what decides whether mounts can lie inside one another.
+// spot describes a mount, as far as is needed to tell whether it can lie inside another, or hold one.
 type spot struct {
 	path     string
 	readOnly bool
 	// mayBeFile is set for anything that is not known to be a folder.
 	mayBeFile bool
-	// takesFolders is set for a whole ConfigMap, Secret or the like, in which the kubelet makes a folder for each inner mount.
+	// takesFolders is set for a whole ConfigMap, Secret or the like, in which the kubelet makes a folder for each inner
+	// mount.
 	takesFolders bool
 }
 
@@ -27,17 +29,24 @@ func spotAt(mount corev1.VolumeMount, volume *corev1.VolumeSource) spot {
 	isConfiguration := runners.IsConfiguration(volume)
 	// Part of a claim is nearly always a folder, and the kubelet makes one if it is missing.
 	hasExtension := strings.LastIndex(path.Base(mount.MountPath), ".") > 0
+	partMayBeFile := isPart && (volume.PersistentVolumeClaim == nil || hasExtension)
 	return spot{
-		path: path.Clean(mount.MountPath),
-		readOnly: mount.ReadOnly || isConfiguration || volume.Image != nil ||
-			volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ReadOnly ||
-			volume.NFS != nil &&
-				volume.NFS.ReadOnly || volume.CSI != nil && volume.CSI.ReadOnly != nil && *volume.CSI.ReadOnly,
-		mayBeFile: isPart && (volume.PersistentVolumeClaim == nil || hasExtension) ||
-			volume.HostPath != nil &&
-				(volume.HostPath.Type == nil || !strings.HasPrefix(string(*volume.HostPath.Type), "Directory")),
+		path:         path.Clean(mount.MountPath),
+		readOnly:     mount.ReadOnly || isConfiguration || isReadOnlySource(volume),
+		mayBeFile:    partMayBeFile || mayBeHostFile(volume.HostPath),
 		takesFolders: isConfiguration && !isPart,
 	}
+}
+
+func isReadOnlySource(volume *corev1.VolumeSource) bool {
+	return volume.Image != nil ||
+		volume.PersistentVolumeClaim != nil && volume.PersistentVolumeClaim.ReadOnly ||
+		volume.NFS != nil && volume.NFS.ReadOnly ||
+		volume.CSI != nil && volume.CSI.ReadOnly != nil && *volume.CSI.ReadOnly
+}
+
+func mayBeHostFile(host *corev1.HostPathVolumeSource) bool {
+	return host != nil && (host.Type == nil || !strings.HasPrefix(string(*host.Type), "Directory"))
 }
 
 func (s *shaping) spotOf(mount corev1.VolumeMount) spot {
@@ -47,7 +56,7 @@ func (s *shaping) spotOf(mount corev1.VolumeMount) spot {
 	return spotAt(mount, &corev1.VolumeSource{})
 }
 
-// realPath follows the one link that nearly every image has.
+// realPath returns the path with /var/run resolved to /run, a link that nearly every image has.
 func (p spot) realPath() string {
 	if runners.Holds("/var/run", p.path) {
 		return strings.TrimPrefix(p.path, "/var")
@@ -57,17 +66,15 @@ func (p spot) realPath() string {
 
 func (p spot) holds(inner spot) bool { return runners.Holds(p.realPath(), inner.realPath()) }
 
-// canHold takes a mount that lies directly inside p. The kubelet does not follow links when it makes folders.
+// canHold reports whether a mount that lies directly inside p can get its mount point. The last test uses the paths as
+// written, since the kubelet does not follow links when it makes folders.
 func (p spot) canHold(inner spot) bool {
 	return !p.readOnly || p.takesFolders && !inner.mayBeFile && runners.Holds(p.path, inner.path)
 }
 
 // everyContainersSpots are mounted by the kubelet or the runtime, and are not in the pod.
 var everyContainersSpots = []spot{
-	{
-		path:      "/etc/hosts",
-		mayBeFile: true,
-	},
+	{path: "/etc/hosts", mayBeFile: true},
 	{path: "/etc/hostname", mayBeFile: true},
 	{path: "/etc/resolv.conf", mayBeFile: true},
 	{path: "/dev/termination-log", mayBeFile: true},
@@ -85,30 +92,22 @@ func (s *shaping) whyNoMount(c runners.Container, wanted spot) string {
 		spots = append(spots, spot{path: path.Clean(device.DevicePath), mayBeFile: true})
 	}
 	if outer := innermost(spots, wanted); outer != nil && !outer.canHold(wanted) {
-		return fmt.Sprintf(
-			"%s lies inside the read-only %s, where the container could not start with it",
-			wanted.path,
-			outer.path,
-		)
+		return fmt.Sprintf("%s lies inside the read-only %s, where the container could not start with it",
+			wanted.path, outer.path)
 	}
 	for _, inner := range spots {
 		if isDirectlyIn(wanted, inner, spots) && !wanted.canHold(inner) {
-			return fmt.Sprintf(
-				"%s is read-only and would hold the container's %s, with which it could not start",
-				wanted.path,
-				inner.path,
-			)
+			return fmt.Sprintf("%s is read-only and would hold the container's %s, with which it could not start",
+				wanted.path, inner.path)
 		}
 	}
-	// The runtime makes a working folder that is missing.
-	if dir := (spot{path: path.Clean(c.WorkingDir)}); wanted.readOnly &&
-		runners.MountHolding(c.Container, dir.path) == nil &&
-		wanted.holds(dir) &&
-		!dir.holds(wanted) {
-		return fmt.Sprintf(
-			"%s is read-only and would hold the container's workingDir, with which it could not start",
-			wanted.path,
-		)
+	// The runtime has to make a working folder that is missing, and cannot inside a read-only mount.
+	dir := spot{path: path.Clean(c.WorkingDir)}
+	blocksWorkingDir := wanted.readOnly && runners.MountHolding(c.Container, dir.path) == nil &&
+		wanted.holds(dir) && !dir.holds(wanted)
+	if blocksWorkingDir {
+		return fmt.Sprintf("%s is read-only and would hold the container's workingDir, with which it could not start",
+			wanted.path)
 	}
 	return ""
 }

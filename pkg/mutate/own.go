@@ -24,7 +24,9 @@ func (s *shaping) ownSlots(c runners.Container, name corev1.ResourceName) ownSlo
 		own.hasRequest = false
 	case own.hasLimit && !own.request.present:
 		// The API server copies a lone limit into the request.
-		own.request.value, own.request.present, own.hasRequest = own.limit.value, true, true
+		own.request.value = own.limit.value
+		own.request.present = true
+		own.hasRequest = true
 	}
 	return own
 }
@@ -36,17 +38,21 @@ func (s *shaping) current(c runners.Container, which runners.Slot) (slot, bool) 
 	return slot{Slot: which, value: amountOf(value), present: present}, isOwn
 }
 
-// noteSizedByRunner marks the pod too, so that whoever reads it later can tell our requests from the job's.
+// noteSizedByRunner finds the container that has only its runner's automatic requests, and names it in an annotation,
+// so that whoever reads the pod later can tell our requests from the job's.
 func (s *shaping) noteSizedByRunner() {
 	const key = runners.AutomaticRequestsAnnotation
 	s.sizedByRunner = s.findSizedByRunner()
 	if s.sizedByRunner == nil || s.Profile == nil || s.pod.Annotations[key] == s.sizedByRunner.Name {
 		return
 	}
-	s.record(Change{
-		Field: "name", What: "annotation " + key, Value: s.sizedByRunner.Name,
-		Why: "its requests are the runner's automatic ones, which defaults replace",
-	}, setKey(annotationsPointer, &s.pod.Annotations, key, s.sizedByRunner.Name))
+	change := Change{
+		Field: "name",
+		What:  "annotation " + key,
+		Value: s.sizedByRunner.Name,
+		Why:   "its requests are the runner's automatic ones, which defaults replace",
+	}
+	s.record(change, setKey(annotationsPointer, &s.pod.Annotations, key, s.sizedByRunner.Name))
 }
 
 // findSizedByRunner returns the container that has exactly the requests which

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// Each helper changes the typed pod and returns the operation that does the
-// same to its JSON. They add single elements, never rewrite a list, so fields
+// A function here that takes a pointer into the typed pod changes the pod, and returns the operation that does the same
+// to its JSON. The others only build an operation. Operations add single elements and never rewrite a list, so fields
 // that our types lack stay where they are.
 
 func add[T any](pointer string, value T) jsonpatch.Operation {
@@ -45,7 +45,8 @@ func ensure[T any](operations []jsonpatch.Operation, pointer string, field **T) 
 var pointerEscapes = strings.NewReplacer("~", "~0", "/", "~1")
 
 func setKey(pointer string, into *map[string]string, key, value string) jsonpatch.Operation {
-	return keyAddition(pointer, put(into, key, value), key, value)
+	wasEmpty := put(into, key, value)
+	return keyAddition(pointer, wasEmpty, key, value)
 }
 
 func setQuantity(
@@ -54,10 +55,11 @@ func setQuantity(
 	name corev1.ResourceName,
 	value resource.Quantity,
 ) jsonpatch.Operation {
-	return keyAddition(pointer, put(into, name, value), string(name), value.String())
+	wasEmpty := put(into, name, value)
+	return keyAddition(pointer, wasEmpty, string(name), value.String())
 }
 
-// put reports whether the map was empty, and so absent from the JSON.
+// put sets a key, making the map if need be. It reports whether the map was empty, and so absent from the JSON.
 func put[M ~map[K]V, K comparable, V any](into *M, key K, value V) (wasEmpty bool) {
 	wasEmpty = len(*into) == 0
 	if wasEmpty {

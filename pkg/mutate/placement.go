@@ -37,7 +37,7 @@ func (s *shaping) placement() {
 	}
 }
 
-// isPinned reports a node name, or required affinity that only one host can satisfy.
+// isPinned reports whether the pod can run on only one node: it names one, or its required affinity does.
 func (s *shaping) isPinned() bool {
 	spec := &s.pod.Spec
 	if spec.NodeName != "" {
@@ -53,17 +53,19 @@ func (s *shaping) isPinned() bool {
 	})
 }
 
+// onlyHost returns the one node that the term names, or "".
 func onlyHost(term corev1.NodeSelectorTerm) string {
 	for _, required := range slices.Concat(term.MatchExpressions, term.MatchFields) {
-		if (required.Key == corev1.LabelHostname || required.Key == metav1.ObjectNameField) &&
-			required.Operator == corev1.NodeSelectorOpIn && len(required.Values) == 1 {
+		namesHost := required.Key == corev1.LabelHostname || required.Key == metav1.ObjectNameField
+		if namesHost && required.Operator == corev1.NodeSelectorOpIn && len(required.Values) == 1 {
 			return required.Values[0]
 		}
 	}
 	return ""
 }
 
-// selector merges baseline < the pod's own < profile. On a service pod its own keys win.
+// selector merges the node selectors. The profile's keys win over the pod's own, and those over the baseline's. On a
+// service pod, the pod's own keys win over both.
 func (s *shaping) selector() {
 	choose := func(field, key, value string) {
 		change := Change{Field: field, What: "node selector " + key, Was: s.pod.Spec.NodeSelector[key], Value: value}
@@ -94,28 +96,24 @@ func (s *shaping) selector() {
 
 // preferences appends the profile's terms. The pod's required affinity stays.
 func (s *shaping) preferences() {
+	const pointer = "/spec/affinity/nodeAffinity/preferredDuringSchedulingIgnoredDuringExecution"
 	spec := &s.pod.Spec
 	for i, wanted := range s.profile.PreferredNodeAffinity {
 		field, term := indexed("preferred_node_affinity", i), preferredTerm(wanted)
 		operations := s.ensureNodeAffinity()
 		terms := &spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
-		if slices.ContainsFunc(
-			*terms,
-			func(own corev1.PreferredSchedulingTerm) bool { return equality.Semantic.DeepEqual(own, term) },
-		) {
+		isSame := func(own corev1.PreferredSchedulingTerm) bool { return equality.Semantic.DeepEqual(own, term) }
+		if slices.ContainsFunc(*terms, isSame) {
 			s.alreadySo(field, "")
 			continue
 		}
-		s.record(
-			Change{
-				Field: field,
-				What:  "preferred nodes, weight " + strconv.Itoa(int(term.Weight)),
-				Value: describeTerm(wanted),
-			},
-			append(
-				operations,
-				push("/spec/affinity/nodeAffinity/preferredDuringSchedulingIgnoredDuringExecution", terms, term),
-			)...)
+		change := Change{
+			Field: field,
+			What:  "preferred nodes, weight " + strconv.Itoa(int(term.Weight)),
+			Value: describeTerm(wanted),
+		}
+		operations = append(operations, push(pointer, terms, term))
+		s.record(change, operations...)
 	}
 }
 

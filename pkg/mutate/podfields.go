@@ -1,7 +1,6 @@
 package mutate
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -55,7 +54,8 @@ func (s *shaping) classes() {
 	}
 }
 
-// serviceAccount needs to change no volume: the token that the API server has mounted is that of whichever account the pod ends up with.
+// serviceAccount replaces the pod's service account with the profile's. No volume needs to change: the token that the
+// API server has mounted is that of whichever account the pod ends up with.
 func (s *shaping) serviceAccount() {
 	spec, own := &s.pod.Spec, profiles.AccountOf(s.pod)
 	switch account := s.profile.ServiceAccount; account {
@@ -69,20 +69,13 @@ func (s *shaping) serviceAccount() {
 		}
 		s.record(Change{Field: "service_account", What: "service account", Was: own, Value: account}, operations...)
 		if own != profiles.DefaultAccount {
-			s.Warnings = append(
-				s.Warnings,
-				fmt.Sprintf(
-					"service_account %q of profile %q replaces the pod's own, %.253q",
-					account,
-					s.profile.Name,
-					own,
-				),
-			)
+			s.warnf("service_account %q of profile %q replaces the pod's own, %.253q", account, s.profile.Name, own)
 		}
 	}
 }
 
-// pullSecrets only appends: the list already holds the ServiceAccount's.
+// pullSecrets adds the profile's image pull secrets. It only appends, since the list already holds the
+// ServiceAccount's.
 func (s *shaping) pullSecrets() {
 	list := &s.pod.Spec.ImagePullSecrets
 	for i, name := range s.profile.ImagePullSecrets {
@@ -91,14 +84,13 @@ func (s *shaping) pullSecrets() {
 			s.alreadySo(field, "")
 			continue
 		}
-		s.record(
-			Change{Field: field, What: "image pull secret", Value: name},
-			push("/spec/imagePullSecrets", list, reference),
-		)
+		change := Change{Field: field, What: "image pull secret", Value: name}
+		s.record(change, push("/spec/imagePullSecrets", list, reference))
 	}
 }
 
-// deadlines only ever shortens the pod's life, and only ever lengthens its grace period.
+// deadlines applies max_duration and termination_grace_seconds. It only ever shortens the pod's life, and only ever
+// lengthens its grace period.
 func (s *shaping) deadlines() {
 	spec := &s.pod.Spec
 	switch most := int64(time.Duration(s.profile.MaxDuration) / time.Second); {
@@ -131,14 +123,12 @@ func (s *shaping) deadlines() {
 			Was:   seconds(&grace),
 			Value: seconds(least),
 		}
-		s.record(
-			change,
-			setOptional("/spec/terminationGracePeriodSeconds", &spec.TerminationGracePeriodSeconds, *least),
-		)
+		const pointer = "/spec/terminationGracePeriodSeconds"
+		s.record(change, setOptional(pointer, &spec.TerminationGracePeriodSeconds, *least))
 	}
 }
 
-// seconds returns "" for a field that is not set.
+// seconds formats a number of seconds, or returns "" for a field that is not set.
 func seconds(value *int64) string {
 	if value == nil {
 		return ""

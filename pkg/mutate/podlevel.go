@@ -16,10 +16,14 @@ func (s *shaping) dropEmptyPodLevel() {
 		return
 	}
 	s.pod.Spec.Resources = nil
-	s.record(Change{
-		Field: "Kubernetes", What: "spec.resources", Was: "{}", Value: "removed",
-		Why: "left empty, it makes the pod BestEffort on 1.34 to 1.36",
-	}, remove("/spec/resources"))
+	change := Change{
+		Field: "Kubernetes",
+		What:  "spec.resources",
+		Was:   "{}",
+		Value: "removed",
+		Why:   "left empty, it makes the pod BestEffort on 1.34 to 1.36",
+	}
+	s.record(change, remove("/spec/resources"))
 }
 
 // podLevel returns the pod's own request or limit, or unbounded if it has none.

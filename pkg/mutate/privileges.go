@@ -11,21 +11,25 @@ import (
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
-// dropPrivileged is a guard, so it reaches every container.
+// dropPrivileged turns privileged off, if the profile asks for that. It is a guard, so it reaches every container.
 func (s *shaping) dropPrivileged() {
 	if !s.profile.DropPrivileged {
 		return
 	}
-	// Being privileged is one of the signs of a daemon, so they are found first.
+	// The warnings come first, since being privileged is one of the signs by which a daemon is found.
 	s.warnOfLostPrivileges()
 	dropped := false
 	for _, c := range runners.Containers(s.pod) {
 		if context := c.SecurityContext; context != nil && ptr.Deref(context.Privileged, false) {
 			dropped = true
-			s.record(
-				Change{Field: "drop_privileged", Container: c.Name, What: "privileged", Was: "true", Value: "false"},
-				setOptional(c.Pointer+"/securityContext/privileged", &context.Privileged, false),
-			)
+			change := Change{
+				Field:     "drop_privileged",
+				Container: c.Name,
+				What:      "privileged",
+				Was:       "true",
+				Value:     "false",
+			}
+			s.record(change, setOptional(c.Pointer+"/securityContext/privileged", &context.Privileged, false))
 		}
 	}
 	if !dropped {

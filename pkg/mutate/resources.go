@@ -1,8 +1,6 @@
 package mutate
 
 import (
-	"fmt"
-
 	"gomodules.xyz/jsonpatch/v2"
 	"k8s.io/apimachinery/pkg/api/resource"
 
@@ -10,7 +8,7 @@ import (
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
-// slot is a request or a limit on its way to a value.
+// slot is a container's request or limit for one resource, while its value is being worked out.
 type slot struct {
 	runners.Slot
 	value amount
@@ -22,7 +20,7 @@ type slot struct {
 	isDefault bool
 	// isLearnt is set if past runs have replaced that default.
 	isLearnt bool
-	// leastUnderPodCap is how far an open request gives way, rather than take the pod past max_pod_cpu or max_pod_mem.
+	// leastUnderPodCap is how far an open request may be lowered to keep the pod within max_pod_cpu or max_pod_mem.
 	leastUnderPodCap amount
 	why              string
 }
@@ -110,7 +108,8 @@ func (s *shaping) plan(c runners.Container, res profiles.Resource, shared sharin
 		request.leastUnderPodCap = own.request.value
 	}
 	// A guess at the roles must not be what gets a pod refused.
-	if request.isDefault && (c.Role == runners.Job || c.Role == runners.Service) && s.Layout.HasGuessedService() {
+	isJobOrService := c.Role == runners.Job || c.Role == runners.Service
+	if request.isDefault && isJobOrService && s.Layout.HasGuessedService() {
 		request.leastUnderPodCap = 0
 	}
 	if request.isDefault && c.Role == runners.Job {
@@ -123,6 +122,7 @@ func (s *shaping) isEnforced(most profiles.Setting) bool {
 	return most.IsSet() && s.profile.Enforcement != profiles.Warn
 }
 
+// want opens the slot, and starts it at the setting's value.
 func (sl *slot) want(from profiles.Setting, isDefault bool, why string) {
 	*sl = slot{
 		Slot: sl.Slot, value: amountOf(from.Value()), present: true, open: true,
@@ -172,24 +172,23 @@ func (s *shaping) fill(p *plan, sl *slot) {
 		s.skip(sl.from.Field, p.Name, "the namespace's LimitRange has already given it "+text)
 	}
 	if sl.isDefault && !sl.isLearnt && sl.why == byLimitRange {
-		s.Warnings = append(
-			s.Warnings,
-			fmt.Sprintf("container %q: %s is %s, not %s %s, to fit the namespace's LimitRange",
-				p.Name, sl.Slot, text, sl.from.Field, sl.from.Quantity),
-		)
+		s.warnf("container %q: %s is %s, not %s %s, to fit the namespace's LimitRange",
+			p.Name, sl.Slot, text, sl.from.Field, sl.from.Quantity)
 	}
 }
 
-// warnOfUnscheduledRequests is for a pod that names its node, as ARC's workflow pods do.
+// warnOfUnscheduledRequests warns if we added to the requests of a pod that names its node, as ARC's workflow pods do.
+// No scheduler checks that such a pod fits.
 func (s *shaping) warnOfUnscheduledRequests() {
 	if s.reservesMore && s.pod.Spec.NodeName != "" {
 		s.warnf("the pod skips the scheduler, so its node may have no room for the requests of profile %q, "+
-			"and would then reject it; reserve the room on the runner's pod, and give this one a profile with caps but no defaults",
-			s.profile.Name)
+			"and would then reject it; reserve the room on the runner's pod, "+
+			"and give this one a profile with caps but no defaults", s.profile.Name)
 	}
 }
 
-// quantity keeps the spelling of the profile or of the request where the value is theirs.
+// quantity returns the slot's value as a Quantity. If it equals the profile's setting, or for a limit the container's
+// request, it is spelt as that is.
 func (sl *slot) quantity(p *plan) resource.Quantity {
 	if wanted := sl.from.Value(); sl.value == amountOf(wanted) {
 		return wanted

@@ -17,7 +17,8 @@ type Learnt struct {
 	MemLimit resource.Quantity
 	// Evidence says what the requests rest on, or why there are none. KillEvidence says the same of MemLimit.
 	Evidence, KillEvidence string
-	// IsNew is set if it has run too seldom to tell, and not for one whose runs are all too short to measure.
+	// IsNew is set if the container has run too seldom to be sized. It is not set for one whose runs are all too short
+	// to measure.
 	IsNew bool
 }
 
@@ -33,7 +34,8 @@ func (l *Learnt) request(name corev1.ResourceName) amount {
 
 const sizingField = "sizing"
 
-// learn returns one Learnt for each container, or nil if the profile does not ask for that.
+// learn returns what past runs say that each container needs. It returns nil if the profile lacks sizing: auto, or if
+// no records are at hand.
 func (s *shaping) learn() []Learnt {
 	if s.profile.Sizing != profiles.Auto {
 		return nil
@@ -42,22 +44,33 @@ func (s *shaping) learn() []Learnt {
 		s.skip(sizingField, "", "no records of past runs are at hand, so the profile's defaults apply")
 		return nil
 	}
-	learnt, containers := s.Learn(s.Layout), s.Layout.Containers
-	// Steps in turn share what the largest needs, and a new one may be that.
-	for i, step := range containers {
-		if s.Layout.RunsInTurn() && step.Role == runners.Job && learnt[i].IsNew {
-			for j := range containers {
-				if containers[j].Role == runners.Job && !learnt[j].IsNew {
-					learnt[j].CPURequest, learnt[j].MemRequest, learnt[j].Evidence = resource.Quantity{}, resource.Quantity{}, step.Name+" has too few runs, so the profile's defaults apply to all the steps"
-				}
-			}
+	learnt := s.Learn(s.Layout)
+	if !s.Layout.RunsInTurn() {
+		return learnt
+	}
+	// Steps that run in turn share what the largest needs. A new step may be the largest, so then none is sized.
+	for i, step := range s.Layout.Containers {
+		if step.Role == runners.Job && learnt[i].IsNew {
+			s.forgetSteps(learnt, step.Name)
 			break
 		}
 	}
 	return learnt
 }
 
-// applyLearnt changes only slots that a default was about to fill.
+// forgetSteps clears the learnt requests of the steps that are not new, and gives the new step as the reason.
+func (s *shaping) forgetSteps(learnt []Learnt, newStep string) {
+	for i, step := range s.Layout.Containers {
+		if step.Role == runners.Job && !learnt[i].IsNew {
+			learnt[i].CPURequest = resource.Quantity{}
+			learnt[i].MemRequest = resource.Quantity{}
+			learnt[i].Evidence = newStep + " has too few runs, so the profile's defaults apply to all the steps"
+		}
+	}
+}
+
+// applyLearnt replaces the profile's defaults for one resource with what past runs needed. It changes only slots that a
+// default was about to fill.
 func (s *shaping) applyLearnt(plans []plan, learnt []Learnt, res profiles.Resource, shared sharing) {
 	most, podMost := res.Caps(s.profile)
 	for i := range plans {
@@ -67,7 +80,8 @@ func (s *shaping) applyLearnt(plans []plan, learnt []Learnt, res profiles.Resour
 	}
 	budget, why := s.budget(plans, learnt, shared)
 	for i := range plans {
-		request, value, evidence := &plans[i].request, learnt[i].request(res.Name), learnt[i].Evidence
+		request := &plans[i].request
+		value, evidence := learnt[i].request(res.Name), learnt[i].Evidence
 		if plans[i].Role == runners.Job && budget > 0 {
 			value, evidence = budget, why
 		}
@@ -75,7 +89,9 @@ func (s *shaping) applyLearnt(plans []plan, learnt []Learnt, res profiles.Resour
 			continue
 		}
 		byDefault := request.value
-		request.value, request.why, request.isLearnt = value, evidence, true
+		request.value = value
+		request.why = evidence
+		request.isLearnt = true
 		if most.IsSet() {
 			request.atMost(amountOf(most.Value()), "lowered to "+most.Field)
 		}
@@ -86,13 +102,16 @@ func (s *shaping) applyLearnt(plans []plan, learnt []Learnt, res profiles.Resour
 	}
 }
 
+// raiseLimit raises a default memory limit after an OOM kill, but only up to max_mem.
 func (s *shaping) raiseLimit(p *plan, learnt *Learnt, most profiles.Setting) {
 	switch wanted := amountOf(learnt.MemLimit); {
 	case !p.limit.open || !p.limit.isDefault || wanted <= p.limit.value:
 	case amountOf(most.Value()) <= p.limit.value:
 		s.skip(sizingField, p.Name, learnt.KillEvidence+", but a limit is raised only up to max_mem")
 	default:
-		p.limit.value, p.limit.why, p.limit.isLearnt = min(wanted, amountOf(most.Value())), learnt.KillEvidence, true
+		p.limit.value = min(wanted, amountOf(most.Value()))
+		p.limit.why = learnt.KillEvidence
+		p.limit.isLearnt = true
 	}
 }
 
@@ -121,7 +140,7 @@ func (s *shaping) budget(plans []plan, learnt []Learnt, shared sharing) (share a
 	return max(stepOf(name), shared.share(largest)), why
 }
 
-// skipUnsized says why a container keeps what it has. sized is set for each that does not.
+// skipUnsized records why past runs did not set a container's requests. sized marks the containers where they did.
 func (s *shaping) skipUnsized(learnt []Learnt, sized []bool) {
 	for i, c := range s.Layout.Containers {
 		switch {

@@ -15,13 +15,8 @@ import (
 // already appended its 300-second ones. If any of ours covers the same taint,
 // ours all go ahead of those, which keeps our own order.
 func (s *shaping) tolerations() {
-	wanted, fields := slices.Clone(
-		s.Baseline.Tolerations,
-	), make(
-		[]string,
-		0,
-		len(s.Baseline.Tolerations)+len(s.profile.Tolerations),
-	)
+	wanted := slices.Clone(s.Baseline.Tolerations)
+	fields := make([]string, 0, len(s.Baseline.Tolerations)+len(s.profile.Tolerations))
 	for i := range wanted {
 		fields = append(fields, indexed("--job-tolerations", i))
 	}
@@ -41,10 +36,8 @@ func (s *shaping) tolerations() {
 			s.alreadySo(fields[i], "")
 			continue
 		}
-		s.record(
-			Change{Field: fields[i], What: "toleration", Value: describeToleration(toleration)},
-			insert("/spec/tolerations", list, at, toleration),
-		)
+		change := Change{Field: fields[i], What: "toleration", Value: describeToleration(toleration)}
+		s.record(change, insert("/spec/tolerations", list, at, toleration))
 		at++
 	}
 }
@@ -53,7 +46,8 @@ func isNodeTrouble(key string) bool {
 	return key == corev1.TaintNodeNotReady || key == corev1.TaintNodeUnreachable
 }
 
-// isServerDefault goes by shape, since the number of seconds is the API server's flag.
+// isServerDefault recognises a toleration that the API server adds to every pod. It accepts any number of seconds,
+// since a flag of the API server sets that.
 func isServerDefault(t corev1.Toleration) bool {
 	return isNodeTrouble(t.Key) && t.Operator == corev1.TolerationOpExists && t.Effect == corev1.TaintEffectNoExecute &&
 		t.TolerationSeconds != nil

@@ -15,9 +15,9 @@ import (
 // it carries data between pods.
 func (s *shaping) workspace() {
 	wanted := claim{
-		profiles.Setting{Field: "workspace_size", Quantity: s.profile.WorkspaceSize},
-		"workspace_storage_class",
-		s.profile.WorkspaceStorageClass,
+		size:       profiles.Setting{Field: "workspace_size", Quantity: s.profile.WorkspaceSize},
+		classField: "workspace_storage_class",
+		class:      s.profile.WorkspaceStorageClass,
 	}
 	if !wanted.size.IsSet() && wanted.class == "" {
 		return
@@ -31,18 +31,11 @@ func (s *shaping) workspace() {
 		s.resize(index, wanted)
 		s.keepMountedByFolder(wanted.size.Field, workspace.Volume)
 	case !wanted.size.IsSet():
-		s.skipClaim(
-			wanted,
-			"a class without workspace_size changes only a workspace that is already an ephemeral claim",
-		)
+		const why = "a class without workspace_size changes only a workspace that is already an ephemeral claim"
+		s.skipClaim(wanted, why)
 	case index >= 0 && s.pod.Spec.Volumes[index].EmptyDir == nil:
-		s.skipClaim(
-			wanted,
-			fmt.Sprintf(
-				"the workspace, volume %q, is not an emptyDir and may carry data between pods",
-				workspace.Volume,
-			),
-		)
+		const why = "the workspace, volume %q, is not an emptyDir and may carry data between pods"
+		s.skipClaim(wanted, fmt.Sprintf(why, workspace.Volume))
 	default:
 		s.newWorkspace(wanted, workspace)
 	}
@@ -68,11 +61,8 @@ func (s *shaping) newWorkspace(wanted claim, workspace runners.Workspace) {
 	// Tekton's declared workspaces are volumes of their own under /workspace.
 	for _, mount := range jobs[0].VolumeMounts {
 		if mount.Name != name && strings.HasPrefix(mount.MountPath, workspace.Dir+"/") {
-			s.skip(
-				wanted.size.Field,
-				"",
-				fmt.Sprintf("%s is volume %q, and is not on the workspace's claim", mount.MountPath, mount.Name),
-			)
+			why := fmt.Sprintf("%s is volume %q, and is not on the workspace's claim", mount.MountPath, mount.Name)
+			s.skip(wanted.size.Field, "", why)
 		}
 	}
 	s.noteWorkElsewhere(wanted, name, workspace.Dir)
@@ -81,7 +71,8 @@ func (s *shaping) newWorkspace(wanted claim, workspace runners.Workspace) {
 // noteWorkElsewhere names the jobs whose workingDir is not on the claim. A claim
 // is never mounted at a workingDir, where it would hide the files of the image.
 func (s *shaping) noteWorkElsewhere(wanted claim, volume, claimDir string) {
-	jobs, elsewhere := s.Layout.With(runners.Job), 0
+	jobs := s.Layout.With(runners.Job)
+	elsewhere := 0
 	for _, job := range jobs {
 		dir := s.Layout.WorkingDir(job)
 		if mount := runners.MountHolding(job.Container, dir); dir != "" && (mount == nil || mount.Name != volume) {
@@ -90,14 +81,8 @@ func (s *shaping) noteWorkElsewhere(wanted claim, volume, claimDir string) {
 		}
 	}
 	if elsewhere == len(jobs) {
-		s.Warnings = append(
-			s.Warnings,
-			fmt.Sprintf(
-				"the claim of %s is at %s, but the job works in %s; work under %[2]s, or mount an emptyDir at the job's own folder, and that becomes the claim",
-				wanted.size.Field,
-				claimDir,
-				s.Layout.WorkingDir(jobs[0]),
-			),
-		)
+		s.warnf("the claim of %s is at %s, but the job works in %s; "+
+			"work under %[2]s, or mount an emptyDir at the job's own folder, and that becomes the claim",
+			wanted.size.Field, claimDir, s.Layout.WorkingDir(jobs[0]))
 	}
 }

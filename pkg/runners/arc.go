@@ -28,7 +28,8 @@ var arcRunner = runner{
 	sharesWorkspace: startsWorkflowPods,
 }
 
-// spellForARC shortens the owner and the repository as ARC does, each of which is a label of its own.
+// spellForARC returns a project as ARC writes it in labels. The owner and the repository each have a label, and so each
+// is shortened on its own.
 func spellForARC(project string) string {
 	const cutMark = "-trim"
 	parts := strings.Split(project, "/")
@@ -49,7 +50,8 @@ func startsWorkflowPods(runner *corev1.Container) bool {
 	return hasHooks || knowsItsPod
 }
 
-// arcScope returns what the scale set serves, as the path of its githubConfigUrl. The pod exists before it has a job.
+// arcScope returns the repository, organisation or enterprise that the scale set serves, as the path of its
+// githubConfigUrl. The job's own repository is not known, since the pod exists before it has a job.
 func arcScope(pod *corev1.Pod) string {
 	const prefix = "actions.github.com/"
 	if _, isRunner := pod.Labels["actions-ephemeral-runner"]; !isRunner {

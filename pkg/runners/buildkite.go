@@ -11,7 +11,7 @@ var buildkite = runner{
 	name:       "buildkite",
 	recognises: hasLabel("buildkite.com/job-uuid"),
 	roles: byContainer(func(container *corev1.Container) Role {
-		// Command containers may have any name; their phases tell them.
+		// A command container may have any name, so it is recognised by its phases.
 		phases := envValue(container, "BUILDKITE_BOOTSTRAP_PHASES")
 		switch {
 		case strings.Contains(phases, "command"):
@@ -24,7 +24,7 @@ var buildkite = runner{
 		return Service
 	}),
 	workDir: fixedDir("/workspace"),
-	// Only the URL has the organisation.
+	// The project comes from the build's URL, since nothing else names the organisation.
 	trusted: trustedMarks{facts: map[Fact]func(*corev1.Pod) string{
 		Project: func(pod *corev1.Pod) string {
 			return pathBefore(pod.Annotations["buildkite.com/build-url"], "/builds/")

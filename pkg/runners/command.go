@@ -29,8 +29,14 @@ var (
 	)
 )
 
-// Past these, a command is not read further. A long value is no path or option.
-const mostWords, mostExpansions, longestValue, longestScript = 1000, 100, 1024, 64 << 10
+// These bound the work of reading a command.
+const (
+	mostWords      = 1000
+	mostExpansions = 100
+	// longestValue bounds a variable that is expanded. A longer value is unlikely to be a path or an option.
+	longestValue  = 1024
+	longestScript = 64 << 10
+)
 
 // commandsOf returns what the container is told to run: one command, or each of those in a script given to sh -c.
 // It is empty if the image decides. This is no shell parser, and reads only what people usually write.
@@ -51,7 +57,8 @@ func commandsIn(c *corev1.Container, words []string) (commands []command) {
 	if at := slices.Index(words, "--"); at > 0 && !slices.Contains(shells, path.Base(words[0])) {
 		words = words[at+1:]
 	}
-	words, expansions := words[:min(len(words), mostWords)], 0
+	words = words[:min(len(words), mostWords)]
+	expansions := 0
 	for i := range words {
 		words[i] = expand(c, words[i], &expansions)
 	}
@@ -61,11 +68,10 @@ func commandsIn(c *corev1.Container, words []string) (commands []command) {
 	}
 	flagC := slices.IndexFunc(words, shellFlagC.MatchString)
 	rest := words[flagC+1:]
-	script := slices.IndexFunc(
-		rest,
-		func(word string) bool { return !strings.HasPrefix(word, "-") && word != "pipefail" },
-	)
-	if !slices.Contains(shells, path.Base(words[0])) || flagC < 0 || script < 0 || len(rest[script]) > longestScript {
+	isScript := func(word string) bool { return !strings.HasPrefix(word, "-") && word != "pipefail" }
+	script := slices.IndexFunc(rest, isScript)
+	runsScript := slices.Contains(shells, path.Base(words[0])) && flagC >= 0 && script >= 0
+	if !runsScript || len(rest[script]) > longestScript {
 		return []command{words}
 	}
 	for _, line := range commandBreak.Split(notAWord.ReplaceAllString(rest[script], " "), -1) {
@@ -99,11 +105,9 @@ func expand(c *corev1.Container, word string, expansions *int) string {
 			return reference
 		}
 		name := strings.Trim(reference, "$(){}")
-		if value := envValue(
-			c,
-			name,
-		); len(value) <= longestValue &&
-			(!reassigned[name] || strings.HasPrefix(reference, "$(")) {
+		value := envValue(c, name)
+		isCurrent := !reassigned[name] || strings.HasPrefix(reference, "$(")
+		if len(value) <= longestValue && isCurrent {
 			return cmp.Or(value, reference)
 		}
 		return reference

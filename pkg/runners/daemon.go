@@ -34,9 +34,7 @@ type Daemon struct {
 func DaemonOf(pod *corev1.Pod, c *corev1.Container) Daemon {
 	user := RunAsUser(pod, c)
 	commands := slices.Concat(commandsOf(c), hookCommandsOf(c))
-	repository, tag := splitImage(c.Image)
-	d := Daemon{Rootless: user > 0 || user < 0 && (hasWord(repository, "rootless") || hasWord(tag, "rootless") ||
-		slices.ContainsFunc(commands, func(c command) bool { return c.program() == "dockerd-rootless.sh" }))}
+	d := Daemon{Rootless: user > 0 || user < 0 && looksRootless(c, commands)}
 
 	text := strings.Join(slices.Concat(c.Command, c.Args), " ")
 	given, found := dataRoot(commands)
@@ -59,6 +57,13 @@ func DaemonOf(pod *corev1.Pod, c *corev1.Container) Daemon {
 	return d
 }
 
+// looksRootless reports whether the container's image or commands are those of a rootless daemon.
+func looksRootless(c *corev1.Container, commands []command) bool {
+	repository, tag := splitImage(c.Image)
+	startsRootless := func(c command) bool { return c.program() == "dockerd-rootless.sh" }
+	return hasWord(repository, "rootless") || hasWord(tag, "rootless") || slices.ContainsFunc(commands, startsRootless)
+}
+
 // DockerData returns the folder where a dind container keeps its images, and whether it runs rootless.
 // Where the folder cannot be told, it returns the image's default. DaemonOf says when that is so.
 func DockerData(c *corev1.Container) (dir string, rootless bool) {
@@ -69,7 +74,8 @@ func DockerData(c *corev1.Container) (dir string, rootless bool) {
 	return cmp.Or(d.Dir, rootData), false
 }
 
-// RunsAsRoot reports whether the container is known to: by its user, or as Docker's own image of the daemon.
+// RunsAsRoot reports whether the container is known to run as root: its user is 0, or it has no user and runs Docker's
+// own dind image, other than the rootless one.
 func RunsAsRoot(pod *corev1.Pod, c *corev1.Container) bool {
 	if user := RunAsUser(pod, c); user >= 0 {
 		return user == 0
@@ -95,29 +101,33 @@ var (
 	quoted   = regexp.MustCompile(`^"([^"]*)"$|^'([^']*)'$`)
 )
 
-// isFolder is false for text that a shell has yet to expand or unquote.
+// isFolder reports whether the text is an absolute path other than /, with nothing left for a shell to expand or
+// unquote.
 func isFolder(dir string) bool {
 	return absoluteOr(dir, "") != "" && !strings.ContainsAny(dir, "$`'\"()")
 }
 
-// dataRoot returns the value of the daemon's --data-root, which was once called --graph.
+// dataRoot returns the value of the daemon's --data-root, or of its older spellings --graph and -g.
 func dataRoot(commands []command) (dir string, found bool) {
 	for _, c := range commands {
 		for i, word := range c {
 			flag, value, hasValue := strings.Cut(quoted.ReplaceAllString(word, "$1$2"), "=")
-			if flag != "--data-root" && (!c.isDockerd() || flag != "--graph" && flag != "-g") {
+			setsRoot := flag == "--data-root" || c.isDockerd() && (flag == "--graph" || flag == "-g")
+			if !setsRoot {
 				continue
 			}
 			if !hasValue && i+1 < len(c) {
 				value = c[i+1]
 			}
-			dir, found = quoted.ReplaceAllString(value, "$1$2"), true
+			dir = quoted.ReplaceAllString(value, "$1$2")
+			found = true
 		}
 	}
 	return dir, found
 }
 
-// rootlessDir follows a rootless daemon, which keeps its data under its own user's home.
+// rootlessDir returns the data folder of a rootless daemon, which is under its user's home, or else why the folder
+// cannot be told.
 func rootlessDir(c *corev1.Container, user int64) (dir, doubt string) {
 	for _, place := range [][2]string{{"XDG_DATA_HOME", "docker"}, {"HOME", ".local/share/docker"}} {
 		if value, set := env(c, place[0]); set && isFolder(value) {
@@ -139,7 +149,8 @@ func rootlessDir(c *corev1.Container, user int64) (dir, doubt string) {
 		}
 	}
 	slices.Sort(homes)
-	if len(slices.Compact(homes)) != 1 {
+	homes = slices.Compact(homes)
+	if len(homes) != 1 {
 		return "", fmt.Sprintf("the pod does not show the home of user %d", user)
 	}
 	return path.Join("/home", homes[0], ".local/share/docker"), ""
@@ -151,10 +162,8 @@ const unseenScript = "its script may set --data-root"
 func unseenSettings(c *corev1.Container, commands []command, text string) string {
 	const configFile = "a configuration file may set data-root"
 	for _, mount := range c.VolumeMounts {
-		if at := path.Clean(
-			mount.MountPath,
-		); at == "/etc/docker" || strings.HasSuffix(at, "/.config/docker") ||
-			path.Base(at) == "daemon.json" {
+		at := path.Clean(mount.MountPath)
+		if at == "/etc/docker" || strings.HasSuffix(at, "/.config/docker") || path.Base(at) == "daemon.json" {
 			return configFile
 		}
 	}

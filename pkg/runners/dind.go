@@ -44,43 +44,19 @@ func (c command) isDockerWork() bool {
 	return c.program() == "docker" && len(c) > 1 && slices.Contains([]string{"build", "push", "run", "compose"}, c[1])
 }
 
-// isIdle is true of what only keeps a container open for steps that are run in it.
+// isIdle reports whether the command only keeps a container alive, so that steps can be run in it.
 func (c command) isIdle() bool {
 	return slices.Contains([]string{"cat", "sleep", "tail", "pause"}, c.program())
 }
 
-// isHarmless is true of the usual words of a script, none of which starts a daemon.
-func (c command) isHarmless() bool {
-	return slices.Contains([]string{
-		"while",
-		"until",
-		"if",
-		"done",
-		"fi",
-		"true",
-		":",
-		"[",
-		"test",
-		"exit",
-		"wait",
-		"trap",
-		"set",
-		"export",
-		"echo",
-		"cd",
-		")",
-		"}",
-		"mkdir",
-		"touch",
-		"chmod",
-		"chown",
-		"cp",
-		"ln",
-		"apk",
-		"git",
-		"docker",
-	}, c.program())
+// harmlessPrograms are the usual words of a script, none of which starts a daemon.
+var harmlessPrograms = []string{
+	"while", "until", "if", "done", "fi", "true", ":", "[", "test", ")", "}",
+	"exit", "wait", "trap", "set", "export", "echo", "cd",
+	"mkdir", "touch", "chmod", "chown", "cp", "ln", "apk", "git", "docker",
 }
+
+func (c command) isHarmless() bool { return slices.Contains(harmlessPrograms, c.program()) }
 
 // startsNoDaemon reports whether the container is known to do something other than start a daemon.
 func startsNoDaemon(commands []command, privileged bool) bool {

@@ -24,7 +24,7 @@ var drone = runner{
 			step := strings.ToLower(envValue(container, "DRONE_STEP_NAME"))
 			isService := aliases[step]
 			switch {
-			case isService && isPrivileged(container) && (strings.Contains(step, "docker") || strings.Contains(step, "dind")):
+			case isService && isPrivileged(container) && namesDocker(step):
 				return Dind
 			case isService:
 				return Service
@@ -48,6 +48,10 @@ var drone = runner{
 	origin: func(pod *corev1.Pod) Origin {
 		return Origin{Job: pod.Annotations["io.drone.stage.name"], URL: firstEnv(pod, "DRONE_BUILD_LINK")}
 	},
+}
+
+func namesDocker(step string) bool {
+	return strings.Contains(step, "docker") || strings.Contains(step, "dind")
 }
 
 var notInDroneSlug = regexp.MustCompile(`[^a-z0-9_*/]+`)

@@ -33,10 +33,8 @@ var giteaJob = runner{
 }
 
 func isGiteaRunner(c *corev1.Container) bool {
-	if repository, _ := splitImage(
-		c.Image,
-	); repository == "act_runner" || c.Name == "act-runner" ||
-		strings.Contains(c.Image, "gitea/runner") {
+	repository, _ := splitImage(c.Image)
+	if repository == "act_runner" || c.Name == "act-runner" || strings.Contains(c.Image, "gitea/runner") {
 		return true
 	}
 	_, registers := env(c, "GITEA_INSTANCE_URL")

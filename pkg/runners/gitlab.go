@@ -20,8 +20,8 @@ var gitlab = runner{
 	privilegesAll: true,
 	workVolume:    "repo",
 	helperImage:   gitlabHelperImage,
-	// A job's variables decide the labels that name its group, so the path comes from its URL.
-	// The annotations hold for as long as pod_annotations_overwrite_allowed does not match their keys.
+	// A job can change the labels that name its group, through its variables, so the project's path comes from the
+	// job's URL. The annotations can be trusted as long as pod_annotations_overwrite_allowed does not match their keys.
 	trusted: trustedMarks{facts: map[Fact]func(*corev1.Pod) string{
 		ProjectID: label("project.runner.gitlab.com/id"),
 		Project: func(pod *corev1.Pod) string {

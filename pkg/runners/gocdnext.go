@@ -9,7 +9,7 @@ import (
 // Gocdnext is the name of the runner whose pods carry the profile label of their own accord.
 const Gocdnext = "gocdnext"
 
-// A service pod's only container is named service, and so gets that role.
+// gocdnext runs a service in a pod of its own, whose only container is named service and so gets that role.
 var gocdnext = runner{
 	name:       Gocdnext,
 	recognises: func(pod *corev1.Pod) bool { return pod.Labels["app.kubernetes.io/managed-by"] == "gocdnext-agent" },
@@ -19,7 +19,8 @@ var gocdnext = runner{
 	origin:     func(pod *corev1.Pod) Origin { return Origin{Job: firstEnv(pod, "CI_JOB_NAME")} },
 }
 
-// gocdnextProject reads the task alone, since a service's variables are the author's. The agent writes the id once, so a second one is not its own.
+// gocdnextProject returns the project's id, or "". It reads only the task container, since the job's author chooses a
+// service's variables. The agent writes the id once, so if the task has two different ids, neither is trusted.
 func gocdnextProject(pod *corev1.Pod) string {
 	var ids []string
 	for i := range pod.Spec.Containers {
@@ -29,7 +30,8 @@ func gocdnextProject(pod *corev1.Pod) string {
 			}
 		}
 	}
-	if len(slices.Compact(ids)) != 1 {
+	ids = slices.Compact(ids)
+	if len(ids) != 1 {
 		return ""
 	}
 	return ids[0]

@@ -10,7 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// Fact is something that a runner may write on a pod about its job. It is spelt as the key of allowed_jobs that matches it.
+// Fact is something that a runner may write on a pod about its job. It is spelt as the key of allowed_jobs that matches
+// it.
 type Fact string
 
 // The facts.
@@ -20,11 +21,13 @@ const (
 	Ref       Fact = "refs"
 )
 
-// trustedMarks is what a runner vouches for: marks that no pipeline's author can choose, while the runner's own settings keep them so.
+// trustedMarks reads the facts that a runner vouches for. They come from marks (labels, annotations or variables) that
+// a pipeline's author cannot choose, unless the runner's own settings allow that.
 type trustedMarks struct {
-	// Each reads "" from a pod that lacks the fact.
+	// facts has a reader for each fact, which returns "" if the pod lacks it.
 	facts map[Fact]func(*corev1.Pod) string
-	// spell is set if the runner cannot write every project or ref as it is. It returns a name or glob as the runner writes it.
+	// spell returns a project or ref, or a glob of them, as the runner writes it. It is nil if the runner writes every
+	// name as it is.
 	spell func(string) string
 }
 
@@ -70,7 +73,8 @@ func Spell(runner, text string) string {
 // labelPunctuation may not begin or end a label's value.
 const labelPunctuation = "-_."
 
-// trimForLabel leaves a glob such as _* as it is: trimmed, it would match every name.
+// trimForLabel removes the punctuation that may not begin or end a label's value. It leaves a glob such as _* as it is,
+// since trimmed it would match every name.
 func trimForLabel(name string) string {
 	trimmed := strings.Trim(name, labelPunctuation)
 	if strings.Trim(trimmed, "*") == "" {
@@ -79,7 +83,8 @@ func trimForLabel(name string) string {
 	return trimmed
 }
 
-// isPastLabelLength is false for a glob, whose length says little about the names that it matches.
+// isPastLabelLength reports whether a name is too long for a label's value. It is false for a glob, whose length says
+// little about the names that it matches.
 func isPastLabelLength(name string) bool {
 	return len(name) > validation.LabelValueMaxLength && !strings.Contains(name, "*")
 }
@@ -91,7 +96,7 @@ type Origin struct {
 	URL     string `json:"url,omitempty"`
 }
 
-// OriginOf reads the marks of the runner that the pod looks like.
+// OriginOf returns the job that the pod belongs to, by the marks of the runner that the pod looks like.
 func OriginOf(pod *corev1.Pod) Origin {
 	r := runnerOf(pod)
 	var origin Origin
@@ -103,7 +108,7 @@ func OriginOf(pod *corev1.Pod) Origin {
 	return Origin{short(project), short(origin.Job), short(webAddress(origin.URL))}
 }
 
-// webAddress leaves out a password, and anything that is not a web address.
+// webAddress returns an http or https URL without its user and password, and "" for any other text.
 func webAddress(text string) string {
 	address, err := url.Parse(text)
 	if err != nil || address.Scheme != "http" && address.Scheme != "https" {

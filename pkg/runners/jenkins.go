@@ -37,7 +37,7 @@ var jenkins = runner{
 	},
 }
 
-// The plugin has set the controller's label only since May 2024.
+// olderJenkins recognises the pods of plugin versions from before May 2024, which lack the controller's label.
 var olderJenkins = runner{
 	name: jenkins.name,
 	recognises: func(pod *corev1.Pod) bool {

@@ -55,7 +55,8 @@ func (p jenkinsPod) isService(c *corev1.Container) bool {
 	return p.hasPlaceForSteps || listens(c)
 }
 
-// mayBeJenkinsService reports whether a job container has some sign of a service, though too little to be taken for one.
+// mayBeJenkinsService reports whether a job container has some sign of a service, though too little to be taken for
+// one.
 func mayBeJenkinsService(own []*corev1.Container, job *corev1.Container) bool {
 	pod := jenkinsPodOf(own)
 	switch {
@@ -76,7 +77,8 @@ func waitsForSteps(c *corev1.Container) bool {
 		slices.ContainsFunc(slices.Concat(c.Command, c.Args), sleepsOnWindows)
 }
 
-// mayWaitOnTerminal is for an image whose entrypoint may be a shell or an interpreter, which then waits for input.
+// mayWaitOnTerminal reports whether the container runs its image's entrypoint with a terminal or stdin. If that is a
+// shell or an interpreter, it then waits for input.
 func mayWaitOnTerminal(c *corev1.Container) bool {
 	return (c.TTY || c.Stdin) && len(c.Command)+len(c.Args) == 0
 }

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// Layout is what a pod's parts are for.
+// Layout says which runner made a pod, and what each of its containers is for.
 type Layout struct {
 	// Runner names the CI system, or is Unknown.
 	Runner string
@@ -40,7 +40,8 @@ type Container struct {
 	IsInit bool
 }
 
-// Detect finds the runner and each container's role. It fails on a malformed roles annotation, and on a pod past the limits of size.
+// Detect finds the runner and each container's role. It fails on a malformed roles annotation, and on a pod past the
+// limits of size.
 func Detect(pod *corev1.Pod, owners Owners) (*Layout, error) {
 	if err := checkSize(pod); err != nil {
 		return nil, err
@@ -55,7 +56,10 @@ func Detect(pod *corev1.Pod, owners Owners) (*Layout, error) {
 	var own []*corev1.Container
 	for _, c := range layout.Containers {
 		role, overridden := overrides[c.Name]
-		if !c.IsInit && !owners.Injected(c) && (role == Job || !overridden && !isMeshProxy(c.Container)) {
+		if c.IsInit || owners.Injected(c) {
+			continue
+		}
+		if role == Job || !overridden && !isMeshProxy(c.Container) {
 			own = append(own, c.Container)
 		}
 	}
@@ -103,15 +107,8 @@ func Containers(pod *corev1.Pod) []Container {
 	for i := range pod.Spec.InitContainers {
 		c := &pod.Spec.InitContainers[i]
 		sidecar := c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways
-		all = append(
-			all,
-			Container{
-				Container: c,
-				Pointer:   "/spec/initContainers/" + strconv.Itoa(i),
-				IsInit:    true,
-				RunsFirst: !sidecar,
-			},
-		)
+		pointer := "/spec/initContainers/" + strconv.Itoa(i)
+		all = append(all, Container{Container: c, Pointer: pointer, IsInit: true, RunsFirst: !sidecar})
 	}
 	for i := range pod.Spec.Containers {
 		all = append(all, Container{Container: &pod.Spec.Containers[i], Pointer: "/spec/containers/" + strconv.Itoa(i)})
@@ -119,24 +116,17 @@ func Containers(pod *corev1.Pod) []Container {
 	return all
 }
 
+// override applies the roles annotation, and warns of entries that it cannot apply.
 func (l *Layout) override(roles map[string]Role, owners Owners) {
 	for name, role := range roles {
 		i := slices.IndexFunc(l.Containers, func(c Container) bool { return c.Name == name })
 		switch {
 		case i < 0:
-			l.Warnings = append(
-				l.Warnings,
-				fmt.Sprintf("annotation %s names container %q, which the pod does not have", RolesAnnotation, name),
-			)
+			const warning = "annotation %s names container %q, which the pod does not have"
+			l.Warnings = append(l.Warnings, fmt.Sprintf(warning, RolesAnnotation, name))
 		case role == Job && owners.Injected(l.Containers[i]):
-			l.Warnings = append(
-				l.Warnings,
-				fmt.Sprintf(
-					"annotation %s cannot make container %q the job, since another webhook injected it",
-					RolesAnnotation,
-					name,
-				),
-			)
+			const warning = "annotation %s cannot make container %q the job, since another webhook injected it"
+			l.Warnings = append(l.Warnings, fmt.Sprintf(warning, RolesAnnotation, name))
 		default:
 			l.Containers[i].Role = role
 		}

@@ -13,7 +13,8 @@ func checkSize(pod *corev1.Pod) error {
 	for _, list := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i := range list {
 			own := len(list[i].VolumeMounts) + len(list[i].VolumeDevices)
-			mounts, mostMounts = mounts+own, max(mostMounts, own)
+			mounts += own
+			mostMounts = max(mostMounts, own)
 		}
 	}
 	for key, value := range pod.Annotations {

@@ -26,19 +26,21 @@ func (l *Layout) startsOwnDaemon(c Container) bool {
 	return hasDindImage(c.Container) || isDockerPlugin(c.Container) || hasDataFolder
 }
 
-// showsOwnDaemon reads the container's command, and ARC's and Prow's switches for a daemon.
+// showsOwnDaemon reports whether the pod shows that the container starts a daemon: by running a dind image's
+// entrypoint, by ARC's or Prow's variable for that, or by its commands.
 func showsOwnDaemon(c *corev1.Container) bool {
 	return hasDindImage(c) && len(c.Command)+len(c.Args) == 0 ||
 		envValue(c, "DOCKERD_IN_RUNNER") == "true" || envValue(c, "DOCKER_IN_DOCKER_ENABLED") == "true" ||
 		slices.ContainsFunc(slices.Concat(commandsOf(c), hookCommandsOf(c)), command.isDockerd)
 }
 
+var dronesDockerPlugins = []string{"docker", "acr", "ecr", "gar", "gcr"}
+
 // isDockerPlugin recognises Woodpecker's and Drone's plugins that build images.
 func isDockerPlugin(c *corev1.Container) bool {
 	repository, _ := splitImage(c.Image)
 	isPlugin := repository == "plugin-docker-buildx" ||
-		path.Base(path.Dir(c.Image)) == "plugins" &&
-			slices.Contains([]string{"docker", "acr", "ecr", "gar", "gcr"}, repository)
+		path.Base(path.Dir(c.Image)) == "plugins" && slices.Contains(dronesDockerPlugins, repository)
 	return isPlugin && len(c.Command) == 0
 }
 
@@ -47,10 +49,8 @@ func usesHostsDaemon(c *corev1.Container) bool {
 }
 
 func hasMountAt(c *corev1.Container, dir string) bool {
-	return slices.ContainsFunc(
-		c.VolumeMounts,
-		func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == dir },
-	)
+	isAtDir := func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == dir }
+	return slices.ContainsFunc(c.VolumeMounts, isAtDir)
 }
 
 // OwnDaemonOf is DaemonOf for a container that starts a daemon beside its own work.
@@ -58,7 +58,8 @@ func hasMountAt(c *corev1.Container, dir string) bool {
 func OwnDaemonOf(pod *corev1.Pod, c *corev1.Container) Daemon {
 	d := DaemonOf(pod, c)
 	if d.Doubt == unseenScript && hasDindImage(c) {
-		// No job's script is ever seen, and this image declares the usual folder as a volume.
+		// A job's script is never in the pod, so that is no cause for doubt where the image declares the usual folder
+		// as a volume.
 		d.Doubt = ""
 	}
 	repository, _ := splitImage(c.Image)

@@ -13,7 +13,8 @@ import (
 // With no managedFields, or unreadable ones, everything counts as the creator's.
 type Owners struct {
 	managers []ownedFields
-	// sizedByRunner names the container whose requests the creator wrote, but nobody chose.
+	// sizedByRunner names the container that came with its runner's automatic requests. They do not count as the
+	// creator's.
 	sizedByRunner string
 }
 
@@ -47,21 +48,26 @@ type ownedContainer struct {
 	} `json:"f:resources"`
 }
 
-// OwnersOf reads the pod's managedFields. Every review does so, and encoding/json would take five times as long.
+// OwnersOf reads the pod's managedFields. It uses goccy's decoder because every review calls it, and encoding/json
+// would take five times as long.
 func OwnersOf(pod *corev1.Pod) Owners {
 	// A new pod has one manager, unless its client sends others.
-	if mostManagers := 100; len(pod.ManagedFields) > mostManagers {
+	const mostManagers = 100
+	if len(pod.ManagedFields) > mostManagers {
 		return Owners{}
 	}
 	managers := make([]ownedFields, len(pod.ManagedFields))
 	for i, entry := range pod.ManagedFields {
-		if entry.FieldsV1 == nil || json.Unmarshal(entry.FieldsV1.GetRawBytes(), &managers[i]) != nil {
+		if entry.FieldsV1 == nil {
+			return Owners{}
+		}
+		if err := json.Unmarshal(entry.FieldsV1.GetRawBytes(), &managers[i]); err != nil {
 			return Owners{}
 		}
 	}
 	owners := Owners{managers: managers}
-	if name := pod.Annotations[AutomaticRequestsAnnotation]; !owners.WroteAnnotation(AutomaticRequestsAnnotation) {
-		owners.sizedByRunner = name
+	if !owners.WroteAnnotation(AutomaticRequestsAnnotation) {
+		owners.sizedByRunner = pod.Annotations[AutomaticRequestsAnnotation]
 	}
 	return owners
 }
@@ -107,7 +113,7 @@ func (s Slot) String() string {
 	return string(s.Resource) + " request"
 }
 
-// wrote reports whether any manager has a field.
+// wrote reports whether any manager has a field. It is true if no managers are known.
 func (o Owners) wrote(has func(*ownedFields) bool) bool {
 	for i := range o.managers {
 		if has(&o.managers[i]) {
@@ -157,9 +163,14 @@ func (o Owners) WroteVolume(name string) bool {
 
 // VariablesOf returns a test of whether the pod's creator, not admission, gave the container a variable.
 func (o Owners) VariablesOf(c Container) (wrote func(name string) bool) {
-	written, areKnown := map[string]struct{}{}, o.AreKnown()
+	written := map[string]struct{}{}
+	areKnown := o.AreKnown()
 	for i := range o.managers {
-		if owned, _ := o.managers[i].container(c); owned.Env != nil && json.Unmarshal(owned.Env, &written) != nil {
+		owned, _ := o.managers[i].container(c)
+		if owned.Env == nil {
+			continue
+		}
+		if err := json.Unmarshal(owned.Env, &written); err != nil {
 			areKnown = false
 		}
 	}

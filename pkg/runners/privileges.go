@@ -13,8 +13,8 @@ func PrivilegedDaemons(pod *corev1.Pod, owners Owners) []string {
 	return daemons
 }
 
-// NeedPrivileges names the privileged containers that seem to depend on that:
-// those that run a Docker daemon, and the others for which somebody asked.
+// NeedPrivileges names the privileged containers that seem to need their privileges: those that run a Docker daemon,
+// and the others that were made privileged on purpose, not by a runner's setting for all containers.
 func NeedPrivileges(pod *corev1.Pod, owners Owners) (daemons, others []string) {
 	if !slices.ContainsFunc(Containers(pod), func(c Container) bool { return isPrivileged(c.Container) }) {
 		return nil, nil

@@ -13,11 +13,11 @@ import (
 type Recurring struct {
 	// Job is empty if the runner names none.
 	Project, Job string
-	// IsVouched is set if the project is not the author's to choose.
+	// IsVouched is set if the runner vouches for Project, so that the job's author cannot have chosen it.
 	IsVouched bool
 }
 
-// Recurring returns the pod's job.
+// Recurring returns the name of the pod's job that stays the same from run to run.
 func (l *Layout) Recurring() Recurring {
 	origin := OriginOf(l.pod)
 	if l.runner.recurring != nil {
@@ -39,7 +39,8 @@ func (l *Layout) StepName(c Container) string {
 // RunsInTurn reports whether only one of the job containers works at a time.
 func (l *Layout) RunsInTurn() bool { return l.runner.runsInTurn }
 
-// WorkStart returns when a container that has ended began its work, which for a step that waited for its turn is after it started.
+// WorkStart returns when a container that has ended began its work. For a step that waited for its turn, that is later
+// than the container's start.
 func (l *Layout) WorkStart(ended *corev1.ContainerStateTerminated) time.Time {
 	if l.runner.workStart != nil {
 		if start := l.runner.workStart(ended); start.After(ended.StartedAt.Time) {

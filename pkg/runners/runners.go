@@ -33,10 +33,10 @@ const Unknown = "unknown"
 type runner struct {
 	name       string
 	recognises func(*corev1.Pod) bool
-	// roles looks at the pod once, and returns what is then asked about each container in own: the regular
-	// containers that the runner itself put in the pod. A Service that is a Docker daemon becomes Dind.
+	// roles looks at the pod once, and returns a function that gives the role of each container in own: the regular
+	// containers that the runner itself put in the pod. A Service that is a Docker daemon later becomes Dind.
 	roles func(pod *corev1.Pod, own []*corev1.Container) roleOf
-	// mayBeService is set if roles can take a service for a job. It reports whether that may have happened.
+	// mayBeService reports whether roles may have taken a service for this job. It is nil if roles never guesses.
 	mayBeService func(own []*corev1.Container, job *corev1.Container) bool
 	// privilegesAll is set if one setting of the runner makes every container privileged, whether it needs that or not.
 	privilegesAll bool
@@ -46,7 +46,8 @@ type runner struct {
 	choosesDir bool
 	// workVolume is the workspace volume's usual name.
 	workVolume string
-	// sharesWorkspace is set if the job may start other pods that mount its workspace's claim. It reports whether so.
+	// sharesWorkspace reports whether the job starts other pods that mount its workspace's claim. It is nil if this
+	// runner's jobs never do.
 	sharesWorkspace func(job *corev1.Container) bool
 	// group is the group of the runner's non-root user, if it is not 1000.
 	group int64
@@ -56,13 +57,13 @@ type runner struct {
 	// helperImage is set if the runner picks its helper for one architecture.
 	// It returns the same image for another, or "" if that cannot be told.
 	helperImage func(image, arch string) string
-	// trusted is set if allowed_jobs can rest on the runner's marks.
+	// trusted reads the facts that allowed_jobs may match. It is empty if the runner vouches for none.
 	trusted trustedMarks
 	// origin reads the marks that are only shown to people.
 	origin func(*corev1.Pod) Origin
-	// recurring is set if the origin holds something that differs from run to run, and takes that out.
+	// recurring removes from an origin what differs from run to run. It is nil if nothing does.
 	recurring func(*corev1.Pod, Origin) Origin
-	// stepName is set if containers' names differ from run to run. It may return "".
+	// stepName returns a lasting name for a container, or "". It is nil if containers keep their names from run to run.
 	stepName func(*corev1.Container) string
 	// runsInTurn is set if job containers work one after another. workStart then says when one began, or returns zero.
 	runsInTurn bool

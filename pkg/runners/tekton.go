@@ -29,16 +29,14 @@ var tekton = runner{
 				joined(pod.Labels[asCode+"url-org"], pod.Labels[asCode+"url-repository"]),
 				pod.Labels["tekton.dev/pipeline"],
 			),
-			Job: cmp.Or(
-				pod.Labels["tekton.dev/pipelineTask"],
-				pod.Labels["tekton.dev/task"],
-			),
+			Job: cmp.Or(pod.Labels["tekton.dev/pipelineTask"], pod.Labels["tekton.dev/task"]),
 			URL: pod.Annotations[asCode+"log-url"],
 		}
 	},
 }
 
-// tektonStepStart reads the results that Tekton's entrypoint leaves in the termination message.
+// tektonStepStart returns when a step began its work, from the results that Tekton's entrypoint leaves in the
+// termination message. It returns the zero time if they do not say.
 func tektonStepStart(ended *corev1.ContainerStateTerminated) (start time.Time) {
 	var results []struct{ Key, Value string }
 	_ = json.Unmarshal([]byte(ended.Message), &results) // A step that was killed has left none.

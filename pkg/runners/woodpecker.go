@@ -18,15 +18,16 @@ var woodpecker = runner{
 	recognises: hasLabel("woodpecker-ci.org/task-uuid"),
 	roles: func(pod *corev1.Pod, own []*corev1.Container) roleOf {
 		return func(container *corev1.Container) Role {
-			if pod.Labels["service"] == container.Name || strings.HasPrefix(container.Name, "wp-svc-") ||
-				container != own[0] {
+			isService := pod.Labels["service"] == container.Name || strings.HasPrefix(container.Name, "wp-svc-")
+			if isService || container != own[0] {
 				return Service
 			}
 			return Job
 		}
 	},
 	workDir: dirFromEnv("CI_WORKSPACE", "/woodpecker"),
-	// These hold only while a step may not set labels. Two repositories can have one label for their name.
+	// These labels can be trusted only while a step may not set labels. The repository's name is not among them, since
+	// two names can give the same label.
 	trusted: trustedMarks{
 		facts: map[Fact]func(*corev1.Pod) string{ProjectID: label("woodpecker-ci.org/repo-id"), Ref: woodpeckerRef},
 		spell: spellForWoodpecker,
@@ -62,8 +63,9 @@ func spellForWoodpecker(ref string) string {
 	return strings.TrimRight(label[:validation.LabelValueMaxLength-len(ending)], labelPunctuation) + ending
 }
 
-// woodpeckerRef lists the events whose code is the branch's own. For a pull request, and for a deployment
-// of one, the label has the target. For a tag it has the branch that the tag was made on, or nothing.
+// woodpeckerRef returns the pod's branch, but only for events that run the branch's own code. For a pull request, and
+// for a deployment of one, the label has the target branch. For a tag it has the branch that the tag was made on, or
+// nothing.
 func woodpeckerRef(pod *corev1.Pod) string {
 	if !slices.Contains([]string{"push", "manual", "cron"}, pod.Labels["woodpecker-ci.org/event"]) {
 		return ""

@@ -25,7 +25,7 @@ func (l *Layout) Workspace() (Workspace, bool) {
 	if len(jobs) == 0 {
 		return Workspace{}, false
 	}
-	first := jobs[max(0, slices.IndexFunc(jobs, l.worksInEarnest))]
+	first := jobs[max(0, slices.IndexFunc(jobs, l.mayUseWorkspace))]
 	workspace := Workspace{
 		Dir:       path.Clean(l.runner.workDir(first.Container)),
 		UsualName: cmp.Or(l.runner.workVolume, "workspace"),
@@ -33,12 +33,13 @@ func (l *Layout) Workspace() (Workspace, bool) {
 	// The deepest mount that holds the folder is the one that the job writes to.
 	deepest := 0
 	for _, job := range jobs {
-		if mount := MountHolding(
-			job.Container,
-			workspace.Dir,
-		); mount != nil &&
-			len(path.Clean(mount.MountPath)) > deepest {
-			deepest, workspace.Volume = len(path.Clean(mount.MountPath)), mount.Name
+		mount := MountHolding(job.Container, workspace.Dir)
+		if mount == nil {
+			continue
+		}
+		if depth := len(path.Clean(mount.MountPath)); depth > deepest {
+			deepest = depth
+			workspace.Volume = mount.Name
 		}
 	}
 	if mount := l.mountOfWorkingDir(); mount != nil && mount.Name != workspace.Volume {
@@ -72,30 +73,32 @@ func (l *Layout) WorkingDir(job Container) string {
 	return path.Clean(job.WorkingDir)
 }
 
-// worksInEarnest is false for a job whose workingDir is a place for odds and ends.
-func (l *Layout) worksInEarnest(job Container) bool {
+// mayUseWorkspace reports whether the job's workingDir is outside /tmp and /tekton, which hold only scratch files.
+func (l *Layout) mayUseWorkspace(job Container) bool {
 	return !Holds("/tmp", l.WorkingDir(job)) && !Holds("/tekton", l.WorkingDir(job))
 }
 
 // mountOfWorkingDir returns the likeliest workspace among the mounts that hold a job's workingDir.
 func (l *Layout) mountOfWorkingDir() (best *corev1.VolumeMount) {
-	jobs, bestRank := l.With(Job), 0
-	if slices.ContainsFunc(jobs, l.worksInEarnest) {
-		jobs = slices.DeleteFunc(slices.Clone(jobs), func(job Container) bool { return !l.worksInEarnest(job) })
+	jobs := l.With(Job)
+	if slices.ContainsFunc(jobs, l.mayUseWorkspace) {
+		jobs = slices.DeleteFunc(slices.Clone(jobs), func(job Container) bool { return !l.mayUseWorkspace(job) })
 	}
+	bestRank := 0
 	for _, job := range jobs {
-		if mount := MountHolding(
-			job.Container,
-			l.WorkingDir(job),
-		); mount != nil &&
-			l.rankAsWorkspace(mount.Name) > bestRank {
-			best, bestRank = mount, l.rankAsWorkspace(mount.Name)
+		mount := MountHolding(job.Container, l.WorkingDir(job))
+		if mount == nil {
+			continue
+		}
+		if rank := l.rankAsWorkspace(mount.Name); rank > bestRank {
+			best, bestRank = mount, rank
 		}
 	}
 	return best
 }
 
-// rankAsWorkspace puts a volume of this pod alone above a shared one, since only such a one can be sized.
+// rankAsWorkspace says how likely a volume is to be the workspace; higher is likelier. A volume that belongs to this
+// pod alone ranks above a shared one, since only the former can be sized.
 func (l *Layout) rankAsWorkspace(name string) int {
 	const (
 		never = iota
@@ -130,10 +133,8 @@ func MountHolding(c *corev1.Container, dir string) *corev1.VolumeMount {
 	var deepest *corev1.VolumeMount
 	for i := range c.VolumeMounts {
 		mount := &c.VolumeMounts[i]
-		if at := path.Clean(
-			mount.MountPath,
-		); Holds(at, dir) &&
-			(deepest == nil || len(at) > len(path.Clean(deepest.MountPath))) {
+		at := path.Clean(mount.MountPath)
+		if Holds(at, dir) && (deepest == nil || len(at) > len(path.Clean(deepest.MountPath))) {
 			deepest = mount
 		}
 	}

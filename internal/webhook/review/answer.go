@@ -58,8 +58,10 @@ func (a *Answer) Encode(buffer *bytes.Buffer) ([]byte, error) {
 		if err := EncodePatch(buffer, a.Patch); err != nil {
 			return nil, err
 		}
-		response.Patch, response.PatchType = buffer.Bytes(), new(admissionv1.PatchTypeJSONPatch)
+		response.Patch = buffer.Bytes()
+		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
 	}
+	// The review is written after the patch, in the same buffer.
 	err := json.NewEncoder(buffer).Encode(&admissionv1.AdmissionReview{
 		TypeMeta: metav1.TypeMeta{APIVersion: "admission.k8s.io/v1", Kind: "AdmissionReview"},
 		Response: response,

@@ -29,7 +29,7 @@ func WithParents(pod []byte, patch []jsonpatch.Operation) []jsonpatch.Operation 
 	return read.withParents(patch)
 }
 
-// WithParents does the same for the pod in the request.
+// WithParents makes a patch apply to the request's pod, by first adding the resources that its containers lack.
 func (r *Request[T]) WithParents(patch []jsonpatch.Operation) []jsonpatch.Operation {
 	read, _ := Decode[outline](r.body) // It has been decoded once already.
 	return read.Object.withParents(patch)
@@ -50,10 +50,8 @@ func missingParents(list string, containers []containerOutline, patch []jsonpatc
 			continue
 		}
 		pointer := list + strconv.Itoa(i) + "/resources"
-		if slices.ContainsFunc(
-			patch,
-			func(op jsonpatch.Operation) bool { return strings.HasPrefix(op.Path, pointer) },
-		) {
+		needsParent := func(op jsonpatch.Operation) bool { return strings.HasPrefix(op.Path, pointer) }
+		if slices.ContainsFunc(patch, needsParent) {
 			parents = append(parents, jsonpatch.NewOperation("add", pointer, struct{}{}))
 		}
 	}

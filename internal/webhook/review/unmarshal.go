@@ -30,11 +30,12 @@ func Unmarshal[T any](data []byte) (*T, error) {
 // ErrHugeQuantity is the fault of a quantity too long or too large to compare.
 var ErrHugeQuantity = errors.New("a quantity is longer than 64 characters, or has an exponent of more than two digits")
 
-// decodeQuantity refuses the likes of 1e999999999, on which arithmetic takes minutes.
+// decodeQuantity decodes a quantity, but refuses the likes of 1e999999999, on which arithmetic takes minutes.
 func decodeQuantity(data []byte, into *resource.Quantity) error {
 	const longest, longestExponent = 64 + len(`""`), 2
 	at := bytes.IndexAny(data, "eE")
-	if len(data) > longest || at >= 0 && len(bytes.Trim(data[at+1:], `+-" `)) > longestExponent {
+	hasLongExponent := at >= 0 && len(bytes.Trim(data[at+1:], `+-" `)) > longestExponent
+	if len(data) > longest || hasLongExponent {
 		return ErrHugeQuantity
 	}
 	return into.UnmarshalJSON(data)
@@ -49,18 +50,16 @@ func describe(err error) error {
 	case errors.Is(err, ErrHugeQuantity):
 		return ErrHugeQuantity
 	case errors.As(err, &syntax):
-		return fmt.Errorf(
-			"malformed JSON, or JSON nested deeper than the limit of %d levels, at %.200q",
-			maxNesting,
-			string(syntax.JSONPointer),
-		)
+		return fmt.Errorf("malformed JSON, or JSON nested deeper than the limit of %d levels, at %.200q",
+			maxNesting, string(syntax.JSONPointer))
 	case errors.As(err, &semantic):
 		return fmt.Errorf("the value at %.200q %s", string(semantic.JSONPointer), mismatch(semantic))
 	}
 	return errors.New("malformed JSON")
 }
 
-// mismatch words the mistakes that people make in YAML, where an unquoted yes is a boolean.
+// mismatch says how a value differs from what its field needs. It covers the mistakes that people make in YAML, where
+// an unquoted yes is a boolean.
 func mismatch(err *json.SemanticError) string {
 	got := map[jsontext.Kind]string{'t': "a boolean", 'f': "a boolean", '0': "a number"}[err.JSONKind]
 	switch {
