@@ -7,13 +7,14 @@ import (
 	"sync/atomic"
 )
 
-// Catalogue settles which profile each name means: of several sources, the
-// oldest wins. The entries that it returns have what they inherit.
-// The zero value is empty. Writes need the caller's lock.
+// Catalogue settles which profile each name means: of several sources that define it, the oldest wins. The entries that
+// it returns are resolved, which is to say merged with what they inherit. The zero value is empty. The caller must hold
+// a lock to change it.
 type Catalogue struct {
 	sources map[SourceID]*Source
 	// byName lists each name's entries, winner first. A list is replaced, never changed, so Clone can share it.
 	byName map[string][]*Entry
+	// givers indexes the profiles by the credentials that they give. It is nil until it is needed.
 	givers atomic.Pointer[map[Credential]givers]
 	heirs  *resolution
 }
@@ -101,10 +102,8 @@ func (c *Catalogue) allResolved(entries []*Entry) []*Entry {
 
 // Definitions returns every entry of the name, winner first. A guessed entry is listed only if it wins.
 func (c *Catalogue) Definitions(name string) []*Entry {
-	return slices.DeleteFunc(
-		c.allResolved(c.byName[name]),
-		func(e *Entry) bool { return e.Guessed && e != c.Lookup(name) },
-	)
+	isLosingGuess := func(e *Entry) bool { return e.Guessed && e != c.Lookup(name) }
+	return slices.DeleteFunc(c.allResolved(c.byName[name]), isLosingGuess)
 }
 
 // Entries returns the winning entries, by name.
@@ -116,14 +115,16 @@ func (c *Catalogue) Entries() []*Entry {
 	return entries
 }
 
-// Resolved returns a copy of one of the catalogue's sources, whose entries have what they inherit, and the faults of that.
+// Resolved returns a copy of one of the catalogue's sources with each entry resolved, so that its faults include those
+// of inheritance.
 func (c *Catalogue) Resolved(source *Source) *Source {
 	resolved := new(*source)
 	resolved.Entries = c.allResolved(source.Entries)
 	return resolved
 }
 
-// ChangedSince returns, sorted, the names that mean another entry than in the earlier catalogue. Its content may be the same.
+// ChangedSince returns, sorted, the names whose entry has been added, removed or replaced since the earlier catalogue.
+// A replaced entry may have the same content as before.
 func (c *Catalogue) ChangedSince(earlier *Catalogue) []string {
 	var names []string
 	for name := range c.byName {

@@ -31,7 +31,8 @@ func (p *Profile) Check(options CheckOptions) Faults {
 	return faults
 }
 
-// findingsOf runs the checks. It passes over the fields in failed, and adds to them.
+// findingsOf runs all the checks on a profile. It skips the fields that are marked in failed, and marks those that
+// fail.
 func findingsOf(p *Profile, options CheckOptions, failed map[string]bool) []finding {
 	c := &checker{CheckOptions: options, failed: failed}
 	c.checkIdentity(p)
@@ -62,11 +63,8 @@ func CheckName(name string) error {
 // CheckTag says why the text cannot be a tag, or returns nil.
 func CheckTag(tag string) error {
 	if CheckName(tag) != nil || len(validation.IsQualifiedName(TagLabelPrefix+tag)) > 0 {
-		return fmt.Errorf(
-			"is not a tag: it must fit the label %s<tag>, so %s",
-			TagLabelPrefix,
-			strings.Replace(labelValueRule, "63", "59", 1),
-		)
+		rule := strings.Replace(labelValueRule, "63", "59", 1)
+		return fmt.Errorf("is not a tag: it must fit the label %s<tag>, so %s", TagLabelPrefix, rule)
 	}
 	return nil
 }
@@ -103,12 +101,10 @@ func (c *checker) checkIdentity(p *Profile) {
 	}
 }
 
-func (c *checker) checkOneOf(path, value string, allowed ...string) bool {
-	if slices.Contains(allowed, value) {
-		return true
+func (c *checker) checkOneOf(path, value string, allowed ...string) {
+	if !slices.Contains(allowed, value) {
+		c.failValue(path, "must be "+oneOf(allowed))
 	}
-	c.failValue(path, "must be "+oneOf(allowed))
-	return false
 }
 
 func oneOf(words []string) string {

@@ -41,7 +41,7 @@ func (c *checker) checkSecret(name string, p *Profile) {
 	switch {
 	case c.failed[at]:
 	case !secret.IsCopied():
-		// A parent may give the other half.
+		// A profile that extends others may give only the name or only the key, and inherit the other.
 		if secret.Name != "" || len(p.Extends) == 0 {
 			c.checkObjectName(at+".secret", secret.Name)
 		}

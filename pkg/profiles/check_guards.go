@@ -2,6 +2,7 @@ package profiles
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -50,7 +51,9 @@ func (c *checker) checkJobRule(at string, rule JobRule) {
 	switch {
 	case rule.Runner == "" && len(conditions) > 0:
 		c.fail(at+".runner", "is required with "+string(conditions[0].fact)+", to say whose marks to read")
-	case rule.Runner == "" || !c.checkOneOf(at+".runner", rule.Runner, runners.Names()...):
+	case rule.Runner == "":
+	case !slices.Contains(runners.Names(), rule.Runner):
+		c.failValue(at+".runner", "must be "+oneOf(runners.Names()))
 	case len(conditions) == 0:
 		c.warn(at+".runner", "has no effect without project_ids, projects or refs: any pod of these requesters matches")
 	}
@@ -83,8 +86,8 @@ func (c *checker) checkCondition(rule, runner string, condition condition) {
 		if condition.fact == runners.ProjectID && strings.Contains(glob, "/") {
 			c.warn(indexed(at, i), "matches no id; a project's path goes under projects")
 		}
-		if condition.fact == runners.Ref &&
-			(strings.HasPrefix(glob, "refs/heads/") || strings.HasPrefix(glob, "refs/tags/")) {
+		isFullRef := strings.HasPrefix(glob, "refs/heads/") || strings.HasPrefix(glob, "refs/tags/")
+		if condition.fact == runners.Ref && isFullRef {
 			c.warn(indexed(at, i), "matches no usual branch or tag, since runners write only its name, such as main")
 		}
 	}
@@ -141,7 +144,8 @@ func (c *checker) checkAllow(path string, allow *Allow) {
 	}
 }
 
-// trialCap is a cap on trial, with the profile's own cap of the same name and the values that the profile fills in under it.
+// trialCap is one cap under trial, with what it is checked against: own is the enforced cap of the same name, and
+// filled holds the defaults and sizes of the profile that the cap would apply to.
 type trialCap struct {
 	Setting
 	own    Setting
@@ -166,10 +170,7 @@ func trialCaps(p *Profile) (caps []trialCap) {
 		add(most, own, res.Name == corev1.ResourceCPU, filledBy(res, p)...)
 		add(podMost, podOwn, res.Name == corev1.ResourceCPU)
 	}
-	add(
-		Setting{"max_volume_size", trial.MaxVolumeSize},
-		Setting{"max_volume_size", p.MaxVolumeSize},
-		false,
-		claimSizes(p)...)
+	const volume = "max_volume_size"
+	add(Setting{volume, trial.MaxVolumeSize}, Setting{volume, p.MaxVolumeSize}, false, claimSizes(p)...)
 	return caps
 }

@@ -25,10 +25,13 @@ func (c *checker) checkToleration(at string, t Toleration) {
 	if c.failed[at] {
 		return
 	}
-	known := t.Operator == "" || c.checkOneOf(at+".operator", t.Operator, "Equal", "Exists")
+	if t.Operator != "" {
+		c.checkOneOf(at+".operator", t.Operator, "Equal", "Exists")
+	}
+	equal := t.Operator == "" || t.Operator == string(corev1.TolerationOpEqual)
 	exists := t.Operator == string(corev1.TolerationOpExists)
 	switch {
-	case t.Key == "" && known && !exists:
+	case t.Key == "" && equal:
 		c.fail(at+".key", "is required, unless the operator is Exists")
 	case t.Key != "" && !isLabelKey(t.Key):
 		c.failValue(at+".key", notALabelKey)

@@ -61,7 +61,8 @@ func (c *checker) checkAnnotations(annotations map[string]string) {
 	}
 }
 
-// isInterpreted lists the annotations whose validity depends on the rest of the pod.
+// isInterpreted reports whether the API server itself reads or writes the annotation. Whether such an annotation is
+// valid depends on the rest of the pod.
 func isInterpreted(key string) bool {
 	return key == corev1.MirrorPodAnnotationKey || key == corev1.TolerationsAnnotationKey ||
 		key == "kubernetes.io/limit-ranger" ||

@@ -13,11 +13,10 @@ func (c *checker) checkResources(p *Profile) {
 	for _, res := range resources {
 		most, podMost := res.Caps(p)
 		request, limit := res.defaults(&p.Defaults)
-		ofRoles := slices.DeleteFunc(
-			filledBy(res, p),
-			func(s Setting) bool { return s.Field == res.requestField || s.Field == res.limitField },
-		)
-		for _, setting := range append(ofRoles, most, podMost, Setting{res.requestField, request}, Setting{res.limitField, limit}) {
+		isTopLevel := func(s Setting) bool { return s.Field == res.requestField || s.Field == res.limitField }
+		settings := slices.DeleteFunc(filledBy(res, p), isTopLevel)
+		settings = append(settings, most, podMost, Setting{res.requestField, request}, Setting{res.limitField, limit})
+		for _, setting := range settings {
 			c.unitCheck(res)(setting)
 		}
 	}

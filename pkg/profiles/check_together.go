@@ -18,11 +18,13 @@ const (
 // maxAnnotationBytes leaves three quarters of Kubernetes' 256 KiB to the pod's own annotations.
 const maxAnnotationBytes = 64 << 10
 
-// checkTogether holds the checks that rest on several values, and so must wait for what a profile inherits. They quote no text.
+// checkTogether runs the checks that compare several values, and so must wait until a profile has what it inherits.
+// Their messages quote none of the profile's text.
 func (c *checker) checkTogether(p *Profile) {
 	c.checkTotals(p)
 	c.checkUnderCaps(p)
-	c.checkNodes(p)
+	c.checkPreferredNodes(p)
+	c.checkRequiredNodes(p)
 	c.checkSecretsAreWhole(p)
 	c.checkGuardsApply(p)
 	c.checkTrialApplies(p)
@@ -30,7 +32,7 @@ func (c *checker) checkTogether(p *Profile) {
 		c.inert("dind_storage_class", "never applies without dind_storage_size")
 	}
 	if p.Abstract {
-		// Its heirs may give a value its effect.
+		// A value that has no effect in an abstract profile may have one in its heirs.
 		c.findings = slices.DeleteFunc(c.findings, func(f finding) bool { return f.isInert })
 	}
 }
@@ -73,8 +75,8 @@ func (c *checker) checkUnderCaps(p *Profile) {
 		c.checkAtMost(size, Setting{"max_volume_size", p.MaxVolumeSize})
 	}
 	isSet := func(s Setting) bool { return s.IsSet() }
-	if cpu, memory := resources[0], resources[1]; p.Sizing != "" &&
-		!slices.ContainsFunc(append(filledBy(cpu, p), filledBy(memory, p)...), isSet) {
+	cpu, memory := resources[0], resources[1]
+	if p.Sizing != "" && !slices.ContainsFunc(append(filledBy(cpu, p), filledBy(memory, p)...), isSet) {
 		c.inert(
 			"sizing",
 			"has no effect, since it fills only what a default would, and the profile has none for CPU or memory",
@@ -88,7 +90,11 @@ func (c *checker) checkUnderCaps(p *Profile) {
 func (c *checker) checkDefaults(p *Profile, res Resource) {
 	topRequest, topLimit := res.defaults(&p.Defaults)
 	jobRequest, jobLimit := res.Defaults(p, "job")
-	for _, pair := range [][2]Setting{{{res.requestField, topRequest}, jobRequest}, {{res.limitField, topLimit}, jobLimit}} {
+	pairs := [][2]Setting{
+		{{res.requestField, topRequest}, jobRequest},
+		{{res.limitField, topLimit}, jobLimit},
+	}
+	for _, pair := range pairs {
 		if top, job := pair[0], pair[1]; top.IsSet() && top.Field != job.Field {
 			c.inert(top.Field, "never applies, since "+job.Field+" replaces it", job.Field)
 		}
@@ -111,35 +117,29 @@ func (c *checker) checkDefaults(p *Profile, res Resource) {
 		}
 	}
 	if podMost.IsSet() && reserved.Cmp(podMost.Value()) > 0 {
-		c.warn(
-			podMost.Field,
-			"is below the default requests of a job and its helper together, so a pod that asks for nothing would be over it",
-			reservers...)
+		const tooLow = "is below the default requests of a job and its helper together, so a pod that asks for nothing would be over it"
+		c.warn(podMost.Field, tooLow, reservers...)
 	}
 }
 
 func (c *checker) checkAtMost(low, high Setting) {
 	if low.exceeds(high.Quantity) && !c.failed[high.Field] {
-		c.fail(
-			low.Field,
-			fmt.Sprintf("%s is above %s %s; lower it or raise %[2]s", low.Quantity, high.Field, high.Quantity),
-			high.Field,
-		)
+		message := fmt.Sprintf("%s is above %s %s; lower it or raise %[2]s", low.Quantity, high.Field, high.Quantity)
+		c.fail(low.Field, message, high.Field)
 	}
 }
 
-func (c *checker) checkNodes(p *Profile) {
-	const preferred, required = "preferred_node_affinity", "required_node_affinity"
+func (c *checker) checkPreferredNodes(p *Profile) {
+	const preferred = "preferred_node_affinity"
 	var expressions, values int
 	for i, term := range p.PreferredNodeAffinity {
 		for j, e := range term.MatchExpressions {
-			expressions, values = expressions+1, values+len(e.Values)
+			expressions++
+			values += len(e.Values)
 			if value, fixed := p.NodeSelector[e.Key]; fixed && e.Operator == "In" && !slices.Contains(e.Values, value) {
-				c.inert(
-					indexed(indexed(preferred, i)+".match_expressions", j),
-					"never holds, since node_selector requires another value of this label",
-					keyed("node_selector", e.Key),
-				)
+				at := indexed(indexed(preferred, i)+".match_expressions", j)
+				selector := keyed("node_selector", e.Key)
+				c.inert(at, "never holds, since node_selector requires another value of this label", selector)
 			}
 		}
 	}
@@ -147,22 +147,17 @@ func (c *checker) checkNodes(p *Profile) {
 		c.fail(preferred, fmt.Sprintf("has %d terms, %d expressions and %d values; the most are %d, %d and %d",
 			terms, expressions, values, maxTerms, maxExpressions, maxValues))
 	}
+}
 
-	expressions, values = len(p.RequiredNodeAffinity), 0
+func (c *checker) checkRequiredNodes(p *Profile) {
+	const required = "required_node_affinity"
+	expressions, values := len(p.RequiredNodeAffinity), 0
 	for _, e := range p.RequiredNodeAffinity {
 		values += len(e.Values)
 	}
 	if expressions > maxExpressions || values > maxValues {
-		c.fail(
-			required,
-			fmt.Sprintf(
-				"has %d expressions and %d values; the most are %d and %d",
-				expressions,
-				values,
-				maxExpressions,
-				maxValues,
-			),
-		)
+		const tooMany = "has %d expressions and %d values; the most are %d and %d"
+		c.fail(required, fmt.Sprintf(tooMany, expressions, values, maxExpressions, maxValues))
 	}
 	if slices.ContainsFunc(c.findings, func(f finding) bool { return strings.HasPrefix(f.field, required) }) {
 		return
@@ -174,10 +169,9 @@ func (c *checker) checkNodes(p *Profile) {
 				involved = append(involved, indexed(required, i))
 			}
 		}
-		c.fail(
-			involved[0],
-			"holds for no node, together with node_selector and the other expressions on this label",
-			append(involved[1:], keyed("node_selector", key))...)
+		const noNode = "holds for no node, together with node_selector and the other expressions on this label"
+		involved = append(involved, keyed("node_selector", key))
+		c.fail(involved[0], noNode, involved[1:]...)
 	}
 }
 
@@ -191,7 +185,7 @@ func (c *checker) checkSecretsAreWhole(p *Profile) {
 		case c.failed[at] || c.failed[at+".secret"] || c.failed[at+".key"]:
 		case !secret.IsCopied() && (secret.Name == "" || secret.Key == ""):
 			c.fail(at, "needs both secret and key, its own or inherited")
-		// A parent in a Secret must say itself where its values may go, since anyone can extend it.
+		// An abstract profile may leave the namespaces to its heirs, unless it is in a Secret: anyone can extend it.
 		case secret.IsCopied() && len(p.AllowedNamespaces) == 0 && (!p.Abstract || c.InSecret):
 			c.fail(
 				"allowed_namespaces",
@@ -240,11 +234,8 @@ func (c *checker) checkTrialApplies(p *Profile) {
 			)
 		}
 		if i := slices.IndexFunc(most.filled, func(s Setting) bool { return s.exceeds(most.Quantity) }); i >= 0 {
-			c.warn(
-				most.Field,
-				"is below "+most.filled[i].Field+", which must come down too before the trial is enforced",
-				most.filled[i].Field,
-			)
+			above := most.filled[i].Field
+			c.warn(most.Field, "is below "+above+", which must come down too before the trial is enforced", above)
 		}
 	}
 }

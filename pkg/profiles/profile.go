@@ -1,6 +1,3 @@
-// Package profiles is the runner profile format: its types, how files and
-// Kubernetes objects are read, the checks on a profile, and the catalogue that
-// settles which profile a name means.
 package profiles
 
 import (
@@ -17,8 +14,8 @@ import (
 // Profile is one runner profile. It is shared between admissions, so nothing
 // may change it once it is read.
 //
-// The json tag is the name that users type. The jsonschema tag is the field's
-// line in the JSON Schema and in the reference page. Nobody may type a derived field.
+// The json tag is the name that users type. The jsonschema tag is the field's line in the JSON Schema and in the
+// reference page. A field tagged derived is worked out by inheritance, and users may not write it.
 type Profile struct {
 	Name              string      `json:"name" jsonschema:"The value of the gocdnext.io/profile label that selects this profile."`
 	Description       string      `json:"description,omitempty" jsonschema:"For people."`
@@ -29,7 +26,7 @@ type Profile struct {
 	Config            Ignored     `json:"config,omitempty" jsonschema:"Accepted for gocdnext's sake, and has no effect."`
 	AllowedNamespaces []string    `json:"allowed_namespaces,omitempty" jsonschema:"Names or globs of the namespaces that may use the profile. Left out, all may."`
 	AllowedJobs       []JobRule   `json:"allowed_jobs,omitempty" jsonschema:"The jobs that may use the profile: one entry must match. Its Secrets and service_account are then reserved for them. Left out, any job may."`
-	InheritedAccess   []Access    `json:"inherited_access,omitempty" derived:"true"` // what else the profile's ancestors require
+	InheritedAccess   []Access    `json:"inherited_access,omitempty" derived:"true"` // further limits, from ancestors
 	Tags              []string    `json:"tags,omitempty" jsonschema:"Tags that the runner must have. They are not checked if it declares none."`
 	DefaultImage      string      `json:"default_image,omitempty" jsonschema:"The image of a job container whose image is empty, or is gocdnext.io/default-image with any tag."`
 	Defaults                      // for job containers
@@ -73,7 +70,7 @@ type Profile struct {
 	MaxDuration             Duration          `json:"max_duration,omitzero" jsonschema:"The pod's activeDeadlineSeconds, such as 90m. Only ever lowers the pod's own. The grace period comes on top."`
 	TerminationGraceSeconds *int64            `json:"termination_grace_seconds,omitempty" jsonschema:"The pod's grace period. Only ever raises the pod's own."`
 
-	// whole is the profile that DefaultsOnly made this one from, if it did.
+	// whole is set by DefaultsOnly to the full profile, so that Revision can hash that when it is asked.
 	whole *Profile
 }
 
@@ -165,7 +162,7 @@ const (
 // Sizing says where a job's requests come from. The empty value means the profile's defaults.
 type Sizing string
 
-// Auto takes them from the job's past runs.
+// Auto takes a job's requests from its past runs.
 const Auto Sizing = "auto"
 
 // Ignored records only that a field was given. Its content is not kept.
@@ -191,8 +188,9 @@ func (c *Containers) For(role string) *RoleSettings {
 	return nil
 }
 
-// DefaultsOnly returns the part of the profile that reaches a pod which names none.
-// It has the revision of the whole.
+// DefaultsOnly returns a profile with only the name and the resource defaults, which is all that reaches a pod that
+// names no profile. Its Revision is that of the whole profile. Nothing is hashed here, because this runs on every
+// review of such a pod.
 func (p *Profile) DefaultsOnly() *Profile {
 	only := &Profile{Name: p.Name, Defaults: p.Defaults, whole: p}
 	for _, role := range Roles() {
@@ -205,7 +203,7 @@ func (p *Profile) DefaultsOnly() *Profile {
 // leaves out the text of secrets, which could otherwise be guessed from it.
 func (p *Profile) Revision() string {
 	hash := p.hash()
-	// Once a caller has changed the part, it no longer stands for the whole.
+	// A result of DefaultsOnly has the revision of the whole profile, unless a caller has changed it since.
 	if p.whole != nil && hash == p.whole.DefaultsOnly().hash() {
 		return p.whole.Revision()
 	}

@@ -16,13 +16,14 @@ import (
 
 var errLongBrackets = errors.New("too much stands between one pair of brackets")
 
-// bracketMeter feeds the parser, and stops it inside a pair of brackets that holds too much.
-// The parser does not tell when a pair closes, so counting goes on until the next list or map begins.
+// bracketMeter is the reader that the parser reads from. It fails once too much punctuation stands inside one pair of
+// brackets. The parser does not tell when a pair closes, so counting goes on until the next list or map begins.
 type bracketMeter struct {
 	io.Reader
 	isInside    bool
 	marks, most int
-	// outermost is the first depth of brackets at which a key could stand.
+	// outermost is the depth of brackets down to which each new list or map starts the count again. It is the first
+	// depth at which the parser could take one for a key.
 	outermost int
 }
 
@@ -45,19 +46,23 @@ func (m *bracketMeter) Read(into []byte) (int, error) {
 	return size, err
 }
 
-// opened hears of each list or map that the parser begins.
+// opened is called by the parser at the start of each list or map. It restarts the count, unless the new one is nested
+// in brackets that are being counted, and applies the library's own limit on depth.
 func (m *bracketMeter) opened(depth int, context *yaml.DepthContext) error {
 	if inBrackets := context.Kind == yaml.DepthKindFlow; !inBrackets || depth <= m.outermost {
-		m.isInside, m.marks = inBrackets, 0
+		m.isInside = inBrackets
+		m.marks = 0
 	}
 	return loaderlimits.New().CheckDepth(depth, context)
 }
 
-// noKeyFollows begins a document on the line of its first value, where YAML allows no key.
+// noKeyFollows is a document marker. YAML allows no key on the marker's line, so the parser need not hold back a value
+// that begins there.
 const noKeyFollows = "--- "
 
-// newLoader returns a parser for the text, and how many columns it has moved the text's first line.
-// Long JSON is shown to be no key, so that the limit falls on each item of its lists and not on the whole.
+// newLoader returns a parser for the text that allows at most this much punctuation in one pair of brackets. A long
+// JSON text is all in one pair, so noKeyFollows is put before it. The parser then reads it piece by piece, and the
+// limit applies to each item of its lists. moved is how many columns that has shifted the first line.
 func newLoader(data []byte, most int) (loader *yaml.Loader, moved int) {
 	meter := &bracketMeter{Reader: bytes.NewReader(data), most: most, outermost: 1}
 	if bracketMarks(data) > most && json.Valid(data) {
@@ -68,17 +73,16 @@ func newLoader(data []byte, most int) (loader *yaml.Loader, moved int) {
 			strings.NewReader(noKeyFollows),
 			bytes.NewReader(data[blank:]),
 		)
-		meter.outermost, moved = map[byte]int{'[': 2, '{': 3}[data[start]], len(noKeyFollows)
+		// The items of a list are at depth 2, and those of a list in an object at depth 3.
+		meter.outermost = map[byte]int{'[': 2, '{': 3}[data[start]]
+		moved = len(noKeyFollows)
 	}
-	loader, _ = yaml.NewLoader(
-		meter,
-		yaml.WithV3Defaults(),
-		yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthFunc(meter.opened))),
-	) // The options are valid.
+	limits := loaderlimits.New(loaderlimits.DepthFunc(meter.opened))
+	loader, _ = yaml.NewLoader(meter, yaml.WithV3Defaults(), yaml.WithPlugin(limits)) // The options are valid.
 	return loader, moved
 }
 
-// moveBack restores the columns of the nodes on the root's line.
+// moveBack undoes newLoader's shift, by taking the columns off each node on the root's line.
 func moveBack(node *yaml.Node, line, columns int) {
 	if node.Line == line {
 		node.Column -= columns

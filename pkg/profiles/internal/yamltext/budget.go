@@ -16,10 +16,10 @@ const (
 	maxExpansion = 16 << 20
 )
 
-// Budget is what some texts may take to parse, all together.
+// Budget bounds the time and memory that parsing may take. Several texts can share one.
 type Budget struct {
-	// MostMarks bounds their keys, list items and commas. The parser takes a few hundred
-	// bytes for each value, and cannot be stopped halfway, so those are counted first.
+	// MostMarks bounds the texts' keys, list items and commas. The parser takes a few hundred bytes for each value, and
+	// cannot be stopped halfway, so these are counted before it starts.
 	MostMarks int
 	// IsOverrun is set once a limit has stopped the reading.
 	IsOverrun bool
@@ -29,16 +29,17 @@ type Budget struct {
 
 func (b *Budget) mostInBrackets() int { return b.MostMarks / 3 }
 
-// MarksIn counts the punctuation that can begin a value. That inside quoted text counts too.
+// MarksIn estimates the number of values in a text without parsing it, by counting the punctuation that can begin one.
+// Punctuation inside quotes counts too.
 func MarksIn(data []byte) (marks int) {
 	for i, character := range data {
 		switch character {
 		case ',', '[', '{':
 			marks++
 		case ':', '-', '?':
-			// These count before white space, which some bytes above ASCII begin, and as in JSON after a quote.
-			if i > 0 && data[i-1] == '"' || i+1 == len(data) || data[i+1] <= ' ' || data[i+1] == 0xc2 ||
-				data[i+1] == 0xe2 {
+			// These count only after a quote, as in JSON, or before white space.
+			isAfterQuote := i > 0 && data[i-1] == '"'
+			if isAfterQuote || i+1 == len(data) || mayBeginSpace(data[i+1]) {
 				marks++
 			}
 		}
@@ -46,7 +47,10 @@ func MarksIn(data []byte) (marks int) {
 	return marks
 }
 
-// admit says why the text is too dense to parse, or counts it.
+// mayBeginSpace reports whether the byte is white space, or may be the first of a Unicode space or line break in UTF-8.
+func mayBeginSpace(first byte) bool { return first <= ' ' || first == 0xc2 || first == 0xe2 }
+
+// admit charges the text's marks to the budget, or returns an error if they do not fit.
 func (b *Budget) admit(data []byte) error {
 	marks := MarksIn(data)
 	if b.marks+marks > b.MostMarks {
@@ -59,7 +63,8 @@ func (b *Budget) admit(data []byte) error {
 	return nil
 }
 
-// walk bounds nesting and alias expansion before anything follows an alias.
+// walk checks a parsed document against the limits on nesting and alias expansion. It must run before anything else
+// follows an alias.
 func (b *Budget) walk(node *yaml.Node, depth int, aliased bool) error {
 	if depth > maxDepth {
 		return fmt.Errorf("nests deeper than the limit of %d levels, or an alias contains itself", maxDepth)

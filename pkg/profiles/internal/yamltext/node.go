@@ -43,7 +43,8 @@ func Members(node *yaml.Node) []Member {
 		if earlier, found := seen[m.Key.Value]; found {
 			m.Repeats = list[earlier].Key
 		}
-		seen[m.Key.Value], list = len(list), append(list, m)
+		seen[m.Key.Value] = len(list)
+		list = append(list, m)
 	}
 	for _, base := range merged {
 		inherited := len(list)
@@ -92,7 +93,7 @@ func Child(node *yaml.Node, keys ...string) *yaml.Node {
 	return node
 }
 
-// ChildText is Child for a single value. It returns "" for one that is missing.
+// ChildText returns the text of the value that Child finds, or "" if that is missing or null.
 func ChildText(node *yaml.Node, keys ...string) string {
 	node = Child(node, keys...)
 	if IsNull(node) {

@@ -18,8 +18,8 @@ var (
 	pastedSpace      = regexp.MustCompile(`(?m)(^[ -]*|:)\x{a0}`)
 )
 
-// syntaxFault words a parser error. Only the scanner's and parser's messages
-// are passed on: they are fixed phrases, while others can quote the input.
+// syntaxFault turns an error of the YAML library into a fault, with a remedy for the common mistakes. Only the
+// scanner's and parser's own messages are passed on: they are fixed phrases, while others can quote the input.
 func (t *Text) syntaxFault(err error) *Fault {
 	if errors.Is(err, errLongBrackets) {
 		return &Fault{Position: t.Locate(0, 0), Message: fmt.Sprintf(

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -38,7 +37,8 @@ type Text struct {
 	Data []byte
 	// Locate may be replaced, for a text that lies inside another.
 	Locate Locator
-	// Unusable says why Data is not the whole of what was given, if it is not.
+	// Unusable says why the text cannot be read at all: it is too large, or its encoding is damaged. It is otherwise
+	// empty.
 	Unusable string
 
 	budget *Budget
@@ -46,7 +46,7 @@ type Text struct {
 	lines []int
 }
 
-// New takes a file's name and its bytes.
+// New returns the Text for a file's bytes, which may be UTF-8 or, with a byte-order mark, UTF-16.
 func New(file string, given []byte, budget *Budget) *Text {
 	t := &Text{Locate: func(line, column int) Position { return Position{file, line, column} }, budget: budget}
 	// Decoding never fails: it puts the replacement character in the place of malformed UTF-16.
@@ -62,16 +62,14 @@ func New(file string, given []byte, budget *Budget) *Text {
 	return t
 }
 
-// isWhole reports whether decoding lost nothing: UTF-8 passes through, and sound UTF-16 encodes to the same bytes again.
+// isWhole reports whether decoding lost nothing: UTF-8 passes through, and sound UTF-16 encodes to the same bytes
+// again.
 func isWhole(given, decoded []byte) bool {
-	return bytes.HasSuffix(given, decoded) ||
-		slices.ContainsFunc(
-			[]unicode.Endianness{unicode.LittleEndian, unicode.BigEndian},
-			func(order unicode.Endianness) bool {
-				again, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes(decoded) // Any UTF-8 encodes.
-				return bytes.Equal(again, given)
-			},
-		)
+	encodesBack := func(order unicode.Endianness) bool {
+		again, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().Bytes(decoded) // Any UTF-8 encodes.
+		return bytes.Equal(again, given)
+	}
+	return bytes.HasSuffix(given, decoded) || encodesBack(unicode.LittleEndian) || encodesBack(unicode.BigEndian)
 }
 
 // At returns where a node stands.

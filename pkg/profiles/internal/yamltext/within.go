@@ -6,8 +6,9 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// LocateWithin is for a text that is the value of one of this text's keys. It counts lines from the top of the outer file. Only a | block
-// keeps its lines there; in any other value, every place is the value's start.
+// LocateWithin returns the Locator for a text that is embedded in this one as a value, such as a key of a ConfigMap. It
+// gives positions in the outer file. verbatim says that the value was not decoded, as from base64. Only a verbatim |
+// block keeps its lines in the outer file; in any other value, every position is the value's start.
 func (t *Text) LocateWithin(value *yaml.Node, verbatim bool) Locator {
 	if !verbatim || value.Style&yaml.LiteralStyle == 0 {
 		return func(int, int) Position { return t.At(value) }
@@ -24,6 +25,7 @@ func (t *Text) LocateWithin(value *yaml.Node, verbatim bool) Locator {
 	}
 }
 
+// blockIndent returns how many columns a | block's lines are indented by in this text.
 func (t *Text) blockIndent(block *yaml.Node) int {
 	number := block.Line
 	for line := range bytes.Lines([]byte(block.Value)) {
