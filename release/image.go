@@ -13,7 +13,7 @@ import (
 	"github.com/podtailor/podtailor/e2e/tools"
 )
 
-// imageUser is also the Dockerfile's.
+// imageUser is the user and group that the images run as. The Dockerfile has the same.
 const imageUser = "65532:65532"
 
 // layout is an OCI image layout.
@@ -30,9 +30,10 @@ func encoded[T oci.Image | oci.Manifest | oci.Index | oci.ImageLayout](document 
 	return data
 }
 
-// addImage takes the files of one layer for each architecture.
+// addImage adds a multi-platform image, as an OCI archive. roots holds the files of its one layer, by architecture.
 func (r *release) addImage(name, entrypoint string, roots map[string]fstest.MapFS) (err error) {
-	version2, l := specs.Versioned{SchemaVersion: 2}, layout{}
+	version2 := specs.Versioned{SchemaVersion: 2}
+	l := layout{}
 	index := oci.Index{Versioned: version2, MediaType: oci.MediaTypeImageIndex}
 	for _, arch := range slices.Sorted(maps.Keys(roots)) {
 		files, err := tools.Tar(roots[arch])
@@ -44,11 +45,8 @@ func (r *release) addImage(name, entrypoint string, roots map[string]fstest.MapF
 			return err
 		}
 		config := oci.Image{
-			Platform: oci.Platform{
-				OS:           "linux",
-				Architecture: arch,
-			},
-			RootFS: oci.RootFS{Type: "layers", DiffIDs: []digest.Digest{digest.FromBytes(files)}},
+			Platform: oci.Platform{OS: "linux", Architecture: arch},
+			RootFS:   oci.RootFS{Type: "layers", DiffIDs: []digest.Digest{digest.FromBytes(files)}},
 			Config: oci.ImageConfig{
 				User:       imageUser,
 				Entrypoint: []string{entrypoint},
@@ -58,14 +56,13 @@ func (r *release) addImage(name, entrypoint string, roots map[string]fstest.MapF
 				},
 			},
 		}
+		configBlob := l.add(oci.MediaTypeImageConfig, encoded(config))
+		layerBlob := l.add(oci.MediaTypeImageLayerGzip, layer)
 		manifest := l.add(oci.MediaTypeImageManifest, encoded(oci.Manifest{
 			Versioned: version2,
 			MediaType: oci.MediaTypeImageManifest,
-			Config: l.add(
-				oci.MediaTypeImageConfig,
-				encoded(config),
-			),
-			Layers: []oci.Descriptor{l.add(oci.MediaTypeImageLayerGzip, layer)},
+			Config:    configBlob,
+			Layers:    []oci.Descriptor{layerBlob},
 		}))
 		manifest.Platform = &config.Platform
 		index.Manifests = append(index.Manifests, manifest)

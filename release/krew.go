@@ -29,7 +29,8 @@ type (
 	}
 )
 
-// addKrewManifest names the file after the plugin, as krew's index requires.
+// addKrewManifest adds the manifest with which krew installs the CLI from the archives under address. The file is named
+// after the plugin, as krew's index requires.
 func (r *release) addKrewManifest(platforms []platform, address string) (err error) {
 	plugin := krewPlugin{
 		metav1.TypeMeta{APIVersion: "krew.googlecontainertools.github.com/v1alpha2", Kind: "Plugin"},
@@ -44,12 +45,10 @@ func (r *release) addKrewManifest(platforms []platform, address string) (err err
 	for _, p := range platforms {
 		archive := r.archiveName(p)
 		plugin.Spec.Platforms = append(plugin.Spec.Platforms, krewPlatform{
-			metav1.LabelSelector{
-				MatchLabels: map[string]string{"os": p.os, "arch": p.arch},
-			},
-			address + "/" + archive,
-			fmt.Sprintf("%x", sha256.Sum256(r.files[archive])),
-			p.programName(),
+			Selector: metav1.LabelSelector{MatchLabels: map[string]string{"os": p.os, "arch": p.arch}},
+			URI:      address + "/" + archive,
+			SHA256:   fmt.Sprintf("%x", sha256.Sum256(r.files[archive])),
+			Bin:      p.programName(),
 		})
 	}
 	r.files["podtailor.yaml"], err = yaml.Marshal(plugin)

@@ -75,10 +75,8 @@ func run(out, platformList, address string) (err error) {
 	if err := r.addPrograms(platforms); err != nil {
 		return err
 	}
-	if err := r.addKrewManifest(
-		platforms,
-		cmp.Or(strings.TrimSuffix(address, "/"), homepage+"/releases/download/v"+r.version),
-	); err != nil {
+	address = cmp.Or(strings.TrimSuffix(address, "/"), homepage+"/releases/download/v"+r.version)
+	if err := r.addKrewManifest(platforms, address); err != nil {
 		return err
 	}
 	return r.write(out)
@@ -104,6 +102,7 @@ func (r *release) addManifests() (err error) {
 	return err
 }
 
+// addPrograms adds an archive of the CLI for each platform, and for Linux the images of the server and of the CLI.
 func (r *release) addPrograms(platforms []platform) error {
 	license, err := os.ReadFile(tools.Path("LICENSE"))
 	if err != nil {
@@ -119,9 +118,8 @@ func (r *release) addPrograms(platforms []platform) error {
 		if p.os == "windows" {
 			pack = zipped
 		}
-		r.files[r.archiveName(p)], err = pack(
-			fstest.MapFS{p.programName(): program, "LICENSE": {Data: license, Mode: 0o644}},
-		)
+		contents := fstest.MapFS{p.programName(): program, "LICENSE": {Data: license, Mode: 0o644}}
+		r.files[r.archiveName(p)], err = pack(contents)
 		if err != nil {
 			return err
 		}
@@ -135,7 +133,8 @@ func (r *release) addPrograms(platforms []platform) error {
 		if err != nil {
 			return err
 		}
-		server[p.arch], cli[p.arch]["bin/podtailor"] = fstest.MapFS{"webhook": webhook}, program
+		server[p.arch] = fstest.MapFS{"webhook": webhook}
+		cli[p.arch]["bin/podtailor"] = program
 	}
 	if len(server) == 0 {
 		return nil
@@ -166,18 +165,11 @@ func (r *release) build(p platform, command string) (*fstest.MapFile, error) {
 	}
 	defer os.RemoveAll(dir)
 	path := filepath.Join(dir, command)
-	build := exec.Command(
-		"go",
-		"build",
-		"-trimpath",
-		"-buildvcs=false",
-		"-ldflags=-s -w -X "+module+"/internal/version.release="+r.version,
-		"-o",
-		path,
-		"./cmd/"+command,
-	)
+	linkerFlags := "-ldflags=-s -w -X " + module + "/internal/version.release=" + r.version
+	build := exec.Command("go", "build", "-trimpath", "-buildvcs=false", linkerFlags, "-o", path, "./cmd/"+command)
+	build.Dir = tools.Path()
 	// The builder's own settings must not reach a release.
-	build.Dir, build.Env = tools.Path(), append(
+	build.Env = append(
 		os.Environ(),
 		"CGO_ENABLED=0",
 		"GOOS="+p.os,
@@ -195,7 +187,8 @@ func (r *release) build(p platform, command string) (*fstest.MapFile, error) {
 
 const checksums = "checksums.txt"
 
-// write first removes what an earlier run listed in the folder, so that no stale file is published.
+// write puts the files and their checksums in the folder. It first removes the files that an earlier run listed there,
+// so that no stale one is published.
 func (r *release) write(dir string) error {
 	err := os.MkdirAll(dir, 0o755)
 	earlier, _ := os.ReadFile(filepath.Join(dir, checksums)) // There may have been no earlier run.

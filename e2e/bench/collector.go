@@ -28,14 +28,9 @@ func (b *bench) collector(ctx context.Context) error {
 		return err
 	}
 	// The selector matches no namespace, so that the pods are created quickly.
-	err = errors.Join(
-		c.HelmRelease(
-			ctx,
-			"install",
-			"{usage: {enabled: true, kubeletInsecureTLS: true}, webhook: {namespaceSelector: {matchLabels: {none: none}}}}",
-		),
-		c.AddNamespace(ctx, metav1.ObjectMeta{Name: podtailor}),
-	)
+	const values = "{usage: {enabled: true, kubeletInsecureTLS: true}, " +
+		"webhook: {namespaceSelector: {matchLabels: {none: none}}}}"
+	err = errors.Join(c.HelmRelease(ctx, "install", values), c.AddNamespace(ctx, metav1.ObjectMeta{Name: podtailor}))
 	kubelets := make([]*cluster.Kubelet, manyKubelets)
 	for i := 0; i < len(kubelets) && err == nil; i++ {
 		kubelets[i], err = c.SimulateKubelet(ctx, "node-"+strconv.Itoa(i), 80)
@@ -46,16 +41,13 @@ func (b *bench) collector(ctx context.Context) error {
 	}
 	var jobs []usage.Job
 	for i := range manyPods {
-		jobs = append(
-			jobs,
-			usage.Job{
-				Namespace: podtailor,
-				Profile:   "small",
-				Project:   "acme/app",
-				Name:      "test-" + strconv.Itoa(i),
-				Container: "build",
-			},
-		)
+		jobs = append(jobs, usage.Job{
+			Namespace: podtailor,
+			Profile:   "small",
+			Project:   "acme/app",
+			Name:      "test-" + strconv.Itoa(i),
+			Container: "build",
+		})
 	}
 	err = errors.Join(storeRuns(ctx, c, jobs), repeat(clients, manyPods, func(i int) error {
 		return kubelets[i%manyKubelets].Run(ctx, gitlabPod(i), time.Now().Add(-time.Minute), 100<<20)
@@ -87,8 +79,9 @@ func gitlabPod(i int) *corev1.Pod {
 			Name:      "runner-x7k2p-project-42-concurrent-" + strconv.Itoa(i),
 			Labels:    map[string]string{profiles.ProfileLabel: "small"},
 			Annotations: map[string]string{
-				"job.runner.gitlab.com/id": strconv.Itoa(i), "job.runner.gitlab.com/name": "test-" + strconv.Itoa(i),
-				"job.runner.gitlab.com/url": "https://gitlab.example.com/acme/app/-/jobs/" + strconv.Itoa(i),
+				"job.runner.gitlab.com/id":   strconv.Itoa(i),
+				"job.runner.gitlab.com/name": "test-" + strconv.Itoa(i),
+				"job.runner.gitlab.com/url":  "https://gitlab.example.com/acme/app/-/jobs/" + strconv.Itoa(i),
 			},
 		},
 		Spec: corev1.PodSpec{
@@ -125,7 +118,8 @@ func measureCollector(
 	}
 	cpu, cpuAfterErr := process.cpuTime()
 	writes, writesAfterErr := requestsOf(collector, "PUT|POST")
-	seconds, longest := time.Since(start).Seconds(), time.Duration(0)
+	seconds := time.Since(start).Seconds()
+	var longest time.Duration
 	for _, kubelet := range live {
 		longest = max(longest, kubelet.LongestWait(start))
 	}
@@ -137,24 +131,19 @@ func measureCollector(
 	atMost("writes a second to the API server", (writes-writesBefore)/seconds, 5)
 	atMost("seconds between two readings of a live kubelet, which is due every 10", longest.Seconds(), 12)
 
+	stopped := time.Now()
 	// Each pod on a live kubelet has two runs.
-	stopped, wanted := time.Now(), float64(2*ending*len(live)/manyKubelets)
+	wanted := float64(2 * ending * len(live) / manyKubelets)
 	err = cluster.Await(ctx, 5*time.Minute, func() error {
 		time.Sleep(time.Second)
-		if recorded, err := sumOf(
-			collector,
-			`podtailor_usage_runs_total\{measured="true".*\}`,
-		); err != nil ||
-			recorded != wanted {
+		recorded, err := sumOf(collector, `podtailor_usage_runs_total\{measured="true".*\}`)
+		if err != nil || recorded != wanted {
 			return errors.Join(fmt.Errorf("%.0f runs are recorded as measured, not %.0f", recorded, wanted), err)
 		}
 		return nil
 	})
-	fmt.Printf(
-		"  all %.0f measured runs were recorded %.0f s after the last had ended\n",
-		wanted,
-		time.Since(stopped).Seconds(),
-	)
+	delay := time.Since(stopped)
+	fmt.Printf("  all %.0f measured runs were recorded %.0f s after the last had ended\n", wanted, delay.Seconds())
 	peak, peakErr := process.peakMemory()
 	atMost("peak resident MiB", peak, 256)
 	return errors.Join(err, peakErr)
@@ -165,7 +154,8 @@ func sumOf(process *cluster.Replica, pattern string) (sum float64, err error) {
 	text, err := process.Metrics()
 	for _, match := range regexp.MustCompile(`(?m)^`+pattern+` (\S+)$`).FindAllStringSubmatch(text, -1) {
 		value, parseErr := strconv.ParseFloat(match[1], 64)
-		sum, err = sum+value, errors.Join(err, parseErr)
+		sum += value
+		err = errors.Join(err, parseErr)
 	}
 	return sum, err
 }

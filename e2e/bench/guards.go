@@ -22,16 +22,18 @@ var guardsText string
 func (b *bench) guards(ctx context.Context) error {
 	const guarded = "guarded"
 	text := strings.ReplaceAll(profileText, "gradle-heavy", guarded) + guardsText
-	if err := errors.Join(
+	err := errors.Join(
 		b.AddServiceAccount(ctx, podtailor, "release"),
 		b.Objects.Create(ctx, profileObject(guarded, text)),
-	); err != nil {
+	)
+	if err != nil {
 		return err
 	}
 	return b.compareProfiles(ctx, guarded, 1.05, `"serviceAccountName":"release"`)
 }
 
-// compareProfiles times creation under another profile against the plain one. sign is what only the other puts in a pod.
+// compareProfiles times pod creation under another profile against the plain one. sign is a text that only the other
+// profile puts in a pod, which shows that it was applied.
 func (b *bench) compareProfiles(ctx context.Context, other string, target float64, sign string) error {
 	plain := profile().Name
 	for _, pod := range b.samples {
@@ -62,7 +64,8 @@ func (b *bench) compareProfiles(ctx context.Context, other string, target float6
 	return nil
 }
 
-// podUnder returns the pod with that profile's label, once it has seen that the profile does or does not put the sign in it.
+// podUnder returns the pod labelled with that profile. It first checks, in a dry run, that the admitted pod holds the
+// sign if hasSign is set, and otherwise lacks it.
 func (b *bench) podUnder(ctx context.Context, pod *sample, profile, sign string, hasSign bool) (*sample, error) {
 	encoded, err := asSharedFleetSends(pod.json, profile)
 	if err != nil {
@@ -75,14 +78,17 @@ func (b *bench) podUnder(ctx context.Context, pod *sample, profile, sign string,
 	return &sample{json: encoded}, nil
 }
 
-// asSharedFleetSends gives the pod the job's marks, and the privileges that a runner which also serves dind gives to all.
+// asSharedFleetSends returns the pod as a shared GitLab runner would send it: with the labels and annotations that
+// identify its job, and with every container privileged, as they are when the runner also serves dind.
 func asSharedFleetSends(encoded []byte, profile string) ([]byte, error) {
 	var pod corev1.Pod
 	if err := json.Unmarshal(encoded, &pod); err != nil {
 		return nil, err
 	}
-	pod.Labels[profiles.ProfileLabel], pod.Labels["project.runner.gitlab.com/id"] = profile, "42"
-	pod.Annotations["job.runner.gitlab.com/ref"], pod.Annotations["job.runner.gitlab.com/url"] = "main", "https://gitlab.example.com/acme/demo/-/jobs/81234"
+	pod.Labels[profiles.ProfileLabel] = profile
+	pod.Labels["project.runner.gitlab.com/id"] = "42"
+	pod.Annotations["job.runner.gitlab.com/ref"] = "main"
+	pod.Annotations["job.runner.gitlab.com/url"] = "https://gitlab.example.com/acme/demo/-/jobs/81234"
 	for _, c := range runners.Containers(&pod) {
 		c.SecurityContext = &corev1.SecurityContext{Privileged: new(true)}
 	}

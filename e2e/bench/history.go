@@ -14,7 +14,8 @@ import (
 	"github.com/podtailor/podtailor/internal/testkit/heavy"
 )
 
-// history compares what an edit of 500 profiles costs the API server with one of 50, each profile at full retention.
+// history compares what it costs the API server to record an edit of 500 profiles and an edit of 50. Each profile
+// already has as many records as are kept.
 func (b *bench) history(ctx context.Context) error {
 	fmt.Println("\nHistory at full retention")
 	var costs []float64
@@ -30,6 +31,7 @@ func (b *bench) history(ctx context.Context) error {
 	return nil
 }
 
+// costOfEdit returns the API server's CPU seconds for one edit of count profiles, on a cluster of its own.
 func (b *bench) costOfEdit(ctx context.Context, count int) (float64, error) {
 	const edits = 3
 	c, err := b.startCluster(ctx)
@@ -69,7 +71,8 @@ func (b *bench) costOfEdit(ctx context.Context, count int) (float64, error) {
 	}
 	after, afterErr := apiServerCPU(ctx, c)
 	b.clusters = b.clusters[:len(b.clusters)-1]
-	return (after - before) / edits, errors.Join(err, beforeErr, afterErr, c.Stop())
+	stopErr := c.Stop()
+	return (after - before) / edits, errors.Join(err, beforeErr, afterErr, stopErr)
 }
 
 func apiServerCPU(ctx context.Context, c *cluster.Cluster) (float64, error) {

@@ -18,13 +18,12 @@ import (
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// inheritance times a pod under a profile that inherits all that it has, and then an edit of a parent with many descendants.
+// inheritance times pod creation under a profile that inherits all its fields, and then an edit of a parent with many
+// descendants.
 func (b *bench) inheritance(ctx context.Context) error {
 	const heir = "heir"
-	if err := b.Objects.Create(
-		ctx,
-		profileObject(heir, "[{name: middle, extends: "+profile().Name+"}, {name: heir, extends: middle}]"),
-	); err != nil {
+	text := "[{name: middle, extends: " + profile().Name + "}, {name: heir, extends: middle}]"
+	if err := b.Objects.Create(ctx, profileObject(heir, text)); err != nil {
 		return err
 	}
 	if err := b.compareProfiles(ctx, heir, 1.03, `"heir@`); err != nil {
@@ -37,20 +36,12 @@ func (b *bench) inheritance(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// Each adds a variable and a toleration, so that it cannot share its parent's.
 	const teams = 50
 	err = errors.Join(c.Objects.Create(ctx, parentAt(0)), repeat(clients, teams, func(team int) error {
 		name := "team-" + strconv.Itoa(team)
-		return c.Objects.Create(
-			ctx,
-			profileObject(
-				name,
-				heavy.Lines(
-					manyProfiles/teams,
-					"- {name: "+name+"-%d, extends: parent, env: {TEAM: a}, tolerations: [{key: team}]}\n",
-				),
-			),
-		)
+		// Each descendant adds a variable and a toleration, so that it cannot share those of its parent in memory.
+		line := "- {name: " + name + "-%d, extends: parent, env: {TEAM: a}, tolerations: [{key: team}]}\n"
+		return c.Objects.Create(ctx, profileObject(name, heavy.Lines(manyProfiles/teams, line)))
 	}))
 	if err != nil {
 		return err
@@ -59,13 +50,13 @@ func (b *bench) inheritance(ctx context.Context) error {
 	return editParent(ctx, c, "team-49-99")
 }
 
+// parentAt returns the parent profile after that many edits. Each edit changes its default image.
 func parentAt(edit int) *corev1.ConfigMap {
-	return profileObject(
-		"parent",
-		strings.Replace(profileText, "gradle-heavy", "parent", 1)+"default_image: edit-"+strconv.Itoa(edit)+"\n",
-	)
+	text := strings.Replace(profileText, "gradle-heavy", "parent", 1)
+	return profileObject("parent", text+"default_image: edit-"+strconv.Itoa(edit)+"\n")
 }
 
+// editParent measures how soon an edit of the parent reaches a pod of the descendant.
 func editParent(ctx context.Context, c *cluster.Cluster, descendant string) error {
 	ours, replica, err := startPodtailor(ctx, c)
 	if err != nil {
@@ -84,15 +75,13 @@ func editParent(ctx context.Context, c *cluster.Cluster, descendant string) erro
 					Containers: []corev1.Container{{Name: "job", Image: profiles.PlaceholderImage}},
 				},
 			}
-			if err := c.Objects.Create(
-				ctx,
-				pod,
-				client.DryRunAll,
-			); err != nil ||
-				pod.Spec.Containers[0].Image == "edit-"+strconv.Itoa(edit) {
+			if err := c.Objects.Create(ctx, pod, client.DryRunAll); err != nil {
 				return err
 			}
-			return errors.New("the edit is not live")
+			if pod.Spec.Containers[0].Image != "edit-"+strconv.Itoa(edit) {
+				return errors.New("the edit is not live")
+			}
+			return nil
 		})
 	}
 	if err := errors.Join(awaitEdit(0), awaitHistory(ctx, replica)); err != nil {

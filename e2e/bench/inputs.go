@@ -24,12 +24,12 @@ import (
 
 const mostMiB = 200
 
-// input is one costly thing to give a server of its own.
+// input is one costly case. Each gets a new server, so that the peak memory is its own.
 type input struct {
 	name string
 	// stored is there when the server starts, as if it had slipped past the profile hook.
 	stored []*corev1.ConfigMap
-	// send runs this many times at once. Its error must hold refusal, or be nil if that is empty.
+	// send is called atOnce times in parallel. Its error must hold refusal, or be nil if that is empty.
 	send    func(context.Context, *cluster.Cluster) error
 	atOnce  int
 	refusal string
@@ -44,32 +44,15 @@ func dryRun(object client.Object) func(context.Context, *cluster.Cluster) error 
 }
 
 func costlyInputs() []input {
-	aliases, ones, fewerOnes := profileObject(
-		"aliases",
-		"",
-	), profileObject(
-		"ones",
-		heavy.Ones(500_000),
-	), profileObject(
-		"ones",
-		heavy.Ones(149_000),
-	)
-	inJSON, emptyKeys := profileObject(
-		"json",
-		heavy.JSONList(6500, ""),
-	), profileObject(
-		"keys",
-		strings.Repeat("?\n", 149_000),
-	)
-	quotes := profileObject("quotes", heavy.Quotes())
+	aliases := profileObject("aliases", "")
 	aliases.Data = heavy.Aliases()
-	list, env := profileObject(
-		"list",
-		heavy.List("list", 5000, "8Gi"),
-	), profileObject(
-		"env",
-		"name: env\nenv:\n"+heavy.Lines(85_000, " V%d: a\n"),
-	)
+	ones := profileObject("ones", heavy.Ones(500_000))
+	fewerOnes := profileObject("ones", heavy.Ones(149_000))
+	inJSON := profileObject("json", heavy.JSONList(6500, ""))
+	emptyKeys := profileObject("keys", strings.Repeat("?\n", 149_000))
+	quotes := profileObject("quotes", heavy.Quotes())
+	list := profileObject("list", heavy.List("list", 5000, "8Gi"))
+	env := profileObject("env", "name: env\nenv:\n"+heavy.Lines(85_000, " V%d: a\n"))
 	variable := []*corev1.ConfigMap{profileObject("variable", "name: variable\n"+heavy.LargeVariable())}
 	pod := func(containers int) func(context.Context, *cluster.Cluster) error {
 		return dryRun(&corev1.Pod{
@@ -81,14 +64,12 @@ func costlyInputs() []input {
 		})
 	}
 	var unrelated []*corev1.ConfigMap
-	for i, text := 0, strings.Repeat("x", 1_000_000); i < 150; i++ {
-		unrelated = append(
-			unrelated,
-			&corev1.ConfigMap{
-				ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "other-" + strconv.Itoa(i)},
-				Data:       map[string]string{"a": text},
-			},
-		)
+	text := strings.Repeat("x", 1_000_000)
+	for i := range 150 {
+		unrelated = append(unrelated, &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: cluster.Namespace, Name: "other-" + strconv.Itoa(i)},
+			Data:       map[string]string{"a": text},
+		})
 	}
 	return []input{
 		{
@@ -122,10 +103,8 @@ func (b *bench) inputs(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(
-		c.Install(ctx, c.Service.Port()),
-		c.AddNamespace(ctx, metav1.ObjectMeta{Name: podtailor}),
-	); err != nil {
+	err = errors.Join(c.Install(ctx, c.Service.Port()), c.AddNamespace(ctx, metav1.ObjectMeta{Name: podtailor}))
+	if err != nil {
 		return err
 	}
 	fmt.Println("\nCostly inputs: peak resident MiB")
@@ -154,7 +133,8 @@ func (in input) measure(ctx context.Context, c *cluster.Cluster) (err error) {
 	err = cluster.Await(ctx, time.Minute, func() error {
 		start = time.Now()
 		return repeat(in.atOnce, in.atOnce, func(int) error {
-			switch err := in.send(ctx, c); {
+			err := in.send(ctx, c)
+			switch {
 			case in.refusal == "":
 				return err
 			case err == nil || !strings.Contains(err.Error(), in.refusal):
@@ -166,28 +146,16 @@ func (in input) measure(ctx context.Context, c *cluster.Cluster) (err error) {
 	answered := time.Since(start)
 	err = errors.Join(err, awaitHistory(ctx, replica))
 	peak, peakErr := ours.peakMemory()
-	atMost(
-		fmt.Sprintf(
-			"%s (ready in %.1f s, answered in %.2f s, %d KiB of log)",
-			in.name,
-			ready.Seconds(),
-			answered.Seconds(),
-			len(ours.Log())>>10,
-		),
-		peak,
-		mostMiB,
-	)
+	what := fmt.Sprintf("%s (ready in %.1f s, answered in %.2f s, %d KiB of log)",
+		in.name, ready.Seconds(), answered.Seconds(), len(ours.Log())>>10)
+	atMost(what, peak, mostMiB)
 	ours.End(os.Kill)
 	for _, object := range in.stored {
 		err = errors.Join(err, c.Objects.Delete(ctx, object))
 	}
-	return errors.Join(
-		err,
-		peakErr,
-		c.Client.AppsV1().
-			ControllerRevisions(cluster.Namespace).
-			DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{}),
-	)
+	revisions := c.Client.AppsV1().ControllerRevisions(cluster.Namespace)
+	deleteErr := revisions.DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})
+	return errors.Join(err, peakErr, deleteErr)
 }
 
 func awaitHistory(ctx context.Context, replica *cluster.Replica) error {
@@ -201,6 +169,7 @@ func awaitHistory(ctx context.Context, replica *cluster.Replica) error {
 	})
 }
 
+// lintLockFile measures the peak memory of `podtailor lint` on a folder with a large file that holds no profiles.
 func lintLockFile(ctx context.Context, dir string) error {
 	dir = filepath.Join(dir, "lint")
 	err := errors.Join(
@@ -212,22 +181,17 @@ func lintLockFile(ctx context.Context, dir string) error {
 		return err
 	}
 	// A child's peak counts its parent's memory before exec, so a small shell is the parent.
-	lint := exec.CommandContext(
-		ctx,
-		"sh",
-		"-c",
-		`"$0" lint --strict "$1" "$2" & exec 3>"$2"; grep VmHWM /proc/$!/status; exec 3>&-; wait $!`,
-		tools.Path("bin", "podtailor"),
-		dir,
-		filepath.Join(dir, ".last"),
-	)
+	const script = `"$0" lint --strict "$1" "$2" & exec 3>"$2"; grep VmHWM /proc/$!/status; exec 3>&-; wait $!`
+	pipe := filepath.Join(dir, ".last")
+	lint := exec.CommandContext(ctx, "sh", "-c", script, tools.Path("bin", "podtailor"), dir, pipe)
 	// lint opens the pipe once it has read the folder, which lets the shell look at it before it ends.
-	if err := syscall.Mkfifo(filepath.Join(dir, ".last"), 0o600); err != nil {
+	if err := syscall.Mkfifo(pipe, 0o600); err != nil {
 		return err
 	}
 	output, err := lint.CombinedOutput()
 	var kibibytes float64
-	if _, scanErr := fmt.Sscanf(string(output), "VmHWM: %f", &kibibytes); err != nil || scanErr != nil {
+	_, scanErr := fmt.Sscanf(string(output), "VmHWM: %f", &kibibytes)
+	if err != nil || scanErr != nil {
 		return fmt.Errorf("lint: %w\n%s", errors.Join(err, scanErr), output)
 	}
 	atMost("lint on a folder with a 10 MiB package-lock.json", kibibytes/1024, mostMiB)

@@ -36,6 +36,7 @@ var (
 	pprof    = flag.String("pprof", "0", "a loopback `address` for podtailor's profiler")
 )
 
+// profile returns the benchmark's plain profile, from profile.yaml.
 func profile() *profiles.Profile {
 	return profiles.ReadFile("", []byte(profileText), profiles.FileOptions{}).Sources[0].Entries[0].Profile
 }
@@ -43,7 +44,8 @@ func profile() *profiles.Profile {
 func main() {
 	peer := flag.String("serve", "", "serve as this peer; the benchmark starts itself so")
 	flag.Parse()
-	// A closed pipe must not end us before the clean-up. It is no order to stop either, since a closed socket raises it too.
+	// SIGPIPE is caught so that a closed pipe does not end the run before the clean-up. It does not cancel the run
+	// either, since a closed socket raises it too.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	var err error
@@ -62,10 +64,11 @@ func main() {
 func run(ctx context.Context) (err error) {
 	cpus, _ := os.ReadFile("/proc/cpuinfo") // The model is only a label.
 	model := regexp.MustCompile(`model name\s*: .*`).Find(cpus)
+	model = model[bytes.IndexByte(model, ':')+1:]
 	fmt.Printf(
 		"%d cores,%s; %s; Kubernetes %s\n",
 		runtime.NumCPU(),
-		model[bytes.IndexByte(model, ':')+1:],
+		model,
 		runtime.Version(),
 		tools.KubernetesVersion(),
 	)
@@ -75,14 +78,24 @@ func run(ctx context.Context) (err error) {
 	if err := b.setUp(ctx); err != nil {
 		return err
 	}
-	for _, measure := range []struct {
+	measures := []struct {
 		name string
 		take func(context.Context) error
 	}{
-		{"latency", b.latency}, {"throughput", b.throughput}, {"cpu", b.cpu}, {"memory", b.memory},
-		{"guards", b.guards}, {"inheritance", b.inheritance}, {"scale", b.scale}, {"inputs", b.inputs}, {"history", b.history},
-		{"replay", replayRuns}, {"auto", b.auto}, {"collector", b.collector},
-	} {
+		{"latency", b.latency},
+		{"throughput", b.throughput},
+		{"cpu", b.cpu},
+		{"memory", b.memory},
+		{"guards", b.guards},
+		{"inheritance", b.inheritance},
+		{"scale", b.scale},
+		{"inputs", b.inputs},
+		{"history", b.history},
+		{"replay", replayRuns},
+		{"auto", b.auto},
+		{"collector", b.collector},
+	}
+	for _, measure := range measures {
 		if strings.Contains(*only, measure.name) {
 			if err := measure.take(ctx); err != nil {
 				return fmt.Errorf("%s: %w", measure.name, err)

@@ -12,6 +12,7 @@ import (
 
 const clients = 16
 
+// repeat calls work count times, with at most that many workers at once. It starts no more calls after a failure.
 func repeat(workers, count int, work func(i int) error) error {
 	group, failed := errgroup.WithContext(context.Background())
 	group.SetLimit(workers)
@@ -31,7 +32,9 @@ type series map[string][]float64
 
 // interleave runs the arms in a new order each round, after one round of warming up.
 func interleave(names []string, rounds int, measure func(arm string) (float64, error)) (series, error) {
-	results, order, random := series{}, slices.Clone(names), rand.New(rand.NewPCG(1, 1))
+	results := series{}
+	order := slices.Clone(names)
+	random := rand.New(rand.NewPCG(1, 1))
 	for round := range 1 + max(1, int(float64(rounds)**effort)) {
 		random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
 		for _, arm := range order {
@@ -47,7 +50,7 @@ func interleave(names []string, rounds int, measure func(arm string) (float64, e
 	return results, nil
 }
 
-// ratio is the median of per-round ratios, which drift in the machine's speed does not move.
+// ratio compares two arms by the median of their ratios in each round, so that drift in the machine's speed cancels.
 func (s series) ratio(of, to string) float64 {
 	ratios := make([]float64, len(s[of]))
 	for round := range ratios {
@@ -72,14 +75,11 @@ func atLeast(what string, figure, target float64) {
 }
 
 func verdict(what string, figure float64, bound string, target float64, met bool) {
-	fmt.Printf(
-		"  => %s: %.2f (target: %s %g) %s\n",
-		what,
-		figure,
-		bound,
-		target,
-		map[bool]string{true: "met", false: "MISSED"}[met],
-	)
+	outcome := "MISSED"
+	if met {
+		outcome = "met"
+	}
+	fmt.Printf("  => %s: %.2f (target: %s %g) %s\n", what, figure, bound, target, outcome)
 }
 
 // timeCreates returns the seconds that a run of creates takes.
@@ -130,11 +130,9 @@ func (b *bench) cpu(ctx context.Context) error {
 	for _, pod := range b.samples {
 		// Each run must be long enough to include its share of garbage collection.
 		counts := map[string]int{floor: 600, podtailor: 600, textbook: 45}
-		results, err := interleave(
-			webhooks,
-			11,
-			func(arm string) (float64, error) { return b.servers[arm].cpuPerPod(ctx, pod, counts[arm]/pod.cost) },
-		)
+		results, err := interleave(webhooks, 11, func(arm string) (float64, error) {
+			return b.servers[arm].cpuPerPod(ctx, pod, counts[arm]/pod.cost)
+		})
 		if err != nil {
 			return err
 		}
@@ -149,11 +147,9 @@ func (b *bench) memory(ctx context.Context) error {
 	peaks := map[string]float64{}
 	for _, arm := range webhooks {
 		count := map[string]int{floor: 2000, podtailor: 2000, textbook: 200}[arm]
-		err := repeat(
-			clients,
-			count,
-			func(i int) error { return b.servers[arm].admit(ctx, b.samples[i*len(b.samples)/count]) },
-		)
+		err := repeat(clients, count, func(i int) error {
+			return b.servers[arm].admit(ctx, b.samples[i*len(b.samples)/count])
+		})
 		if err == nil {
 			peaks[arm], err = b.servers[arm].peakMemory()
 		}

@@ -44,7 +44,8 @@ func serve(ctx context.Context, peer, address, dir string) error {
 	return server.Start(ctx)
 }
 
-// replay is the floor: it reads the review, finds its UID by position, and parses nothing.
+// replay returns the floor's handler, which does the least that a webhook can. It reads the review, finds its UID
+// without parsing, and allows the pod. rest is the remainder of the response's fields.
 func replay(rest string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		const key, uidLength = `"uid":"`, 36
@@ -53,19 +54,19 @@ func replay(rest string) http.HandlerFunc {
 		_, _ = io.ReadFull(r.Body, head[:])
 		_, _ = io.Copy(io.Discard, r.Body)
 		at := bytes.Index(head[:], []byte(key)) + len(key)
-		body := `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"` + string(
-			head[at:at+uidLength],
-		) + `","allowed":true` + rest + "}}"
+		const opening = `{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":"`
+		body := opening + string(head[at:at+uidLength]) + `","allowed":true` + rest + "}}"
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 		_, _ = io.WriteString(w, body)
 	}
 }
 
-// registerTextbook follows controller-runtime's manual: a typed decode, a marshal
-// and a diff. It runs podtailor's own rules, so only the plumbing differs.
+// registerTextbook adds hooks that are written as controller-runtime's manual teaches: a typed decode, a marshal and a
+// diff. They run podtailor's own rules, so only the plumbing differs.
 func registerTextbook(server webhook.Server) {
-	decoder, wanted := admission.NewDecoder(scheme.Scheme), profile()
+	decoder := admission.NewDecoder(scheme.Scheme)
+	wanted := profile()
 	hook := func(decide func(admission.Request, *corev1.Pod) admission.Response) http.Handler {
 		return &admission.Webhook{
 			Handler: admission.HandlerFunc(func(_ context.Context, request admission.Request) admission.Response {

@@ -23,38 +23,31 @@ const (
 	manyPods       = 10000
 )
 
-// scale compares the server above with one on a second, large cluster. Each profile there is a ConfigMap of its own.
+// scale compares the first cluster's server with one on a large cluster, where each profile has its own ConfigMap.
 func (b *bench) scale(ctx context.Context) error {
 	large, err := b.startCluster(ctx)
 	if err != nil {
 		return err
 	}
 	// The captured reviews name the floor's namespace.
-	if err := errors.Join(
+	err = errors.Join(
 		large.AddNamespace(ctx, metav1.ObjectMeta{Name: floor}),
 		large.AddNamespace(ctx, metav1.ObjectMeta{Name: cluster.Namespace}),
-	); err != nil {
+	)
+	if err != nil {
 		return err
 	}
 	err = repeat(clients, manyProfiles+manyNamespaces, func(i int) error {
 		name := "gradle-heavy" + strings.TrimPrefix("-"+strconv.Itoa(i), "-0")
 		if i < manyProfiles {
-			return large.Objects.Create(
-				ctx,
-				profileObject(name, strings.Replace(profileText, "name: gradle-heavy", "name: "+name, 1)),
-			)
+			text := strings.Replace(profileText, "name: gradle-heavy", "name: "+name, 1)
+			return large.Objects.Create(ctx, profileObject(name, text))
 		}
 		return large.Objects.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}})
 	})
 	// The selector matches no namespace, so that the pods below are created quickly.
-	err = errors.Join(
-		err,
-		large.HelmRelease(
-			ctx,
-			"install",
-			"{prune: {enabled: true}, webhook: {namespaceSelector: {matchLabels: {none: none}}}}",
-		),
-	)
+	const values = "{prune: {enabled: true}, webhook: {namespaceSelector: {matchLabels: {none: none}}}}"
+	err = errors.Join(err, large.HelmRelease(ctx, "install", values))
 	if err != nil {
 		return err
 	}
@@ -80,12 +73,10 @@ func (b *bench) manyProfiles(ctx context.Context, large *cluster.Cluster) error 
 
 	servers := map[string]*server{"large": ours, "small": b.servers[podtailor]}
 	for _, pod := range b.samples {
-		// Long runs, because a larger heap is collected less often but at greater cost.
-		results, err := interleave(
-			[]string{"large", "small"},
-			9,
-			func(arm string) (float64, error) { return servers[arm].cpuPerPod(ctx, pod, 2400/pod.cost) },
-		)
+		// The runs are long, because a larger heap is collected less often but at greater cost.
+		results, err := interleave([]string{"large", "small"}, 9, func(arm string) (float64, error) {
+			return servers[arm].cpuPerPod(ctx, pod, 2400/pod.cost)
+		})
 		if err != nil {
 			return err
 		}
@@ -112,23 +103,13 @@ func (b *bench) manyProfiles(ctx context.Context, large *cluster.Cluster) error 
 func (b *bench) manyPods(ctx context.Context, large *cluster.Cluster) error {
 	pod := b.samples[0].json
 	err := repeat(clients, manyPods, func(i int) error {
-		return large.Client.CoreV1().
-			RESTClient().
-			Post().
-			Namespace(floor).
-			Resource("pods").
-			SetHeader("Content-Type", "application/json").
-			Body(bytes.Replace(pod, []byte("x7k2p"), []byte(strconv.Itoa(i)), 1)).
-			Do(ctx).
-			Error()
+		renamed := bytes.Replace(pod, []byte("x7k2p"), []byte(strconv.Itoa(i)), 1)
+		request := large.Client.CoreV1().RESTClient().Post().Namespace(floor).Resource("pods")
+		return request.SetHeader("Content-Type", "application/json").Body(renamed).Do(ctx).Error()
 	})
-	err = errors.Join(
-		err,
-		large.Apply(
-			ctx,
-			"apiVersion: v1\nkind: Namespace\nmetadata: {name: "+floor+", annotations: {gocdnext.io/prune-after: 7d}}",
-		),
-	)
+	const pruned = "apiVersion: v1\nkind: Namespace\n" +
+		"metadata: {name: " + floor + ", annotations: {gocdnext.io/prune-after: 7d}}"
+	err = errors.Join(err, large.Apply(ctx, pruned))
 	if err != nil {
 		return err
 	}
@@ -143,16 +124,14 @@ func (b *bench) manyPods(ctx context.Context, large *cluster.Cluster) error {
 	return errors.Join(err, withinChartsLimit(ctx, large, ours))
 }
 
+// withinChartsLimit prints the server's peak memory against the memory limit of its Deployment.
 func withinChartsLimit(ctx context.Context, c *cluster.Cluster, ours *server) error {
 	peak, peakErr := ours.peakMemory()
 	deployment, err := c.Client.AppsV1().Deployments(cluster.Namespace).Get(ctx, kube.AppName, metav1.GetOptions{})
 	err = errors.Join(err, peakErr)
 	if err == nil {
-		atMost(
-			"peak resident MiB, against the chart's limit",
-			peak,
-			float64(deployment.Spec.Template.Spec.Containers[0].Resources.Limits.Memory().Value()>>20),
-		)
+		limit := deployment.Spec.Template.Spec.Containers[0].Resources.Limits.Memory()
+		atMost("peak resident MiB, against the chart's limit", peak, float64(limit.Value()>>20))
 	}
 	return err
 }

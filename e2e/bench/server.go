@@ -28,6 +28,7 @@ type server struct {
 	client  *http.Client
 }
 
+// trusting returns a client that verifies a webhook's certificate against the bundle.
 func trusting(bundle []byte) *http.Client {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(bundle)
@@ -45,17 +46,13 @@ func startPodtailor(ctx context.Context, c *cluster.Cluster, args ...string) (*s
 	if err != nil {
 		return nil, nil, err
 	}
-	configuration, err := c.Client.AdmissionregistrationV1().
-		MutatingWebhookConfigurations().
-		Get(ctx, podtailor, metav1.GetOptions{})
+	configurations := c.Client.AdmissionregistrationV1().MutatingWebhookConfigurations()
+	configuration, err := configurations.Get(ctx, podtailor, metav1.GetOptions{})
 	if err != nil {
 		return nil, nil, err
 	}
-	return &server{
-		replica.Process,
-		replica.WebhookAddress,
-		trusting(configuration.Webhooks[0].ClientConfig.CABundle),
-	}, replica, nil
+	bundle := configuration.Webhooks[0].ClientConfig.CABundle
+	return &server{Process: replica.Process, address: replica.WebhookAddress, client: trusting(bundle)}, replica, nil
 }
 
 func (s *server) post(ctx context.Context, path string, review []byte) ([]byte, error) {
@@ -79,15 +76,15 @@ func (s *server) admit(ctx context.Context, pod *sample) error {
 		if err != nil {
 			return err
 		}
-		if !bytes.Contains(answer, []byte(`"allowed":true`)) ||
-			path == mutatePath && !bytes.Contains(answer, []byte(`"patch"`)) {
+		isAllowed := bytes.Contains(answer, []byte(`"allowed":true`))
+		if !isAllowed || path == mutatePath && !bytes.Contains(answer, []byte(`"patch"`)) {
 			return fmt.Errorf("%s answered %.300s", path, answer)
 		}
 	}
 	return nil
 }
 
-// cpuPerPod returns the process's CPU time for each of a run of pods, in microseconds.
+// cpuPerPod admits the pod count times, and returns the process's mean CPU time for each, in microseconds.
 func (s *server) cpuPerPod(ctx context.Context, pod *sample, count int) (float64, error) {
 	before, err := s.cpuTime()
 	if err == nil {
@@ -97,14 +94,16 @@ func (s *server) cpuPerPod(ctx context.Context, pod *sample, count int) (float64
 	return float64((after - before).Microseconds()) / float64(count), errors.Join(err, afterErr)
 }
 
-// cpuTime sums the scheduler's own count for each thread, which is exact, unlike the ticks of /proc/PID/stat.
+// cpuTime returns the CPU time that the process has used. It sums the scheduler's own count for each thread, which is
+// exact, unlike the ticks of /proc/PID/stat.
 func (s *server) cpuTime() (total time.Duration, err error) {
 	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", s.Pid))
 	for _, thread := range threads {
 		var nanoseconds int64
 		text, readErr := os.ReadFile(thread)
 		_, scanErr := fmt.Sscan(string(text), &nanoseconds)
-		total, err = total+time.Duration(nanoseconds), errors.Join(err, readErr, scanErr)
+		total += time.Duration(nanoseconds)
+		err = errors.Join(err, readErr, scanErr)
 	}
 	if total == 0 {
 		err = errors.Join(err, errors.New("/proc gives no CPU time here"))

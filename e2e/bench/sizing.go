@@ -25,6 +25,7 @@ import (
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
+// replayRuns reports how well sizing: auto would have sized the recorded runs that -runs names.
 func replayRuns(ctx context.Context) error {
 	if *runsFile == "" {
 		fmt.Println("\nThe replay is left out; give a file of runs with BENCH_FLAGS='-runs FILE'")
@@ -56,37 +57,26 @@ func (b *bench) auto(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	const values = "{usage: {enabled: true}, webhook: {namespaceSelector: {matchLabels: {none: none}}}}"
+	autoText := strings.ReplaceAll(profileText, "gradle-heavy", auto) + "sizing: auto\n"
 	err = errors.Join(
-		c.HelmRelease(
-			ctx,
-			"install",
-			"{usage: {enabled: true}, webhook: {namespaceSelector: {matchLabels: {none: none}}}}",
-		),
-		c.AddNamespace(
-			ctx,
-			metav1.ObjectMeta{Name: podtailor},
-		),
+		c.HelmRelease(ctx, "install", values),
+		c.AddNamespace(ctx, metav1.ObjectMeta{Name: podtailor}),
 		c.Objects.Create(ctx, profileObject("plain", profileText)),
-		c.Objects.Create(
-			ctx,
-			profileObject(auto, strings.ReplaceAll(profileText, "gradle-heavy", auto)+"sizing: auto\n"),
-		),
+		c.Objects.Create(ctx, profileObject(auto, autoText)),
 	)
 	if err != nil {
 		return err
 	}
 	jobs, err := b.jobsOfSamples(auto)
 	for i := 0; len(jobs) < knownJobs; i++ {
-		jobs = append(
-			jobs,
-			usage.Job{
-				Namespace: podtailor,
-				Profile:   auto,
-				Project:   "acme/app-" + strconv.Itoa(i%500),
-				Name:      "test-" + strconv.Itoa(i),
-				Container: "build",
-			},
-		)
+		jobs = append(jobs, usage.Job{
+			Namespace: podtailor,
+			Profile:   auto,
+			Project:   "acme/app-" + strconv.Itoa(i%500),
+			Name:      "test-" + strconv.Itoa(i),
+			Container: "build",
+		})
 	}
 	err = errors.Join(err, storeRuns(ctx, c, jobs))
 	if err != nil {
@@ -102,14 +92,11 @@ func (b *bench) auto(ctx context.Context) error {
 		return err
 	}
 	const learnt = `"memory":"110Mi"`
-	if err := errors.Join(
-		awaitHistory(ctx, replica),
-		cluster.Await(
-			ctx,
-			time.Minute,
-			func() error { _, err := own.podUnder(ctx, b.samples[0], auto, learnt, true); return err },
-		),
-	); err != nil {
+	checkLearnt := func() error {
+		_, err := own.podUnder(ctx, b.samples[0], auto, learnt, true)
+		return err
+	}
+	if err := errors.Join(awaitHistory(ctx, replica), cluster.Await(ctx, time.Minute, checkLearnt)); err != nil {
 		return err
 	}
 	fmt.Printf("\n%d known jobs, each with %d runs\n", knownJobs, sizing.KeepRuns)
@@ -117,7 +104,7 @@ func (b *bench) auto(ctx context.Context) error {
 	start := time.Now()
 	err = errors.Join(err, own.compareProfiles(ctx, auto, 1.03, learnt))
 	busy, busyErr := requestsOf(replica, "")
-	// The server renews its watches and checks its certificate whatever it is asked.
+	// The server renews its watches and checks its certificate even when idle, so count its calls in an idle time too.
 	time.Sleep(time.Since(start))
 	idle, idleErr := requestsOf(replica, "")
 	fmt.Printf(
@@ -145,7 +132,8 @@ func (b *bench) jobsOfSamples(profile string) (jobs []usage.Job, err error) {
 	return jobs, nil
 }
 
-// storeRuns gives each job all the runs that are kept, most of which peak at 100Mi, and says that a collector is at work.
+// storeRuns fills the ledger. Each job gets as many runs as are kept, about half of which peak at 100Mi and the rest
+// below that. It also writes the status that says that a collector is at work.
 func storeRuns(ctx context.Context, c *cluster.Cluster, jobs []usage.Job) error {
 	var pages [ledger.Pages]ledger.Page
 	random := rand.New(rand.NewPCG(1, 2))
@@ -163,7 +151,8 @@ func storeRuns(ctx context.Context, c *cluster.Cluster, jobs []usage.Job) error 
 				CPUSeconds: 60 * random.Float64(),
 			})
 		}
-		pages[ledger.PageOf(job.ID())] = append(pages[ledger.PageOf(job.ID())], entry)
+		page := ledger.PageOf(job.ID())
+		pages[page] = append(pages[page], entry)
 	}
 	return repeat(clients, ledger.Pages+1, func(i int) error {
 		object := &corev1.ConfigMap{
@@ -179,7 +168,7 @@ func storeRuns(ctx context.Context, c *cluster.Cluster, jobs []usage.Job) error 
 	})
 }
 
-// requestsOf counts a process's calls to the API server, of those methods or of all.
+// requestsOf counts a process's calls to the API server. methods is a pattern such as "PUT|POST", or empty for all.
 func requestsOf(process *cluster.Replica, methods string) (float64, error) {
 	return sumOf(process, `rest_client_requests_total\{.*method="(?:`+methods+`).*\}`)
 }

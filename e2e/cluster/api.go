@@ -23,9 +23,11 @@ import (
 	"github.com/podtailor/podtailor/e2e/tools"
 )
 
-// Connect makes the clients. A Cluster that is connected, but was not started, serves for the methods of this file and of objects.go.
+// Connect makes the clients for an API server. The methods of this file and of objects.go also work on a Cluster that
+// was only connected, and not made by Start.
 func (c *Cluster) Connect(config *rest.Config) (err error) {
-	c.Config, config.WarningHandler = config, rest.NoWarnings{}
+	config.WarningHandler = rest.NoWarnings{}
+	c.Config = config
 	c.Client, err = kubernetes.NewForConfig(config)
 	if err == nil {
 		c.Objects, err = client.New(config, client.Options{})
@@ -33,7 +35,7 @@ func (c *Cluster) Connect(config *rest.Config) (err error) {
 	return err
 }
 
-// WriteKubeconfig writes one for the holder of a token.
+// WriteKubeconfig writes a kubeconfig that logs in to the server with a token.
 func WriteKubeconfig(path, server string, ca []byte, token string) error {
 	return clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{"c": {Server: server, CertificateAuthorityData: ca}},
@@ -46,10 +48,8 @@ func WriteKubeconfig(path, server string, ca []byte, token string) error {
 // Environment points kubectl, Helm and podtailor at the cluster, and keeps their caches in Dir.
 func (c *Cluster) Environment() []string {
 	// A variable such as HELM_KUBEAPISERVER would send Helm to the user's own cluster.
-	inherited := slices.DeleteFunc(
-		os.Environ(),
-		func(variable string) bool { return strings.HasPrefix(variable, "HELM_") },
-	)
+	isHelms := func(variable string) bool { return strings.HasPrefix(variable, "HELM_") }
+	inherited := slices.DeleteFunc(os.Environ(), isHelms)
 	return append(
 		inherited,
 		"KUBECONFIG="+c.Kubeconfig,
@@ -64,20 +64,18 @@ func (c *Cluster) Apply(ctx context.Context, manifests string) error {
 	decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(manifests), 4096)
 	for {
 		object := &unstructured.Unstructured{}
-		if err := decoder.Decode(&object.Object); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&object.Object)
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 		if len(object.Object) == 0 {
 			continue
 		}
-		err := c.Objects.Apply(
-			ctx,
-			client.ApplyConfigurationFromUnstructured(object),
-			client.FieldOwner("e2e"),
-			client.ForceOwnership,
-		)
+		configuration := client.ApplyConfigurationFromUnstructured(object)
+		err = c.Objects.Apply(ctx, configuration, client.FieldOwner("e2e"), client.ForceOwnership)
 		if err != nil {
 			return fmt.Errorf("applying %s %s: %w", object.GetKind(), object.GetName(), err)
 		}

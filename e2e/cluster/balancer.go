@@ -19,7 +19,7 @@ type Balancer struct {
 	open     map[*net.TCPConn]chan struct{}
 }
 
-// NewBalancer listens on loopback.
+// NewBalancer returns a Balancer that listens on a free loopback port.
 func NewBalancer() (*Balancer, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

@@ -54,7 +54,8 @@ type Cluster struct {
 	isStopped bool
 }
 
-// controllers leaves out the node lifecycle controller, which would taint nodes that have no kubelet.
+// controllers are those that the controller manager runs. The node lifecycle controller is left out, since it would
+// taint nodes that have no kubelet.
 var controllers = []string{
 	"ephemeral-volume",
 	"garbage-collector",
@@ -100,7 +101,8 @@ func Start(ctx context.Context, options Options) (_ *Cluster, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("starting etcd and kube-apiserver: %w", err)
 	}
-	c.binaries, c.Kubeconfig = filepath.Dir(c.env.ControlPlane.APIServer.Path), filepath.Join(c.Dir, "kubeconfig")
+	c.binaries = filepath.Dir(c.env.ControlPlane.APIServer.Path)
+	c.Kubeconfig = filepath.Join(c.Dir, "kubeconfig")
 	err = c.Connect(c.Config)
 	if err != nil {
 		return nil, err
@@ -123,7 +125,8 @@ func (c *Cluster) configure(options Options) error {
 	dir, err := tools.ControlPlane()
 	if errors.Is(err, tools.ErrNoConda) {
 		dir = filepath.Join(tools.CacheDir(), "envtest")
-		c.env.DownloadBinaryAssets, c.env.DownloadBinaryAssetsVersion = true, "v"+tools.KubernetesVersion()+".0"
+		c.env.DownloadBinaryAssets = true
+		c.env.DownloadBinaryAssetsVersion = "v" + tools.KubernetesVersion() + ".0"
 	} else if err != nil {
 		return err
 	}
@@ -167,13 +170,13 @@ func (c *Cluster) startControllers() error {
 	if _, err := c.Run(c.Binary("kube-scheduler"), common...); err != nil {
 		return err
 	}
-	_, err := c.Run(c.Binary("kube-controller-manager"), append(
-		common,
+	managerFlags := []string{
 		"--use-service-account-credentials",
-		"--flex-volume-plugin-dir="+filepath.Join(c.Dir, "flex"),
+		"--flex-volume-plugin-dir=" + filepath.Join(c.Dir, "flex"),
 		"--pvclaimbinder-sync-period=1s",
-		"--controllers="+strings.Join(controllers, "-controller,")+"-controller",
-	)...)
+		"--controllers=" + strings.Join(controllers, "-controller,") + "-controller",
+	}
+	_, err := c.Run(c.Binary("kube-controller-manager"), append(common, managerFlags...)...)
 	return err
 }
 
@@ -190,7 +193,8 @@ func (c *Cluster) RestartAPIServer(whileDown func()) error {
 	return c.unlessStopped(server.Start)
 }
 
-// unlessStopped keeps a test that is still running after Ctrl-C from starting a process that nothing would end.
+// unlessStopped calls start under the lock, unless the cluster has been stopped. This keeps a test that is still
+// running after Ctrl-C from starting a process that nothing would end.
 func (c *Cluster) unlessStopped(start func() error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -221,7 +225,7 @@ func (c *Cluster) Stop() error {
 	return errors.Join(err, os.RemoveAll(c.Dir))
 }
 
-// Await polls until check returns nil, and otherwise returns its last error.
+// Await polls until check returns nil. If patience runs out or ctx ends first, it reports check's last error.
 func Await(ctx context.Context, patience time.Duration, check func() error) error {
 	var last error
 	err := wait.PollUntilContextTimeout(ctx, 25*time.Millisecond, patience, true, func(context.Context) (bool, error) {

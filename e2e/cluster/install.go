@@ -38,6 +38,7 @@ metadata: {name: loopback-services}
 spec: {policyName: loopback-services, validationActions: [Deny]}
 `
 
+// guardServices applies serviceGuard, and waits until the API server enforces it.
 func (c *Cluster) guardServices(ctx context.Context) error {
 	if err := c.Apply(ctx, serviceGuard); err != nil {
 		return err
@@ -46,10 +47,9 @@ func (c *Cluster) guardServices(ctx context.Context) error {
 		ObjectMeta: metav1.ObjectMeta{Name: "probe"},
 		Spec:       corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 1}}},
 	}
+	services := c.Client.CoreV1().Services(metav1.NamespaceDefault)
 	return Await(ctx, time.Minute, func() error {
-		_, err := c.Client.CoreV1().
-			Services(metav1.NamespaceDefault).
-			Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+		_, err := services.Create(ctx, probe, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 		if err == nil || !strings.Contains(err.Error(), "ExternalName for localhost") {
 			return errors.Join(errors.New("the guard on Services is not in force"), err)
 		}
@@ -57,13 +57,12 @@ func (c *Cluster) guardServices(ctx context.Context) error {
 	})
 }
 
-// loopbackEdits are the only two changes made to the shipped manifests: the Service's type, and the port.
+// loopbackEdits returns pairs of old and new text that point the shipped manifests at a port on localhost. Only the
+// Service's type and the port change.
 func loopbackEdits(port int) []string {
 	return []string{
-		"type: ClusterIP",
-		"type: ExternalName\n  externalName: localhost",
-		"port: 443",
-		"port: " + strconv.Itoa(port),
+		"type: ClusterIP", "type: ExternalName\n  externalName: localhost",
+		"port: 443", "port: " + strconv.Itoa(port),
 	}
 }
 
@@ -81,7 +80,7 @@ func (c *Cluster) HelmRelease(ctx context.Context, verb, values string) error {
 	return c.HelmReleaseWith(ctx, values, verb)
 }
 
-// HelmReleaseWith takes the verb and any flags.
+// HelmReleaseWith is like HelmRelease, but command holds the verb and then any flags for Helm.
 func (c *Cluster) HelmReleaseWith(ctx context.Context, values string, command ...string) error {
 	edits := loopbackEdits(c.Service.Port())
 	// Helm 4 takes a post-renderer only as a plugin.
@@ -91,29 +90,18 @@ func (c *Cluster) HelmReleaseWith(ctx context.Context, values string, command ..
 		"s/"+edits[0]+"/"+strings.ReplaceAll(edits[1], "\n", "\\\n")+"/",
 		"s/"+edits[2]+"/"+edits[3]+"/",
 	)
-	pluginDir, valuesFile := filepath.Join(c.Dir, "plugins", "loopback"), filepath.Join(c.Dir, "values.yaml")
+	pluginDir := filepath.Join(c.Dir, "plugins", "loopback")
+	valuesFile := filepath.Join(c.Dir, "values.yaml")
 	err := errors.Join(
 		os.MkdirAll(pluginDir, 0o755),
-		os.WriteFile(
-			filepath.Join(pluginDir, "plugin.yaml"),
-			[]byte(plugin),
-			0o644,
-		),
+		os.WriteFile(filepath.Join(pluginDir, "plugin.yaml"), []byte(plugin), 0o644),
 		os.WriteFile(valuesFile, []byte(values), 0o644),
 	)
-	if err == nil {
-		_, err = c.Helm(
-			ctx,
-			append(
-				command,
-				kube.AppName,
-				tools.Path("manifests", "chart"),
-				"--create-namespace",
-				"--values",
-				valuesFile,
-				"--post-renderer",
-				"loopback",
-			)...)
+	if err != nil {
+		return err
 	}
+	command = append(command, kube.AppName, tools.Path("manifests", "chart"))
+	command = append(command, "--create-namespace", "--values", valuesFile, "--post-renderer", "loopback")
+	_, err = c.Helm(ctx, command...)
 	return err
 }

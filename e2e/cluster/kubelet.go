@@ -14,7 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Kubelet simulates a node on loopback, as far as the usage collector looks.
+// Kubelet simulates a kubelet on loopback. It serves only the container metrics that the usage collector reads.
 type Kubelet struct {
 	*httptest.Server
 	api  *Cluster
@@ -28,7 +28,8 @@ type Kubelet struct {
 	readAt []time.Time
 }
 
-// SimulateKubelet adds the node. A real kubelet has about 80 other series for each container.
+// SimulateKubelet starts a simulated kubelet, and adds a Node that points to it. otherSeries is how many series each
+// container has beside those that the collector reads; a real kubelet has about 80.
 func (c *Cluster) SimulateKubelet(ctx context.Context, name string, otherSeries int) (*Kubelet, error) {
 	k := &Kubelet{api: c, name: name, others: otherSeries}
 	k.Server = httptest.NewTLSServer(k)
@@ -38,7 +39,7 @@ func (c *Cluster) SimulateKubelet(ctx context.Context, name string, otherSeries 
 	return k, c.Objects.Create(ctx, node)
 }
 
-// Run creates the pod on this node. Each of its containers has run since start, and holds that many bytes.
+// Run creates the pod on this node, and reports each container as running since start and using that many bytes.
 func (k *Kubelet) Run(ctx context.Context, pod *corev1.Pod, start time.Time, memory int64) error {
 	pod.Spec.NodeName = k.name
 	if err := k.api.Objects.Create(ctx, pod); err != nil {
@@ -69,19 +70,11 @@ func (k *Kubelet) Run(ctx context.Context, pod *corev1.Pod, start time.Time, mem
 		for i := range k.others {
 			series["other_"+strconv.Itoa(i)] = 1
 		}
+		cgroup := fmt.Sprintf("/kubepods/burstable/pod%s/%s", pod.UID, id)
+		labels := fmt.Sprintf(`container=%q,id="%s",image=%q,name=%q,namespace=%q,pod=%q`,
+			c.Name, cgroup, c.Image, id, pod.Namespace, pod.Name)
 		for name, value := range series {
-			lines = fmt.Appendf(
-				lines,
-				"container_%s{container=%q,id=\"/kubepods/burstable/pod%s/%s\",image=%q,name=%[4]q,namespace=%[6]q,pod=%q} %d\n",
-				name,
-				c.Name,
-				pod.UID,
-				id,
-				c.Image,
-				pod.Namespace,
-				pod.Name,
-				value,
-			)
+			lines = fmt.Appendf(lines, "container_%s{%s} %d\n", name, labels, value)
 		}
 	}
 	k.mu.Lock()
@@ -92,7 +85,8 @@ func (k *Kubelet) Run(ctx context.Context, pod *corev1.Pod, start time.Time, mem
 
 func (k *Kubelet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	k.mu.Lock()
-	answer, isDead := k.answer, k.isDead
+	answer := k.answer
+	isDead := k.isDead
 	k.readAt = append(k.readAt, time.Now())
 	k.mu.Unlock()
 	if isDead {
@@ -102,27 +96,28 @@ func (k *Kubelet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(answer) // The collector reports a failure.
 }
 
-// Die has it take requests and never answer.
+// Die makes the kubelet accept requests and never answer them.
 func (k *Kubelet) Die() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.isDead = true
 }
 
-// Readings counts the requests that it has had.
+// Readings counts the requests that the kubelet has had.
 func (k *Kubelet) Readings() int {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return len(k.readAt)
 }
 
-// LongestWait returns the longest time without a request since then.
+// LongestWait returns the longest time that the kubelet went without a request, from since until now.
 func (k *Kubelet) LongestWait(since time.Time) (longest time.Duration) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	for _, at := range k.readAt {
 		if at.After(since) {
-			longest, since = max(longest, at.Sub(since)), at
+			longest = max(longest, at.Sub(since))
+			since = at
 		}
 	}
 	return max(longest, time.Since(since))

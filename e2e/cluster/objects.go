@@ -23,11 +23,10 @@ func (c *Cluster) AddNamespace(ctx context.Context, meta metav1.ObjectMeta) erro
 	return c.AddServiceAccount(ctx, meta.Name, "default")
 }
 
-// AddServiceAccount creates one, unless it exists.
+// AddServiceAccount creates a ServiceAccount, unless it exists.
 func (c *Cluster) AddServiceAccount(ctx context.Context, namespace, name string) error {
-	return client.IgnoreAlreadyExists(
-		c.Objects.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}),
-	)
+	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name}}
+	return client.IgnoreAlreadyExists(c.Objects.Create(ctx, account))
 }
 
 // AddNode creates a Node that the scheduler will use, with 4Gi of memory for each CPU. Each taint is NoSchedule.
@@ -46,13 +45,11 @@ func (c *Cluster) AddNode(ctx context.Context, name string, cpus int64, nodeLabe
 	if err := c.Objects.Create(ctx, node); err != nil {
 		return err
 	}
-	// This also drops the not-ready taint that creation adds.
+	// The taints are set by an update, which also drops the not-ready taint that creation adds.
 	node.Spec.Taints = nil
 	for _, key := range taints {
-		node.Spec.Taints = append(
-			node.Spec.Taints,
-			corev1.Taint{Key: key, Value: "true", Effect: corev1.TaintEffectNoSchedule},
-		)
+		taint := corev1.Taint{Key: key, Value: "true", Effect: corev1.TaintEffectNoSchedule}
+		node.Spec.Taints = append(node.Spec.Taints, taint)
 	}
 	return c.Objects.Update(ctx, node)
 }
@@ -96,5 +93,6 @@ func Fixture(name string) (*corev1.Pod, error) {
 		return nil, err
 	}
 	pod := &corev1.Pod{}
-	return pod, json.Unmarshal(data, pod)
+	err = json.Unmarshal(data, pod)
+	return pod, err
 }

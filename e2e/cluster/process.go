@@ -33,7 +33,8 @@ func (c *Cluster) Run(program string, args ...string) (*Process, error) {
 		if err := command.Start(); err != nil {
 			return err
 		}
-		p.Process, c.processes = command.Process, append(c.processes, p)
+		p.Process = command.Process
+		c.processes = append(c.processes, p)
 		go func() {
 			_ = command.Wait() // Being killed is the usual end.
 			close(p.done)
@@ -77,7 +78,8 @@ func (c *Cluster) Logs() []string {
 func FreeAddress() (address string, err error) {
 	const lowest, span, attempts = 15000, 15000, 100
 	for range attempts {
-		address = "127.0.0.1:" + strconv.Itoa(lowest+int(nextPort.Add(1))%span)
+		offset := int(nextPort.Add(1)) % span
+		address = "127.0.0.1:" + strconv.Itoa(lowest+offset)
 		var listener net.Listener
 		listener, err = net.Listen("tcp", address)
 		if err == nil {
@@ -87,6 +89,7 @@ func FreeAddress() (address string, err error) {
 	return "", err
 }
 
+// nextPort counts from a random start, so that two test processes seldom try the same ports.
 var nextPort = func() *atomic.Uint32 {
 	start := &atomic.Uint32{}
 	start.Store(rand.Uint32N(1 << 20))

@@ -32,27 +32,24 @@ type Replica struct {
 // Service while it is ready. Later arguments override earlier ones.
 func (c *Cluster) StartReplica(ctx context.Context, binary string, extraArgs ...string) (*Replica, error) {
 	r := &Replica{}
-	if err := c.startPod(
-		ctx,
-		kube.AppName,
-		binary,
-		r,
-		map[string]*string{"webhook": &r.WebhookAddress},
-		extraArgs,
-	); err != nil {
+	listeners := map[string]*string{"webhook": &r.WebhookAddress}
+	if err := c.startPod(ctx, kube.AppName, binary, r, listeners, extraArgs); err != nil {
 		return nil, err
 	}
 	go r.followReadiness(c.Service)
 	return r, nil
 }
 
-// StartCollector does the same for the usage collector.
+// StartCollector runs the usage collector, with its own Deployment's arguments and ServiceAccount.
 func (c *Cluster) StartCollector(ctx context.Context, binary string, extraArgs ...string) (*Replica, error) {
 	r := &Replica{}
-	return r, c.startPod(ctx, kube.AppName+"-usage", binary, r, map[string]*string{}, extraArgs)
+	err := c.startPod(ctx, kube.AppName+"-usage", binary, r, map[string]*string{}, extraArgs)
+	return r, err
 }
 
-// startPod gives a loopback address to each listener, to the metrics and to the probes.
+// startPod runs the binary as the pod of the named Deployment. It gives each of the listeners, the metrics and the
+// probes a free loopback address, unless extraArgs sets one. listeners says where to store each address, by the
+// prefix of its flag.
 func (c *Cluster) startPod(
 	ctx context.Context,
 	name, binary string,
@@ -70,25 +67,26 @@ func (c *Cluster) startPod(
 		return err
 	}
 	args := append(slices.Clone(pod.Containers[0].Args), "--kubeconfig="+kubeconfig)
-	listeners["metrics"], listeners["health-probe"] = &r.metricsAddress, &r.probeAddress
+	listeners["metrics"] = &r.metricsAddress
+	listeners["health-probe"] = &r.probeAddress
 	for flag, address := range listeners {
 		*address, err = FreeAddress()
 		if err != nil {
 			return err
 		}
-		if given := slices.IndexFunc(
-			extraArgs,
-			func(arg string) bool { return strings.HasPrefix(arg, "--"+flag+"-bind-address=") },
-		); given >= 0 {
+		prefix := "--" + flag + "-bind-address="
+		given := slices.IndexFunc(extraArgs, func(arg string) bool { return strings.HasPrefix(arg, prefix) })
+		if given >= 0 {
 			_, *address, _ = strings.Cut(extraArgs[given], "=")
 		}
-		args = append(args, "--"+flag+"-bind-address="+*address)
+		args = append(args, prefix+*address)
 	}
 	r.Process, err = c.Run(binary, append(args, extraArgs...)...)
 	return err
 }
 
-// followReadiness lags a little, as endpoints do. Once a replica is ready it is probed as rarely as the chart would.
+// followReadiness keeps the replica in the Service while it is ready, until it ends. It lags a little, as endpoints do:
+// a ready replica is probed only once a second.
 func (r *Replica) followReadiness(service *Balancer) {
 	for {
 		ready := r.Probe("/readyz") == nil
@@ -121,7 +119,7 @@ func (c *Cluster) AwaitReady(ctx context.Context, r *Replica) error {
 	return nil
 }
 
-// ReportReady does the kubelet's other part: it has the Deployment count this many replicas as ready.
+// ReportReady makes the Deployment's status count this many replicas as ready, since no kubelet is there to say so.
 func (c *Cluster) ReportReady(ctx context.Context, count int32) error {
 	deployments := c.Client.AppsV1().Deployments(Namespace)
 	if !c.HasControllers {
@@ -129,20 +127,14 @@ func (c *Cluster) ReportReady(ctx context.Context, count int32) error {
 		_, err := deployments.Patch(ctx, kube.AppName, types.MergePatchType, status, metav1.PatchOptions{}, "status")
 		return err
 	}
-	// The controller manager would overwrite that, since it counts the pods that are ready.
-	const running = `{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`
+	// The controller manager would overwrite the Deployment's status, so mark as ready the pods that it counts.
+	running := []byte(`{"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}`)
 	pods := c.Client.CoreV1().Pods(Namespace)
 	return Await(ctx, time.Minute, func() error {
 		list, err := pods.List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName!="})
 		for i := 0; err == nil && i < min(int(count), len(list.Items)); i++ {
-			_, err = pods.Patch(
-				ctx,
-				list.Items[i].Name,
-				types.StrategicMergePatchType,
-				[]byte(running),
-				metav1.PatchOptions{},
-				"status",
-			)
+			name := list.Items[i].Name
+			_, err = pods.Patch(ctx, name, types.StrategicMergePatchType, running, metav1.PatchOptions{}, "status")
 		}
 		deployment, unread := deployments.Get(ctx, kube.AppName, metav1.GetOptions{})
 		err = errors.Join(err, unread)
@@ -167,7 +159,8 @@ func (c *Cluster) ServiceAccountKubeconfig(ctx context.Context, name, host strin
 		return "", err
 	}
 	path := filepath.Join(dir, "kubeconfig")
-	return path, WriteKubeconfig(path, host, c.Config.CAData, token.Status.Token)
+	err = WriteKubeconfig(path, host, c.Config.CAData, token.Status.Token)
+	return path, err
 }
 
 // Probe returns nil if /healthz or /readyz passes.
@@ -176,7 +169,7 @@ func (r *Replica) Probe(path string) error {
 	return err
 }
 
-// Metrics returns a scrape.
+// Metrics returns the text that the replica serves at /metrics.
 func (r *Replica) Metrics() (string, error) { return get(r.metricsAddress, "/metrics") }
 
 func get(address, path string) (string, error) {

@@ -26,35 +26,28 @@ func onControlPlane(ctx context.Context) error {
 		)
 		scheduling = func(context.Context, *cluster.Cluster) error { return nil }
 	}
-	return perform(
-		ctx,
-		c,
-		c.Stop,
+	const commands = "kubectl create -f testdata/pods/gitlab-plain.json\n" +
+		"kubectl -n ci get pods,pvc -o wide\n" +
+		"podtailor explain ci/" + podName
+	acts := []act{
 		addNodes,
 		installOn(c),
 		applyProfiles,
 		shapePod(),
 		scheduling,
 		refusePod,
-		handOver(
-			c.Binary(""),
-			"kubectl create -f testdata/pods/gitlab-plain.json\nkubectl -n ci get pods,pvc -o wide\npodtailor explain ci/"+podName,
-		),
-	)
+		handOver(c.Binary(""), commands),
+	}
+	return perform(ctx, c, c.Stop, acts...)
 }
 
 func addNodes(ctx context.Context, api *cluster.Cluster) error {
 	step(
 		"Adding nodes ci-spot, ci-on-demand and builds-1 (tainted, with two disks). No kubelet runs, so no container starts",
 	)
+	const spot = "cloud.google.com/gke-spot"
 	return errors.Join(
-		api.AddNode(
-			ctx,
-			"ci-spot",
-			8,
-			labels.Set{"pool": "ci", "cloud.google.com/gke-spot": "true"},
-			"cloud.google.com/gke-spot",
-		),
+		api.AddNode(ctx, "ci-spot", 8, labels.Set{"pool": "ci", spot: "true"}, spot),
 		api.AddNode(ctx, "ci-on-demand", 8, labels.Set{"pool": "ci"}),
 		api.AddNode(ctx, "builds-1", 16, labels.Set{"pool": "builds"}, "builds-only"),
 		api.AddVolumes(ctx, storageClass, "builds-1", "100Gi", "300Gi"),
@@ -85,12 +78,14 @@ func awaitScheduling(ctx context.Context, api *cluster.Cluster) error {
 	step("Waiting for the scheduler and the controller manager")
 	err := cluster.Await(ctx, 2*time.Minute, func() error {
 		pod, err := api.Client.CoreV1().Pods(namespace).Get(ctx, podName, metav1.GetOptions{})
-		if err == nil && pod.Spec.NodeName == "" {
-			return errors.New("the pod is not scheduled")
-		} else if err == nil {
-			fmt.Println("scheduled to node", pod.Spec.NodeName)
+		if err != nil {
+			return err
 		}
-		return err
+		if pod.Spec.NodeName == "" {
+			return errors.New("the pod is not scheduled")
+		}
+		fmt.Println("scheduled to node", pod.Spec.NodeName)
+		return nil
 	})
 	if err != nil {
 		return err
@@ -101,13 +96,8 @@ func awaitScheduling(ctx context.Context, api *cluster.Cluster) error {
 func printClaims(ctx context.Context, api *cluster.Cluster) error {
 	claims, err := api.Client.CoreV1().PersistentVolumeClaims(namespace).List(ctx, metav1.ListOptions{})
 	for _, claim := range claims.Items {
-		fmt.Printf(
-			"claim %s (%s) is %s to %s\n",
-			claim.Name,
-			claim.Spec.Resources.Requests.Storage(),
-			claim.Status.Phase,
-			claim.Spec.VolumeName,
-		)
+		size := claim.Spec.Resources.Requests.Storage()
+		fmt.Printf("claim %s (%s) is %s to %s\n", claim.Name, size, claim.Status.Phase, claim.Spec.VolumeName)
 	}
 	return err
 }

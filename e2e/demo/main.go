@@ -27,14 +27,10 @@ var (
 func main() {
 	flag.Parse()
 	// A closed pipe, as in `make demo | head`, must not end us before the clean-up.
-	ctx, stop := signal.NotifyContext(
-		context.Background(),
-		os.Interrupt,
-		syscall.SIGTERM,
-		syscall.SIGHUP,
-		syscall.SIGPIPE,
-	)
-	err := choose()(ctx)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	demo := choose()
+	err := demo(ctx)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
@@ -42,6 +38,7 @@ func main() {
 	}
 }
 
+// choose returns the demo on a real node if one is wanted and can run, and otherwise the one on a control plane.
 func choose() func(context.Context) error {
 	if *noNode {
 		return onControlPlane
@@ -79,12 +76,8 @@ func handOver(kubectlDir, commands string) act {
 			if helm, err := tools.Find("helm"); err == nil {
 				path += ":" + filepath.Dir(helm)
 			}
-			fmt.Printf(
-				"export KUBECONFIG=%s PATH=%s:$PATH\n%s\npodtailor list\npodtailor doctor\n",
-				api.Kubeconfig,
-				path,
-				commands,
-			)
+			fmt.Printf("export KUBECONFIG=%s PATH=%s:$PATH\n", api.Kubeconfig, path)
+			fmt.Printf("%s\npodtailor list\npodtailor doctor\n", commands)
 			<-ctx.Done()
 		}
 		return nil

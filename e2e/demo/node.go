@@ -29,21 +29,17 @@ func onNode(ctx context.Context) error {
 		}
 		return errors.Join(n.HelmRelease(ctx, ""), n.AddDisks(ctx, storageClass, slices.Repeat([]string{"1Gi"}, 10)...))
 	}
-	// GitLab's images cannot be pulled here, so its pod is only a dry run.
-	return perform(
-		ctx,
-		&n.Cluster,
-		n.Stop,
+	const commands = "kubectl -n ci get pods,pvc -o wide\nkubectl -n ci logs " + job + "\npodtailor explain ci/" + job
+	acts := []act{
 		install,
 		applyProfiles,
+		// GitLab's images cannot be pulled here, so its pod is only a dry run.
 		shapePod(metav1.DryRunAll),
 		refusePod,
 		runJobOn(n),
-		handOver(
-			n.Binary(""),
-			"kubectl -n ci get pods,pvc -o wide\nkubectl -n ci logs "+job+"\npodtailor explain ci/"+job,
-		),
-	)
+		handOver(n.Binary(""), commands),
+	}
+	return perform(ctx, &n.Cluster, n.Stop, acts...)
 }
 
 func runJobOn(n *node.Node) act {

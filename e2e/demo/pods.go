@@ -33,7 +33,8 @@ func shapePod(dryRun ...string) act {
 		if err != nil {
 			return err
 		}
-		pod.Name, pod.Labels[profiles.ProfileLabel] = podName, profile
+		pod.Name = podName
+		pod.Labels[profiles.ProfileLabel] = profile
 		step("Before: a pod captured from GitLab Runner, labelled " + profiles.ProfileLabel + "=" + profile)
 		show(pod)
 
@@ -86,15 +87,9 @@ func show(pod *corev1.Pod) {
 			volumes = append(volumes, volume.Name+" (emptyDir)")
 		}
 	}
-	fmt.Printf(
-		"selector:    %s\ntolerations: %s\nvolumes:     %s\n",
-		cmp.Or(
-			labels.Set(pod.Spec.NodeSelector).String(),
-			"-",
-		),
-		cmp.Or(strings.Join(tolerations, ", "), "-"),
-		strings.Join(volumes, ", "),
-	)
+	fmt.Printf("selector:    %s\n", cmp.Or(labels.Set(pod.Spec.NodeSelector).String(), "-"))
+	fmt.Printf("tolerations: %s\n", cmp.Or(strings.Join(tolerations, ", "), "-"))
+	fmt.Printf("volumes:     %s\n", strings.Join(volumes, ", "))
 }
 
 func amount(list corev1.ResourceList, name corev1.ResourceName) string {

@@ -79,7 +79,7 @@ func (c cgroups) join() (err error) {
 	return err
 }
 
-// remove tries again while the kernel still counts a process that has just ended.
+// remove deletes the cgroups and all below them. It retries, since the kernel may still count a process that has ended.
 func (c cgroups) remove() error {
 	return cluster.Await(context.Background(), time.Minute, func() (err error) {
 		for _, top := range c {

@@ -31,7 +31,8 @@ const (
 //go:embed config
 var fixedConfiguration embed.FS
 
-// writeConfiguration adds this run's credentials to the fixed files, and connects to the API server that will use them.
+// writeConfiguration fills configDir with the embedded files and this run's credentials, and makes the clients for the
+// API server that will use them.
 func (n *Node) writeConfiguration(context.Context) error {
 	dir := filepath.Join(n.Dir, configDir)
 	certificate, key, err := newCertificate()
@@ -43,23 +44,14 @@ func (n *Node) writeConfiguration(context.Context) error {
 	admin, manager := rand.Text(), rand.Text()
 	tokens := fmt.Appendf(nil, "%s,admin,1,system:masters\n%s,system:kube-controller-manager,2\n", admin, manager)
 	n.Kubeconfig = filepath.Join(n.Dir, "kubeconfig")
+	const server = "https://" + apiServerAddress
 	err = errors.Join(
 		n.programs.link(dir),
 		os.WriteFile(filepath.Join(dir, "node.crt"), certificate, 0o600),
 		os.WriteFile(filepath.Join(dir, "node.key"), key, 0o600),
 		os.WriteFile(filepath.Join(dir, "tokens.csv"), tokens, 0o600),
-		cluster.WriteKubeconfig(
-			filepath.Join(dir, "admin.kubeconfig"),
-			"https://"+apiServerAddress,
-			certificate,
-			admin,
-		),
-		cluster.WriteKubeconfig(
-			filepath.Join(dir, "controller-manager.kubeconfig"),
-			"https://"+apiServerAddress,
-			certificate,
-			manager,
-		),
+		cluster.WriteKubeconfig(filepath.Join(dir, "admin.kubeconfig"), server, certificate, admin),
+		cluster.WriteKubeconfig(filepath.Join(dir, "controller-manager.kubeconfig"), server, certificate, manager),
 		cluster.WriteKubeconfig(n.Kubeconfig, "https://"+n.sandbox.apiServer, certificate, admin),
 	)
 	if err != nil {

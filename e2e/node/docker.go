@@ -15,8 +15,9 @@ const (
 	DockerHost  = "unix:///run/daemon/docker.sock"
 )
 
-// startDaemon keeps the daemon from changing the host. It would raise the kernel's limit
-// on keys, and needs no network rules, since a build's steps can use the pod's network.
+// startDaemon is the image's entrypoint, which starts dockerd so that it cannot change the host. /proc/sys is made
+// read-only, since the daemon would raise the kernel's limit on keys. It makes no network rules, since a build's steps
+// can use the pod's network.
 const startDaemon = `#!/bin/sh
 set -e
 busybox mount --bind /proc/sys /proc/sys

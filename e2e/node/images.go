@@ -27,7 +27,7 @@ const (
 // Image is an image to put on a node.
 type Image struct {
 	Name string
-	// Base is a folder that lies beneath Files. It is optional.
+	// Base is an optional folder that becomes the layer beneath Files.
 	Base       string
 	Files      fstest.MapFS
 	User       string
@@ -51,11 +51,12 @@ func (n *Node) importBaseImagesInto(ctx context.Context, socket runtimeSocket) e
 	if err == nil {
 		err = n.await(ctx, func() error { return tools.Run(n.ctrOf(ctx, socket, "version")) })
 	}
-	for _, image := range []Image{
+	images := []Image{
 		{Name: pauseImage, Files: files, User: "65535", Entrypoint: []string{"sleep", "2147483647"}},
 		{Name: RootImage, Files: files},
 		{Name: NonRootImage, Files: files, User: "1000"},
-	} {
+	}
+	for _, image := range images {
 		if err == nil {
 			err = n.importInto(ctx, socket, image)
 		}
@@ -88,7 +89,8 @@ func (i Image) archive() ([]byte, error) {
 	var names, digests []string
 	for _, layer := range layers {
 		sum := fmt.Sprintf("%x", sha256.Sum256(layer))
-		names, digests = append(names, sum+".tar"), append(digests, "sha256:"+sum)
+		names = append(names, sum+".tar")
+		digests = append(digests, "sha256:"+sum)
 		files[sum+".tar"] = &fstest.MapFile{Data: layer}
 	}
 	files["manifest.json"] = &fstest.MapFile{Data: fmt.Appendf(nil,
@@ -132,7 +134,6 @@ func (n *Node) ctr(ctx context.Context, args ...string) *exec.Cmd {
 }
 
 func (n *Node) ctrOf(ctx context.Context, socket runtimeSocket, args ...string) *exec.Cmd {
-	return n.sandbox.command(
-		ctx,
-		append([]string{"ctr", "--address=" + string(socket), "--namespace=k8s.io"}, args...)...)
+	words := append([]string{"ctr", "--address=" + string(socket), "--namespace=k8s.io"}, args...)
+	return n.sandbox.command(ctx, words...)
 }

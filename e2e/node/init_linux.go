@@ -15,6 +15,7 @@ import (
 	"github.com/podtailor/podtailor/e2e/cluster"
 )
 
+// runInit is process 1 of the sandbox. It isolates the node from the host, and then runs the node's programs.
 func runInit() error {
 	if os.Getpid() != 1 {
 		return errors.New("refusing to run outside namespaces of its own")
@@ -40,9 +41,10 @@ func supervise() error {
 	orders := make(chan []string)
 	go func() {
 		defer close(orders)
-		for decoder := json.NewDecoder(os.Stdin); ; {
+		decoder := json.NewDecoder(os.Stdin)
+		for {
 			var command []string
-			if decoder.Decode(&command) != nil {
+			if err := decoder.Decode(&command); err != nil {
 				return
 			}
 			orders <- command
@@ -79,14 +81,16 @@ func startLogged(words []string) (pid int, err error) {
 	}
 	defer log.Close()
 	command := exec.Command(words[0], words[1:]...)
-	command.Stdout, command.Stderr, command.Dir = log, log, configDir
+	command.Stdout, command.Stderr = log, log
+	command.Dir = configDir
 	if err := command.Start(); err != nil {
 		return 0, err
 	}
 	return command.Process.Pid, nil
 }
 
-// reap collects every child that has ended. As process 1, we also inherit the orphans of containers.
+// reap collects every child that has ended, and fails if that is one of the programs. The others are the orphans of
+// containers, which process 1 inherits.
 func reap(programs map[int]string) error {
 	for {
 		var status syscall.WaitStatus

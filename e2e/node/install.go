@@ -19,7 +19,7 @@ import (
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// Repository is that of the image which the README builds and installs.
+// Repository is the image repository that the README's commands build and install from.
 const Repository = "registry.example.com/podtailor"
 
 // BuildImage runs `make image`, and puts the result on the node in place of pushing it.
@@ -31,28 +31,24 @@ func (n *Node) BuildImage(ctx context.Context) error {
 	return n.BuildImageOf(ctx, tools.Path(), version)
 }
 
-// BuildImageOf does that for the version in another checkout.
+// BuildImageOf is like BuildImage, for any checkout and its version.
 func (n *Node) BuildImageOf(ctx context.Context, checkout, version string) error {
 	const policy = "--signature-policy=" + configDir + "/image-policy.json"
-	image, archive := Repository+":"+version, "/"+runDir+"/tmp/podtailor-"+version+".tar"
+	image := Repository + ":" + version
+	archive := "/" + runDir + "/tmp/podtailor-" + version + ".tar"
 	// Inside the sandbox, buildah's storage and caches go away with the node.
-	build := exec.CommandContext(
-		ctx,
-		"make",
-		"image",
+	builder := n.sandbox.shellPrefix(checkout) + " buildah --storage-driver=vfs"
+	build := exec.CommandContext(ctx, "make", "image",
 		"IMAGE="+image,
 		"VERSION="+version,
-		"BUILDER="+n.sandbox.shellPrefix(
-			checkout,
-		)+" buildah --storage-driver=vfs",
+		"BUILDER="+builder,
 		"BUILDER_FLAGS=--isolation=chroot "+policy,
 	)
 	build.Dir = checkout
-	for _, command := range []*exec.Cmd{
-		build,
-		n.sandbox.command(ctx, "buildah", "--storage-driver=vfs", "push", policy, image, "docker-archive:"+archive+":"+image),
-		n.ctr(ctx, "images", "import", archive),
-	} {
+	destination := "docker-archive:" + archive + ":" + image
+	push := n.sandbox.command(ctx, "buildah", "--storage-driver=vfs", "push", policy, image, destination)
+	load := n.ctr(ctx, "images", "import", archive)
+	for _, command := range []*exec.Cmd{build, push, load} {
 		if err := tools.Run(command); err != nil {
 			return err
 		}
@@ -66,17 +62,9 @@ func (n *Node) HelmRelease(ctx context.Context, values string) error {
 	if err := os.WriteFile(file, []byte(values), 0o644); err != nil {
 		return err
 	}
-	_, err := n.Helm(
-		ctx,
-		"upgrade",
-		"--install",
-		kube.AppName,
-		tools.Path("manifests", "chart"),
-		"--create-namespace",
-		"--wait",
-		"--set=image.repository="+Repository,
-		"--values="+file,
-	)
+	flags := []string{"--create-namespace", "--wait", "--set=image.repository=" + Repository, "--values=" + file}
+	args := append([]string{"upgrade", "--install", kube.AppName, tools.Path("manifests", "chart")}, flags...)
+	_, err := n.Helm(ctx, args...)
 	if err != nil {
 		return err
 	}
@@ -84,7 +72,8 @@ func (n *Node) HelmRelease(ctx context.Context, values string) error {
 	return n.await(ctx, func() error { return n.reachWebhook(ctx) })
 }
 
-// reachWebhook creates a pod, as a dry run, whose profile does not exist. Only podtailor itself can say that.
+// reachWebhook checks that the API server can call podtailor. It creates, as a dry run, a pod whose profile does not
+// exist: only podtailor would name that profile in a refusal.
 func (n *Node) reachWebhook(ctx context.Context) error {
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
@@ -101,7 +90,8 @@ func (n *Node) reachWebhook(ctx context.Context) error {
 	return errors.Join(errors.New("podtailor did not answer"), err)
 }
 
-// AddDisks creates a StorageClass and a volume of each size. Like a fresh disk, each is writable by root alone, and serves one claim.
+// AddDisks creates a StorageClass and a volume of each size. Like a fresh disk, each is writable by root alone, and
+// serves one claim.
 func (n *Node) AddDisks(ctx context.Context, class string, sizes ...string) (err error) {
 	for i := range sizes {
 		err = errors.Join(err, os.MkdirAll(filepath.Join(n.Dir, cluster.DiskPath(class, i)), 0o755))

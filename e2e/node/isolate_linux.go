@@ -26,7 +26,7 @@ func makeReadOnly(target string) error {
 	return mount("", target, "", unix.MS_BIND|unix.MS_REMOUNT|unix.MS_RDONLY, "")
 }
 
-// mask has a file read as the text, inside the node only.
+// mask covers a file with one that holds the text. Only the node sees the change.
 func mask(target, text string) error {
 	source := filepath.Join("/", runDir, "mask"+strings.ReplaceAll(target, "/", "-"))
 	return errors.Join(os.WriteFile(source, []byte(text+"\n"), 0o644), bind(source, target))
@@ -56,7 +56,8 @@ func isolateFiles() error {
 	)
 }
 
-// kubeletSettings are host-wide. The kubelet sets each one that differs, and exits if it cannot.
+// kubeletSettings are the host-wide kernel settings that the kubelet wants. It sets each one that differs, and exits if
+// it cannot, so each is masked to show the wanted value.
 var kubeletSettings = map[string]string{
 	"vm/overcommit_memory": "1", "vm/panic_on_oom": "0", "kernel/panic": "10", "kernel/panic_on_oops": "1",
 	"kernel/keys/root_maxkeys": "1000000", "kernel/keys/root_maxbytes": "25000000",
@@ -82,22 +83,24 @@ func isolateCgroups() error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(
+	err = errors.Join(
 		unix.Unmount("/sys", unix.MNT_DETACH),
 		mount("sysfs", "/sys", "sysfs", unix.MS_RDONLY, ""),
 		mount("tmpfs", cgroupRoot, "tmpfs", 0, ""),
-	); err != nil {
+	)
+	if err != nil {
 		return err
 	}
 	for controllers := range hierarchies {
-		dir, options := mountPointOf(controllers), strings.Replace(controllers, "name=", "none,name=", 1)
+		dir := mountPointOf(controllers)
+		options := strings.Replace(controllers, "name=", "none,name=", 1)
 		err = errors.Join(err, os.Mkdir(dir, 0o755), mount("cgroup", dir, "cgroup", 0, options))
 	}
 	return err
 }
 
-// A packet for a cluster IP needs a route before kube-proxy's rules can redirect
-// it. So the default route leads into a pair of links with nothing behind it.
+// links is the script for `ip -batch` that sets up the node's network. A packet for a cluster IP needs a route before
+// kube-proxy's rules can redirect it, so the default route leads into a pair of links with nothing behind it.
 const links = `link set lo up
 link add eth0 type veth peer name dead-end
 address add ` + nodeIP + `/24 dev eth0

@@ -15,11 +15,14 @@ import (
 	"github.com/podtailor/podtailor/e2e/tools"
 )
 
-const newNamespaces = syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC | syscall.CLONE_NEWCGROUP
+const newNamespaces = syscall.CLONE_NEWNET | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID |
+	syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC | syscall.CLONE_NEWCGROUP
 
-// This takes over before main, so that no program that starts a node can forget to.
+// init takes over a process that was started as the keeper or as the sandbox's init. It does so before main, so that
+// no program that starts a node can forget to.
 func init() {
-	role, isSandbox := map[string]func() error{keeperName: runKeeper, initName: runInit}[os.Args[0]]
+	roles := map[string]func() error{keeperName: runKeeper, initName: runInit}
+	role, isSandbox := roles[os.Args[0]]
 	if !isSandbox {
 		return
 	}
@@ -56,15 +59,16 @@ func canIsolate() error {
 	return nil
 }
 
+// runKeeper makes the sandbox's folder and cgroups, runs init in them, and removes them afterwards.
 func runKeeper() (err error) {
-	// Catching these, unlike ignoring them, is not passed on to the node's programs.
+	// These signals are caught, not ignored, since the node's programs would inherit the ignoring.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	dir, err := os.MkdirTemp(os.Args[1], "podtailor-node-")
 	if err != nil {
 		return err
 	}
 	defer func() {
-		// The test may want the logs, so the folder stays until it lets go.
+		// The test may want the logs, so the folder stays until it closes our input.
 		os.Stdout.Close()
 		_, drained := io.Copy(io.Discard, os.Stdin)
 		err = errors.Join(err, drained, os.RemoveAll(dir))
@@ -89,7 +93,8 @@ func runKeeper() (err error) {
 	return superviseInit(dir)
 }
 
-// superviseInit returns when init, and with it every process of the node, has ended.
+// superviseInit starts init in new namespaces, and reports its process id once it is set up. It returns when init,
+// and with it every process of the node, has ended.
 func superviseInit(dir string) error {
 	log, err := os.Create(filepath.Join(dir, logDir, "init.log"))
 	if err != nil {
@@ -112,7 +117,8 @@ func superviseInit(dir string) error {
 	if err != nil {
 		return err
 	}
-	if isSetUp := bufio.NewScanner(reports).Scan(); isSetUp {
+	isSetUp := bufio.NewScanner(reports).Scan()
+	if isSetUp {
 		fmt.Println(command.Process.Pid)
 	}
 	_ = command.Wait() // Its log says why, and the test reports that.

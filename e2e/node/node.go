@@ -30,7 +30,7 @@ const patience = 3 * time.Minute
 
 // Node is a running cluster, of one node at first.
 type Node struct {
-	// Cluster is only connected, for an admin's access.
+	// Cluster gives an admin's access to the API server. It is only connected, and has no control plane of its own.
 	cluster.Cluster
 	programs *programs
 	sandbox  *sandbox
@@ -72,7 +72,13 @@ func Start(ctx context.Context) (_ *Node, err error) {
 		}
 	}()
 	n.Dir = n.sandbox.dir
-	for _, step := range []func(context.Context) error{n.writeConfiguration, n.startControlPlane, n.importBaseImages, n.startNodeAgents} {
+	steps := []func(context.Context) error{
+		n.writeConfiguration,
+		n.startControlPlane,
+		n.importBaseImages,
+		n.startNodeAgents,
+	}
+	for _, step := range steps {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -86,11 +92,12 @@ func (n *Node) Stop() error { return n.sandbox.stop() }
 // Binary returns the path of one of Kubernetes' programs, such as kubectl.
 func (n *Node) Binary(name string) string { return filepath.Join(n.programs.kubernetes, name) }
 
-// await gives up early if one of the node's programs has ended.
+// await polls until check returns nil. It gives up early if one of the node's programs has ended.
 func (n *Node) await(ctx context.Context, check func() error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(n.sandbox.alive, cancel)()
+	stopWatching := context.AfterFunc(n.sandbox.alive, cancel)
+	defer stopWatching()
 	return cluster.Await(ctx, patience, check)
 }
 
@@ -108,10 +115,8 @@ func (n *Node) AwaitEnd(ctx context.Context, namespace, name string) (pod *corev
 
 // Output returns what a container has printed.
 func (n *Node) Output(ctx context.Context, pod *corev1.Pod, container string) (string, error) {
-	text, err := n.Client.CoreV1().
-		Pods(pod.Namespace).
-		GetLogs(pod.Name, &corev1.PodLogOptions{Container: container}).
-		DoRaw(ctx)
+	options := &corev1.PodLogOptions{Container: container}
+	text, err := n.Client.CoreV1().Pods(pod.Namespace).GetLogs(pod.Name, options).DoRaw(ctx)
 	return string(text), err
 }
 

@@ -17,8 +17,10 @@ import (
 
 // programs says where the node's programs are.
 type programs struct {
-	// kubernetes holds conda-forge's, and debian is the root under which Debian's are unpacked.
-	kubernetes, debian string
+	// kubernetes is the folder of the programs from conda-forge.
+	kubernetes string
+	// debian is the root under which Debian's packages are unpacked.
+	debian string
 }
 
 func fetchPrograms() (*programs, error) {
@@ -39,7 +41,7 @@ func fetchPrograms() (*programs, error) {
 	return &programs{kubernetes, debian}, err
 }
 
-// environment lets Debian's programs run from where they are unpacked.
+// environment returns the sandbox's variables, which let Debian's programs run from where they are unpacked.
 func (p *programs) environment() []string {
 	under := func(patterns ...string) string {
 		var dirs []string
@@ -49,11 +51,9 @@ func (p *programs) environment() []string {
 		}
 		return strings.Join(dirs, ":")
 	}
+	path := []string{configDir + "/bin", p.kubernetes, under("usr/*bin", "*bin"), "/usr/sbin:/usr/bin:/sbin:/bin"}
 	return []string{
-		"PATH=" + strings.Join(
-			[]string{configDir + "/bin", p.kubernetes, under("usr/*bin", "*bin"), "/usr/sbin:/usr/bin:/sbin:/bin"},
-			":",
-		),
+		"PATH=" + strings.Join(path, ":"),
 		"LD_LIBRARY_PATH=" + under("usr/lib/*-linux-gnu*", "lib/*-linux-gnu*"),
 		"XTABLES_LIBDIR=" + under("usr/lib/*/xtables"),
 		"TMPDIR=/" + runDir + "/tmp",
@@ -62,22 +62,20 @@ func (p *programs) environment() []string {
 	}
 }
 
-// link makes what installing the packages would have, and gives the CNI plugins a fixed path.
+// link makes the iptables links that installing the package would have made, and gives the CNI plugins a fixed path.
 func (p *programs) link(config string) error {
 	err := errors.Join(
 		os.Mkdir(filepath.Join(config, "bin"), 0o755),
 		os.Symlink(filepath.Join(p.debian, "usr/lib/cni"), filepath.Join(config, "cni-plugins")),
 	)
+	xtables := filepath.Join(p.debian, "usr/sbin/xtables-nft-multi")
 	for _, name := range []string{"iptables", "iptables-save", "iptables-restore"} {
-		err = errors.Join(
-			err,
-			os.Symlink(filepath.Join(p.debian, "usr/sbin/xtables-nft-multi"), filepath.Join(config, "bin", name)),
-		)
+		err = errors.Join(err, os.Symlink(xtables, filepath.Join(config, "bin", name)))
 	}
 	return err
 }
 
-// startAll takes one command line for each program. Paths in them are relative to configDir.
+// startAll starts a program in the sandbox for each command line. Paths in them are relative to configDir.
 func (n *Node) startAll(commands ...string) (err error) {
 	for _, command := range commands {
 		err = errors.Join(err, n.sandbox.start(strings.Fields(command)...))
@@ -88,27 +86,32 @@ func (n *Node) startAll(commands ...string) (err error) {
 func (n *Node) startControlPlane(ctx context.Context) error {
 	err := n.startAll(
 		`containerd --config=containerd.toml`,
-		`etcd --data-dir=/var/lib/etcd --unsafe-no-fsync --listen-client-urls=http://127.0.0.1:2379 --advertise-client-urls=http://127.0.0.1:2379`,
-		`kube-apiserver --etcd-servers=http://127.0.0.1:2379 --advertise-address=`+nodeIP+` --service-cluster-ip-range=`+serviceRange+`
-			--tls-cert-file=node.crt --tls-private-key-file=node.key --token-auth-file=tokens.csv --authorization-mode=RBAC --allow-privileged
-			--service-account-key-file=node.key --service-account-signing-key-file=node.key --service-account-issuer=https://kubernetes.default.svc
-			--kubelet-client-certificate=node.crt --kubelet-client-key=node.key --kubelet-preferred-address-types=InternalIP`,
+		`etcd --data-dir=/var/lib/etcd --unsafe-no-fsync
+			--listen-client-urls=http://127.0.0.1:2379 --advertise-client-urls=http://127.0.0.1:2379`,
+		`kube-apiserver --etcd-servers=http://127.0.0.1:2379
+			--advertise-address=`+nodeIP+` --service-cluster-ip-range=`+serviceRange+`
+			--tls-cert-file=node.crt --tls-private-key-file=node.key
+			--token-auth-file=tokens.csv --authorization-mode=RBAC --allow-privileged
+			--service-account-key-file=node.key --service-account-signing-key-file=node.key
+			--service-account-issuer=https://kubernetes.default.svc
+			--kubelet-client-certificate=node.crt --kubelet-client-key=node.key
+			--kubelet-preferred-address-types=InternalIP`,
 	)
 	if err != nil {
 		return err
 	}
-	err = n.await(
-		ctx,
-		func() error { return n.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error() },
-	)
+	err = n.await(ctx, func() error {
+		return n.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(ctx).Error()
+	})
 	if err != nil {
 		return err
 	}
 	const common = " --leader-elect=false --secure-port=0 --kube-api-qps=200 --kube-api-burst=400"
 	return n.startAll(
 		`kube-scheduler --kubeconfig=admin.kubeconfig`+common,
-		`kube-controller-manager --kubeconfig=controller-manager.kubeconfig --use-service-account-credentials --root-ca-file=node.crt
-			--service-account-private-key-file=node.key --flex-volume-plugin-dir=/run/flex --pvclaimbinder-sync-period=1s`+common,
+		`kube-controller-manager --kubeconfig=controller-manager.kubeconfig
+			--use-service-account-credentials --root-ca-file=node.crt --service-account-private-key-file=node.key
+			--flex-volume-plugin-dir=/run/flex --pvclaimbinder-sync-period=1s`+common,
 	)
 }
 
@@ -143,7 +146,7 @@ func (n *Node) awaitReady(ctx context.Context, name string) error {
 // StartPrometheus runs Debian's Prometheus, scraping the kubelet, and returns the URL at which pods reach it.
 func (n *Node) StartPrometheus() (url string, err error) {
 	const address = nodeIP + ":9090"
-	return "http://" + address, n.startAll(
-		`prometheus --config.file=prometheus.yaml --storage.tsdb.path=/var/lib/prometheus --web.listen-address=` + address,
-	)
+	err = n.startAll(`prometheus --config.file=prometheus.yaml --storage.tsdb.path=/var/lib/prometheus
+		--web.listen-address=` + address)
+	return "http://" + address, err
 }

@@ -35,14 +35,15 @@ volumeBindingMode: WaitForFirstConsumer
 `
 
 var (
-	provisionersImage = regexp.MustCompile(`\S+/local-path-provisioner:\S+`)
-	// Its manifest ends with the two objects that provisionerSettings replace.
-	provisionersSettings = regexp.MustCompile(`(?s)apiVersion: storage\.k8s\.io/v1\nkind: StorageClass.*`)
+	upstreamImage = regexp.MustCompile(`\S+/local-path-provisioner:\S+`)
+	// The provisioner's own manifest ends with the two objects that provisionerSettings replace.
+	upstreamSettings = regexp.MustCompile(`(?s)apiVersion: storage\.k8s\.io/v1\nkind: StorageClass.*`)
 )
 
 // InstallProvisioner builds local-path-provisioner, and runs it from its own manifest.
 func (n *Node) InstallProvisioner(ctx context.Context) error {
-	const module, name = tools.ToolModule("localpath"), "local-path-provisioner"
+	const module = tools.ToolModule("localpath")
+	const name = "local-path-provisioner"
 	built := filepath.Join(tools.CacheDir(), string(module))
 	if err := module.Build(built); err != nil {
 		return err
@@ -62,6 +63,6 @@ func (n *Node) InstallProvisioner(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	text := provisionersImage.ReplaceAllLiteralString(string(manifest), provisionerImage)
-	return n.Apply(ctx, provisionersSettings.ReplaceAllLiteralString(text, provisionerSettings))
+	text := upstreamImage.ReplaceAllLiteralString(string(manifest), provisionerImage)
+	return n.Apply(ctx, upstreamSettings.ReplaceAllLiteralString(text, provisionerSettings))
 }

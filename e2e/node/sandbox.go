@@ -17,7 +17,7 @@ import (
 	"github.com/podtailor/podtailor/e2e/tools"
 )
 
-// A sandbox is two more copies of the running program, which tell their job by their name.
+// A sandbox is run by two more copies of the running program. Each learns its job from the name that it is started by.
 //
 // The keeper stays in the host's namespaces. It makes the cgroups, starts init,
 // and afterwards removes the cgroups and the folder. Init is process 1 of the new
@@ -96,13 +96,13 @@ func startSandbox(environment []string) (*sandbox, error) {
 	return s, nil
 }
 
-// follow reads the keeper's reports: the folder, init's process id once it is set up, and then nothing until init ends.
+// follow reads the keeper's two reports: the folder, and init's process id once it is set up. The keeper's output then
+// stays open until init ends, and its closing cancels alive.
 func (s *sandbox) follow(reports *bufio.Scanner) error {
 	for _, into := range []*string{&s.dir, &s.initPID} {
 		if !reports.Scan() {
-			cause, _ := os.ReadFile(
-				filepath.Join(s.dir, logDir, "init.log"),
-			) // If there is none, the keeper has printed why.
+			// If there is no log, the keeper has printed why.
+			cause, _ := os.ReadFile(filepath.Join(s.dir, logDir, "init.log"))
 			return fmt.Errorf("could not set up the node's namespaces: %s", cause)
 		}
 		*into = reports.Text()
@@ -121,9 +121,8 @@ func (s *sandbox) start(command ...string) error { return json.NewEncoder(s.orde
 
 // enter returns the words that run a command inside the sandbox, in that folder.
 func (s *sandbox) enter(dir string) []string {
-	return append(
-		[]string{"nsenter", "--target=" + s.initPID, "--mount", "--net", "--pid", "env", "-i", "--chdir=" + dir},
-		s.environment...)
+	words := []string{"nsenter", "--target=" + s.initPID, "--mount", "--net", "--pid", "env", "-i", "--chdir=" + dir}
+	return append(words, s.environment...)
 }
 
 // command prepares a command that runs inside the sandbox.
@@ -132,7 +131,7 @@ func (s *sandbox) command(ctx context.Context, command ...string) *exec.Cmd {
 	return exec.CommandContext(ctx, words[0], words[1:]...)
 }
 
-// shellPrefix is enter, quoted for a shell.
+// shellPrefix returns the words of enter, quoted for a shell.
 func (s *sandbox) shellPrefix(dir string) string {
 	return "'" + strings.Join(s.enter(dir), "' '") + "'"
 }

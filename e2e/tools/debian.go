@@ -25,37 +25,29 @@ func withDependencies(prefix string, packages []string, options ...string) (stri
 	return fromDebian(name, list, download, options...)
 }
 
-// debianPackage is Debian for one package of any architecture, without its dependencies.
+// debianPackage returns a folder in which one package for that architecture is unpacked, without its dependencies.
 func debianPackage(name, arch string) (string, error) {
-	return fromDebian(
-		"debian-"+name+"-"+arch,
-		name+" for "+arch,
-		[]string{"download", name},
-		"-o",
-		"APT::Architecture="+arch,
-		"-o",
-		"APT::Architectures="+arch,
-		"-o",
-		"Dir::State::Status=/dev/null",
-	)
+	options := []string{
+		"-o", "APT::Architecture=" + arch,
+		"-o", "APT::Architectures=" + arch,
+		"-o", "Dir::State::Status=/dev/null",
+	}
+	return fromDebian("debian-"+name+"-"+arch, name+" for "+arch, []string{"download", name}, options...)
 }
 
+// fromDebian returns the named folder of the cache. On first use it runs apt-get with the download arguments, and
+// unpacks there every package that this fetched.
 func fromDebian(name, what string, download []string, options ...string) (string, error) {
 	return cached(name, what+" from Debian", func(root, scratch string) error {
 		if _, err := exec.LookPath("apt-get"); err != nil {
 			return fmt.Errorf("this needs a Debian machine or container: %w", err)
 		}
 		// With lists and archives of its own, apt leaves the machine's as they are.
-		options = append(
-			options,
-			"--quiet",
-			"--yes",
-			"-o",
-			"Debug::NoLocking=true",
-			"-o",
-			"Dir::State::Lists="+scratch+"/lists",
-			"-o",
-			"Dir::Cache="+scratch,
+		options = append(options,
+			"--quiet", "--yes",
+			"-o", "Debug::NoLocking=true",
+			"-o", "Dir::State::Lists="+scratch+"/lists",
+			"-o", "Dir::Cache="+scratch,
 		)
 		for _, dir := range []string{"lists/partial", "archives/partial"} {
 			if err := os.MkdirAll(filepath.Join(scratch, dir), 0o755); err != nil {

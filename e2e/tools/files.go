@@ -20,9 +20,10 @@ func Program(path string) (*fstest.MapFile, error) {
 	return &fstest.MapFile{Data: data, Mode: 0o755}, err
 }
 
-// Tar gives the same bytes for the same files, whenever and by whomever it is run.
+// Tar packs the files into a tar archive. The same files give the same bytes, whenever and by whomever it is run.
 func Tar(files fstest.MapFS) ([]byte, error) {
-	whole, epoch := fstest.MapFS{}, time.Unix(0, 0)
+	whole := fstest.MapFS{}
+	epoch := time.Unix(0, 0)
 	for name, file := range files {
 		whole[name] = &fstest.MapFile{Data: file.Data, Mode: file.Mode, ModTime: epoch}
 		// A folder that is only implied would be read-only.
@@ -59,7 +60,7 @@ func Busybox(arch string) (fstest.MapFS, error) {
 	return files, errors.Join(err, noticeErr)
 }
 
-// Debian has moved it from one folder to the other.
+// busyboxIn returns the path of busybox in its unpacked package: usr/bin in newer packages, and bin in older ones.
 func busyboxIn(root string) string {
 	if _, err := os.Stat(filepath.Join(root, "usr/bin/busybox")); err == nil {
 		return filepath.Join(root, "usr/bin/busybox")

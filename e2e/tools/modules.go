@@ -13,7 +13,8 @@ type ToolModule string
 
 func (m ToolModule) command(args ...string) *exec.Cmd {
 	command := exec.Command("go", args...)
-	command.Dir, command.Env = Path("e2e", string(m)), append(os.Environ(), "CGO_ENABLED=0")
+	command.Dir = Path("e2e", string(m))
+	command.Env = append(os.Environ(), "CGO_ENABLED=0")
 	return command
 }
 
@@ -32,7 +33,8 @@ func (m ToolModule) Source(dependency string) (string, error) {
 // conda-forge stops at newestPackaged, so the API server of newestBuilt is built from e2e/apiserver.
 const newestPackaged, newestBuilt = "1.34", "1.37"
 
-// builtControlPlane returns a folder with that API server, beside the newest packaged etcd, controllers and kubectl.
+// builtControlPlane returns a folder with the API server of newestBuilt, beside the newest packaged etcd, controllers
+// and kubectl.
 func builtControlPlane() (string, error) {
 	const module = ToolModule("apiserver")
 	packaged, err := packagedControlPlane(newestPackaged)
@@ -44,16 +46,13 @@ func builtControlPlane() (string, error) {
 		return "", err
 	}
 	version := strings.TrimSpace(string(printed))
-	return cached(
-		"kube-apiserver-"+version,
-		"the source of kube-apiserver "+version+", to build it",
-		func(dir, _ string) error {
-			// Kubernetes' own build tells the program its version in this way.
-			err := module.Build(dir, "-X k8s.io/component-base/version.gitVersion="+version)
-			for _, name := range []string{"etcd", "kubectl", "kube-scheduler", "kube-controller-manager"} {
-				err = errors.Join(err, os.Symlink(filepath.Join(packaged, name), filepath.Join(dir, name)))
-			}
-			return err
-		},
-	)
+	what := "the source of kube-apiserver " + version + ", to build it"
+	return cached("kube-apiserver-"+version, what, func(dir, _ string) error {
+		// Kubernetes' own build tells the program its version in this way.
+		err := module.Build(dir, "-X k8s.io/component-base/version.gitVersion="+version)
+		for _, name := range []string{"etcd", "kubectl", "kube-scheduler", "kube-controller-manager"} {
+			err = errors.Join(err, os.Symlink(filepath.Join(packaged, name), filepath.Join(dir, name)))
+		}
+		return err
+	})
 }

@@ -35,7 +35,7 @@ func CacheDir() string {
 	return cmp.Or(os.Getenv("PODTAILOR_CACHE"), filepath.Join(base, "podtailor"))
 }
 
-// ControlPlane returns the folder with etcd, kube-apiserver and their kin.
+// ControlPlane returns the folder with etcd, kube-apiserver and Kubernetes' other programs.
 func ControlPlane() (string, error) {
 	if dir := os.Getenv("KUBEBUILDER_ASSETS"); dir != "" {
 		return dir, nil
@@ -50,9 +50,11 @@ func packagedControlPlane(version string) (string, error) {
 	return fetch("kubernetes-"+version, "kubernetes-server="+version, "kubernetes-client="+version, "etcd")
 }
 
+// packages holds the conda-forge package of each program whose version is pinned.
 var packages = map[string]string{"helm": "kubernetes-helm=4", "golangci-lint": "golangci-lint=2.12.2"}
 
-// Find returns the path of a program: conda-forge's where we pin one, else the one on PATH, else Debian's for promtool.
+// Find returns the path of a program. A pinned one comes from conda-forge if it can, and any other from PATH.
+// If promtool is not on PATH, it comes from Debian.
 func Find(program string) (string, error) {
 	if spec, pinned := packages[program]; pinned {
 		dir, err := fetch(strings.ReplaceAll(spec, "=", "-"), spec)
@@ -61,7 +63,8 @@ func Find(program string) (string, error) {
 		}
 	}
 	path, err := exec.LookPath(program)
-	if _, noApt := exec.LookPath("apt-get"); err != nil && program == "promtool" && noApt == nil {
+	_, noApt := exec.LookPath("apt-get")
+	if err != nil && program == "promtool" && noApt == nil {
 		// Installing the package would start a Prometheus on the machine.
 		root, err := Debian("prometheus")
 		return filepath.Join(root, "usr/bin/promtool"), err
@@ -79,22 +82,12 @@ func fetch(name string, specs ...string) (string, error) {
 		return "", ErrNoConda
 	}
 	dir, err := cached(name, strings.Join(specs, ", ")+" from conda-forge", func(prefix, _ string) error {
-		return Run(
-			exec.Command(
-				conda,
-				append(
-					[]string{
-						"create",
-						"--yes",
-						"--quiet",
-						"--prefix",
-						prefix,
-						"--override-channels",
-						"--channel",
-						"conda-forge",
-					},
-					specs...)...),
-		)
+		args := []string{
+			"create", "--yes", "--quiet",
+			"--prefix", prefix,
+			"--override-channels", "--channel", "conda-forge",
+		}
+		return Run(exec.Command(conda, append(args, specs...)...))
 	})
 	return filepath.Join(dir, "bin"), err
 }
@@ -130,7 +123,8 @@ func cached(name, what string, fill func(dir, scratch string) error) (string, er
 	return dir, nil
 }
 
-// sweepInterrupted spares recent folders, in which another process may be fetching.
+// sweepInterrupted removes the scratch folders that interrupted fetches left. It spares recent ones, in which another
+// process may be fetching.
 func sweepInterrupted() {
 	dirs, _ := filepath.Glob(filepath.Join(CacheDir(), "fetching-*")) // The pattern is well formed.
 	for _, dir := range dirs {
@@ -160,7 +154,7 @@ func Path(parts ...string) string {
 	return filepath.Join(append([]string{dir}, parts...)...)
 }
 
-// Version returns podtailor's, which the chart holds.
+// Version returns podtailor's version, which is the chart's appVersion.
 func Version() (string, error) {
 	var chart struct{ AppVersion string }
 	text, err := os.ReadFile(Path("manifests", "chart", "Chart.yaml"))

@@ -22,7 +22,12 @@ func Leftovers(dir string) (found error) {
 		}
 		return nil
 	})
-	for pattern, what := range map[string]string{"/proc/self/mountinfo": "mount", "/proc/[0-9]*/cgroup": "process", "/proc/[0-9]*/cmdline": "process"} {
+	places := map[string]string{
+		"/proc/self/mountinfo": "mount",
+		"/proc/[0-9]*/cgroup":  "process",
+		"/proc/[0-9]*/cmdline": "process",
+	}
+	for pattern, what := range places {
 		paths, _ := filepath.Glob(pattern)
 		for _, path := range paths {
 			if text, _ := os.ReadFile(path); bytes.Contains(text, []byte(name)) {

@@ -36,7 +36,7 @@ func NewRandom(t testing.TB, seed uint64) *Random {
 	return r
 }
 
-// OneIn is true once in n times.
+// OneIn returns true with a chance of one in n.
 func (r *Random) OneIn(n int) bool { return r.IntN(n) == 0 }
 
 // scales holds rising values of each resource, some of them awkward.
@@ -49,7 +49,7 @@ var scales = []struct {
 	{corev1.ResourceMemory, "mem", []string{"5Mi", "100M", "256Mi", "1Gi", "1500Mi", "4Gi", "8Gi", "32Gi"}},
 }
 
-// rising returns n of the values, none below the one before.
+// rising picks n of the values at random, with repeats, and returns them in rising order.
 func (r *Random) rising(values []string, n int) []string {
 	indexes := make([]int, n)
 	for i := range indexes {
@@ -78,10 +78,12 @@ func (r *Random) Pod() *corev1.Pod {
 	pod := r.fixtures[r.IntN(len(r.fixtures))].DeepCopy()
 	pod.Spec.ServiceAccountName = ""
 	if r.OneIn(4) {
-		pod.Spec.InitContainers = append(
-			pod.Spec.InitContainers,
-			corev1.Container{Name: "native", Image: "redis", RestartPolicy: new(corev1.ContainerRestartPolicyAlways)},
-		)
+		sidecar := corev1.Container{
+			Name:          "native",
+			Image:         "redis",
+			RestartPolicy: new(corev1.ContainerRestartPolicyAlways),
+		}
+		pod.Spec.InitContainers = append(pod.Spec.InitContainers, sidecar)
 	}
 	if r.OneIn(4) {
 		pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{
@@ -93,7 +95,8 @@ func (r *Random) Pod() *corev1.Pod {
 	}
 	for _, scale := range scales {
 		for _, c := range runners.Containers(pod) {
-			if _, has := c.Resources.Requests[scale.name]; !has && r.OneIn(3) {
+			_, hasRequest := c.Resources.Requests[scale.name]
+			if !hasRequest && r.OneIn(3) {
 				pair := r.rising(scale.values, 2)
 				r.maybeSet(&c.Resources.Requests, scale.name, pair[0], 2)
 				r.maybeSet(&c.Resources.Limits, scale.name, pair[1], 2)
@@ -113,13 +116,15 @@ var optionalFields = []string{
 	"env: {A: $(B), CI: ours, Z: $$}",
 	"secrets: {A: {secret: s, key: k}}",
 	"node_selector: {pool: big, example.com/zone: a}",
-	"tolerations: [{key: ci-only, value: 'true', effect: NoSchedule}, {operator: Exists, effect: NoExecute, toleration_seconds: 900}]",
+	"tolerations: [{key: ci-only, value: 'true', effect: NoSchedule}, " +
+		"{operator: Exists, effect: NoExecute, toleration_seconds: 900}]",
 	"preferred_node_affinity: [{weight: 5, match_expressions: [{key: spot, operator: Exists}]}]",
 	"workspace_size: 10Gi",
 	"workspace_storage_class: fast",
 	"dind_storage_size: 20Gi",
 	"default_image: alpine",
-	"mounts: [{path: /cache, claim: cache}, {path: /workspace, config_map: c}, {path: /var/lib/docker/, secret: s}, {path: /dev/shm, empty_dir: {memory: true}}]",
+	"mounts: [{path: /cache, claim: cache}, {path: /workspace, config_map: c}, " +
+		"{path: /var/lib/docker/, secret: s}, {path: /dev/shm, empty_dir: {memory: true}}]",
 	"labels: {team: a, example.com/b: ''}",
 	"annotations: {example.com/note: x}",
 	"image_pull_secrets: [pull]",
@@ -158,10 +163,10 @@ func (r *Random) ProfileText(name string) string {
 	return strings.Join(lines, "\n")
 }
 
-// Profile is ProfileText, read.
+// Profile returns a random valid profile, parsed from ProfileText.
 func (r *Random) Profile(name string) *profiles.Profile { return Profile(r.t, r.ProfileText(name)) }
 
-// guards may stand in a profile or in its trial.
+// guards holds the choices for each guard that may stand either in a profile or in its trial.
 var guards = [][]string{
 	{"pod_security: baseline", "pod_security: baseline", "pod_security: restricted"},
 	{
@@ -171,7 +176,7 @@ var guards = [][]string{
 	},
 }
 
-// GuardText returns fields about access and guards, to follow ProfileText's.
+// GuardText returns random fields about access and guards, to be appended to the text of ProfileText.
 func (r *Random) GuardText() string {
 	var lines, trial []string
 	for _, choices := range guards {
@@ -186,21 +191,27 @@ func (r *Random) GuardText() string {
 			trial = append(trial, "max_"+scale.field+": "+r.rising(scale.values, 1)[0])
 		}
 	}
-	for _, field := range []string{
-		"drop_privileged: true", "service_account: chosen", "required_node_affinity: [{key: trusted, operator: NotIn, values: ['no']}]",
-		"allowed_jobs: [{requesters: [admin], runner: gitlab, projects: [acme/*]}, {requesters: [admin], runner: drone, projects: [acme/*]}, {requesters: [nobody]}]",
-	} {
+	accessFields := []string{
+		"drop_privileged: true",
+		"service_account: chosen",
+		"required_node_affinity: [{key: trusted, operator: NotIn, values: ['no']}]",
+		"allowed_jobs: [{requesters: [admin], runner: gitlab, projects: [acme/*]}, " +
+			"{requesters: [admin], runner: drone, projects: [acme/*]}, {requesters: [nobody]}]",
+	}
+	for _, field := range accessFields {
 		if r.OneIn(4) {
 			lines = append(lines, field)
 		}
 	}
-	return "\n" + strings.Join(append(lines, "trial: {"+strings.Join(trial, ", ")+"}"), "\n")
+	lines = append(lines, "trial: {"+strings.Join(trial, ", ")+"}")
+	return "\n" + strings.Join(lines, "\n")
 }
 
 // Overreach may give the pod things that a guard could refuse.
 func (r *Random) Overreach(pod *corev1.Pod) {
-	spec, first := &pod.Spec, &pod.Spec.Containers[0]
-	for _, give := range []func(){
+	spec := &pod.Spec
+	first := &pod.Spec.Containers[0]
+	changes := []func(){
 		func() { spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Operator: "Exists"}) },
 		func() {
 			spec.Tolerations = append(spec.Tolerations, corev1.Toleration{Key: "ci-spot", Operator: "Exists"})
@@ -215,24 +226,29 @@ func (r *Random) Overreach(pod *corev1.Pod) {
 		func() {
 			spec.ImagePullSecrets = append(spec.ImagePullSecrets, corev1.LocalObjectReference{Name: "reserved"})
 		},
-	} {
+	}
+	for _, change := range changes {
 		if r.OneIn(10) {
-			give()
+			change()
 		}
 	}
 }
 
-// LimitRange returns one for containers, for pods, or for both.
+// LimitRange returns a random LimitRange for containers, for pods, or for both.
 func (r *Random) LimitRange() *corev1.LimitRange {
 	limitRange := &corev1.LimitRange{}
 	limitRange.Name = "limits"
-	for _, kind := range [][]corev1.LimitType{{"Container"}, {"Container"}, {"Pod"}, {"Container", "Pod"}}[r.IntN(4)] {
+	choices := [][]corev1.LimitType{{"Container"}, {"Container"}, {"Pod"}, {"Container", "Pod"}}
+	kinds := choices[r.IntN(len(choices))]
+	for _, kind := range kinds {
 		item := corev1.LimitRangeItem{Type: kind}
 		for _, scale := range scales {
-			low, high := r.rising(scale.values[:3], 1)[0], r.rising(scale.values[4:], 2)
+			low := r.rising(scale.values[:3], 1)[0]
+			high := r.rising(scale.values[4:], 2)
 			r.maybeSet(&item.Min, scale.name, low, 3)
 			r.maybeSet(&item.Max, scale.name, high[1], 2)
-			r.maybeSet(&item.MaxLimitRequestRatio, scale.name, []string{"1", "1100m", "3"}[r.IntN(3)], 4)
+			ratio := []string{"1", "1100m", "3"}[r.IntN(3)]
+			r.maybeSet(&item.MaxLimitRequestRatio, scale.name, ratio, 4)
 			if kind == corev1.LimitTypeContainer {
 				r.maybeSet(&item.Default, scale.name, high[0], 3)
 			}

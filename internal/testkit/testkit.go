@@ -85,7 +85,7 @@ func Fixtures(t testing.TB) []string {
 	return paths
 }
 
-// Fixture returns one of them.
+// Fixture returns the pod of testdata/pods with that name.
 func Fixture(t testing.TB, name string) *corev1.Pod {
 	t.Helper()
 	return Object[corev1.Pod](t, string(Read(t, "testdata/pods/"+name+".json")))
@@ -94,13 +94,11 @@ func Fixture(t testing.TB, name string) *corev1.Pod {
 // Pod returns a pod with this metadata and one container, named job, with these resources.
 func Pod(t testing.TB, metadata, resources string) *corev1.Pod {
 	t.Helper()
-	return Object[corev1.Pod](
-		t,
-		"{metadata: "+metadata+", spec: {containers: [{name: job, resources: "+resources+"}]}}",
-	)
+	text := "{metadata: " + metadata + ", spec: {containers: [{name: job, resources: " + resources + "}]}}"
+	return Object[corev1.Pod](t, text)
 }
 
-// Namespace returns one with this metadata.
+// Namespace returns a namespace with this metadata.
 func Namespace(t testing.TB, metadata string) *corev1.Namespace {
 	t.Helper()
 	return Object[corev1.Namespace](t, "metadata: "+metadata)
@@ -144,7 +142,8 @@ func AllFields(t testing.TB) (examples []*profiles.Profile) {
 	return examples
 }
 
-// Slots writes a container's CPU and memory as "cpuRequest/cpuLimit memoryRequest/memoryLimit", with - for an empty slot.
+// Slots writes a container's CPU and memory as "cpuRequest/cpuLimit memoryRequest/memoryLimit", with - for a value that
+// is not set.
 func Slots(c *corev1.Container) string {
 	show := func(list corev1.ResourceList, name corev1.ResourceName) string {
 		if value, set := list[name]; set {
@@ -152,20 +151,10 @@ func Slots(c *corev1.Container) string {
 		}
 		return "-"
 	}
-	r := c.Resources
-	return show(
-		r.Requests,
-		"cpu",
-	) + "/" + show(
-		r.Limits,
-		"cpu",
-	) + " " + show(
-		r.Requests,
-		"memory",
-	) + "/" + show(
-		r.Limits,
-		"memory",
-	)
+	pair := func(name corev1.ResourceName) string {
+		return show(c.Resources.Requests, name) + "/" + show(c.Resources.Limits, name)
+	}
+	return pair("cpu") + " " + pair("memory")
 }
 
 // AllSlots returns Slots for each of the pod's containers, by name.
@@ -177,39 +166,31 @@ func AllSlots(pod *corev1.Pod) map[string]string {
 	return slots
 }
 
-// IsPrivileged reports whether any of the pod's containers is.
+// IsPrivileged reports whether any of the pod's containers is privileged.
 func IsPrivileged(pod *corev1.Pod) bool {
 	return slices.ContainsFunc(runners.Containers(pod), func(c runners.Container) bool {
 		return c.SecurityContext != nil && ptr.Deref(c.SecurityContext.Privileged, false)
 	})
 }
 
-// Claims lists each ephemeral volume as name=size/class@path, with the path in the last container that mounts it, and then any fsGroup.
+// Claims lists each ephemeral volume as name=size/class@path, and then any fsGroup. The path is that of the last
+// container that mounts the volume.
 func Claims(pod *corev1.Pod) string {
 	var list []string
 	for _, volume := range pod.Spec.Volumes {
 		if volume.Ephemeral == nil {
 			continue
 		}
-		spec, path := volume.Ephemeral.VolumeClaimTemplate.Spec, ""
+		isItsMount := func(m corev1.VolumeMount) bool { return m.Name == volume.Name }
+		path := ""
 		for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
-			if i := slices.IndexFunc(
-				c.VolumeMounts,
-				func(m corev1.VolumeMount) bool { return m.Name == volume.Name },
-			); i >= 0 {
+			if i := slices.IndexFunc(c.VolumeMounts, isItsMount); i >= 0 {
 				path = c.VolumeMounts[i].MountPath
 			}
 		}
-		list = append(
-			list,
-			fmt.Sprintf(
-				"%s=%s/%s@%s",
-				volume.Name,
-				spec.Resources.Requests.Storage(),
-				ptr.Deref(spec.StorageClassName, "-"),
-				path,
-			),
-		)
+		spec := volume.Ephemeral.VolumeClaimTemplate.Spec
+		class := ptr.Deref(spec.StorageClassName, "-")
+		list = append(list, fmt.Sprintf("%s=%s/%s@%s", volume.Name, spec.Resources.Requests.Storage(), class, path))
 	}
 	if context := pod.Spec.SecurityContext; context != nil && context.FSGroup != nil {
 		list = append(list, fmt.Sprint("fsGroup=", *context.FSGroup))

@@ -19,20 +19,16 @@ func Lines(count int, format string) string {
 
 // Aliases is a ConfigMap's data: 20 keys, each with 230 profiles that alias one env of 1,000 variables.
 func Aliases() map[string]string {
+	shared := "shared: &e {" + Lines(1000, "V%d: a,") + "}\n"
 	data := map[string]string{}
 	for key := range 20 {
-		data[fmt.Sprintf("%d.yaml", key)] = "shared: &e {" + Lines(
-			1000,
-			"V%d: a,",
-		) + "}\nprofiles:\n" + Lines(
-			230,
-			fmt.Sprintf("- {name: a%d-%%d, env: *e}\n", key),
-		)
+		profile := fmt.Sprintf("- {name: a%d-%%d, env: *e}\n", key)
+		data[fmt.Sprintf("%d.yaml", key)] = shared + "profiles:\n" + Lines(230, profile)
 	}
 	return data
 }
 
-// Ones is a list of that many numbers, each of which is no profile.
+// Ones returns the list [1,1,...] with that many items. Each is a fault, since it is not a profile.
 func Ones(count int) string { return "[" + strings.Repeat("1,", count-1) + "1]" }
 
 // Quotes is 1 MB of empty texts in brackets, with nothing between them.
@@ -40,16 +36,19 @@ func Quotes() string { return "[" + strings.Repeat(`""`, 500_000) + "]" }
 
 // List is that many valid profiles of about 155 bytes each.
 func List(prefix string, count int, mostMemory string) string {
-	return Lines(
-		count,
-		"- name: "+prefix+"-%d\n  default_cpu_request: 500m\n  default_mem_request: 512Mi\n  default_mem_limit: 1Gi\n  max_mem: "+mostMemory+
-			"\n  node_selector: {pool: builds}\n",
-	)
+	profile := "- name: " + prefix + "-%d\n" +
+		"  default_cpu_request: 500m\n" +
+		"  default_mem_request: 512Mi\n" +
+		"  default_mem_limit: 1Gi\n" +
+		"  max_mem: " + mostMemory + "\n" +
+		"  node_selector: {pool: builds}\n"
+	return Lines(count, profile)
 }
 
 // JSONList is a list like List, in JSON, that begins with first.
 func JSONList(count int, first string) string {
-	const profile = `{"name":"p-%d","default_cpu_request":"500m","default_mem_request":"512Mi","default_mem_limit":"1Gi","max_mem":"8Gi","node_selector":{"pool":"builds"}},`
+	const profile = `{"name":"p-%d","default_cpu_request":"500m","default_mem_request":"512Mi",` +
+		`"default_mem_limit":"1Gi","max_mem":"8Gi","node_selector":{"pool":"builds"}},`
 	return "[" + first + strings.TrimSuffix(Lines(count, profile), ",") + "]"
 }
 
@@ -67,6 +66,7 @@ func Containers(count int) []corev1.Container {
 
 // LockFile is a package-lock.json of 10 MiB.
 func LockFile() string {
-	const entry = `"node_modules/p%d": {"version": "1.0.0", "license": "MIT", "dev": true, "dependencies": {"a": "^1.0.0", "b": "^2.0.0"}},` + "\n"
+	const entry = `"node_modules/p%d": {"version": "1.0.0", "license": "MIT", "dev": true, ` +
+		`"dependencies": {"a": "^1.0.0", "b": "^2.0.0"}},` + "\n"
 	return `{"name": "app", "packages": {` + Lines(10<<20/len(entry), entry) + `"": {}}}`
 }
