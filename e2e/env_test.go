@@ -2,12 +2,7 @@ package e2e_test
 
 import (
 	"bytes"
-	"encoding/json"
-	"encoding/pem"
 	"errors"
-	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -19,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,7 +24,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
-	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/pkg/mutate"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
@@ -139,129 +132,10 @@ func (e *env) profile(fields string) string {
 	return name
 }
 
-// pod returns a pod of the profile with this spec, whose containers get an image.
-func (e *env) pod(profile, spec string) *corev1.Pod {
-	e.t.Helper()
-	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: e.ns,
-			Name:      unique("job"),
-			Labels:    labels.Set{profiles.ProfileLabel: profile},
-		},
-		Spec: *testkit.Object[corev1.PodSpec](e.t, spec),
-	}
-	if len(pod.Spec.Containers) == 0 {
-		pod.Spec.Containers = []corev1.Container{{Name: "job"}}
-	}
-	for _, list := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
-		for i := range list {
-			list[i].Image = "alpine"
-		}
-	}
-	return pod
-}
-
-// asking is a pod whose one container has these resources.
-func (e *env) asking(profile, resources string) *corev1.Pod {
-	e.t.Helper()
-	return e.pod(profile, "containers: [{name: job, resources: "+resources+"}]")
-}
-
-func (e *env) unlabelled(spec string) *corev1.Pod {
-	e.t.Helper()
-	pod := e.pod("", spec)
-	pod.Labels = nil
-	return pod
-}
-
-// fixture returns a runner's pod, moved to the namespace. Its owner does not exist, so the reference goes.
-func (e *env) fixture(name string) *corev1.Pod {
-	e.t.Helper()
-	pod := testkit.Fixture(e.t, name)
-	pod.Namespace, pod.OwnerReferences = e.ns, nil
-	if account := pod.Spec.ServiceAccountName; account != "" {
-		require.NoError(e.t, e.AddServiceAccount(e.t.Context(), e.ns, account))
-	}
-	return pod
-}
-
-func withProfile(pod *corev1.Pod, profile string) *corev1.Pod {
-	pod.Labels[profiles.ProfileLabel] = profile
-	return pod
-}
-
-type warnings []string
-
-func (w *warnings) HandleWarningHeader(_ int, _, text string) { *w = append(*w, text) }
-
-// submit creates a pod, and returns the warnings as one text.
-func (e *env) submit(pod *corev1.Pod, dryRun ...string) (*corev1.Pod, string, error) {
-	var heard warnings
-	stored := &corev1.Pod{}
-	err := e.Client.CoreV1().RESTClient().Post().Namespace(pod.Namespace).Resource("pods").
-		VersionedParams(&metav1.CreateOptions{DryRun: dryRun}, metav1.ParameterCodec).
-		Body(pod).WarningHandler(&heard).Do(e.t.Context()).Into(stored)
-	return stored, strings.Join(heard, "\n"), err
-}
-
-// try creates a pod as a dry run.
-func (e *env) try(pod *corev1.Pod) (*corev1.Pod, error) {
-	stored, _, err := e.submit(pod, metav1.DryRunAll)
-	return stored, err
-}
-
-func (e *env) admitted(pod *corev1.Pod) *corev1.Pod {
-	e.t.Helper()
-	stored, err := e.try(pod)
-	require.NoError(e.t, err)
-	return stored
-}
-
-// warned returns the warnings for a pod that is admitted.
-func (e *env) warned(pod *corev1.Pod) string {
-	e.t.Helper()
-	_, heard, err := e.submit(pod, metav1.DryRunAll)
-	require.NoError(e.t, err)
-	return heard
-}
-
-func (e *env) create(pod *corev1.Pod) *corev1.Pod {
-	e.t.Helper()
-	stored, _, err := e.submit(pod)
-	require.NoError(e.t, err)
-	return stored
-}
-
-func (e *env) refused(pod *corev1.Pod, phrases ...string) {
-	e.t.Helper()
-	_, err := e.try(pod)
-	e.isRefusal(err, phrases...)
-}
-
-func (e *env) isRefusal(err error, phrases ...string) {
-	e.t.Helper()
-	require.ErrorContains(e.t, err, `podtailor.gocdnext.io" denied the request`)
-	var status apierrors.APIStatus
-	require.ErrorAs(e.t, err, &status)
-	assert.EqualValues(e.t, http.StatusBadRequest, status.Status().Code)
-	for _, phrase := range phrases {
-		assert.ErrorContains(e.t, err, phrase)
-	}
-}
-
 // remove deletes at once: there is no kubelet to end a scheduled pod.
 func (e *env) remove(object client.Object) {
 	e.t.Helper()
 	require.NoError(e.t, e.Objects.Delete(e.t.Context(), object, client.GracePeriodSeconds(0)))
-}
-
-func (e *env) scheduled(pod *corev1.Pod) string {
-	e.t.Helper()
-	e.eventually(func(c *assert.CollectT) {
-		require.NoError(c, e.get(pod.Namespace, pod.Name, pod))
-		assert.NotEmpty(c, pod.Spec.NodeName, pod.Status.Conditions)
-	})
-	return pod.Spec.NodeName
 }
 
 func (e *env) events(namespace, reason string) (messages []string) {
@@ -323,53 +197,6 @@ func (e *env) serverLogs() (all string) {
 		all += replica.Log()
 	}
 	return all
-}
-
-// otherWebhook registers someone else's webhook. Configurations run in order of name, so "a" is before us and "z" after.
-func (e *env) otherWebhook(
-	kind, order, scope string,
-	answer func(*admissionv1.AdmissionRequest, *admissionv1.AdmissionResponse),
-) {
-	e.t.Helper()
-	e.namedWebhook(kind, unique(order), scope, answer)
-}
-
-func (e *env) namedWebhook(
-	kind, name, scope string,
-	answer func(*admissionv1.AdmissionRequest, *admissionv1.AdmissionResponse),
-) {
-	e.t.Helper()
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var review admissionv1.AdmissionReview
-		assert.NoError(e.t, json.NewDecoder(r.Body).Decode(&review))
-		review.Response = &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
-		answer(review.Request, review.Response)
-		assert.NoError(e.t, json.NewEncoder(w).Encode(review))
-	}))
-	e.t.Cleanup(server.Close)
-	bundle, _ := json.Marshal(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-	require.NoError(e.t, e.Apply(e.t.Context(), fmt.Sprintf(`
-apiVersion: admissionregistration.k8s.io/v1
-kind: %sWebhookConfiguration
-metadata: {name: %s}
-webhooks: [{name: other.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: %q, caBundle: %s}, %s}]
-`, kind, name, server.URL, bundle, scope)))
-}
-
-// otherMutator has another webhook patch the namespace's pods.
-func (e *env) otherMutator(order, patch string) {
-	e.t.Helper()
-	var called atomic.Bool
-	e.otherWebhook("Mutating", order, `namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: `+e.ns+`}},
-  rules: [{apiGroups: [""], apiVersions: [v1], operations: [CREATE], resources: [pods]}]`,
-		func(_ *admissionv1.AdmissionRequest, response *admissionv1.AdmissionResponse) {
-			called.Store(true)
-			response.Patch, response.PatchType = []byte(patch), new(admissionv1.PatchTypeJSONPatch)
-		})
-	e.eventually(func(c *assert.CollectT) {
-		_, _ = e.try(e.pod("", ""))
-		assert.True(c, called.Load())
-	})
 }
 
 // limitRange gives the namespace one.
