@@ -25,7 +25,7 @@ const (
 // configurationID names a webhook configuration.
 type configurationID struct{ resource, name string }
 
-// firstName is that of the chart's second mutating configuration, which has the rules under webhook.runFirst.
+// firstName returns the name of the chart's second mutating configuration, which has the rules under webhook.runFirst.
 func (a *authority) firstName() string { return kube.FirstPrefix + a.Name }
 
 // configuration is the part of either kind of webhook configuration that we
@@ -44,14 +44,16 @@ type configuration struct {
 	id configurationID
 }
 
-// configurations leaves out one that does not exist: it calls nobody, and is injected when it appears.
+// configurations reads the webhook configurations that need the CA. One that does not exist is left out: it calls
+// nobody, and gets the CA when it appears.
 func (a *authority) configurations(ctx context.Context) ([]*configuration, error) {
 	var found []*configuration
 	for _, id := range []configurationID{{mutating, a.Name}, {validating, a.Name}, {mutating, a.firstName()}} {
 		raw, err := a.client.AdmissionregistrationV1().RESTClient().Get().
 			Resource(id.resource).Name(id.name).SetHeader("Accept", "application/json").DoRaw(ctx)
-		// An older chart has no such configuration, and so gives no right to it.
-		if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) && id.name == a.firstName() {
+		// An older chart has no configuration with the first name, and so grants no right to read it.
+		isOlderChart := apierrors.IsForbidden(err) && id.name == a.firstName()
+		if apierrors.IsNotFound(err) || isOlderChart {
 			continue
 		}
 		c := &configuration{id: id}
@@ -74,13 +76,12 @@ func (c *configuration) trust(trusted []*x509.Certificate, keepOthers bool) (cha
 		wanted := trusted
 		if keepOthers {
 			present, _ := pki.DecodeX509CertificateSetBytes(*bundle) // An empty or damaged bundle has nothing to keep.
-			wanted = slices.Concat(
-				trusted,
-				slices.DeleteFunc(present, func(old *x509.Certificate) bool { return time.Now().After(old.NotAfter) }),
-			)
+			hasExpired := func(old *x509.Certificate) bool { return time.Now().After(old.NotAfter) }
+			wanted = slices.Concat(trusted, slices.DeleteFunc(present, hasExpired))
 		}
 		if encoded := encodeBundle(wanted); !bytes.Equal(*bundle, encoded) {
-			*bundle, changed = encoded, true
+			*bundle = encoded
+			changed = true
 		}
 	}
 	return changed
@@ -100,12 +101,11 @@ func (a *authority) inject(ctx context.Context, c *configuration) error {
 	return err
 }
 
-// encodeBundle sorts, so that all replicas write the same bytes and then stop writing.
+// encodeBundle returns the certificates as PEM, sorted and without repeats, so that all replicas write the same bytes
+// and then stop writing.
 func encodeBundle(certificates []*x509.Certificate) []byte {
-	sorted := slices.SortedFunc(
-		slices.Values(certificates),
-		func(a, b *x509.Certificate) int { return bytes.Compare(a.Raw, b.Raw) },
-	)
+	byBytes := func(a, b *x509.Certificate) int { return bytes.Compare(a.Raw, b.Raw) }
+	sorted := slices.SortedFunc(slices.Values(certificates), byBytes)
 	var bundle []byte
 	for _, certificate := range slices.CompactFunc(sorted, (*x509.Certificate).Equal) {
 		bundle = append(bundle, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate.Raw})...)

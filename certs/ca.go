@@ -22,17 +22,20 @@ type ca struct {
 	key         crypto.Signer
 }
 
-// renewAt leaves a third of the CA's life to replace it in.
+// renewAt returns when the CA is due to be replaced, which is when a third of its life is left.
 func (c *ca) renewAt() time.Time {
 	return c.certificate.NotAfter.Add(-c.certificate.NotAfter.Sub(c.certificate.NotBefore) / 3)
 }
 
-// setValidity starts a little early, for API servers whose clocks are behind.
+// setValidity makes a certificate valid for the lifetime from now. It starts a little early, for API servers whose
+// clocks are behind.
 func setValidity(template *x509.Certificate, lifetime time.Duration) {
 	now := time.Now()
-	template.NotBefore, template.NotAfter = now.Add(-min(time.Hour, lifetime/10)), now.Add(lifetime)
+	template.NotBefore = now.Add(-min(time.Hour, lifetime/10))
+	template.NotAfter = now.Add(lifetime)
 }
 
+// newCA makes a self-signed CA, and returns it as the data of a Secret.
 func newCA(name string, lifetime time.Duration) (map[string][]byte, error) {
 	key, err := pki.GenerateECPrivateKey(pki.ECCurve256)
 	if err != nil {
@@ -60,11 +63,8 @@ func parseCA(data map[string][]byte) (*ca, error) {
 	if err != nil {
 		return nil, err
 	}
-	if matches, err := pki.PublicKeyMatchesCertificate(
-		key.Public(),
-		certificate,
-	); err != nil || !matches ||
-		!certificate.IsCA {
+	matches, err := pki.PublicKeyMatchesCertificate(key.Public(), certificate)
+	if err != nil || !matches || !certificate.IsCA {
 		return nil, errors.New("the certificate is not a CA's, or the key is not its own")
 	}
 	return &ca{certificate, key}, nil

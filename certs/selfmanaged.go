@@ -21,8 +21,8 @@ import (
 
 // Options configure self-managed certificates.
 type Options struct {
-	// Name is that of the Service and of both webhook configurations. The CA is in the Secret <Name>-ca.
-	// A mutating configuration named 0-<Name> gets the CA too.
+	// Name is the name of the Service and of both webhook configurations. The CA is in the Secret <Name>-ca. A mutating
+	// configuration named 0-<Name> gets the CA too.
 	Name      string
 	Namespace string
 	// Each certificate is replaced after two thirds of its lifetime.
@@ -40,9 +40,9 @@ func SelfManaged(client kubernetes.Interface, options Options) Source {
 	}
 }
 
-// authority stands in for cert-manager's, which swaps its CA with no overlap.
-// Whatever replaced the CA, this one publishes the new beside the old, then
-// signs with the new, and only then drops the old.
+// authority signs the serving certificates and rotates the CA. It stands in for cert-manager's, which swaps its CA with
+// no overlap. However the CA came to be replaced, this one first publishes the new CA beside the old, then signs with
+// the new, and only then drops the old.
 type authority struct {
 	Options
 	client kubernetes.Interface
@@ -69,20 +69,39 @@ func (a *authority) settle() time.Duration {
 	return min(10*time.Second, a.overlap()/3)
 }
 
-// Run implements cert-manager's Authority.
+// informers watch the objects that a rotation depends on: the CA's Secret and the webhook configurations.
+func (a *authority) informers() []cache.SharedIndexInformer {
+	secret := kube.Watch[*corev1.Secret]{
+		Client:        a.client.CoreV1().RESTClient(),
+		Resource:      "secrets",
+		Namespace:     a.Namespace,
+		FieldSelector: "metadata.name=" + a.secretName(),
+	}
+	registration := a.client.AdmissionregistrationV1().RESTClient()
+	mutator := kube.Watch[*admissionv1.MutatingWebhookConfiguration]{
+		Client:        registration,
+		Resource:      mutating,
+		FieldSelector: "metadata.name=" + a.Name,
+	}
+	firstMutator := mutator
+	firstMutator.FieldSelector = "metadata.name=" + a.firstName()
+	validator := kube.Watch[*admissionv1.ValidatingWebhookConfiguration]{
+		Client:        registration,
+		Resource:      validating,
+		FieldSelector: "metadata.name=" + a.Name,
+	}
+	return []cache.SharedIndexInformer{
+		secret.Informer(&corev1.Secret{}, nil),
+		mutator.Informer(&admissionv1.MutatingWebhookConfiguration{}, nil),
+		firstMutator.Informer(&admissionv1.MutatingWebhookConfiguration{}, nil),
+		validator.Informer(&admissionv1.ValidatingWebhookConfiguration{}, nil),
+	}
+}
+
+// Run keeps the CA and the bundles current until ctx ends. It implements cert-manager's Authority.
 func (a *authority) Run(ctx context.Context) error {
 	changed := kube.NewSignal()
-	registration, named := a.client.AdmissionregistrationV1().RESTClient(), "metadata.name="+a.Name
-	for _, informer := range []cache.SharedIndexInformer{
-		kube.Watch[*corev1.Secret]{Client: a.client.CoreV1().RESTClient(), Resource: "secrets", Namespace: a.Namespace, FieldSelector: "metadata.name=" + a.secretName()}.
-			Informer(&corev1.Secret{}, nil),
-		kube.Watch[*admissionv1.MutatingWebhookConfiguration]{Client: registration, Resource: mutating, FieldSelector: named}.
-			Informer(&admissionv1.MutatingWebhookConfiguration{}, nil),
-		kube.Watch[*admissionv1.MutatingWebhookConfiguration]{Client: registration, Resource: mutating, FieldSelector: "metadata.name=" + a.firstName()}.
-			Informer(&admissionv1.MutatingWebhookConfiguration{}, nil),
-		kube.Watch[*admissionv1.ValidatingWebhookConfiguration]{Client: registration, Resource: validating, FieldSelector: named}.
-			Informer(&admissionv1.ValidatingWebhookConfiguration{}, nil),
-	} {
+	for _, informer := range a.informers() {
 		changed.RaiseOn(informer)
 		go informer.RunWithContext(ctx)
 	}
@@ -112,7 +131,8 @@ func (a *authority) reconcile(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	if a.newest == nil || !a.newest.certificate.Equal(shared.certificate) {
-		a.newest, a.published = shared, time.Time{}
+		a.newest = shared
+		a.published = time.Time{}
 	}
 
 	trusted := []*x509.Certificate{a.newest.certificate}
@@ -121,7 +141,8 @@ func (a *authority) reconcile(ctx context.Context) (time.Duration, error) {
 	}
 	overlapping := a.published.IsZero() || time.Since(a.published) < a.overlap()
 	for _, c := range configurations {
-		if !c.trust(trusted, overlapping) {
+		changed := c.trust(trusted, overlapping)
+		if !changed {
 			continue
 		}
 		if err := a.inject(ctx, c); err != nil {
@@ -145,6 +166,7 @@ func (a *authority) reconcile(ctx context.Context) (time.Duration, error) {
 	return pause, nil
 }
 
+// signWith switches to the next CA and, unless it is the first, asks for a new serving certificate.
 func (a *authority) signWith(next *ca) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -11,7 +11,7 @@ import (
 
 // logTo sends every log, the libraries' too, to out as JSON lines.
 func logTo(out io.Writer, level slog.Level) {
-	// No level below debug is possible: client-go's deepest print request bodies, Secrets included.
+	// The level never goes below debug, because client-go's deepest levels print request bodies, Secrets included.
 	handler := slog.NewJSONHandler(out, &slog.HandlerOptions{Level: max(level, slog.LevelDebug)})
 	slog.SetDefault(slog.New(handler))
 	ctrllog.SetLogger(logr.FromSlogHandler(handler))

@@ -27,9 +27,11 @@ type program interface {
 }
 
 func run() int {
-	args, options := os.Args[1:], program(&server.Options{})
+	args := os.Args[1:]
+	var options program = &server.Options{}
 	if len(args) > 0 && args[0] == "collect" {
-		args, options = args[1:], &server.CollectorOptions{}
+		args = args[1:]
+		options = &server.CollectorOptions{}
 	}
 	flags := pflag.NewFlagSet("webhook", pflag.ContinueOnError)
 	options.AddFlags(flags)

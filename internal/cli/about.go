@@ -38,10 +38,8 @@ func (a *app) version() *cobra.Command {
 		RunE: a.running(func(context.Context, []string) error {
 			platform := runtime.GOOS + "/" + runtime.GOARCH
 			if output == asJSON {
-				return printJSON(
-					a.stdout,
-					map[string]string{"version": version.String(), "go": runtime.Version(), "platform": platform},
-				)
+				build := map[string]string{"version": version.String(), "go": runtime.Version(), "platform": platform}
+				return printJSON(a.stdout, build)
 			}
 			a.stdout.printf("podtailor %s (%s, %s)\n", version.String(), runtime.Version(), platform)
 			return nil

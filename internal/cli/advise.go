@@ -33,6 +33,7 @@ type adviceReport struct {
 	Written        []string `json:"written,omitempty"`
 }
 
+// advised is one change that advise suggests for a field of a profile.
 type advised struct {
 	profiles.Position
 	Profile  string   `json:"profile"`
@@ -40,10 +41,11 @@ type advised struct {
 	Old      string   `json:"old,omitempty"`
 	New      string   `json:"new"`
 	Evidence []string `json:"evidence"`
-	// ByHand says why --write leaves this one out.
+	// ByHand says why --write cannot make this change.
 	ByHand string `json:"byHand,omitempty"`
 }
 
+// remark says why there is no advice for a profile, or for one of its roles.
 type remark struct {
 	Profile string `json:"profile"`
 	Role    string `json:"role,omitempty"`
@@ -53,11 +55,12 @@ type remark struct {
 func (a *app) advise() *cobra.Command {
 	var f adviseFlags
 	command := &cobra.Command{
-		Use:     "advise --profiles PATH [--runs FILE]",
-		Short:   "Suggest better default requests and limits from past runs, and edit the files",
-		Example: "  podtailor advise --profiles profiles/\n  podtailor advise --profiles profiles/ --runs runs.csv --write",
-		Args:    cobra.NoArgs,
-		RunE:    a.running(func(ctx context.Context, _ []string) error { return a.runAdvise(ctx, &f) }),
+		Use:   "advise --profiles PATH [--runs FILE]",
+		Short: "Suggest better default requests and limits from past runs, and edit the files",
+		Example: "  podtailor advise --profiles profiles/\n" +
+			"  podtailor advise --profiles profiles/ --runs runs.csv --write",
+		Args: cobra.NoArgs,
+		RunE: a.running(func(ctx context.Context, _ []string) error { return a.runAdvise(ctx, &f) }),
 	}
 	f.add(command)
 	command.Flags().StringArrayVar(&f.paths, "profiles", nil, "a `PATH` with profiles")
@@ -106,6 +109,7 @@ func (a *app) runAdvise(ctx context.Context, f *adviseFlags) error {
 	return err
 }
 
+// wishesFor returns the changes that the runs call for in the profiles, and remarks on where they give no advice.
 func wishesFor(catalogue *profiles.Catalogue, rows []usage.Row) (wishes []advice.Wish, remarks []remark) {
 	hasRuns := map[string]bool{}
 	for _, pool := range advice.PoolsOf(rows) {
@@ -133,12 +137,14 @@ func wishesFor(catalogue *profiles.Catalogue, rows []usage.Row) (wishes []advice
 	return wishes, remarks
 }
 
+// reportOn lists the edits and the changes that must be made by hand, each with its evidence, and sums their savings.
 func reportOn(change *edit.Change, remarks []remark) *adviceReport {
 	report := &adviceReport{Changes: []advised{}, Remarks: orEmpty(remarks)}
 	for _, edit := range change.Edits {
 		one := advised{Position: edit.At, Profile: edit.Owner, Field: edit.Path, Old: edit.Old, New: edit.New}
 		for _, wish := range edit.For {
-			one.Evidence = append(one.Evidence, report.weigh(wish, edit.Value))
+			evidence := report.weigh(wish, edit.Value)
+			one.Evidence = append(one.Evidence, evidence)
 		}
 		if len(edit.For) == 0 {
 			one.Evidence = []string{edit.Owner + ": keeps what it has now, since its parent's value changes"}
@@ -146,11 +152,12 @@ func reportOn(change *edit.Change, remarks []remark) *adviceReport {
 		report.Changes = append(report.Changes, one)
 	}
 	for _, left := range change.ByHand {
+		evidence := report.weigh(left.Wish, left.To)
 		one := advised{
 			Profile:  left.Profile,
 			Field:    left.Path,
 			New:      left.Text(left.To),
-			Evidence: []string{report.weigh(left.Wish, left.To)},
+			Evidence: []string{evidence},
 			ByHand:   left.Why.Error(),
 		}
 		if left.From > 0 {
@@ -163,7 +170,8 @@ func reportOn(change *edit.Change, remarks []remark) *adviceReport {
 
 // weigh adds the wish's saving to the totals, and returns its evidence.
 func (r *adviceReport) weigh(wish advice.Wish, value float64) string {
-	saving, total, unit := wish.Saving(value), &r.SavedGiBHours, "GiB-hours"
+	saving := wish.Saving(value)
+	total, unit := &r.SavedGiBHours, "GiB-hours"
 	if wish.Field == advice.CPURequest {
 		total, unit = &r.SavedCoreHours, "core-hours"
 	}
@@ -184,19 +192,9 @@ func describeSaving(saving float64, unit string) string {
 
 func (p *printer) advice(report *adviceReport, wrote bool) {
 	for _, c := range report.Changes {
-		p.printf(
-			"%s\n",
-			p.paint(
-				bold,
-				plain(
-					fmt.Sprintf(
-						"@@ %s: profile %s",
-						cmp.Or(strings.TrimSuffix(c.String(), fmt.Sprint(":", c.Column)), "by hand"),
-						c.Profile,
-					),
-				),
-			),
-		)
+		fileAndLine := strings.TrimSuffix(c.String(), fmt.Sprint(":", c.Column))
+		title := fmt.Sprintf("@@ %s: profile %s", cmp.Or(fileAndLine, "by hand"), c.Profile)
+		p.printf("%s\n", p.paint(bold, plain(title)))
 		if c.Old != "" && c.Old != c.New {
 			p.printf("%s\n", p.paint(red, "- "+c.Field+": "+c.Old))
 		}

@@ -35,7 +35,7 @@ func misusef(format string, args ...any) error { return misuseError{fmt.Errorf(f
 type app struct {
 	stdin          io.Reader
 	stdout, stderr *printer
-	// started tells a command's own failure from cobra's complaints about the arguments.
+	// started is set once a command's work begins. An error before that is cobra's complaint about the arguments.
 	started bool
 }
 
@@ -70,14 +70,17 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "podtailor",
-		Short:         "Check, explain and inspect the runner profiles that shape CI pods",
-		Long:          "Check, explain and inspect the runner profiles that shape CI pods.\n\nExit codes: 0 fine; 1 an invalid profile, a refused pod or a failed check; 2 wrong usage.",
+		Use:   "podtailor",
+		Short: "Check, explain and inspect the runner profiles that shape CI pods",
+		Long: "Check, explain and inspect the runner profiles that shape CI pods.\n\n" +
+			"Exit codes: 0 fine; 1 an invalid profile, a refused pod or a failed check; 2 wrong usage.",
 		Example:       "  podtailor lint profiles/\n  podtailor explain --profiles profiles/ -f pod.yaml",
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		RunE:          func(*cobra.Command, []string) error { return misusef("name a command, such as lint or explain") },
+		RunE: func(*cobra.Command, []string) error {
+			return misusef("name a command, such as lint or explain")
+		},
 	}
 	root.AddCommand(
 		a.lint(),
@@ -99,7 +102,7 @@ func (a *app) root() *cobra.Command {
 	return root
 }
 
-// running wraps a command's work.
+// running turns a command's work into cobra's RunE, and notes that the work has started.
 func (a *app) running(work func(ctx context.Context, args []string) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		a.started = true
@@ -107,7 +110,7 @@ func (a *app) running(work func(ctx context.Context, args []string) error) func(
 	}
 }
 
-// read treats a path that cannot be read as wrong usage.
+// read loads the profiles in the paths. A path that cannot be read counts as a misuse of the command.
 func (a *app) read(secret bool, paths ...string) (*files.Set, error) {
 	set, err := files.Reader{Stdin: a.stdin, Secret: secret}.Read(paths...)
 	if err != nil {
@@ -135,11 +138,9 @@ func outputFlag(command *cobra.Command, into *string, help string, formats ...st
 		*into = strings.TrimSuffix(format, "text")
 		return nil
 	})
-	// The flag exists, and has no completion yet.
-	_ = command.RegisterFlagCompletionFunc(
-		"output",
-		cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp),
-	)
+	complete := cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp)
+	// This fails only for a flag that does not exist, or that already has a completion.
+	_ = command.RegisterFlagCompletionFunc("output", complete)
 }
 
 const (

@@ -27,8 +27,8 @@ func (c *clusterFlags) add(command *cobra.Command) {
 func (c *clusterFlags) connect() (cluster.Install, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = c.kubeconfig
-	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: c.context}).
-		ClientConfig()
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: c.context}
+	config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides).ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		return cluster.Install{}, misusef(
 			"this needs a cluster, and no kubeconfig was found; give --kubeconfig or set KUBECONFIG",
@@ -37,12 +37,14 @@ func (c *clusterFlags) connect() (cluster.Install, error) {
 	if err != nil {
 		return cluster.Install{}, misuseError{fmt.Errorf("reading the kubeconfig: %w", err)}
 	}
-	config.QPS, config.Burst, config.Timeout, config.WarningHandler = 100, 200, 30*time.Second, rest.NoWarnings{}
+	config.QPS, config.Burst = 100, 200
+	config.Timeout = 30 * time.Second
+	config.WarningHandler = rest.NoWarnings{}
 	client, err := kubernetes.NewForConfig(config)
 	return cluster.Install{Client: client, Namespace: c.namespace}, err
 }
 
-// snapshot reads the cluster's profiles. Globals is nil if they could not be read.
+// snapshot reads the cluster's profiles. If the user may not list Secrets, it warns and leaves Globals nil.
 func (a *app) snapshot(ctx context.Context, install cluster.Install) (*cluster.Snapshot, error) {
 	snapshot, sawSecrets, err := install.Snapshot(ctx)
 	if err == nil && !sawSecrets {

@@ -3,20 +3,13 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podtailor/podtailor/internal/cli/files"
-	"github.com/podtailor/podtailor/internal/cli/preview"
-	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/pkg/profiles"
-	"github.com/podtailor/podtailor/pkg/runners"
 )
 
 type diffFlags struct {
@@ -27,7 +20,7 @@ type diffFlags struct {
 
 type diffReport struct {
 	Profiles []profileDiff `json:"profiles"`
-	// Shared repeats what several of Profiles have in common.
+	// Shared lists the changes that several profiles have in common. They also appear under each of Profiles.
 	Shared []sharedDiff `json:"shared,omitempty"`
 	Pods   []podDiff    `json:"pods"`
 }
@@ -37,35 +30,9 @@ type profileDiff struct {
 	// Change is added, removed or changed.
 	Change string                `json:"change"`
 	Fields []profiles.Difference `json:"fields"`
-	// WasInvalid is set if OLD's has errors, and so no fields to compare.
+	// WasInvalid is set if the profile has errors in OLD, so that there are no fields to compare.
 	WasInvalid bool `json:"wasInvalid,omitempty"`
 }
-
-type podDiff struct {
-	Pod     string `json:"pod"`
-	Change  string `json:"change"`
-	Refusal string `json:"refusal,omitempty"`
-	// Trial is what NEW's trial would warn the pod of.
-	Trial  string                `json:"trial,omitempty"`
-	Fields []profiles.Difference `json:"fields,omitempty"`
-	// Warnings are those that only NEW gives as it shapes the pod.
-	Warnings []string `json:"warnings,omitempty"`
-	runners.Origin
-
-	// causes holds, for each of Fields, the difference in the profile that it would merely repeat.
-	causes []profiles.Difference
-	isLive bool
-}
-
-// What a change does to a pod.
-const (
-	unchanged    = "unchanged"
-	changed      = "changed"
-	nowRefused   = "now refused"
-	nowAdmitted  = "now admitted"
-	stillRefused = "still refused"
-	notJudged    = "not judged"
-)
 
 func (a *app) diff() *cobra.Command {
 	var f diffFlags
@@ -83,8 +50,7 @@ created again. It exits 1 if NEW is invalid, a pod would now be refused, or a sa
 		RunE: a.running(func(ctx context.Context, args []string) error { return a.runDiff(ctx, &f, args) }),
 	}
 	f.add(command)
-	command.Flags().
-		BoolVar(&f.clusterPods, "cluster-pods", false, "also try the cluster's pods that carry the profile label")
+	f.flags.BoolVar(&f.clusterPods, "cluster-pods", false, "also try the cluster's pods that carry the profile label")
 	outputFlag(command, &f.output, jsonHelp, asJSON)
 	return command
 }
@@ -101,7 +67,7 @@ func (a *app) runDiff(ctx context.Context, f *diffFlags, paths []string) error {
 			return err
 		}
 	}
-	// A change may well be the one that mends OLD, or that adds the first profile.
+	// Errors in OLD are only warnings: the change may be the one that mends them, or that adds the first profile.
 	for _, fault := range faultsOf(sets[0], paths[:1]).Errors() {
 		a.stderr.problem(isWarning, "in OLD: "+fault.String())
 	}
@@ -127,21 +93,20 @@ func (a *app) runDiff(ctx context.Context, f *diffFlags, paths []string) error {
 		a.stdout.profileDiffs(shared, rest)
 		a.stdout.podDiffs(pods, shared)
 	}
+	refused := 0
 	for _, pod := range pods {
-		// A live pod with no managedFields is not the user's to mend.
-		if pod.Change == notJudged && pod.isLive {
+		switch {
+		case pod.Change == nowRefused:
+			refused++
+		case pod.Change == notJudged && pod.isLive:
+			// This is only a warning, since the user cannot mend a live pod that has no managedFields.
 			a.stderr.problem(isWarning, pod.Pod+" has no managedFields, so it was not judged")
-		} else if pod.Change == notJudged {
+		case pod.Change == notJudged:
 			err = errors.Join(err, errors.New(pod.Pod+" "+hidesWhatWasSent))
 		}
 	}
-	if refused := slices.DeleteFunc(
-		slices.Clone(pods),
-		func(p podDiff) bool { return p.Change != nowRefused },
-	); len(
-		refused,
-	) > 0 {
-		return errors.Join(err, errors.New(count(len(refused), "pod")+" would now be refused"))
+	if refused > 0 {
+		return errors.Join(err, errors.New(count(refused, "pod")+" would now be refused"))
 	}
 	return err
 }
@@ -164,107 +129,12 @@ func diffProfiles(before, after *profiles.Catalogue) []profileDiff {
 		case after.Lookup(name) == nil:
 			diff.Change = "removed"
 		case pairs[name][0] == nil:
-			diff.Fields, diff.WasInvalid = []profiles.Difference{}, true
+			diff.Fields = []profiles.Difference{}
+			diff.WasInvalid = true
 		case len(diff.Fields) == 0:
 			continue
 		}
 		diffs = append(diffs, diff)
 	}
 	return diffs
-}
-
-func (a *app) diffPods(ctx context.Context, f *diffFlags, sets [2]*files.Set) ([]podDiff, error) {
-	pods, beside, err := a.readPods(&f.previewFlags)
-	if err != nil {
-		return nil, err
-	}
-	var install *cluster.Install
-	if f.clusterPods {
-		connected, err := f.connect()
-		if err != nil {
-			return nil, err
-		}
-		install = &connected
-		var unreadable error
-		_, err = cluster.EachJobPod(ctx, install.Client, metav1.NamespaceAll, func(live *corev1.Pod) {
-			pod, err := preview.AsSubmitted(live)
-			pods, unreadable = append(pods, pod), errors.Join(unreadable, err)
-		})
-		err = errors.Join(err, unreadable)
-		if err != nil {
-			return nil, fmt.Errorf("reading the cluster's pods: %w", err)
-		}
-	}
-	var worlds [2]*preview.World
-	for i, set := range sets {
-		worlds[i], err = a.world(ctx, &f.previewFlags, set, install, beside)
-		if err != nil {
-			return nil, err
-		}
-	}
-	var diffs []podDiff
-	restsOnRequester, restsOnGuess := false, false
-	for _, pod := range pods {
-		if pod.HidesWhatWasSent {
-			diffs = append(diffs, podDiff{Pod: pod.String(), Change: notJudged, isLive: pod.Stored == nil})
-			continue
-		}
-		isGuess, err := pod.DropPlacement(sets[0].Profiles)
-		if err != nil {
-			return nil, err
-		}
-		var outcomes [2]*preview.Outcome
-		for i, world := range worlds {
-			outcomes[i], err = world.Admit(ctx, pod)
-			if err != nil {
-				return nil, err
-			}
-			restsOnRequester = restsOnRequester || outcomes[i].RestsOnRequester()
-		}
-		diff := diffPod(pod, outcomes[0], outcomes[1])
-		diffs, restsOnGuess = append(
-			diffs,
-			diff,
-		), restsOnGuess ||
-			isGuess && diff.Change == changed && slices.ContainsFunc(diff.causes, isPlacement)
-	}
-	if restsOnGuess {
-		a.stderr.problem(
-			isWarning,
-			"a stored pod does not show who added a selector, toleration or preference, so those that OLD gives were taken as podtailor's; the runner may set them too",
-		)
-	}
-	if restsOnRequester && f.requester == "" {
-		a.stderr.problem(isWarning, uncheckedRequester)
-	}
-	return diffs, nil
-}
-
-func isPlacement(d profiles.Difference) bool {
-	field, _, _ := strings.Cut(d.Field, "[")
-	return field == "node_selector" || field == "tolerations" || field == "preferred_node_affinity"
-}
-
-func diffPod(pod *preview.Pod, before, after *preview.Outcome) podDiff {
-	diff := podDiff{Pod: pod.String(), Change: unchanged, Trial: after.TrialReason(), Origin: after.Origin}
-	switch {
-	case after.Refusal != nil && before.Refusal != nil:
-		diff.Change, diff.Refusal = stillRefused, after.Refusal.Error()
-	case after.Refusal != nil:
-		diff.Change, diff.Refusal = nowRefused, after.Refusal.Error()
-	case before.Refusal != nil:
-		diff.Change = nowAdmitted
-	default:
-		diff.Fields, diff.causes = diffSettings(before, after)
-		if len(diff.Fields) > 0 {
-			diff.Change = changed
-		}
-	}
-	if after.Refusal == nil && after.Shaped != nil && diff.Change != unchanged {
-		diff.Warnings = slices.DeleteFunc(
-			slices.Clone(after.Shaped.Warnings),
-			func(warning string) bool { return slices.Contains(before.Warnings, warning) },
-		)
-	}
-	return diff
 }

@@ -30,7 +30,8 @@ func (p *printer) profileDiffs(shared []sharedDiff, rest []profileDiff) {
 	}
 }
 
-// podDiffs only names a pod that takes shared changes value for value, and has nothing else to show.
+// podDiffs prints what the change does to each pod, and then the totals. A pod that only takes on the values of the
+// shared changes is just named, since those have been printed already.
 func (p *printer) podDiffs(pods []podDiff, shared []sharedDiff) {
 	isShared := map[string]bool{}
 	for _, diff := range shared {
@@ -38,7 +39,9 @@ func (p *printer) podDiffs(pods []podDiff, shared []sharedDiff) {
 			isShared[field.String()] = true
 		}
 	}
-	tally, warned := map[string]int{}, 0
+	isUnshared := func(d profiles.Difference) bool { return !isShared[d.String()] }
+	tally := map[string]int{}
+	warned := 0
 	var following []string
 	for _, diff := range pods {
 		tally[diff.Change]++
@@ -47,7 +50,7 @@ func (p *printer) podDiffs(pods []podDiff, shared []sharedDiff) {
 			warned++
 			p.podDiff(diff, ", and would be warned")
 		case diff.Change == unchanged || diff.Change == notJudged:
-		case diff.Change == changed && len(diff.Warnings) == 0 && !slices.ContainsFunc(diff.causes, func(d profiles.Difference) bool { return !isShared[d.String()] }):
+		case diff.Change == changed && len(diff.Warnings) == 0 && !slices.ContainsFunc(diff.causes, isUnshared):
 			following = append(following, diff.Pod)
 		default:
 			p.podDiff(diff, "")
@@ -63,10 +66,7 @@ func (p *printer) podDiffs(pods []podDiff, shared []sharedDiff) {
 	if judged := len(pods) - tally[notJudged]; judged > 0 {
 		p.printf(
 			"\n%s: %d would change, %d would now be refused, %d would now be admitted, %d as before\n",
-			count(
-				judged,
-				"pod",
-			),
+			count(judged, "pod"),
 			tally[changed],
 			tally[nowRefused],
 			tally[nowAdmitted],
@@ -83,12 +83,9 @@ func (p *printer) podDiffs(pods []podDiff, shared []sharedDiff) {
 
 func (p *printer) podDiff(diff podDiff, more string) {
 	p.heading(diff.Pod + ": " + diff.Change + more)
-	if origin := slices.DeleteFunc(
-		[]string{diff.Project, diff.Job, diff.URL},
-		func(part string) bool { return part == "" },
-	); len(
-		origin,
-	) > 0 {
+	isEmpty := func(part string) bool { return part == "" }
+	origin := slices.DeleteFunc([]string{diff.Project, diff.Job, diff.URL}, isEmpty)
+	if len(origin) > 0 {
 		p.printf("  from %s\n", plain(strings.Join(origin, ", ")))
 	}
 	p.differences(diff.Fields)

@@ -9,11 +9,16 @@ import (
 
 // podSettings holds what one profile set on a pod. The keys are such as "build: memory limit".
 type podSettings struct {
-	// given is the profile's value, own the pod's value that it replaced, and field the profile's field behind it.
-	given, own, field map[string]string
+	// given is the value that the profile set.
+	given map[string]string
+	// own is the pod's own value, where the profile replaced one.
+	own map[string]string
+	// field is the field of the profile that the value came from.
+	field map[string]string
 }
 
-// settingsOf leaves out the revision, which changes with any edit.
+// settingsOf collects what the profile set on the pod. It leaves out the annotation that holds the revision, which
+// changes with any edit.
 func settingsOf(o *preview.Outcome) podSettings {
 	settings := podSettings{map[string]string{}, map[string]string{}, map[string]string{}}
 	if o.Shaped == nil {
@@ -29,16 +34,18 @@ func settingsOf(o *preview.Outcome) podSettings {
 		} else if change.Was != "" {
 			settings.own[key] = change.Was
 		}
-		settings.given[key], settings.field[key] = change.Value, change.Field
+		settings.given[key] = change.Value
+		settings.field[key] = change.Field
 	}
 	delete(settings.given, "annotation "+profiles.AppliedAnnotation)
 	return settings
 }
 
-// diffSettings returns how the pod differs and, for each difference, the one in the profile that it would merely repeat.
+// diffSettings returns how the pod differs between two outcomes. causes holds the same differences, each under the name
+// of the profile's field behind it, so that they can be matched with the differences between the profiles.
 func diffSettings(beforeOutcome, afterOutcome *preview.Outcome) (differences, causes []profiles.Difference) {
 	before, after := settingsOf(beforeOutcome), settingsOf(afterOutcome)
-	// What only one profile replaces keeps the pod's own value under the other.
+	// Where only one of the profiles replaces a value, the pod keeps its own value under the other.
 	valuesBefore, valuesAfter := maps.Clone(after.own), maps.Clone(before.own)
 	maps.Copy(valuesBefore, before.given)
 	maps.Copy(valuesAfter, after.given)

@@ -30,16 +30,16 @@ func (a *app) doctor() *cobra.Command {
 			} else {
 				a.stdout.findings(findings)
 			}
-			if err == nil &&
-				slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Status == doctor.Error }) {
+			hasFailed := func(f doctor.Finding) bool { return f.Status == doctor.Error }
+			if err == nil && slices.ContainsFunc(findings, hasFailed) {
 				return errors.New("some checks failed")
 			}
 			return err
 		}),
 	}
 	flags.add(command)
-	command.Flags().
-		StringVar(&podNamespace, "pod-namespace", "", "the `namespace` of the dry-run pod (default: one that runs jobs)")
+	const podNamespaceHelp = "the `namespace` of the dry-run pod (default: one that runs jobs)"
+	command.Flags().StringVar(&podNamespace, "pod-namespace", "", podNamespaceHelp)
 	outputFlag(command, &output, jsonHelp, asJSON)
 	return command
 }
@@ -47,12 +47,8 @@ func (a *app) doctor() *cobra.Command {
 func (p *printer) findings(findings []doctor.Finding) {
 	colours := map[doctor.Status]string{doctor.OK: green, doctor.Warning: yellow, doctor.Error: red}
 	for _, finding := range findings {
-		p.printf(
-			"%s  %s: %s\n",
-			p.paint(colours[finding.Status], fmt.Sprintf("%-7s", finding.Status)),
-			finding.Check,
-			plain(finding.Message),
-		)
+		status := p.paint(colours[finding.Status], fmt.Sprintf("%-7s", finding.Status))
+		p.printf("%s  %s: %s\n", status, finding.Check, plain(finding.Message))
 		if finding.Remedy != "" {
 			p.printf("         remedy: %s\n", plain(finding.Remedy))
 		}

@@ -123,6 +123,8 @@ func livePod(ctx context.Context, install *cluster.Install, reference, namespace
 	return pod, err
 }
 
+// explainPod previews one pod and prints the result. index is the pod's place in the output, where each pod after the
+// first needs a separator.
 func (a *app) explainPod(
 	ctx context.Context,
 	f *explainFlags,
@@ -174,7 +176,8 @@ func (a *app) explainPod(
 	return false, nil
 }
 
-// warnOfLateKeys passes over a key that the pod brought itself, since that is in time.
+// warnOfLateKeys warns of each label or annotation that the profile added, and that works only if podtailor is called
+// before other webhooks. A key that the pod brought itself is there in time, so it gets no warning.
 func (a *app) warnOfLateKeys(outcome *preview.Outcome) {
 	if outcome.Entry == nil || outcome.Shaped == nil {
 		return

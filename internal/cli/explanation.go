@@ -37,29 +37,24 @@ func (p *printer) explanation(pod *preview.Pod, o *preview.Outcome, world *previ
 	}
 	summary = append(summary, []string{"Roles:", strings.Join(roles, ", ")})
 	if o.Profile != nil && pod.Applied != "" && pod.Applied != o.Profile.Name+"@"+o.Profile.Revision() {
-		summary = append(
-			summary,
-			[]string{
-				"Note:",
-				"the pod was shaped by " + pod.Applied + ", and this is what it would get now; `podtailor history " + pod.Applied + "` shows that revision",
-			},
-		)
+		note := "the pod was shaped by " + pod.Applied + ", and this is what it would get now; " +
+			"`podtailor history " + pod.Applied + "` shows that revision"
+		summary = append(summary, []string{"Note:", note})
 	}
 	p.table("  ", summary)
 
 	p.heading("Changes")
 	p.table("  ", changeRows(o.Shaped, o.Entry))
-	skipped := skipsOf(o)
-	p.section(
-		"Already in effect",
-		o.Entry,
-		skipRows(slices.DeleteFunc(slices.Clone(skipped), func(s mutate.Skip) bool { return !s.InEffect })),
-	)
-	p.section(
-		"Not applied",
-		o.Entry,
-		skipRows(slices.DeleteFunc(skipped, func(s mutate.Skip) bool { return s.InEffect })),
-	)
+	var inEffect, notApplied []mutate.Skip
+	for _, skip := range skipsOf(o) {
+		if skip.InEffect {
+			inEffect = append(inEffect, skip)
+		} else {
+			notApplied = append(notApplied, skip)
+		}
+	}
+	p.section("Already in effect", o.Entry, skipRows(inEffect))
+	p.section("Not applied", o.Entry, skipRows(notApplied))
 	p.section("Checked", o.Entry, checkRows(o, world))
 }
 
@@ -74,7 +69,8 @@ func withOrigin(entry *profiles.Entry, field string) string {
 	return field
 }
 
-// section takes rows that begin with a field.
+// section prints a table under a title, or nothing if there are no rows. Each row begins with a field of the profile,
+// to which it adds the ancestor that the value came from.
 func (p *printer) section(title string, entry *profiles.Entry, rows [][]string) {
 	for _, row := range rows {
 		row[0] = withOrigin(entry, row[0])
@@ -92,7 +88,8 @@ func describeChoice(o *preview.Outcome) string {
 	case o.Kind == decide.LeftAlone && o.Name != "":
 		return "none: gocdnext's pod names a profile that is not here, and is admitted unchanged"
 	case o.Kind == decide.LeftAlone:
-		return "none: the pod has no " + profiles.ProfileLabel + " label, and its namespace is not labelled " + profiles.CILabel
+		return "none: the pod has no " + profiles.ProfileLabel + " label, " +
+			"and its namespace is not labelled " + profiles.CILabel
 	case o.Profile == nil:
 		return "none: the pod names no profile, and there is no profile default for its namespace"
 	}
@@ -112,23 +109,20 @@ func changeRows(shaped *mutate.Result, entry *profiles.Entry) [][]string {
 		return [][]string{{"none"}}
 	}
 	order := func(change mutate.Change) uint {
-		return uint(
-			slices.IndexFunc(
-				shaped.Layout.Containers,
-				func(c runners.Container) bool { return c.Name == change.Container },
-			),
-		)
+		isItsContainer := func(c runners.Container) bool { return c.Name == change.Container }
+		// A change to the pod itself has the index -1, which as a uint sorts last.
+		return uint(slices.IndexFunc(shaped.Layout.Containers, isItsContainer))
 	}
+	byContainer := func(a, b mutate.Change) int { return cmp.Compare(order(a), order(b)) }
 	rows := [][]string{{"WHERE", "WHAT", "VALUE", "BECAUSE OF"}}
-	for _, change := range slices.SortedStableFunc(slices.Values(shaped.Changes), func(a, b mutate.Change) int { return cmp.Compare(order(a), order(b)) }) {
+	for _, change := range slices.SortedStableFunc(slices.Values(shaped.Changes), byContainer) {
 		because := withOrigin(entry, change.Field)
 		if change.Why != "" {
 			because += ": " + change.Why
 		}
-		rows = append(
-			rows,
-			[]string{cmp.Or(change.Container, "(pod)"), change.What, cmp.Or(shortened(change.Value), `""`), because},
-		)
+		where := cmp.Or(change.Container, "(pod)")
+		value := cmp.Or(shortened(change.Value), `""`)
+		rows = append(rows, []string{where, change.What, value, because})
 	}
 	return rows
 }
@@ -147,9 +141,8 @@ func skipsOf(o *preview.Outcome) []mutate.Skip {
 		return skipped
 	}
 	if o.Kind == decide.Fallback {
-		skipped = append(
-			skipped,
-			mutate.LeftOut(o.Entry.Profile, o.Profile, "a pod that names no profile gets resource defaults only")...)
+		const why = "a pod that names no profile gets resource defaults only"
+		skipped = append(skipped, mutate.LeftOut(o.Entry.Profile, o.Profile, why)...)
 	}
 	if o.Entry.Profile.Config {
 		skipped = append(skipped, mutate.Skip{Field: "config", Why: "it has no effect"})
@@ -157,7 +150,7 @@ func skipsOf(o *preview.Outcome) []mutate.Skip {
 	return skipped
 }
 
-// skipRows joins the containers that one field skips for one reason.
+// skipRows makes a row for each field and reason, which lists all the containers that were skipped for it.
 func skipRows(skipped []mutate.Skip) [][]string {
 	var rows [][]string
 	rowOf := map[[2]string]int{}
@@ -173,6 +166,7 @@ func skipRows(skipped []mutate.Skip) [][]string {
 	return rows
 }
 
+// checkRows makes a row for each check that the profile asks for, which says how the admitted pod fared.
 func checkRows(o *preview.Outcome, world *preview.World) [][]string {
 	var rows [][]string
 	values := o.Profile.Values()
@@ -208,18 +202,14 @@ func checkRows(o *preview.Outcome, world *preview.World) [][]string {
 		rows = append(rows, []string{"tags", needed + ": declared by " + o.Tags.DeclaredBy})
 	}
 	if o.Shaped.UsesCopy && (!world.KnowsSettings || world.Globals == nil) {
-		rows = append(
-			rows,
-			[]string{
-				"secrets",
-				"not fully checked: that needs --secret-namespaces and the global Secrets, or a cluster",
-			},
-		)
+		const note = "not fully checked: that needs --secret-namespaces and the global Secrets, or a cluster"
+		rows = append(rows, []string{"secrets", note})
 	}
 	return rows
 }
 
-// describeCap says how an admitted pod stands to one cap.
+// describeCap says whether an admitted pod is within one cap, whose value is most. lifted holds the faults that the pod
+// was admitted in spite of.
 func describeCap(field, most string, lifted []validate.Fault) string {
 	var unlimited []string
 	for _, fault := range lifted {
@@ -232,17 +222,15 @@ func describeCap(field, most string, lifted []validate.Fault) string {
 		}
 	}
 	if len(unlimited) > 0 {
-		return "no limit on " + strings.Join(
-			unlimited,
-			", ",
-		) + ", but admitted; enforcing the cap of " + most + " would add one"
+		names := strings.Join(unlimited, ", ")
+		return "no limit on " + names + ", but admitted; enforcing the cap of " + most + " would add one"
 	}
 	return "within " + most
 }
 
 func describeTrial(field, setting string, failed []validate.Fault) string {
 	fails := func(fault validate.Fault) bool {
-		// Closed tolerations are what forbids nodeName.
+		// A guard on tolerations also forbids nodeName, so a fault of nodeName counts against that guard.
 		return "trial."+fault.Field == field || fault.Field == "allow.node_name" && field == "trial.allow.tolerations"
 	}
 	if slices.ContainsFunc(failed, fails) {

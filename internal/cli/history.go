@@ -28,7 +28,8 @@ func (a *app) history() *cobra.Command {
   podtailor history gradle-heavy@94f5441139
   podtailor history gradle-heavy --at 2026-03-01T09:00:00Z
   podtailor history gradle-heavy --at 36h -o json`,
-		Args: cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.running(func(ctx context.Context, args []string) error {
 			name, pinned, isPinned := strings.Cut(args[0], "@")
 			if isPinned && (!revisionShape.MatchString(pinned) || !at.IsZero() || revision != "") {
@@ -46,14 +47,13 @@ func (a *app) history() *cobra.Command {
 			}
 			stored, err := records.Read(ctx, install.Client, install.Namespace, name)
 			switch {
+			case len(stored) == 0 && err != nil:
+				return err
 			case len(stored) == 0:
-				return cmp.Or(
-					err,
-					fmt.Errorf(
-						"profile %q has no history in namespace %s; `podtailor list` shows the profiles",
-						name,
-						install.Namespace,
-					),
+				return fmt.Errorf(
+					"profile %q has no history in namespace %s; `podtailor list` shows the profiles",
+					name,
+					install.Namespace,
 				)
 			case revision != "":
 				return errors.Join(err, a.printRevision(stored, revision, output))
@@ -64,15 +64,16 @@ func (a *app) history() *cobra.Command {
 		}),
 	}
 	flags.add(command)
-	command.Flags().
-		Func("at", "print the profile as it stood at this `time`: RFC 3339, a date (00:00 UTC), an age such as 36h, or a revision", func(text string) (err error) {
-			if revisionShape.MatchString(text) {
-				revision = text
-			} else {
-				at, err = parseTime(text)
-			}
-			return err
-		})
+	const atHelp = "print the profile as it stood at this `time`: " +
+		"RFC 3339, a date (00:00 UTC), an age such as 36h, or a revision"
+	command.Flags().Func("at", atHelp, func(text string) (err error) {
+		if revisionShape.MatchString(text) {
+			revision = text
+		} else {
+			at, err = parseTime(text)
+		}
+		return err
+	})
 	outputFlag(command, &output, jsonHelp, asJSON)
 	return command
 }
@@ -93,7 +94,8 @@ func parseTime(text string) (time.Time, error) {
 	)
 }
 
-// Times print with milliseconds and are compared so, so that --at with a printed time gives that record.
+// timeLayout prints times to the millisecond. --at compares them at the same precision, so that giving it a printed
+// time finds that record.
 const timeLayout = "2006-01-02T15:04:05.000Z07:00"
 
 func (a *app) printRecords(stored []*records.Record, output string) error {
@@ -132,11 +134,10 @@ func (a *app) printRecords(stored []*records.Record, output string) error {
 	return nil
 }
 
+// printState prints the profile as it stood at a time.
 func (a *app) printState(stored []*records.Record, at time.Time, output string) error {
-	after := slices.IndexFunc(
-		stored,
-		func(r *records.Record) bool { return r.Time.Truncate(time.Millisecond).After(at) },
-	)
+	isLater := func(r *records.Record) bool { return r.Time.Truncate(time.Millisecond).After(at) }
+	after := slices.IndexFunc(stored, isLater)
 	if after < 0 {
 		after = len(stored)
 	}
@@ -152,15 +153,13 @@ func (a *app) printState(stored []*records.Record, at time.Time, output string) 
 	}
 	record := stored[after-1]
 	if after < len(stored) && (stored[after].Gap || stored[after].Number != record.Number+1) {
-		a.stderr.problem(
-			isWarning,
-			fmt.Sprintf(
-				"history has a gap between #%d and #%d, so the profile may have been otherwise at %s",
-				record.Number,
-				stored[after].Number,
-				when,
-			),
+		warning := fmt.Sprintf(
+			"history has a gap between #%d and #%d, so the profile may have been otherwise at %s",
+			record.Number,
+			stored[after].Number,
+			when,
 		)
+		a.stderr.problem(isWarning, warning)
 	}
 	switch {
 	case record.Invalid:
@@ -174,18 +173,9 @@ func (a *app) printState(stored []*records.Record, at time.Time, output string) 
 func (a *app) printRevision(stored []*records.Record, revision, output string) error {
 	for _, record := range slices.Backward(stored) {
 		if record.Revision == revision {
-			a.stderr.printf(
-				"%s\n",
-				plain(
-					fmt.Sprintf(
-						"Revision %s is record #%d, at %s, by %s.",
-						revision,
-						record.Number,
-						record.Time.Format(timeLayout),
-						record.User,
-					),
-				),
-			)
+			when := record.Time.Format(timeLayout)
+			line := fmt.Sprintf("Revision %s is record #%d, at %s, by %s.", revision, record.Number, when, record.User)
+			a.stderr.printf("%s\n", plain(line))
 			return a.printStateOf(record, output)
 		}
 	}
@@ -207,7 +197,7 @@ func (a *app) printStateOf(record *records.Record, output string) error {
 		a.stdout.yaml(text)
 		return err
 	}
-	// Scripts have always found each secret to be a string here.
+	// Each secret prints as a string, because scripts rely on that.
 	secrets := map[string]string{}
 	for name, secret := range state.Secrets {
 		secrets[name] = secret.Describe()

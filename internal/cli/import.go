@@ -27,8 +27,9 @@ func (a *app) importer() *cobra.Command {
 CONFIG is a config.toml, the runner chart's values, a Flux HelmRelease, or the output of helm template.
 The ConfigMaps go to standard output. Standard error lists what to remove from the configuration, and what to keep.
 Tokens, and variables that look like credentials, are never copied.`,
-		Example: "  podtailor import gitlab config.toml > profiles.yaml\n  podtailor import gitlab values.yaml > profiles.yaml",
-		Args:    cobra.ExactArgs(1),
+		Example: "  podtailor import gitlab config.toml > profiles.yaml\n" +
+			"  podtailor import gitlab values.yaml > profiles.yaml",
+		Args: cobra.ExactArgs(1),
 		RunE: a.running(func(_ context.Context, args []string) error {
 			data, err := a.readAll(args[0])
 			if err != nil {
@@ -41,12 +42,14 @@ Tokens, and variables that look like credentials, are never copied.`,
 			return a.printImported(imported, namespace, output)
 		}),
 	}
-	fromGitLab.Flags().
-		StringVarP(&namespace, "namespace", "n", kube.DefaultNamespace, "the `namespace` where profiles live")
+	flags := fromGitLab.Flags()
+	flags.StringVarP(&namespace, "namespace", "n", kube.DefaultNamespace, "the `namespace` where profiles live")
 	outputFlag(fromGitLab, &output, "print in this `format`: yaml (the default) or json", asJSON, "yaml")
 
 	command := &cobra.Command{
-		Use: "import", Short: "Make profiles from a runner's own configuration", Example: fromGitLab.Example,
+		Use:     "import",
+		Short:   "Make profiles from a runner's own configuration",
+		Example: fromGitLab.Example,
 		RunE: func(*cobra.Command, []string) error {
 			return misusef("name the runner: podtailor import gitlab CONFIG")
 		},
@@ -98,7 +101,8 @@ func (a *app) printImported(imported []gitlab.Runner, namespace, output string) 
 	}
 	a.stderr.printf("Read the env before you commit it: a credential can look like anything.\n"+
 		"Then set %q to the profile's name under each [runners.kubernetes.pod_labels].\n"+
-		"Once pods carry that label, remove what was carried over from the config, since a pod's own values beat a profile's defaults.\n", profiles.ProfileLabel)
+		"Once pods carry that label, remove what was carried over from the config, since a pod's own values beat a profile's defaults.\n",
+		profiles.ProfileLabel)
 	if output == asJSON {
 		return printJSON(a.stdout, list)
 	}

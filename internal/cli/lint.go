@@ -19,7 +19,8 @@ func (a *app) lint() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "lint PATH...",
 		Short: "Find every mistake in profiles, with no cluster",
-		Long:  "Find every mistake in profiles, with no cluster.\n\nA PATH is a file, a folder or -, holding bare profiles, Helm values or Kubernetes manifests.",
+		Long: "Find every mistake in profiles, with no cluster.\n\n" +
+			"A PATH is a file, a folder or -, holding bare profiles, Helm values or Kubernetes manifests.",
 		Example: `  podtailor lint profiles/
   podtailor lint --strict -o github values.yaml
   kustomize build overlays/prod | podtailor lint -`,
@@ -58,13 +59,8 @@ func (a *app) lint() *cobra.Command {
 	command.Flags().BoolVar(&strict, "strict", false, "fail on warnings too")
 	command.Flags().BoolVar(&secret, "secret", false, secretHelp)
 	command.Flags().BoolVar(&runFirst, "run-first", false, decide.RunFirstHelp)
-	outputFlag(
-		command,
-		&output,
-		"also print the faults in this `format`: json, or github for workflow annotations",
-		asJSON,
-		"github",
-	)
+	const outputHelp = "also print the faults in this `format`: json, or github for workflow annotations"
+	outputFlag(command, &output, outputHelp, asJSON, "github")
 	return command
 }
 
@@ -75,7 +71,8 @@ type lintReport struct {
 	Faults   profiles.Faults `json:"faults"`
 }
 
-// faultsOf makes finding nothing a fault, so that a wrong path cannot pass a pull request.
+// faultsOf returns the faults of the files that were read. Finding no profile is a fault too, so that a wrong path
+// cannot pass a pull request.
 func faultsOf(set *files.Set, paths []string) profiles.Faults {
 	if set.Count > 0 || len(set.Faults.Errors()) > 0 {
 		return set.Faults
@@ -91,10 +88,8 @@ func namespaceFaults(set *files.Set) profiles.Faults {
 	namespaces, faults := files.OfKind[corev1.Namespace](set.Manifests, "Namespace")
 	for _, found := range namespaces {
 		for _, fault := range decide.CheckNamespace(found.Object, set.Profiles) {
-			faults = append(
-				faults,
-				profiles.Fault{Position: found.Position, Message: fault.Error(), Warning: fault.Warning},
-			)
+			located := profiles.Fault{Position: found.Position, Message: fault.Error(), Warning: fault.Warning}
+			faults = append(faults, located)
 		}
 	}
 	return faults
@@ -106,6 +101,7 @@ var (
 	githubProperty = strings.NewReplacer("%", "%25", "\r", "%0D", "\n", "%0A", ":", "%3A", ",", "%2C")
 )
 
+// annotate prints the faults as annotations for a GitHub workflow.
 func (a *app) annotate(faults profiles.Faults) {
 	for _, fault := range faults {
 		command := "error"

@@ -15,6 +15,7 @@ import (
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
+// listed is one row of the list: one definition of a profile.
 type listed struct {
 	Name    string   `json:"name"`
 	Source  string   `json:"source"`
@@ -88,7 +89,8 @@ func (a *app) listProfiles(ctx context.Context, flags *clusterFlags) ([]listed, 
 		}
 	}
 	// A profile is in use while any that inherits from it is.
-	lastUse, heirsIdleSince := maps.Clone(uses.Profiles), map[string]time.Time{}
+	lastUse := maps.Clone(uses.Profiles)
+	heirsIdleSince := map[string]time.Time{}
 	for _, heir := range snapshot.Profiles.Entries() {
 		for _, ancestor := range heir.Ancestors() {
 			if used := uses.Profiles[heir.Name]; used.After(lastUse[ancestor]) {
@@ -110,11 +112,9 @@ func (a *app) listProfiles(ctx context.Context, flags *clusterFlags) ([]listed, 
 			}
 			row.idleSince = later(heirsIdleSince[entry.Name], uses.IdleSince(entry.Name, entry.Source.Created))
 			if entry.Profile != nil {
-				row.State, row.Revision, row.Bounds = "ok", entry.Profile.Revision(), entry.Profile.Values()
-				maps.DeleteFunc(row.Bounds, func(field, _ string) bool {
-					return !strings.HasPrefix(field, "max_") && !strings.HasPrefix(field, "default_") ||
-						field == "default_image"
-				})
+				row.State = "ok"
+				row.Revision = entry.Profile.Revision()
+				row.Bounds = boundsOf(entry.Profile)
 			}
 			if entry.Profile != nil && entry.Profile.Abstract {
 				row.State = "abstract"
@@ -126,6 +126,16 @@ func (a *app) listProfiles(ctx context.Context, flags *clusterFlags) ([]listed, 
 		}
 	}
 	return rows, nil
+}
+
+// boundsOf returns the profile's max_ and default_ fields, apart from the default image.
+func boundsOf(profile *profiles.Profile) map[string]string {
+	values := profile.Values()
+	maps.DeleteFunc(values, func(field, _ string) bool {
+		isBound := strings.HasPrefix(field, "max_") || strings.HasPrefix(field, "default_")
+		return !isBound || field == "default_image"
+	})
+	return values
 }
 
 func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
@@ -157,16 +167,10 @@ func (a *app) printList(rows []listed) {
 	table := [][]string{{"NAME", "SOURCE", "CPU REQ/LIMIT/MAX", "MEMORY REQ/LIMIT/MAX", "STATE", "LAST USE"}}
 	for _, row := range rows {
 		bounds := func(of string) string {
-			return cmp.Or(
-				row.Bounds["default_"+of+"_request"],
-				"-",
-			) + "/" + cmp.Or(
-				row.Bounds["default_"+of+"_limit"],
-				"-",
-			) + "/" + cmp.Or(
-				row.Bounds["max_"+of],
-				"-",
-			)
+			request := cmp.Or(row.Bounds["default_"+of+"_request"], "-")
+			limit := cmp.Or(row.Bounds["default_"+of+"_limit"], "-")
+			most := cmp.Or(row.Bounds["max_"+of], "-")
+			return request + "/" + limit + "/" + most
 		}
 		lastUse := "never"
 		if !row.LastUse.IsZero() {

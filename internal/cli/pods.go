@@ -95,7 +95,9 @@ func (a *app) listPods(ctx context.Context, f *podsFlags) ([]jobPod, error) {
 		if unjudged != nil || standing.Exempt != "" {
 			return
 		}
-		if row := rowOf(pod, standing); (row.Outdated || !f.outdated) && (row.Trial != "" || !f.failingTrial) {
+		row := rowOf(pod, standing)
+		isFilteredOut := f.outdated && !row.Outdated || f.failingTrial && row.Trial == ""
+		if !isFilteredOut {
 			rows = append(rows, row)
 		}
 	})
@@ -110,7 +112,8 @@ func (a *app) listPods(ctx context.Context, f *podsFlags) ([]jobPod, error) {
 }
 
 func rowOf(pod *corev1.Pod, standing *preview.Outcome) jobPod {
-	applied, current := pod.Annotations[profiles.AppliedAnnotation], ""
+	applied := pod.Annotations[profiles.AppliedAnnotation]
+	current := ""
 	if standing.Profile != nil {
 		current = standing.Profile.Name + "@" + standing.Profile.Revision()
 	}
@@ -137,7 +140,10 @@ func (a *app) printPods(rows []jobPod, withTrial bool) {
 		table[0] = append(table[0], "TRIAL")
 	}
 	for _, row := range rows {
-		cells := []string{row.Namespace, row.Name, row.Profile, row.Revision, row.Project, row.Job, row.URL, row.Trial}[:len(table[0])]
+		cells := []string{row.Namespace, row.Name, row.Profile, row.Revision, row.Project, row.Job, row.URL}
+		if withTrial {
+			cells = append(cells, row.Trial)
+		}
 		for i := range cells {
 			cells[i] = cmp.Or(cells[i], "-")
 		}

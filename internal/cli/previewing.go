@@ -51,19 +51,18 @@ func (p *previewFlags) add(command *cobra.Command) {
 		"the `user` that creates the pods, for allowed_jobs, such as system:serviceaccount:ci:gitlab-runner (default: not checked)",
 	)
 	p.flags.BoolVar(&p.secret, "secret", false, secretHelp)
-	p.flags.Func(
-		"kube-version",
-		"default pod-level resources as this Kubernetes `version` does (default: the cluster's, or else 1.34)",
-		func(text string) (err error) {
-			p.minor, err = minorOf(text)
-			return err
-		},
-	)
+	const versionHelp = "default pod-level resources as this Kubernetes `version` does " +
+		"(default: the cluster's, or else 1.34)"
+	p.flags.Func("kube-version", versionHelp, func(text string) (err error) {
+		p.minor, err = minorOf(text)
+		return err
+	})
 }
 
 const uncheckedRequester = "the requester was not checked against allowed_jobs; give --requester"
 
-const hidesWhatWasSent = "was shaped by podtailor and has no managedFields, so what its runner sent cannot be told from what was added; " +
+const hidesWhatWasSent = "was shaped by podtailor and has no managedFields, " +
+	"so what its runner sent cannot be told from what was added; " +
 	"save a pod with `kubectl get pod NAME -o yaml --show-managed-fields`"
 
 func minorOf(text string) (int, error) {
@@ -88,12 +87,8 @@ func (a *app) readPods(p *previewFlags) ([]*preview.Pod, []profiles.Manifest, er
 	}
 	pods, err := preview.PodsIn(set.Manifests)
 	if err == nil && len(pods) == 0 {
-		err = errors.New(
-			"found no pod in " + strings.Join(
-				p.podPaths,
-				", ",
-			) + "; expected a Pod, or a Job or another object with a pod template, with its apiVersion and kind",
-		)
+		const expected = "a Pod, or a Job or another object with a pod template, with its apiVersion and kind"
+		err = fmt.Errorf("found no pod in %s; expected %s", strings.Join(p.podPaths, ", "), expected)
 	}
 	for _, pod := range pods {
 		pod.Namespace = cmp.Or(p.podNamespace, pod.Namespace)
@@ -101,7 +96,8 @@ func (a *app) readPods(p *previewFlags) ([]*preview.Pod, []profiles.Manifest, er
 	return pods, set.Manifests, err
 }
 
-// world puts a preview's surroundings together. Either of set and install may be nil.
+// world gathers what a preview needs to know, from the files in set, the cluster and the manifests beside the pods. One
+// of set and install may be nil. The profiles are those of set, or without it, the cluster's.
 func (a *app) world(
 	ctx context.Context,
 	p *previewFlags,
@@ -179,6 +175,7 @@ func (a *app) adoptSettings(
 		known.HelpURL = server.HelpURL
 	}
 	if !known.KnowsSettings {
-		known.SecretNamespaces, known.KnowsSettings = server.SecretNamespaces, true
+		known.SecretNamespaces = server.SecretNamespaces
+		known.KnowsSettings = true
 	}
 }

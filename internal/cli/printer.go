@@ -27,10 +27,9 @@ type printer struct {
 
 func newPrinter(out io.Writer) *printer {
 	file, isFile := out.(*os.File)
-	return &printer{
-		out:    out,
-		colour: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb",
-	}
+	isTerminal := isFile && term.IsTerminal(int(file.Fd()))
+	allowsColour := os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	return &printer{out: out, colour: isTerminal && allowsColour}
 }
 
 func (p *printer) Write(data []byte) (int, error) {
@@ -43,7 +42,7 @@ func (p *printer) Write(data []byte) (int, error) {
 
 func (p *printer) printf(format string, args ...any) { _, _ = fmt.Fprintf(p, format, args...) }
 
-// SGR codes.
+// The terminal's SGR codes for the styles that paint takes.
 const (
 	bold   = "1"
 	red    = "31"
@@ -105,7 +104,8 @@ func (p *printer) faults(faults profiles.Faults) {
 	}
 }
 
-// yaml takes a profile's, where all that plain would escape is in double quotes, and so keeps its meaning.
+// yaml prints a profile's YAML with each line escaped by plain. That keeps its meaning, because such YAML has all the
+// text that plain would escape in double quotes.
 func (p *printer) yaml(text []byte) {
 	for line := range strings.Lines(string(text)) {
 		p.printf("%s\n", plain(strings.TrimSuffix(line, "\n")))
@@ -114,7 +114,7 @@ func (p *printer) yaml(text []byte) {
 
 func (p *printer) heading(text string) { p.printf("\n%s\n", p.paint(bold, plain(text))) }
 
-// table aligns rows, each begun with the indent.
+// table prints the rows in aligned columns, each row after the indent.
 func (p *printer) table(indent string, rows [][]string) {
 	var aligned bytes.Buffer
 	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
@@ -131,6 +131,7 @@ func (p *printer) table(indent string, rows [][]string) {
 	}
 }
 
+// printJSON prints the value as indented JSON that is safe to show in a terminal or a GitHub log.
 func printJSON[T any](p *printer, value T) error {
 	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)
@@ -139,10 +140,11 @@ func printJSON[T any](p *printer, value T) error {
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	_, err := io.WriteString(p, activeInJSON.ReplaceAllStringFunc(encoded.String(), func(match string) string {
+	escaped := activeInJSON.ReplaceAllStringFunc(encoded.String(), func(match string) string {
 		first, size := utf8.DecodeRuneInString(match)
 		return fmt.Sprintf(`\u%04x%s`, first, match[size:])
-	}))
+	})
+	_, err := io.WriteString(p, escaped)
 	return err
 }
 

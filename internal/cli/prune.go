@@ -41,7 +41,8 @@ func (a *app) prune() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "prune --dry-run [NAMESPACE...]",
 		Short: "List the job pods that pruning would delete, and the storage it would free",
-		Long: "List the job pods that pruning would delete. Only the server deletes them.\n\nEach namespace's " + profiles.PruneAfterAnnotation +
+		Long: "List the job pods that pruning would delete. Only the server deletes them.\n\n" +
+			"Each namespace's " + profiles.PruneAfterAnnotation +
 			" gives the age. --after tries another, also where none is set.",
 		Example:           "  podtailor prune --dry-run\n  podtailor prune --dry-run --after 24h ci",
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -76,6 +77,8 @@ func (a *app) prune() *cobra.Command {
 	return command
 }
 
+// pruneAges returns the age at which pods are pruned in each of the named namespaces, or in all if none is named.
+// malformed is set if it has reported an annotation that it could not read.
 func (a *app) pruneAges(
 	ctx context.Context,
 	client kubernetes.Interface,
@@ -104,8 +107,8 @@ func (a *app) pruneAges(
 			return nil, false, fmt.Errorf("there is no namespace %q", name)
 		}
 	}
-	if !malformed &&
-		!slices.ContainsFunc(slices.Collect(maps.Values(ages)), func(age time.Duration) bool { return age > 0 }) {
+	isSet := func(age time.Duration) bool { return age > 0 }
+	if !malformed && !slices.ContainsFunc(slices.Collect(maps.Values(ages)), isSet) {
 		a.stderr.printf("No namespace here is annotated %s; try an age with --after.\n", profiles.PruneAfterAnnotation)
 	}
 	return ages, malformed, nil
@@ -117,17 +120,16 @@ func findStale(
 	names []string,
 	ages map[string]time.Duration,
 ) (*pruneReport, error) {
-	report, now := &pruneReport{Pods: []stalePod{}}, time.Now()
+	report := &pruneReport{Pods: []stalePod{}}
+	now := time.Now()
 	if len(names) == 0 {
 		names = []string{metav1.NamespaceAll}
 	}
 	for _, namespace := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		_, err := cluster.EachJobPod(ctx, client, namespace, func(pod *corev1.Pod) {
 			if stale := podlife.StalenessOf(pod); stale.IsDue(ages[pod.Namespace], now) {
-				report.Pods = append(
-					report.Pods,
-					stalePod{pod.Namespace, pod.Name, stale.Reason, stale.Since, stale.Storage},
-				)
+				due := stalePod{pod.Namespace, pod.Name, stale.Reason, stale.Since, stale.Storage}
+				report.Pods = append(report.Pods, due)
 				report.Storage.Add(stale.Storage)
 			}
 		})
@@ -144,16 +146,8 @@ func (a *app) printStale(report *pruneReport, output string) error {
 	}
 	rows := [][]string{{"NAMESPACE", "POD", "STATE", "FOR", "CLAIMS"}}
 	for _, pod := range report.Pods {
-		rows = append(
-			rows,
-			[]string{
-				pod.Namespace,
-				pod.Name,
-				string(pod.Reason),
-				duration.HumanDuration(time.Since(pod.Since)),
-				pod.Storage.String(),
-			},
-		)
+		age := duration.HumanDuration(time.Since(pod.Since))
+		rows = append(rows, []string{pod.Namespace, pod.Name, string(pod.Reason), age, pod.Storage.String()})
 	}
 	if len(report.Pods) > 0 {
 		a.stdout.table("", rows)

@@ -39,13 +39,8 @@ A row's mem_request and mem_limit stand for the profile's defaults, and the limi
 			return nil
 		}),
 	}
-	outputFlag(
-		command,
-		&output,
-		"print in this `format`: json, or csv for the rows with the request that each would have had",
-		asJSON,
-		"csv",
-	)
+	const outputHelp = "print in this `format`: json, or csv for the rows with the request that each would have had"
+	outputFlag(command, &output, outputHelp, asJSON, "csv")
 	return command
 }
 
@@ -61,14 +56,11 @@ func (a *app) printReplay(r *report.Replayed) {
 			fmt.Sprint(o.OOMKills),
 		}
 	}
-	a.stdout.table(
-		"",
-		[][]string{
-			{"MEMORY", "GIB-HOURS RESERVED", "RESERVED OVER USED", "OVER THEIR REQUEST", "KILLED"},
-			row("as requested", r.AsRequested),
-			row("sizing: auto", r.Auto),
-		},
-	)
+	a.stdout.table("", [][]string{
+		{"MEMORY", "GIB-HOURS RESERVED", "RESERVED OVER USED", "OVER THEIR REQUEST", "KILLED"},
+		row("as requested", r.AsRequested),
+		row("sizing: auto", r.Auto),
+	})
 	switch before, after := r.AsRequested.ReservedGiBHours, r.Auto.ReservedGiBHours; {
 	case before == 0 && after == 0:
 		a.stdout.printf("\nThese runs have no request or limit, and sizing: auto replaces only a default.\n")

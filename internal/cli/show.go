@@ -22,9 +22,10 @@ func (a *app) show() *cobra.Command {
 	var f profileFlags
 	var output string
 	command := &cobra.Command{
-		Use:               "show NAME [--profiles PATH]",
-		Short:             "Print a profile with all that it inherits",
-		Long:              "Print a profile with all that it inherits, and the ancestor that each value came from. The text of secrets is hidden.",
+		Use:   "show NAME [--profiles PATH]",
+		Short: "Print a profile with all that it inherits",
+		Long: "Print a profile with all that it inherits, and the ancestor that each value came from. " +
+			"The text of secrets is hidden.",
 		Example:           "  podtailor show small-arm --profiles profiles/\n  podtailor show small-arm -o json",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -60,7 +61,8 @@ func (a *app) show() *cobra.Command {
 	return command
 }
 
-// catalogue also returns the errors of the files, if it reads any.
+// catalogue reads the profiles from the files of --profiles, or else from the cluster. For files, it also returns their
+// errors.
 func (a *app) catalogue(ctx context.Context, f *profileFlags) (*profiles.Catalogue, profiles.Faults, error) {
 	if len(f.paths) > 0 {
 		set, err := a.read(f.secret, f.paths...)

@@ -21,6 +21,7 @@ type trouble struct {
 	bears func(field string) bool
 }
 
+// anyOf returns a test for the fields that begin with one of the prefixes.
 func anyOf(prefixes ...string) func(string) bool {
 	return func(field string) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(field, prefix) })
@@ -85,9 +86,10 @@ func pending(pod *corev1.Pod) trouble {
 			"mounts",
 		)
 		return trouble{summary, func(field string) bool {
-			// A default limit is the request where there is no other.
-			return placement(field) ||
-				strings.Contains(field, "default_") && field != "default_image" && !strings.Contains(field, "[")
+			// Default limits count too, because a container with no request asks for its limit.
+			isResourceDefault := strings.Contains(field, "default_") && field != "default_image" &&
+				!strings.Contains(field, "[")
+			return placement(field) || isResourceDefault
 		}}
 	}
 	found := trouble{
@@ -95,12 +97,11 @@ func pending(pod *corev1.Pod) trouble {
 		anyOf("mounts", "workspace_", "dind_storage_", "runtime_class"),
 	}
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if waiting := status.State.Waiting; waiting != nil && waiting.Reason != "ContainerCreating" &&
-			waiting.Reason != "PodInitializing" {
-			found.summary = strings.TrimSuffix(
-				fmt.Sprintf("Pending: container %q waits with %s: %s", status.Name, waiting.Reason, waiting.Message),
-				": ",
-			)
+		waiting := status.State.Waiting
+		isStuck := waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing"
+		if isStuck {
+			text := fmt.Sprintf("Pending: container %q waits with %s: %s", status.Name, waiting.Reason, waiting.Message)
+			found.summary = strings.TrimSuffix(text, ": ")
 			found.bears = anyOf("secrets", "mounts")
 			if strings.Contains(waiting.Reason, "Image") {
 				found.bears = anyOf("default_image", "image_pull_secrets")

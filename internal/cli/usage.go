@@ -30,18 +30,20 @@ type grouping struct {
 }
 
 var groupings = map[string]grouping{
-	"profile": {[]string{"PROFILE"}, report.ByProfile, func(j usage.Job) []string { return []string{j.Profile} }},
+	"profile": {
+		header: []string{"PROFILE"},
+		key:    report.ByProfile,
+		cells:  func(j usage.Job) []string { return []string{j.Profile} },
+	},
 	"project": {
-		[]string{
-			"NAMESPACE",
-			"PROJECT",
-		},
-		func(j usage.Job) usage.Job { return usage.Job{Namespace: j.Namespace, Project: j.Project} },
-		func(j usage.Job) []string { return []string{j.Namespace, j.Project} },
+		header: []string{"NAMESPACE", "PROJECT"},
+		key:    func(j usage.Job) usage.Job { return usage.Job{Namespace: j.Namespace, Project: j.Project} },
+		cells:  func(j usage.Job) []string { return []string{j.Namespace, j.Project} },
 	},
 	"job": {
-		[]string{"NAMESPACE", "PROFILE", "PROJECT", "JOB", "CONTAINER"}, func(j usage.Job) usage.Job { return j },
-		func(j usage.Job) []string { return []string{j.Namespace, j.Profile, j.Project, j.Name, j.Container} },
+		header: []string{"NAMESPACE", "PROFILE", "PROJECT", "JOB", "CONTAINER"},
+		key:    func(j usage.Job) usage.Job { return j },
+		cells:  func(j usage.Job) []string { return []string{j.Namespace, j.Profile, j.Project, j.Name, j.Container} },
 	},
 }
 
@@ -49,10 +51,12 @@ func (a *app) usage() *cobra.Command {
 	var flags clusterFlags
 	var by, file, output string
 	command := &cobra.Command{
-		Use:     "usage",
-		Short:   "Show what jobs reserved, and what they used",
-		Example: "  podtailor usage --by project\n  podtailor usage -o html > usage.html\n  podtailor usage -o csv > runs.csv",
-		Args:    cobra.NoArgs,
+		Use:   "usage",
+		Short: "Show what jobs reserved, and what they used",
+		Example: "  podtailor usage --by project\n" +
+			"  podtailor usage -o html > usage.html\n" +
+			"  podtailor usage -o csv > runs.csv",
+		Args: cobra.NoArgs,
 		RunE: a.running(func(ctx context.Context, _ []string) error {
 			group, known := groupings[by]
 			if !known {
@@ -81,30 +85,14 @@ func (a *app) usage() *cobra.Command {
 	flags.add(command)
 	command.Flags().StringVar(&by, "by", "profile", "sum by this `group`: profile, project or job")
 	command.Flags().StringVar(&file, "runs", "", runsHelp)
-	outputFlag(
-		command,
-		&output,
-		"print in this `format`: json; html, a page with plots; or csv, the runs themselves",
-		asJSON,
-		"html",
-		"csv",
-	)
+	const outputHelp = "print in this `format`: json; html, a page with plots; or csv, the runs themselves"
+	outputFlag(command, &output, outputHelp, asJSON, "html", "csv")
 	return command
 }
 
 func (a *app) printUsage(groups []*report.Group, by grouping) {
-	table := [][]string{
-		append(
-			slices.Clone(by.header),
-			"RUNS",
-			"MEASURED",
-			"CORE-HOURS RESERVED",
-			"USED",
-			"GIB-HOURS RESERVED",
-			"USED",
-			"OOM KILLS",
-		),
-	}
+	figures := []string{"RUNS", "MEASURED", "CORE-HOURS RESERVED", "USED", "GIB-HOURS RESERVED", "USED", "OOM KILLS"}
+	table := [][]string{slices.Concat(by.header, figures)}
 	for _, g := range groups {
 		cells := by.cells(g.Job)
 		for i := range cells {
@@ -112,17 +100,14 @@ func (a *app) printUsage(groups []*report.Group, by grouping) {
 		}
 		pair := func(reserved, used float64) []string {
 			if used == 0 {
-				return []string{"-", "-"} // Unmeasured is not zero.
+				return []string{"-", "-"} // Nothing was measured, which is not the same as nothing used.
 			}
 			return []string{report.Amount(reserved), report.Amount(used)}
 		}
 		table = append(table, slices.Concat(
 			cells,
 			[]string{strconv.Itoa(g.Runs), report.Percent(g.Measured, g.Runs)},
-			pair(
-				g.ReservedCoreHours,
-				g.UsedCoreHours,
-			),
+			pair(g.ReservedCoreHours, g.UsedCoreHours),
 			pair(g.ReservedGiBHours, g.UsedGiBHours),
 			[]string{strconv.Itoa(g.OOMKills)},
 		))
@@ -130,7 +115,7 @@ func (a *app) printUsage(groups []*report.Group, by grouping) {
 	a.stdout.table("", table)
 }
 
-// runs returns those of the file or, with none, the cluster's in the order of their starts.
+// runs reads the runs from the CSV file at path. With no path it reads the cluster's, and sorts them by their start.
 func (a *app) runs(ctx context.Context, flags *clusterFlags, path string) (rows []usage.Row, err error) {
 	if path != "" {
 		file, err := a.readRuns(path)

@@ -24,22 +24,15 @@ type Classes struct {
 
 // NewClasses returns a cache that is empty until Start.
 func NewClasses(client kubernetes.Interface) *Classes {
+	priorities := kube.Watch[*schedulingv1.PriorityClass]{
+		Client:   client.SchedulingV1().RESTClient(),
+		Resource: "priorityclasses",
+	}
+	runtimes := kube.Watch[*nodev1.RuntimeClass]{Client: client.NodeV1().RESTClient(), Resource: "runtimeclasses"}
 	return &Classes{
-		client,
-		kube.Watch[*schedulingv1.PriorityClass]{
-			Client:   client.SchedulingV1().RESTClient(),
-			Resource: "priorityclasses",
-		}.Informer(
-			&schedulingv1.PriorityClass{},
-			nil,
-		),
-		kube.Watch[*nodev1.RuntimeClass]{
-			Client:   client.NodeV1().RESTClient(),
-			Resource: "runtimeclasses",
-		}.Informer(
-			&nodev1.RuntimeClass{},
-			nil,
-		),
+		client:     client,
+		priorities: priorities.Informer(&schedulingv1.PriorityClass{}, nil),
+		runtimes:   runtimes.Informer(&nodev1.RuntimeClass{}, nil),
 	}
 }
 
@@ -57,28 +50,20 @@ func (c *Classes) Cached() validate.Classes {
 	)
 }
 
-// Live asks the API server.
+// Live reads the classes from the API server, bypassing the cache.
 func (c *Classes) Live(ctx context.Context) (validate.Classes, error) {
 	return ReadClasses(ctx, c.client)
 }
 
-// ReadClasses reads them from the API server.
+// ReadClasses reads the PriorityClasses and RuntimeClasses from the API server.
 func ReadClasses(ctx context.Context, client kubernetes.Interface) (validate.Classes, error) {
 	var priorities []*schedulingv1.PriorityClass
 	var runtimes []*nodev1.RuntimeClass
-	_, err := kube.Each(
-		ctx,
-		client.SchedulingV1().PriorityClasses().List,
-		metav1.ListOptions{},
-		func(c *schedulingv1.PriorityClass) { priorities = append(priorities, c) },
-	)
+	keepPriority := func(c *schedulingv1.PriorityClass) { priorities = append(priorities, c) }
+	keepRuntime := func(c *nodev1.RuntimeClass) { runtimes = append(runtimes, c) }
+	_, err := kube.Each(ctx, client.SchedulingV1().PriorityClasses().List, metav1.ListOptions{}, keepPriority)
 	if err == nil {
-		_, err = kube.Each(
-			ctx,
-			client.NodeV1().RuntimeClasses().List,
-			metav1.ListOptions{},
-			func(c *nodev1.RuntimeClass) { runtimes = append(runtimes, c) },
-		)
+		_, err = kube.Each(ctx, client.NodeV1().RuntimeClasses().List, metav1.ListOptions{}, keepRuntime)
 	}
 	if err != nil {
 		return validate.Classes{}, fmt.Errorf("reading the priority and runtime classes: %w", err)
@@ -86,7 +71,7 @@ func ReadClasses(ctx context.Context, client kubernetes.Interface) (validate.Cla
 	return ClassesOf(priorities, runtimes), nil
 }
 
-// ClassesOf keeps what verdicts need of them.
+// ClassesOf extracts what verdicts need from the classes: the default priorities, and each runtime's tolerations.
 func ClassesOf(priorities []*schedulingv1.PriorityClass, runtimes []*nodev1.RuntimeClass) validate.Classes {
 	classes := validate.Classes{RuntimeTolerations: map[string][]corev1.Toleration{}}
 	for _, class := range priorities {

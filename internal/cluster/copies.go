@@ -26,16 +26,18 @@ const ofCopyType = "type=" + string(CopyType)
 
 var copyName = regexp.MustCompile(`^podtailor-.+-[0-9a-f]{10}$`)
 
-// IsCopy reports whether podtailor made the Secret. It checks the name too, since someone may have duplicated a copy for their own use.
+// IsCopy reports whether podtailor made the Secret. It checks the name too, since someone may have duplicated a copy
+// for their own use.
 func IsCopy(secret *corev1.Secret) bool {
 	return secret.Type == CopyType && copyName.MatchString(secret.Name)
 }
 
-// Copies watches our copies, on every replica.
+// Copies caches the Secrets that podtailor has copied into jobs' namespaces. Every replica runs one.
 type Copies struct {
 	client kubernetes.Interface
 	scope  decide.Namespaces
-	// informers has one for each namespace, since a Role allows no cluster-wide list, or one for all under "".
+	// informers has one informer for each namespace in the scope, since a Role allows no cluster-wide list. If the
+	// scope is all namespaces, it has a single one, under "".
 	informers map[string]cache.SharedIndexInformer
 }
 
@@ -43,14 +45,14 @@ type Copies struct {
 func NewCopies(client kubernetes.Interface, scope decide.Namespaces) *Copies {
 	c := &Copies{client, scope, map[string]cache.SharedIndexInformer{}}
 	for _, namespace := range listable(scope) {
-		c.informers[namespace] = kube.Watch[*corev1.Secret]{
-			Client: client.CoreV1().
-				RESTClient(),
+		secrets := kube.Watch[*corev1.Secret]{
+			Client:        client.CoreV1().RESTClient(),
 			Resource:      "secrets",
 			Namespace:     namespace,
 			FieldSelector: ofCopyType,
 			PageSize:      kube.PageOfLarge,
-		}.Informer(&corev1.Secret{}, outline)
+		}
+		c.informers[namespace] = secrets.Informer(&corev1.Secret{}, outline)
 	}
 	return c
 }
@@ -58,7 +60,8 @@ func NewCopies(client kubernetes.Interface, scope decide.Namespaces) *Copies {
 // digestKey is the only key of a cached copy's data. No Secret can have it.
 const digestKey = "(digest)"
 
-// outline keeps what tells whether a copy is right. Their values in every namespace would not fit in memory.
+// outline shrinks a copy for the cache, and replaces its data with a digest. That is enough to tell whether the copy is
+// right, and the values of the copies in every namespace would not fit in memory.
 func outline(secret *corev1.Secret) kube.Object {
 	if _, done := secret.Data[digestKey]; !done {
 		secret.Data = map[string][]byte{digestKey: DigestOf(secret.Data)}
@@ -68,7 +71,7 @@ func outline(secret *corev1.Secret) kube.Object {
 	return secret
 }
 
-// DigestOf returns the same bytes for a copy's data and for the outline of it that is cached.
+// DigestOf hashes a copy's data. Given the data of a cached copy, which is a digest already, it returns that digest.
 func DigestOf(data map[string][]byte) []byte {
 	if digest, isOutline := data[digestKey]; isOutline {
 		return digest
@@ -81,6 +84,7 @@ func DigestOf(data map[string][]byte) []byte {
 	return hash.Sum(nil)
 }
 
+// listable returns the namespaces to list in order to cover the scope.
 func listable(scope decide.Namespaces) []string {
 	if scope.All() {
 		return []string{metav1.NamespaceAll}
@@ -103,7 +107,8 @@ func (c *Copies) OnChange(listen func(namespace string)) {
 	}
 }
 
-// In returns the copies of a namespace in the scope, with a digest in place of their data. listed is false until they are known.
+// In returns the copies in a namespace, which must be in the scope, with a digest in place of their data. listed is
+// false until the first listing is loaded.
 func (c *Copies) In(namespace string) (copies []*corev1.Secret, listed bool) {
 	informer := c.informerOf(namespace)
 	listed = informer.HasSynced()
@@ -119,24 +124,20 @@ func (c *Copies) informerOf(namespace string) cache.SharedIndexInformer {
 }
 
 func (c *Copies) cached(namespace, name string) *corev1.Secret {
-	cached, _, _ := c.informerOf(namespace).
-		GetStore().
-		GetByKey(namespace + "/" + name)
-		// An informer's store cannot fail.
+	store := c.informerOf(namespace).GetStore()
+	cached, _, _ := store.GetByKey(namespace + "/" + name) // An informer's store cannot fail.
 	secret, _ := cached.(*corev1.Secret)
 	return secret
 }
 
-// Check says why the profile's copy cannot exist in the namespace. One that
-// is merely not there yet passes: the kubelet waits for it.
+// Check returns an error if the profile's secrets cannot be copied into the namespace. A copy that is merely not there
+// yet is no error, because the kubelet waits for it.
 func (c *Copies) Check(ctx context.Context, profile *profiles.Profile, namespace string) error {
-	if err := decide.CheckScope(
-		profile,
-		namespace,
-		c.scope,
-	); err != nil ||
-		c.cached(namespace, profile.CopyName()) != nil {
+	if err := decide.CheckScope(profile, namespace, c.scope); err != nil {
 		return err
+	}
+	if c.cached(namespace, profile.CopyName()) != nil {
+		return nil
 	}
 	secret, err := c.client.CoreV1().Secrets(namespace).Get(ctx, profile.CopyName(), metav1.GetOptions{})
 	switch {
@@ -159,7 +160,7 @@ func (c *Copies) Check(ctx context.Context, profile *profiles.Profile, namespace
 	return fmt.Errorf("%w: %w", decide.ErrUndecided, err)
 }
 
-// Strays lists the copies in a namespace, or with "*" in all, that are outside the scope.
+// Strays lists the copies that lie outside the scope. It looks in the namespace where, or in all if where is "*".
 func Strays(
 	ctx context.Context,
 	client kubernetes.Interface,
@@ -168,16 +169,12 @@ func Strays(
 ) ([]corev1.Secret, error) {
 	var strays []corev1.Secret
 	options := metav1.ListOptions{FieldSelector: ofCopyType, Limit: kube.PageOfLarge}
-	_, err := kube.Each(
-		ctx,
-		client.CoreV1().Secrets(listable(decide.Namespaces{where})[0]).List,
-		options,
-		func(secret *corev1.Secret) {
-			if IsCopy(secret) && !scope.Has(secret.Namespace) {
-				outline(secret)
-				strays = append(strays, *secret)
-			}
-		},
-	)
+	secrets := client.CoreV1().Secrets(listable(decide.Namespaces{where})[0])
+	_, err := kube.Each(ctx, secrets.List, options, func(secret *corev1.Secret) {
+		if IsCopy(secret) && !scope.Has(secret.Namespace) {
+			outline(secret)
+			strays = append(strays, *secret)
+		}
+	})
 	return strays, err
 }

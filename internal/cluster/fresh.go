@@ -37,7 +37,11 @@ func (s *Store) Fresh(ctx context.Context, only *profiles.Source) (*Snapshot, er
 	// Waiting for the watch also delivers the revisions in between, which Earlier needs.
 	const patience, pause = 250 * time.Millisecond, 2 * time.Millisecond
 	stale := s.behind(live)
-	for deadline := time.Now().Add(patience); len(stale) > 0 && time.Now().Before(deadline) && kube.Sleep(ctx, pause); {
+	deadline := time.Now().Add(patience)
+	for len(stale) > 0 && time.Now().Before(deadline) {
+		if !kube.Sleep(ctx, pause) {
+			break
+		}
 		stale = s.behind(live)
 	}
 	if len(stale) == 0 {
@@ -69,23 +73,20 @@ func (s *Store) list(ctx context.Context) (*listing, error) {
 		if kind == profiles.KindSecret {
 			options.FieldSelector = notHelmReleases
 		}
-		var err error
-		live.asOf[kind], err = kube.Each(
-			ctx,
-			s.metadata.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(s.namespace).List,
-			options,
-			func(item *metav1.PartialObjectMetadata) {
-				live.objects[profiles.SourceID{Kind: kind, Name: item.Name}] = item.ResourceVersion
-			},
-		)
+		objects := s.metadata.Resource(corev1.SchemeGroupVersion.WithResource(resource)).Namespace(s.namespace)
+		version, err := kube.Each(ctx, objects.List, options, func(item *metav1.PartialObjectMetadata) {
+			live.objects[profiles.SourceID{Kind: kind, Name: item.Name}] = item.ResourceVersion
+		})
 		if err != nil {
 			return nil, fmt.Errorf("listing %s: %w", resource, err)
 		}
+		live.asOf[kind] = version
 	}
 	return live, nil
 }
 
-// IsOlder orders two resource versions of one kind. Versions that cannot be compared count as older.
+// IsOlder reports whether resource version a is older than b, of the same kind. If they differ and cannot be compared,
+// a counts as older.
 func IsOlder(a, b string) bool {
 	order, err := resourceversion.CompareResourceVersion(a, b)
 	return a != b && (err != nil || order < 0)
@@ -109,7 +110,8 @@ func (x *index) behind(live *listing) []profiles.SourceID {
 	return stale
 }
 
-// overlay reads the stale objects directly, for when the watch is broken. Each version is parsed once, however many pods ask.
+// overlay builds a snapshot for when the watch is broken: the cached one, with the stale objects read directly from the
+// API server. Each version is parsed once, however many pods ask.
 func (s *Store) overlay(ctx context.Context, stale []profiles.SourceID, listed *listing) (*Snapshot, error) {
 	done, err := TurnToParse(ctx)
 	if err != nil {
@@ -117,7 +119,8 @@ func (s *Store) overlay(ctx context.Context, stale []profiles.SourceID, listed *
 	}
 	defer done()
 	s.mu.Lock()
-	objects, catalogue := maps.Clone(s.objects), s.Snapshot().Profiles
+	objects := maps.Clone(s.objects)
+	catalogue := s.Snapshot().Profiles
 	s.mu.Unlock()
 	catalogue = catalogue.Clone()
 	earlier := s.ahead
@@ -136,7 +139,8 @@ func (s *Store) overlay(ctx context.Context, stale []profiles.SourceID, listed *
 				return nil, fmt.Errorf("reading %s: %w", id, err)
 			}
 		}
-		objects[id], s.ahead[id] = live, live
+		objects[id] = live
+		s.ahead[id] = live
 		live.applyTo(catalogue)
 	}
 	return &Snapshot{Profiles: catalogue, Globals: globalsOf(objects)}, nil
@@ -166,7 +170,8 @@ type rereader struct {
 
 func newRereader() rereader { return rereader{turn: make(chan struct{}, 1)} }
 
-// share waits its turn, and then takes the last listing if that began after the caller asked. Otherwise it lists.
+// share returns a listing that began after the call. It waits its turn, and calls list only if no other caller has
+// begun such a listing meanwhile.
 func (r *rereader) share(ctx context.Context, list func(context.Context) (*listing, error)) (*listing, error) {
 	asked := time.Now()
 	select {

@@ -16,12 +16,13 @@ const Grace = 10 * time.Second
 // maxRetiredSize bounds the memory that replaced revisions hold. Past it, the oldest lose their grace.
 const maxRetiredSize = 24 << 20
 
-// Change says that a name now means another entry, or with a nil Entry, nothing.
+// Change says that a profile was created, changed or, if Entry is nil, removed.
 type Change struct {
 	Name string
-	// Entry knows neither its Source's entries nor its ancestors, so keeping a Change keeps one profile alone in memory.
+	// Entry is the profile after the change. It has no links to its Source's other entries or to its ancestors, so
+	// keeping a Change keeps only one profile in memory.
 	Entry *profiles.Entry
-	// Size is about the bytes that it keeps there.
+	// Size is roughly how many bytes the Change keeps in memory.
 	Size  int
 	Cause Write
 	// Initial is set for a profile that was already there when the server started.
@@ -32,7 +33,8 @@ func changeOf(name string, entry *profiles.Entry, cause Write) Change {
 	change := Change{Name: name, Cause: cause, Size: new(profiles.Entry).Size()}
 	if entry != nil {
 		from := entry.Source
-		change.Size, change.Entry = entry.Size(), &profiles.Entry{
+		change.Size = entry.Size()
+		change.Entry = &profiles.Entry{
 			Name:     entry.Name,
 			Profile:  entry.Profile,
 			Faults:   entry.Faults,
@@ -49,7 +51,7 @@ func changeOf(name string, entry *profiles.Entry, cause Write) Change {
 	return change
 }
 
-// index is the Store's memory: the objects that the watch has delivered, and what each profile name means.
+// index is the Store's memory: the objects that the watch has delivered, and the profiles that they define.
 type index struct {
 	synced   atomic.Bool
 	snapshot atomic.Pointer[Snapshot]
@@ -66,9 +68,11 @@ type index struct {
 	retired []retired
 }
 
-// retired is what a name meant until the time at.
+// retired is a revision of a profile that was replaced, kept so that it can still admit pods during Grace. Its Entry is
+// nil if the profile did not exist before.
 type retired struct {
 	Change
+	// at is when it was replaced.
 	at time.Time
 }
 
@@ -84,7 +88,8 @@ func (x *index) OnChange(listen func(Change)) { x.onChange = append(x.onChange, 
 // OnWrite calls listen, which must not block, after each write to a source or a global secret.
 func (x *index) OnWrite(listen func()) { x.onWrite = append(x.onWrite, listen) }
 
-// markSynced ends the first listing. Listeners hear of its winners only, whatever order the objects came in.
+// markSynced publishes the first listing once it is complete. Where several objects define a name, listeners hear only
+// of the definition that wins, whatever order the objects came in.
 func (x *index) markSynced() {
 	x.writing.Lock()
 	defer x.writing.Unlock()
@@ -104,7 +109,8 @@ func (x *index) Synced() bool { return x.synced.Load() }
 // Snapshot returns the cached state. It is empty until the first listing is loaded.
 func (x *index) Snapshot() *Snapshot { return x.snapshot.Load() }
 
-// Earlier returns what the name has meant within Grace, newest first, with nil for nothing.
+// Earlier returns the cached revision of a profile and those that were replaced within Grace, newest first. A nil entry
+// stands for a time when the profile did not exist.
 func (x *index) Earlier(name string) []*profiles.Entry {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -134,7 +140,7 @@ func (x *index) put(now *object) {
 	logCached(now.id.Kind, now.Namespace, now.Name, now.ResourceVersion)
 }
 
-// delete takes seen as false if the watch missed the deletion, and a later listing showed it.
+// delete removes an object. seen is false if the watch missed the deletion, and only a later listing showed it.
 func (x *index) delete(last *object, seen bool) {
 	x.writing.Lock()
 	defer x.writing.Unlock()
@@ -157,18 +163,13 @@ func (x *index) replace(before, now *object, cause Write) {
 	for _, name := range x.catalogue.ChangedSince(x.Snapshot().Profiles) {
 		was, is := x.Snapshot().Profiles.Lookup(name), x.catalogue.Lookup(name)
 		if !sameEntry(was, is) {
-			changes, gone = append(
-				changes,
-				changeOf(name, is, cause),
-			), append(
-				gone,
-				retired{Change: changeOf(name, was, cause)},
-			)
+			changes = append(changes, changeOf(name, is, cause))
+			gone = append(gone, retired{Change: changeOf(name, was, cause)})
 			changed = append(changed, is)
 		}
 	}
 	logInvalidHeirs(changed)
-	// History hears first, so that whoever sees the write can rely on its being queued.
+	// Listeners hear before the write is published, so whoever sees it can rely on history having queued it.
 	for _, change := range changes {
 		x.notify(change)
 	}
@@ -209,26 +210,20 @@ func (x *index) notify(change Change) {
 	}
 }
 
-// logInvalidHeirs adds to what put logs, which is only what an object shows by itself.
+// logInvalidHeirs logs the invalid profiles that extend others. put logs only the faults that an object has by itself,
+// so it misses those that come from inheritance.
 func logInvalidHeirs(entries []*profiles.Entry) {
 	const most = 100
-	invalid := slices.DeleteFunc(
-		entries,
-		func(e *profiles.Entry) bool { return e == nil || e.Profile != nil || len(e.Extends()) == 0 },
-	)
+	invalid := slices.DeleteFunc(entries, func(e *profiles.Entry) bool {
+		return e == nil || e.Profile != nil || len(e.Extends()) == 0
+	})
 	for _, entry := range invalid[:min(len(invalid), most)] {
-		slog.Error(
-			"invalid profile",
-			"source",
-			entry.Source.String(),
-			"profile",
-			entry.Name,
-			"fault",
-			entry.Faults.Errors()[0].String(),
-		)
+		fault := entry.Faults.Errors()[0]
+		slog.Error("invalid profile", "source", entry.Source.String(), "profile", entry.Name, "fault", fault.String())
 	}
 }
 
+// sameEntry reports whether two entries hold the same profile. Any two invalid entries count as the same.
 func sameEntry(a, b *profiles.Entry) bool {
 	switch {
 	case a == nil || b == nil:
@@ -236,7 +231,7 @@ func sameEntry(a, b *profiles.Entry) bool {
 	case a.Profile == nil || b.Profile == nil:
 		return a.Profile == b.Profile
 	}
-	// The revision leaves out the text of secrets.
+	// The revision leaves out the text of secrets, so profiles that need a copy are also compared field by field.
 	return a.Profile.Revision() == b.Profile.Revision() &&
 		(!a.Profile.NeedsCopy() || len(profiles.Diff(a.Profile, b.Profile)) == 0)
 }

@@ -31,22 +31,15 @@ func (i Install) State() kube.State { return kube.State{Client: i.Client, Namesp
 func (i Install) Snapshot(ctx context.Context) (snapshot *Snapshot, sawSecrets bool, err error) {
 	objects := map[profiles.SourceID]*object{}
 	keep := func(o *object) { objects[o.id] = o }
-	core, options := i.Client.CoreV1(), metav1.ListOptions{Limit: kube.PageOfLarge}
-	_, err = kube.Each(
-		ctx,
-		core.ConfigMaps(i.Namespace).List,
-		options,
-		func(c *corev1.ConfigMap) { keep(fromConfigMap(c)) },
-	)
+	keepConfigMap := func(c *corev1.ConfigMap) { keep(fromConfigMap(c)) }
+	keepSecret := func(s *corev1.Secret) { keep(fromSecret(s)) }
+	core := i.Client.CoreV1()
+	options := metav1.ListOptions{Limit: kube.PageOfLarge}
+	_, err = kube.Each(ctx, core.ConfigMaps(i.Namespace).List, options, keepConfigMap)
 	for _, label := range []string{profiles.SourceLabel, profiles.GlobalSecretsLabel} {
 		options.LabelSelector = label + "=true"
 		if err == nil {
-			_, err = kube.Each(
-				ctx,
-				core.Secrets(i.Namespace).List,
-				options,
-				func(s *corev1.Secret) { keep(fromSecret(s)) },
-			)
+			_, err = kube.Each(ctx, core.Secrets(i.Namespace).List, options, keepSecret)
 			if apierrors.IsForbidden(err) {
 				return snapshotOf(objects), false, nil
 			}

@@ -23,25 +23,18 @@ func EachJobPod(
 	namespace string,
 	visit func(*corev1.Pod),
 ) (string, error) {
-	return kube.Each(
-		ctx,
-		client.CoreV1().Pods(namespace).List,
-		metav1.ListOptions{LabelSelector: profiles.ProfileLabel, Limit: 100},
-		visit,
-	)
+	options := metav1.ListOptions{LabelSelector: profiles.ProfileLabel, Limit: 100}
+	return kube.Each(ctx, client.CoreV1().Pods(namespace).List, options, visit)
 }
 
-// JobPodInformer keeps what slim makes of each such pod. It lists in its own way: client-go would hold every whole pod in memory before slimming any.
+// JobPodInformer watches the pods that carry the profile label, and caches what slim makes of each. It does its own
+// listing, because client-go would hold every whole pod in memory before slimming any.
 func JobPodInformer(client kubernetes.Interface, slim func(*corev1.Pod) kube.Object) cache.SharedIndexInformer {
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (_ runtime.Object, err error) {
 			list := &metainternal.List{}
-			list.ResourceVersion, err = EachJobPod(
-				ctx,
-				client,
-				metav1.NamespaceAll,
-				func(pod *corev1.Pod) { list.Items = append(list.Items, slim(pod)) },
-			)
+			keep := func(pod *corev1.Pod) { list.Items = append(list.Items, slim(pod)) }
+			list.ResourceVersion, err = EachJobPod(ctx, client, metav1.NamespaceAll, keep)
 			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
@@ -49,11 +42,8 @@ func JobPodInformer(client kubernetes.Interface, slim func(*corev1.Pod) kube.Obj
 			return client.CoreV1().Pods(metav1.NamespaceAll).Watch(ctx, options)
 		},
 	}
-	return kube.NewInformer(
-		pagedOnly{kube.Steady(source)},
-		&corev1.Pod{},
-		func(pod *corev1.Pod) metav1.Object { return slim(pod) },
-	)
+	transform := func(pod *corev1.Pod) metav1.Object { return slim(pod) }
+	return kube.NewInformer(pagedOnly{kube.Steady(source)}, &corev1.Pod{}, transform)
 }
 
 // pagedOnly turns off the streamed first listing, so that every Kubernetes version takes the same path.
@@ -80,12 +70,8 @@ func EachLivePod(ctx context.Context, client kubernetes.Interface, namespace str
 	}
 	err := each(namespace, profiles.ProfileLabel)
 	if err == nil && namespace == metav1.NamespaceAll {
-		_, err = kube.Each(
-			ctx,
-			client.CoreV1().Namespaces().List,
-			metav1.ListOptions{LabelSelector: profiles.CILabel},
-			note,
-		)
+		options := metav1.ListOptions{LabelSelector: profiles.CILabel}
+		_, err = kube.Each(ctx, client.CoreV1().Namespaces().List, options, note)
 	} else if err == nil {
 		var found *corev1.Namespace
 		found, err = client.CoreV1().Namespaces().Get(ctx, namespace, metav1.GetOptions{})

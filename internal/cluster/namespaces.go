@@ -23,24 +23,12 @@ type Namespaces struct {
 // NewNamespaces returns a cache that is empty until Start.
 func NewNamespaces(client kubernetes.Interface) *Namespaces {
 	core := client.CoreV1().RESTClient()
+	namespaces := kube.Watch[*corev1.Namespace]{Client: core, Resource: "namespaces", PageSize: kube.PageOfSmall}
+	limitRanges := kube.Watch[*corev1.LimitRange]{Client: core, Resource: "limitranges", PageSize: kube.PageOfSmall}
 	n := &Namespaces{
-		client: client,
-		namespaces: kube.Watch[*corev1.Namespace]{
-			Client:   core,
-			Resource: "namespaces",
-			PageSize: kube.PageOfSmall,
-		}.Informer(
-			&corev1.Namespace{},
-			onlyOurKeys,
-		),
-		limitRanges: kube.Watch[*corev1.LimitRange]{
-			Client:   core,
-			Resource: "limitranges",
-			PageSize: kube.PageOfSmall,
-		}.Informer(
-			&corev1.LimitRange{},
-			onlyItsSpec,
-		),
+		client:      client,
+		namespaces:  namespaces.Informer(&corev1.Namespace{}, onlyOurKeys),
+		limitRanges: limitRanges.Informer(&corev1.LimitRange{}, onlyItsSpec),
 	}
 	logEvents("Namespace", n.namespaces)
 	logEvents("LimitRange", n.limitRanges)
@@ -90,7 +78,7 @@ func (n *Namespaces) All() []*corev1.Namespace {
 	return kube.Typed[*corev1.Namespace](n.namespaces.GetStore().List())
 }
 
-// Cached returns a nil namespace on a miss.
+// Cached returns a namespace and its LimitRanges from the cache. The namespace is nil if the cache lacks it.
 func (n *Namespaces) Cached(name string) (*corev1.Namespace, []*corev1.LimitRange) {
 	// An informer's own store and its namespace index cannot fail.
 	cached, _, _ := n.namespaces.GetStore().GetByKey(name)
@@ -99,7 +87,7 @@ func (n *Namespaces) Cached(name string) (*corev1.Namespace, []*corev1.LimitRang
 	return namespace, kube.Typed[*corev1.LimitRange](limitRanges)
 }
 
-// Live asks the API server.
+// Live reads a namespace and its LimitRanges from the API server, bypassing the cache.
 func (n *Namespaces) Live(ctx context.Context, name string) (*corev1.Namespace, []*corev1.LimitRange, error) {
 	return ReadNamespace(ctx, n.client, name)
 }

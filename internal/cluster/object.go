@@ -24,7 +24,7 @@ type object struct {
 	labelled bool
 }
 
-// DeepCopyObject lets an informer list objects. One never changes, so it is its own copy.
+// DeepCopyObject lets an informer list objects. An object never changes, so it can serve as its own copy.
 func (o *object) DeepCopyObject() runtime.Object { return o }
 
 func newObject(kind string, meta *metav1.ObjectMeta) *object {
@@ -40,25 +40,22 @@ func newObject(kind string, meta *metav1.ObjectMeta) *object {
 
 func fromConfigMap(configMap *corev1.ConfigMap) *object {
 	o := newObject(profiles.KindConfigMap, &configMap.ObjectMeta)
-	o.source, o.content = profiles.FromConfigMap(
-		configMap,
-	), FingerprintOf(
-		&configMap.ObjectMeta,
-		configMap.Data,
-		configMap.BinaryData,
-	)
+	o.source = profiles.FromConfigMap(configMap)
+	o.content = FingerprintOf(&configMap.ObjectMeta, configMap.Data, configMap.BinaryData)
 	return o
 }
 
 func fromSecret(secret *corev1.Secret) *object {
 	o := newObject(profiles.KindSecret, &secret.ObjectMeta)
-	o.source, o.content = profiles.FromSecret(secret), FingerprintOf(&secret.ObjectMeta, nil, secret.Data)
+	o.source = profiles.FromSecret(secret)
+	o.content = FingerprintOf(&secret.ObjectMeta, nil, secret.Data)
 	if secret.Labels[profiles.GlobalSecretsLabel] == "true" {
 		o.globals = secret.Data
 	}
 	return o
 }
 
+// matters reports whether the object holds profiles or global secrets.
 func (o *object) matters() bool { return o != nil && (o.source != nil || o.globals != nil) }
 
 func (o *object) applyTo(catalogue *profiles.Catalogue) {
@@ -69,11 +66,11 @@ func (o *object) applyTo(catalogue *profiles.Catalogue) {
 	}
 }
 
-// Fingerprint tells one written state of an object from any other. It stays in memory.
+// Fingerprint is a hash that tells one written state of an object from any other. It is kept only in memory.
 type Fingerprint [sha256.Size]byte
 
-// FingerprintOf covers what both the profile webhook and the watch see. That includes
-// the field managers and their times, so two people's identical edits usually differ.
+// FingerprintOf hashes the parts of an object that both the profile webhook and the watch see. Those include the field
+// managers and their times, so two people's identical edits usually differ.
 func FingerprintOf(meta *metav1.ObjectMeta, text map[string]string, binary map[string][]byte) Fingerprint {
 	state := struct {
 		Labels, Annotations, Text map[string]string `json:",omitempty"`
@@ -84,10 +81,8 @@ func FingerprintOf(meta *metav1.ObjectMeta, text map[string]string, binary map[s
 		state.Binary[key] = base64.StdEncoding.EncodeToString(value)
 	}
 	for _, entry := range meta.ManagedFields {
-		state.Managers = append(
-			state.Managers,
-			metav1.ManagedFieldsEntry{Manager: entry.Manager, Operation: entry.Operation, Time: entry.Time},
-		)
+		manager := metav1.ManagedFieldsEntry{Manager: entry.Manager, Operation: entry.Operation, Time: entry.Time}
+		state.Managers = append(state.Managers, manager)
 	}
 	encoded, _ := json.Marshal(state) // Maps of strings always encode.
 	return sha256.Sum256(encoded)
@@ -113,6 +108,7 @@ type Write struct {
 	Reviewed bool
 }
 
+// write describes the write that turned before into o. before is nil for a create.
 func (o *object) write(before *object) Write {
 	w := Write{
 		WriteID:         WriteID{UID: o.UID, Content: o.content},
@@ -121,15 +117,20 @@ func (o *object) write(before *object) Write {
 		Reviewed:        o.labelled,
 	}
 	if before != nil {
-		w.Replaces, w.Reviewed = before.ResourceVersion, o.labelled || before.labelled
+		w.Replaces = before.ResourceVersion
+		w.Reviewed = o.labelled || before.labelled
 	}
 	return w
 }
 
-// deletion names no user if the watch missed it, since the last version that we saw may not be the one deleted.
+// deletion describes the write that deleted o. One that the watch missed does not count as reviewed, so history names
+// no user for it: the last version that we saw may not be the one that was deleted.
 func (o *object) deletion(seen bool) Write {
 	return Write{
-		WriteID: WriteID{UID: o.UID, Replaces: o.ResourceVersion},
-		Object:  o.id, ResourceVersion: o.ResourceVersion, Deleted: true, Reviewed: o.labelled && seen,
+		WriteID:         WriteID{UID: o.UID, Replaces: o.ResourceVersion},
+		Object:          o.id,
+		ResourceVersion: o.ResourceVersion,
+		Deleted:         true,
+		Reviewed:        o.labelled && seen,
 	}
 }

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -31,7 +30,10 @@ func (o Owners) IsManaged(ctx context.Context, pod *corev1.Pod) (bool, error) {
 		return false, fmt.Errorf("%w: reading the pod's owner: %w", decide.ErrUndecided, err)
 	}
 	selects, invalid := metav1.LabelSelectorAsSelector(selector)
-	return cmp.Or(err, invalid) == nil && owner.UID == reference.UID && selects.Matches(labels.Set(pod.Labels)), nil
+	if err != nil || invalid != nil {
+		return false, nil //nolint:nilerr // An owner that is gone, or whose selector is invalid, manages no pod.
+	}
+	return owner.UID == reference.UID && selects.Matches(labels.Set(pod.Labels)), nil
 }
 
 var (
@@ -39,6 +41,7 @@ var (
 	generatedSuffix = regexp.MustCompile(`^[a-z0-9]{5}$`)
 )
 
+// isNamedBy reports whether name has the form that the owner gives to its pods' names.
 func isNamedBy(owner *metav1.OwnerReference, name string) bool {
 	// The API server cuts a generated name's prefix to this length.
 	const longestPrefix = 58

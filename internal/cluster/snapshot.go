@@ -18,7 +18,8 @@ type Snapshot struct {
 	revisions sync.Map
 }
 
-// Revision returns that of a valid entry. It hashes the profile once, and not for every pod.
+// Revision returns the revision of a valid entry. It remembers the result, so that the profile is not hashed again for
+// every pod.
 func (s *Snapshot) Revision(entry *profiles.Entry) string {
 	revision, known := s.revisions.Load(entry)
 	if !known {
@@ -27,7 +28,8 @@ func (s *Snapshot) Revision(entry *profiles.Entry) string {
 	return revision.(string)
 }
 
-// globalsOf lets the oldest Secret win a name, as with profiles.
+// globalsOf merges the global secrets of all the objects. Where several Secrets define a name, the oldest wins, as with
+// profiles.
 func globalsOf(objects map[profiles.SourceID]*object) decide.Globals {
 	var holders []*object
 	for _, o := range objects {

@@ -28,7 +28,8 @@ type Store struct {
 	informers []cache.SharedIndexInformer
 	loaded    []cache.InformerSynced
 	rereading rereader
-	// ahead holds what was read past a watch that is behind. The turn to parse guards it.
+	// ahead holds the objects that overlay read directly while the watch was behind. Only the holder of TurnToParse may
+	// use it.
 	ahead map[profiles.SourceID]*object
 }
 
@@ -43,28 +44,28 @@ func NewStore(client kubernetes.Interface, meta metadata.Interface, namespace st
 		rereading: newRereader(),
 	}
 	core := client.CoreV1().RESTClient()
+	configMaps := kube.Watch[*corev1.ConfigMap]{
+		Client:    core,
+		Resource:  "configmaps",
+		Namespace: namespace,
+		PageSize:  kube.PageOfLarge,
+	}
+	secrets := kube.Watch[*corev1.Secret]{
+		Client:        core,
+		Resource:      "secrets",
+		Namespace:     namespace,
+		FieldSelector: notHelmReleases,
+		PageSize:      kube.PageOfLarge,
+	}
+	parseConfigMap := func(configMap *corev1.ConfigMap) kube.Object {
+		return s.parsed(func() *object { return fromConfigMap(configMap) })
+	}
+	parseSecret := func(secret *corev1.Secret) kube.Object {
+		return s.parsed(func() *object { return fromSecret(secret) })
+	}
 	s.informers = []cache.SharedIndexInformer{
-		kube.Watch[*corev1.ConfigMap]{
-			Client:    core,
-			Resource:  "configmaps",
-			Namespace: namespace,
-			PageSize:  kube.PageOfLarge,
-		}.
-			Informer(
-				&corev1.ConfigMap{},
-				func(c *corev1.ConfigMap) kube.Object { return s.parsed(func() *object { return fromConfigMap(c) }) },
-			),
-		kube.Watch[*corev1.Secret]{
-			Client:        core,
-			Resource:      "secrets",
-			Namespace:     namespace,
-			FieldSelector: notHelmReleases,
-			PageSize:      kube.PageOfLarge,
-		}.
-			Informer(
-				&corev1.Secret{},
-				func(c *corev1.Secret) kube.Object { return s.parsed(func() *object { return fromSecret(c) }) },
-			),
+		configMaps.Informer(&corev1.ConfigMap{}, parseConfigMap),
+		secrets.Informer(&corev1.Secret{}, parseSecret),
 	}
 	for _, informer := range s.informers {
 		handler, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
@@ -86,21 +87,23 @@ func NewStore(client kubernetes.Interface, meta metadata.Interface, namespace st
 	return s, nil
 }
 
-// parsing is held by whoever parses an object. One parse can take a hundred times the object's size.
+// parsing lets one object be parsed at a time, because a parse can take a hundred times the object's size in memory.
 var parsing = semaphore.NewWeighted(1)
 
 // TurnToParse waits until nothing else in the process is parsing. The caller must call done.
 func TurnToParse(ctx context.Context) (done func(), err error) {
-	return func() { parsing.Release(1) }, parsing.Acquire(ctx, 1)
+	err = parsing.Acquire(ctx, 1)
+	return func() { parsing.Release(1) }, err
 }
 
-// parsed waits as long as it takes for its turn.
+// parsed runs parse once it has the turn to, however long the wait.
 func (s *Store) parsed(parse func() *object) *object {
 	done, _ := TurnToParse(context.Background()) // Only the context can make it fail.
 	defer done()
 	return s.counted(parse())
 }
 
+// counted calls onParse if the object holds profiles, and returns the object.
 func (s *Store) counted(o *object) *object {
 	if o.source != nil {
 		s.onParse()

@@ -63,20 +63,23 @@ func WatchProfiles(catalogue func() *profiles.Catalogue) {
 	gauge(
 		"podtailor_invalid_profiles",
 		"Profiles that cannot be used. A source whose profiles cannot be told counts as one.",
-		func() float64 {
-			invalid, now := 0, catalogue()
-			for _, source := range now.Sources() {
-				count := 0
-				for _, entry := range now.Resolved(source).Entries {
-					if entry.Profile == nil {
-						count++
-					}
-				}
-				invalid += max(count, min(1, len(source.Faults.Errors())))
-			}
-			return float64(invalid)
-		},
+		func() float64 { return float64(countInvalid(catalogue())) },
 	)
+}
+
+// countInvalid counts the profiles that cannot be used. A source that has errors of its own counts as at least one.
+func countInvalid(catalogue *profiles.Catalogue) int {
+	invalid := 0
+	for _, source := range catalogue.Sources() {
+		count := 0
+		for _, entry := range catalogue.Resolved(source).Entries {
+			if entry.Profile == nil {
+				count++
+			}
+		}
+		invalid += max(count, min(1, len(source.Faults.Errors())))
+	}
+	return invalid
 }
 
 // WatchHistory reports how many profile changes are waiting to be recorded.

@@ -37,15 +37,14 @@ func (o *CollectorOptions) AddFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.KubeletInsecureTLS, "kubelet-insecure-tls", false, "do not verify the kubelets' certificates")
 }
 
-// Check finds what the flags' own parsing cannot. It does not repeat the URL, which may hold a password.
+// Check finds the mistakes that parsing the flags cannot. Its error omits the URL, which may hold a password.
 func (o *CollectorOptions) Check() error {
 	if o.PrometheusURL == "" {
 		return nil
 	}
-	if address, err := url.Parse(
-		o.PrometheusURL,
-	); err != nil || address.Host == "" ||
-		address.Scheme != "http" && address.Scheme != "https" {
+	address, err := url.Parse(o.PrometheusURL)
+	isWebURL := err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
+	if !isWebURL {
 		return errors.New("--prometheus-url is not a URL such as http://prometheus.monitoring:9090")
 	}
 	return nil
@@ -57,15 +56,12 @@ func (o *CollectorOptions) Run(stop context.Context) error {
 	if err != nil {
 		return err
 	}
-	collector, err := collect.New(
-		config,
-		collect.Options{
-			Namespace:          o.Namespace,
-			PrometheusURL:      o.PrometheusURL,
-			KubeletInsecureTLS: o.KubeletInsecureTLS,
-		},
-		ctrlmetrics.Registry,
-	)
+	options := collect.Options{
+		Namespace:          o.Namespace,
+		PrometheusURL:      o.PrometheusURL,
+		KubeletInsecureTLS: o.KubeletInsecureTLS,
+	}
+	collector, err := collect.New(config, options, ctrlmetrics.Registry)
 	if err != nil {
 		return err
 	}
@@ -86,11 +82,12 @@ func (o *CollectorOptions) Run(stop context.Context) error {
 		}
 		return nil
 	}
-	if err := errors.Join(
+	err = errors.Join(
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("listed", ready),
 		mgr.Add(manager.RunnableFunc(collector.Run)),
-	); err != nil {
+	)
+	if err != nil {
 		return err
 	}
 	slog.Info("starting the collector", "version", version.String(), "namespace", o.Namespace)

@@ -15,8 +15,8 @@ import (
 	"github.com/podtailor/podtailor/internal/cluster/kube"
 )
 
-// asLeader runs the tasks whenever this replica holds the lease. The manager's
-// own election exits the process on losing it, so a slow API server would also take down a webhook.
+// asLeader returns a task that runs the tasks whenever this replica holds the lease. It avoids the manager's own
+// election, which exits the process on losing the lease, so that a slow API server would also take down a webhook.
 func (s *server) asLeader(tasks []task) task {
 	if !s.LeaderElect {
 		return func(ctx context.Context) { runAll(ctx, tasks...) }
@@ -29,7 +29,9 @@ func (s *server) asLeader(tasks []task) task {
 			Client:     s.client.CoordinationV1(),
 			LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
 		},
-		LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second,
+		LeaseDuration:   15 * time.Second,
+		RenewDeadline:   10 * time.Second,
+		RetryPeriod:     2 * time.Second,
 		ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(ctx context.Context) {

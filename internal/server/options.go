@@ -42,7 +42,7 @@ func (p *Process) addFlags(flags *pflag.FlagSet) {
 	flags.TextVar(&p.LogLevel, "log-level", slog.LevelInfo, "the least `level` logged: debug, info, warn or error")
 }
 
-// Level is the least that is logged.
+// Level returns the lowest level that is logged.
 func (p *Process) Level() slog.Level { return p.LogLevel }
 
 // Options are the server's flags.
@@ -96,15 +96,17 @@ func ownNamespace() string {
 	return kube.DefaultNamespace
 }
 
-// Check finds what the flags' own parsing cannot.
+// Check finds the mistakes that parsing the flags cannot.
 func (o *Options) Check() error {
 	_, _, err := o.webhookHostPort()
 	const shortest = 3 * time.Second // Certificates count whole seconds.
 	if o.CALifetime < 4*shortest || o.CertLifetime < shortest {
-		err = errors.Join(
-			err,
-			fmt.Errorf("--ca-lifetime must be at least %s, and --cert-lifetime at least %s", 4*shortest, shortest),
+		tooShort := fmt.Errorf(
+			"--ca-lifetime must be at least %s, and --cert-lifetime at least %s",
+			4*shortest,
+			shortest,
 		)
+		err = errors.Join(err, tooShort)
 	}
 	return err
 }

@@ -82,8 +82,11 @@ func restConfig(kubeconfig string) (*rest.Config, error) {
 	if err != nil {
 		return nil, fmt.Errorf("finding the cluster (outside one, give --kubeconfig): %w", err)
 	}
-	// A client-side limit would queue a review's read behind background work. Each controller has few requests at once.
-	config.QPS, config.ContentType, config.UserAgent = -1, runtime.ContentTypeProtobuf, kube.AppName
+	// There is no client-side rate limit, which would queue a review's read behind background work.
+	// Each controller makes only a few requests at once.
+	config.QPS = -1
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.UserAgent = kube.AppName
 	return config, nil
 }
 
@@ -104,15 +107,12 @@ func newServer(config *rest.Config, options *Options) (*server, error) {
 	if s.CertPath != "" {
 		s.certificate, err = certs.FromFiles(s.CertPath)
 	} else {
-		s.certificate = certs.SelfManaged(
-			client,
-			certs.Options{
-				Name:         kube.AppName,
-				Namespace:    s.Namespace,
-				CALifetime:   s.CALifetime,
-				LeafLifetime: s.CertLifetime,
-			},
-		)
+		s.certificate = certs.SelfManaged(client, certs.Options{
+			Name:         kube.AppName,
+			Namespace:    s.Namespace,
+			CALifetime:   s.CALifetime,
+			LeafLifetime: s.CertLifetime,
+		})
 	}
 	return s, err
 }
@@ -158,10 +158,8 @@ func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 	copies := cluster.NewCopies(s.client, s.SecretNamespaces)
 	copier := secrets.NewController(state, s.SecretNamespaces, copies, s.profiles, s.namespaces)
 	classes := cluster.NewClasses(s.client)
-	uses := lastuse.NewTracker(
-		state,
-		func(name string) bool { return s.profiles.Snapshot().Profiles.Lookup(name) != nil },
-	)
+	profileExists := func(name string) bool { return s.profiles.Snapshot().Profiles.Lookup(name) != nil }
+	uses := lastuse.NewTracker(state, profileExists)
 
 	caches := []task{s.namespaces.Start, classes.Start, copies.Start}
 	var sizes sizing.Sizes
@@ -177,10 +175,8 @@ func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 	})
 	routes.Handle("/mutate-pods", s.closingWhenDraining(pods.Mutator()))
 	routes.Handle("/validate-pods", s.closingWhenDraining(pods.Validator()))
-	routes.Handle(
-		"/validate-profiles",
-		s.closingWhenDraining(webhook.NewProfiles(s.profiles, s.Settings, witnesses.Saw).Validator()),
-	)
+	profileHook := webhook.NewProfiles(s.profiles, s.Settings, witnesses.Saw)
+	routes.Handle("/validate-profiles", s.closingWhenDraining(profileHook.Validator()))
 
 	leaderTasks := []task{copier.Run}
 	if s.Prune {
@@ -193,7 +189,7 @@ func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 		}
 	}
 	return func(ctx context.Context) error {
-		// The profiles are watched until history has the last change.
+		// The watch on profiles outlives ctx, so that history can record the last changes while it stops.
 		watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 		defer stop()
 		go s.profiles.Start(watching)
@@ -227,7 +223,8 @@ func (s *server) ready(*http.Request) error {
 	return err
 }
 
-// closingWhenDraining moves the API server's kept-alive connections to other replicas before we stop.
+// closingWhenDraining closes each connection after its answer once the server is draining. That moves the API server's
+// kept-alive connections to other replicas before this one stops.
 func (s *server) closingWhenDraining(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if s.draining.Load() {

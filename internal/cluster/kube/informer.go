@@ -24,31 +24,29 @@ type Watch[T runtime.Object] struct {
 	PageSize int64
 }
 
-// Informer builds the informer. slim replaces each object before it is cached. It may be nil, and may be given its own result again.
+// Informer builds the informer. slim, which may be nil, turns each object into the smaller one that is cached. It must
+// accept its own result, since it may be given that again.
 func (w Watch[T]) Informer(example T, slim func(T) Object) cache.SharedIndexInformer {
-	source := cache.NewFilteredListWatchFromClient(
-		w.Client,
-		w.Resource,
-		w.Namespace,
-		func(options *metav1.ListOptions) {
-			options.FieldSelector = w.FieldSelector
-		},
-	)
+	selectFields := func(options *metav1.ListOptions) { options.FieldSelector = w.FieldSelector }
+	source := cache.NewFilteredListWatchFromClient(w.Client, w.Resource, w.Namespace, selectFields)
 	if slim == nil {
 		return NewInformer(Steady(source), example, nil)
 	}
-	page := source.ListWithContextFunc
-	// An informer would hold the whole listing before it slims any of it, and an API server ignores the page size that it asks for.
+	listUntyped := source.ListWithContextFunc
+	page := func(ctx context.Context, options metav1.ListOptions) (list, error) {
+		items, err := listUntyped(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		return items.(list), nil
+	}
+	// List and slim a page at a time. Left to itself, an informer would hold the whole listing before it slims any of
+	// it, and an API server ignores the page size that it asks for.
 	source.ListWithContextFunc = func(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 		all := &metainternal.List{}
+		keep := func(item T) { all.Items = append(all.Items, slim(item)) }
 		var err error
-		all.ResourceVersion, err = Each(ctx, func(ctx context.Context, options metav1.ListOptions) (list, error) {
-			items, err := page(ctx, options)
-			if err != nil {
-				return nil, err
-			}
-			return items.(list), nil
-		}, metav1.ListOptions{Limit: w.PageSize}, func(item T) { all.Items = append(all.Items, slim(item)) })
+		all.ResourceVersion, err = Each(ctx, page, metav1.ListOptions{Limit: w.PageSize}, keep)
 		return all, err
 	}
 	return NewInformer(Steady(source), example, func(item T) metav1.Object { return slim(item) })
@@ -66,12 +64,8 @@ func NewInformer[T runtime.Object](
 	example T,
 	slim func(T) metav1.Object,
 ) cache.SharedIndexInformer {
-	informer := cache.NewSharedIndexInformer(
-		source,
-		example,
-		0,
-		cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc},
-	)
+	indexers := cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc}
+	informer := cache.NewSharedIndexInformer(source, example, 0, indexers)
 	// SetTransform fails only on an informer that has started.
 	_ = informer.SetTransform(func(object any) (any, error) {
 		typed, isRaw := object.(T)
@@ -93,10 +87,13 @@ func OnEvent(informer cache.SharedIndexInformer, listen func(cache.ObjectName)) 
 			listen(name)
 		}
 	}
+	handler := cache.ResourceEventHandlerFuncs{
+		AddFunc:    tell,
+		UpdateFunc: func(_, now any) { tell(now) },
+		DeleteFunc: tell,
+	}
 	// AddEventHandler fails only on an informer that has stopped.
-	_, _ = informer.AddEventHandler(
-		cache.ResourceEventHandlerFuncs{AddFunc: tell, UpdateFunc: func(_, now any) { tell(now) }, DeleteFunc: tell},
-	)
+	_, _ = informer.AddEventHandler(handler)
 }
 
 // Typed converts what an informer's store returns.
@@ -108,13 +105,23 @@ func Typed[T metav1.Object](cached []any) []T {
 	return list
 }
 
-// Steady retries every second while the API server is away. Left to itself, an
-// informer backs off for up to a minute, and a lowered cap would wait that long after a restart.
+// Steady wraps a source so that it retries every second while the API server is away. Left to itself, an informer backs
+// off for up to a minute, and after a restart a lowered cap would wait that long to take effect.
 func Steady(source *cache.ListWatch) *cache.ListWatch {
 	return &cache.ListWatch{
 		ListWithContextFunc:  retrying[runtime.Object](source.ListWithContext),
 		WatchFuncWithContext: retrying[watch.Interface](source.WatchWithContext),
 	}
+}
+
+// isAway reports whether the error may mean only that the API server is down, busy or starting. One that has just
+// started forbids requests until it has loaded its roles.
+func isAway(err error) bool {
+	answered := errors.As(err, new(*apierrors.StatusError))
+	return !answered ||
+		apierrors.IsForbidden(err) ||
+		apierrors.IsServiceUnavailable(err) ||
+		apierrors.IsTooManyRequests(err)
 }
 
 func retrying[T any](
@@ -124,11 +131,10 @@ func retrying[T any](
 		const logEvery = 60
 		for attempt := 0; ; attempt++ {
 			result, err := call(ctx, options)
-			// A server that has just started forbids requests until it has loaded its roles.
-			away := !errors.As(err, new(*apierrors.StatusError)) || apierrors.IsForbidden(err) ||
-				apierrors.IsServiceUnavailable(err) ||
-				apierrors.IsTooManyRequests(err)
-			if err == nil || !away || !Sleep(ctx, time.Second) {
+			if err == nil || !isAway(err) {
+				return result, err
+			}
+			if !Sleep(ctx, time.Second) {
 				return result, err
 			}
 			if attempt%logEvery == 0 {

@@ -1,4 +1,5 @@
-// Package kube holds the names of an installation, and the few ways of talking to the API server that several packages share.
+// Package kube holds the names of an installation, and the few ways of talking to the API server that several packages
+// share.
 package kube
 
 import (
@@ -15,9 +16,9 @@ import (
 const (
 	// AppName names the Deployment, the Service, the lease and both webhook configurations.
 	AppName = "podtailor"
-	// FirstName names the mutating configuration that has the rules under webhook.runFirst. It sorts before others.
+	// FirstName names the mutating configuration that has the rules under webhook.runFirst.
 	FirstName = FirstPrefix + AppName
-	// FirstPrefix is what makes it do so.
+	// FirstPrefix makes that name sort before those of other configurations, so that it is called first.
 	FirstPrefix = "0-"
 	// DefaultNamespace is where podtailor is installed, and where profiles live.
 	DefaultNamespace = "podtailor-system"
@@ -25,7 +26,7 @@ const (
 	ManagedByLabel = "app.kubernetes.io/managed-by"
 )
 
-// IgnoreNotFound returns any error but that one.
+// IgnoreNotFound returns nil for a NotFound error, and any other error as it is.
 func IgnoreNotFound(err error) error {
 	if apierrors.IsNotFound(err) {
 		return nil
@@ -45,11 +46,18 @@ func Announce(
 	if runes := []rune(message); len(runes) > longest {
 		message = string(runes[:longest-1]) + "…"
 	}
-	_, err := client.CoreV1().Events(about.Namespace).Create(ctx, &corev1.Event{
+	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{GenerateName: AppName + "-"},
-		InvolvedObject: about, Type: eventType, Reason: reason, Message: message,
-		Source: corev1.EventSource{Component: AppName}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
-	}, metav1.CreateOptions{})
+		InvolvedObject: about,
+		Type:           eventType,
+		Reason:         reason,
+		Message:        message,
+		Source:         corev1.EventSource{Component: AppName},
+		FirstTimestamp: now,
+		LastTimestamp:  now,
+		Count:          1,
+	}
+	_, err := client.CoreV1().Events(about.Namespace).Create(ctx, event, metav1.CreateOptions{})
 	if err != nil {
 		slog.Error("could not create an Event", "reason", reason, "namespace", about.Namespace, "error", err)
 	}

@@ -36,11 +36,11 @@ func Each[T runtime.Object, L list](
 		return items, err
 	})
 	pages.PageBufferSize = 0
-	if err := pages.EachListItemWithAlloc(
-		ctx,
-		options,
-		func(item runtime.Object) error { visit(item.(T)); return nil },
-	); err != nil {
+	visitItem := func(item runtime.Object) error {
+		visit(item.(T))
+		return nil
+	}
+	if err := pages.EachListItemWithAlloc(ctx, options, visitItem); err != nil {
 		return "", err
 	}
 	return version, nil

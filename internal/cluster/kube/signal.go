@@ -13,7 +13,7 @@ type Signal chan struct{}
 // NewSignal returns a signal that is not raised.
 func NewSignal() Signal { return make(Signal, 1) }
 
-// Raise never blocks.
+// Raise wakes the loop, now or at its next Wait. It never blocks.
 func (s Signal) Raise() {
 	select {
 	case s <- struct{}{}:
@@ -39,5 +39,5 @@ func (s Signal) Wait(ctx context.Context, atMost time.Duration) bool {
 	return ctx.Err() == nil
 }
 
-// Sleep returns false if ctx ends first.
+// Sleep waits for the length of time, and returns false if ctx ends first.
 func Sleep(ctx context.Context, length time.Duration) bool { return Signal(nil).Wait(ctx, length) }

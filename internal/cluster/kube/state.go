@@ -19,7 +19,7 @@ type State struct {
 	Namespace string
 }
 
-// Read returns "" for a key that was never written.
+// Read returns the value of a key, or "" if it was never written.
 func (s State) Read(ctx context.Context, key string) (string, error) {
 	state, err := s.Client.CoreV1().ConfigMaps(s.Namespace).Get(ctx, StateName, metav1.GetOptions{})
 	if apierrors.IsNotFound(err) {
