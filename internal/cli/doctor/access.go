@@ -14,53 +14,65 @@ import (
 
 // checkAccess finds the ways in which a job could get round allowed_jobs.
 func (e *exam) checkAccess(context.Context) (string, error) {
-	valid := e.validProfiles()
-	restricted := slices.DeleteFunc(slices.Clone(valid), func(p *profiles.Profile) bool { return p.AllowedJobs == nil })
+	var restricted, open []*profiles.Profile
+	for _, profile := range e.validProfiles() {
+		if profile.AllowedJobs != nil {
+			restricted = append(restricted, profile)
+		} else {
+			open = append(open, profile)
+		}
+	}
 	if len(restricted) == 0 {
 		return "no profile has allowed_jobs, so any job may use any profile of its namespace", nil
 	}
 	for _, profile := range restricted {
-		if open := e.namespacesWhere(
-			func(n *corev1.Namespace) bool { return profile.Allows(n.Name) && !e.isLocked(n) },
-		); open != "" {
-			e.report(
-				Warning,
-				fmt.Sprintf(
-					"profile %q has allowed_jobs, but is allowed in %s, where a job that leaves the label out meets no guard",
-					profile.Name,
-					open,
-				),
-				fmt.Sprintf(
-					`narrow its allowed_namespaces, or label the namespace %s: "true" and have its %s name a profile with pod_security, drop_privileged or allow`,
-					profiles.CILabel,
-					profiles.DefaultProfileAnnotation,
-				),
-			)
-		}
-		e.checkReserved(profile)
+		e.judgeUnlocked(profile)
+		e.judgeReserved(profile)
 	}
+	e.judgeNeighbours(restricted, open)
+	return "each profile with allowed_jobs is allowed only where every job is guarded", nil
+}
+
+// judgeUnlocked warns if a profile with allowed_jobs is allowed in a namespace where a job can avoid every guard.
+func (e *exam) judgeUnlocked(profile *profiles.Profile) {
+	unlocked := e.namespacesWhere(func(n *corev1.Namespace) bool { return profile.Allows(n.Name) && !e.isLocked(n) })
+	if unlocked == "" {
+		return
+	}
+	message := fmt.Sprintf(
+		"profile %q has allowed_jobs, but is allowed in %s, where a job that leaves the label out meets no guard",
+		profile.Name, unlocked)
+	remedy := fmt.Sprintf(
+		`narrow its allowed_namespaces, or label the namespace %s: "true" and have its %s name a profile with pod_security, drop_privileged or allow`,
+		profiles.CILabel,
+		profiles.DefaultProfileAnnotation,
+	)
+	e.report(Warning, message, remedy)
+}
+
+// judgeNeighbours warns of each open profile that has no pod_security and shares a locked namespace with a restricted
+// profile. A job could choose it to reach the node, and so the restricted jobs' secrets.
+func (e *exam) judgeNeighbours(restricted, open []*profiles.Profile) {
 	hasRestricted := map[string]bool{}
 	for i := range e.namespaces {
 		n := &e.namespaces[i]
 		hasRestricted[n.Name] = e.isLocked(n) &&
 			slices.ContainsFunc(restricted, func(p *profiles.Profile) bool { return p.Allows(n.Name) })
 	}
-	for _, profile := range slices.DeleteFunc(valid, func(p *profiles.Profile) bool { return p.AllowedJobs != nil || p.PodSecurity != "" }) {
-		if locked := e.namespacesWhere(
-			func(n *corev1.Namespace) bool { return hasRestricted[n.Name] && profile.Allows(n.Name) },
-		); locked != "" {
-			e.report(
-				Warning,
-				fmt.Sprintf(
-					"profile %q has no pod_security, and any job in %s may choose it; a job with access to its node can read the secrets of others there",
-					profile.Name,
-					locked,
-				),
-				"give it pod_security or allowed_jobs, or narrow its allowed_namespaces",
+	for _, profile := range open {
+		if profile.PodSecurity != "" {
+			continue
+		}
+		isShared := func(n *corev1.Namespace) bool { return hasRestricted[n.Name] && profile.Allows(n.Name) }
+		if shared := e.namespacesWhere(isShared); shared != "" {
+			message := fmt.Sprintf(
+				"profile %q has no pod_security, and any job in %s may choose it; a job with access to its node can read the secrets of others there",
+				profile.Name,
+				shared,
 			)
+			e.report(Warning, message, "give it pod_security or allowed_jobs, or narrow its allowed_namespaces")
 		}
 	}
-	return "each profile with allowed_jobs is allowed only where every job is guarded", nil
 }
 
 // isLocked reports whether a pod that names no profile gets one with guards.
@@ -70,31 +82,27 @@ func (e *exam) isLocked(namespace *corev1.Namespace) bool {
 	return kind == decide.NamespaceDefault && entry != nil && entry.Profile != nil && entry.Profile.HasGuards()
 }
 
-// checkReserved passes over pull secrets, which profiles share on purpose.
-func (e *exam) checkReserved(profile *profiles.Profile) {
+// judgeReserved warns of each credential of a profile with allowed_jobs that an open profile gives too.
+// It passes over pull secrets, which profiles share on purpose.
+func (e *exam) judgeReserved(profile *profiles.Profile) {
 	for _, credential := range slices.Compact(profile.Credentials()) {
 		if credential.Kind == profiles.KindSecret && slices.Contains(profile.ImagePullSecrets, credential.Name) {
 			continue
 		}
-		if free := e.namespacesWhere(func(n *corev1.Namespace) bool {
+		isFree := func(n *corev1.Namespace) bool {
 			return profile.Allows(n.Name) && !e.snapshot.Profiles.IsReserved(credential, n.Name)
-		}); free != "" {
-			e.report(
-				Warning,
-				fmt.Sprintf(
-					"%s %q of profile %q is not reserved in %s, since a profile with no allowed_jobs gives it too",
-					credential.Kind,
-					credential.Name,
-					profile.Name,
-					free,
-				),
-				"if it is meant for this profile's jobs alone, take it out of the other",
-			)
+		}
+		if free := e.namespacesWhere(isFree); free != "" {
+			message := fmt.Sprintf(
+				"%s %q of profile %q is not reserved in %s, since a profile with no allowed_jobs gives it too",
+				credential.Kind, credential.Name, profile.Name, free)
+			e.report(Warning, message, "if it is meant for this profile's jobs alone, take it out of the other")
 		}
 	}
 }
 
-// namespacesWhere names the first few that run jobs and pass the test, or returns "".
+// namespacesWhere names, for a message, the first few namespaces that can run jobs and pass the test. It returns "" if
+// there are none.
 func (e *exam) namespacesWhere(test func(*corev1.Namespace) bool) string {
 	const most = 10
 	var names []string

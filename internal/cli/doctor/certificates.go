@@ -15,44 +15,49 @@ import (
 	"github.com/podtailor/podtailor/internal/cluster/kube"
 )
 
+// clientConfigs reads how the API server reaches each of our webhooks, and reports a configuration that is missing.
 func (e *exam) clientConfigs(ctx context.Context) ([]admissionv1.WebhookClientConfig, error) {
+	api := e.Client.AdmissionregistrationV1()
 	var configs []admissionv1.WebhookClientConfig
-	mutating, err := e.Client.AdmissionregistrationV1().
-		MutatingWebhookConfigurations().
-		Get(ctx, kube.AppName, metav1.GetOptions{})
-	if found, err := e.exists(err, "MutatingWebhookConfiguration "+kube.AppName); err != nil {
+
+	mutating, err := api.MutatingWebhookConfigurations().Get(ctx, kube.AppName, metav1.GetOptions{})
+	found, err := e.reportIfMissing(err, "MutatingWebhookConfiguration "+kube.AppName)
+	if err != nil {
 		return nil, err
-	} else if found {
+	}
+	if found {
 		for i := range mutating.Webhooks {
 			configs = append(configs, mutating.Webhooks[i].ClientConfig)
 		}
 	}
+
 	// An older chart has no such configuration. If it is needed and missing, checkOrder says so.
-	first, err := e.Client.AdmissionregistrationV1().
-		MutatingWebhookConfigurations().
-		Get(ctx, kube.FirstName, metav1.GetOptions{})
+	first, err := api.MutatingWebhookConfigurations().Get(ctx, kube.FirstName, metav1.GetOptions{})
 	if kube.IgnoreNotFound(err) != nil {
 		return nil, err
 	}
 	for i := range first.Webhooks {
 		configs = append(configs, first.Webhooks[i].ClientConfig)
 	}
-	validating, err := e.Client.AdmissionregistrationV1().
-		ValidatingWebhookConfigurations().
-		Get(ctx, kube.AppName, metav1.GetOptions{})
-	found, err := e.exists(err, "ValidatingWebhookConfiguration "+kube.AppName)
-	for i := 0; found && i < len(validating.Webhooks); i++ {
-		configs = append(configs, validating.Webhooks[i].ClientConfig)
+
+	validating, err := api.ValidatingWebhookConfigurations().Get(ctx, kube.AppName, metav1.GetOptions{})
+	found, err = e.reportIfMissing(err, "ValidatingWebhookConfiguration "+kube.AppName)
+	if found {
+		for i := range validating.Webhooks {
+			configs = append(configs, validating.Webhooks[i].ClientConfig)
+		}
 	}
 	return configs, err
 }
 
-// namedCertificate is one that doctor can see. A self-managed serving certificate is not: it never leaves its replica's memory.
+// namedCertificate is a certificate with the name that findings give it. A self-managed serving certificate is never
+// one of these, since it never leaves its replica's memory.
 type namedCertificate struct {
 	*x509.Certificate
 	name string
 }
 
+// checkCertificates checks that the API server trusts the server, and will for another week.
 func (e *exam) checkCertificates(ctx context.Context) (string, error) {
 	configs, err := e.clientConfigs(ctx)
 	if err != nil || len(configs) == 0 {
@@ -62,37 +67,39 @@ func (e *exam) checkCertificates(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return e.judgeCertificates(configs, stored), nil
+}
+
+// judgeCertificates reports the first webhook that trusts no valid certificate, or else a certificate that expires
+// soon. There must be at least one config.
+func (e *exam) judgeCertificates(configs []admissionv1.WebhookClientConfig, stored []namedCertificate) (fine string) {
 	const remedy = "a running server renews and injects its own CA, so read its log; with cert-manager, see `kubectl describe certificate` and its cainjector"
 	var trusted namedCertificate
 	for _, config := range configs {
 		bundle, _ := certutil.ParseCertsPEM(config.CABundle) // A damaged bundle is as good as none.
 		if len(bundle) == 0 {
 			e.report(Error, "a webhook has no usable caBundle, so the API server cannot call it", remedy)
-			return "", nil
+			return ""
 		}
 		trusted = firstTrusted(stored, bundle)
 		if trusted.Certificate == nil {
-			e.report(
-				Error,
-				"the server's certificate or its CA has expired, or a webhook's caBundle does not trust it",
-				remedy,
-			)
-			return "", nil
+			const message = "the server's certificate or its CA has expired, or a webhook's caBundle does not trust it"
+			e.report(Error, message, remedy)
+			return ""
 		}
 	}
 	if left := time.Until(trusted.NotAfter); left < 7*24*time.Hour {
 		e.report(Warning, fmt.Sprintf("%s expires in %s", trusted.name, left.Round(time.Minute)), remedy)
 	}
-	return fmt.Sprintf(
-		"every webhook trusts %s, which is valid until %s",
-		trusted.name,
-		trusted.NotAfter.UTC().Format(time.DateOnly),
-	), nil
+	lastDay := trusted.NotAfter.UTC().Format(time.DateOnly)
+	return fmt.Sprintf("every webhook trusts %s, which is valid until %s", trusted.name, lastDay)
 }
 
-// firstTrusted judges the bundle by itself where nothing is stored, since the server's certificate is then mounted from elsewhere.
+// firstTrusted returns the first stored certificate that is valid now and that the bundle trusts, or the zero value. If
+// none is stored, the server's certificate is mounted from elsewhere, so the bundle's own CAs are tried instead.
 func firstTrusted(stored []namedCertificate, bundle []*x509.Certificate) namedCertificate {
-	roots, candidates := x509.NewCertPool(), slices.Clone(stored)
+	roots := x509.NewCertPool()
+	candidates := slices.Clone(stored)
 	for _, ca := range bundle {
 		roots.AddCert(ca)
 		if len(stored) == 0 {

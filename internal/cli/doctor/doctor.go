@@ -32,6 +32,9 @@ type Finding struct {
 	Remedy  string `json:"remedy,omitempty"`
 }
 
+// exam is one run of doctor: what it has learnt of the cluster, and its findings so far. Each check method reads what
+// it needs, and leaves the decisions to functions that call no API, most of them named judge. Both return the message
+// to show if the check finds nothing.
 type exam struct {
 	cluster.Install
 	podNamespace string
@@ -45,6 +48,7 @@ type exam struct {
 	// inUse holds the profiles that each namespace's pods name.
 	inUse map[string]map[string]bool
 
+	// check names the check that is running, for its findings.
 	check    string
 	findings []Finding
 }
@@ -53,31 +57,37 @@ type exam struct {
 func Examine(ctx context.Context, install cluster.Install, podNamespace string) []Finding {
 	e := &exam{Install: install, podNamespace: podNamespace, check: "cluster"}
 	if err := e.survey(ctx); err != nil {
-		e.report(
-			Error,
-			err.Error(),
-			"check --kubeconfig and --context, and that you may list namespaces, pods and the profiles' ConfigMaps",
-		)
+		const remedy = "check --kubeconfig and --context, and that you may list namespaces, pods and the profiles' ConfigMaps"
+		e.report(Error, err.Error(), remedy)
 		return e.findings
 	}
-	for _, check := range []struct {
-		name string
-		run  func(context.Context) (fine string, err error)
-	}{
-		{"install", e.checkInstall}, {"certificates", e.checkCertificates}, {"order", e.checkOrder},
-		{"profiles", e.checkProfiles}, {"namespaces", e.checkNamespaces},
-		{"access", e.checkAccess}, {"secrets", e.checkSecrets}, {"references", e.checkReferences}, {"classes", e.checkClasses}, {"nodes", e.checkNodes},
-		{"history", e.checkHistory}, {"usage", e.checkUsage}, {"dry run", e.checkDryRun},
-	} {
-		e.check = check.name
-		before := len(e.findings)
-		if fine, err := check.run(ctx); err != nil {
-			e.report(Warning, "could not be checked: "+err.Error(), "run doctor as a user who may read this")
-		} else if len(e.findings) == before {
-			e.report(OK, fine, "")
-		}
-	}
+	// The install check comes first, since it reads the settings that others use.
+	e.run(ctx, "install", e.checkInstall)
+	e.run(ctx, "certificates", e.checkCertificates)
+	e.run(ctx, "order", e.checkOrder)
+	e.run(ctx, "profiles", e.checkProfiles)
+	e.run(ctx, "namespaces", e.checkNamespaces)
+	e.run(ctx, "access", e.checkAccess)
+	e.run(ctx, "secrets", e.checkSecrets)
+	e.run(ctx, "references", e.checkReferences)
+	e.run(ctx, "classes", e.checkClasses)
+	e.run(ctx, "nodes", e.checkNodes)
+	e.run(ctx, "history", e.checkHistory)
+	e.run(ctx, "usage", e.checkUsage)
+	e.run(ctx, "dry run", e.checkDryRun)
 	return e.findings
+}
+
+// run runs one check. It adds a warning if the check could not finish, and an OK finding if it found nothing.
+func (e *exam) run(ctx context.Context, name string, check func(context.Context) (fine string, err error)) {
+	e.check = name
+	before := len(e.findings)
+	fine, err := check(ctx)
+	if err != nil {
+		e.report(Warning, "could not be checked: "+err.Error(), "run doctor as a user who may read this")
+	} else if len(e.findings) == before {
+		e.report(OK, fine, "")
+	}
 }
 
 func (e *exam) report(status Status, message, remedy string) {
@@ -88,6 +98,7 @@ func (e *exam) reportProblem(status Status, problem profiles.Problem) {
 	e.report(status, problem.Cause, problem.Remedy)
 }
 
+// survey reads what many checks share: the profiles, the namespaces, and which profiles their pods name.
 func (e *exam) survey(ctx context.Context) (err error) {
 	e.snapshot, e.sawSecrets, err = e.Snapshot(ctx)
 	if err != nil {
@@ -97,7 +108,8 @@ func (e *exam) survey(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("listing namespaces: %w", err)
 	}
-	e.namespaces, e.inUse = namespaces.Items, map[string]map[string]bool{}
+	e.namespaces = namespaces.Items
+	e.inUse = map[string]map[string]bool{}
 	_, err = cluster.EachJobPod(ctx, e.Client, metav1.NamespaceAll, func(pod *corev1.Pod) {
 		if e.inUse[pod.Namespace] == nil {
 			e.inUse[pod.Namespace] = map[string]bool{}
@@ -107,7 +119,7 @@ func (e *exam) survey(ctx context.Context) (err error) {
 	return err
 }
 
-// validProfiles returns those that a pod can have.
+// validProfiles returns the profiles that a pod can have, which are those that are valid and not abstract.
 func (e *exam) validProfiles() []*profiles.Profile {
 	var valid []*profiles.Profile
 	for _, entry := range e.snapshot.Profiles.Entries() {
@@ -123,15 +135,24 @@ func (e *exam) runsNoJobs(namespace *corev1.Namespace) bool {
 	return decide.IsExempt(namespace.Name, e.Namespace) || namespace.DeletionTimestamp != nil
 }
 
-// usersOf returns the namespaces where the profile is expected to work: those
-// that it lists, and of the others, CI namespaces and those whose pods name it.
-func (e *exam) usersOf(profile *profiles.Profile) []string {
-	var names []string
+// namespacesAllowing returns the namespaces that can run jobs and in which the profile is allowed.
+func (e *exam) namespacesAllowing(profile *profiles.Profile) []*corev1.Namespace {
+	var allowing []*corev1.Namespace
 	for i := range e.namespaces {
-		namespace := &e.namespaces[i]
-		listed := len(profile.AllowedNamespaces) > 0 && !slices.Contains(profile.AllowedNamespaces, "*")
-		if !e.runsNoJobs(namespace) && profile.Allows(namespace.Name) &&
-			(listed || decide.IsCI(namespace) || e.inUse[namespace.Name][profile.Name]) {
+		if namespace := &e.namespaces[i]; !e.runsNoJobs(namespace) && profile.Allows(namespace.Name) {
+			allowing = append(allowing, namespace)
+		}
+	}
+	return allowing
+}
+
+// usersOf returns the namespaces where the profile is expected to work. They are those that it lists or, if it is
+// allowed everywhere, the CI namespaces and those whose pods name it.
+func (e *exam) usersOf(profile *profiles.Profile) []string {
+	listsThem := len(profile.AllowedNamespaces) > 0 && !slices.Contains(profile.AllowedNamespaces, "*")
+	var names []string
+	for _, namespace := range e.namespacesAllowing(profile) {
+		if listsThem || decide.IsCI(namespace) || e.inUse[namespace.Name][profile.Name] {
 			names = append(names, namespace.Name)
 		}
 	}

@@ -87,13 +87,8 @@ func TestFindingsOnStorageClasses(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e, p := examOf(t), testkit.Profile(t, c.fields)
-			e.checkStorageClass(
-				*testkit.Object[[]storagev1.StorageClass](t, "[{metadata: {"+c.class+"}}]"),
-				p.Name,
-				"field",
-				p.WorkspaceStorageClass,
-				p.WorkspaceSize,
-			)
+			classes := *testkit.Object[[]storagev1.StorageClass](t, "[{metadata: {"+c.class+"}}]")
+			e.judgeStorage(classes, p.Name, "field", p.WorkspaceStorageClass, p.WorkspaceSize)
 			var got []Status
 			for _, finding := range e.findings {
 				got = append(got, finding.Status)
@@ -113,18 +108,15 @@ func TestWhichCertificateIsReported(t *testing.T) {
 	}
 	leaf, bundle := chain()
 	foreign, _ := chain()
-	t.Run(
-		"the stored one that the bundle trusts",
-		func(t *testing.T) { assert.Equal(t, leaf, firstTrusted([]namedCertificate{foreign, leaf}, bundle)) },
-	)
-	t.Run(
-		"none, if it trusts none",
-		func(t *testing.T) { assert.Nil(t, firstTrusted([]namedCertificate{foreign}, bundle).Certificate) },
-	)
-	t.Run(
-		"the bundle's own, if none is stored",
-		func(t *testing.T) { assert.Equal(t, "a CA", firstTrusted(nil, bundle).name) },
-	)
+	t.Run("the stored one that the bundle trusts", func(t *testing.T) {
+		assert.Equal(t, leaf, firstTrusted([]namedCertificate{foreign, leaf}, bundle))
+	})
+	t.Run("none, if it trusts none", func(t *testing.T) {
+		assert.Nil(t, firstTrusted([]namedCertificate{foreign}, bundle).Certificate)
+	})
+	t.Run("the bundle's own, if none is stored", func(t *testing.T) {
+		assert.Equal(t, "a CA", firstTrusted(nil, bundle).name)
+	})
 }
 
 func TestFindingsOnAccess(t *testing.T) {
@@ -176,12 +168,6 @@ func TestWhatKeepsAProfilesPodsPending(t *testing.T) {
 			assert.Equal(t, want == "", cause == "")
 		})
 	}
-	assert.Zero(
-		t,
-		unschedulable(
-			testkit.Profile(t, "node_selector: {pool: builds}"),
-			mutate.Baseline{Tolerations: []corev1.Toleration{{Key: "builds-only", Operator: "Exists"}}},
-			nodes,
-		),
-	)
+	tolerant := mutate.Baseline{Tolerations: []corev1.Toleration{{Key: "builds-only", Operator: "Exists"}}}
+	assert.Zero(t, unschedulable(testkit.Profile(t, "node_selector: {pool: builds}"), tolerant, nodes))
 }

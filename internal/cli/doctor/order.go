@@ -27,27 +27,21 @@ func (w podWebhook) isNamed(word string) bool {
 	return strings.Contains(w.configuration, word) || strings.Contains(w.name, word)
 }
 
-// podWebhooks lists them in the order in which the API server calls them.
-func (e *exam) podWebhooks(ctx context.Context) ([]podWebhook, error) {
-	list, err := e.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
-	if err != nil {
-		return nil, err
-	}
+// podWebhooks lists the webhooks that see new pods, in the order in which the API server calls them.
+func podWebhooks(configurations []admissionv1.MutatingWebhookConfiguration) []podWebhook {
 	var webhooks []podWebhook
-	for i := range list.Items {
-		for j := range list.Items[i].Webhooks {
-			webhook := &list.Items[i].Webhooks[j]
+	for i := range configurations {
+		for j := range configurations[i].Webhooks {
+			webhook := &configurations[i].Webhooks[j]
 			if slices.ContainsFunc(webhook.Rules, coversNewPods) {
 				isCalledAgain := ptr.Deref(webhook.ReinvocationPolicy, "") == admissionv1.IfNeededReinvocationPolicy
-				webhooks = append(webhooks, podWebhook{list.Items[i].Name, webhook.Name, isCalledAgain})
+				webhooks = append(webhooks, podWebhook{configurations[i].Name, webhook.Name, isCalledAgain})
 			}
 		}
 	}
-	slices.SortStableFunc(
-		webhooks,
-		func(a, b podWebhook) int { return strings.Compare(a.configuration, b.configuration) },
-	)
-	return webhooks, nil
+	byConfiguration := func(a, b podWebhook) int { return strings.Compare(a.configuration, b.configuration) }
+	slices.SortStableFunc(webhooks, byConfiguration)
+	return webhooks
 }
 
 func coversNewPods(rule admissionv1.RuleWithOperations) bool {
@@ -62,19 +56,22 @@ func coversNewPods(rule admissionv1.RuleWithOperations) bool {
 
 // checkOrder finds the settings that reach a pod only after the webhook that acts on them has seen it.
 func (e *exam) checkOrder(ctx context.Context) (string, error) {
-	webhooks, err := e.podWebhooks(ctx)
+	list, err := e.Client.AdmissionregistrationV1().MutatingWebhookConfigurations().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return "", err
 	}
+	return e.judgeOrder(podWebhooks(list.Items)), nil
+}
+
+// judgeOrder reports the settings that come too late, given the webhooks in the order in which they are called.
+func (e *exam) judgeOrder(webhooks []podWebhook) (fine string) {
 	ours := slices.IndexFunc(webhooks, podWebhook.isOurs)
 	if ours < 0 {
-		e.report(
-			Error,
-			fmt.Sprintf("neither MutatingWebhookConfiguration %s nor %s has rules for pods, so no pod is shaped",
-				kube.AppName, kube.FirstName),
-			reinstall,
-		)
-		return "", nil
+		message := fmt.Sprintf(
+			"neither MutatingWebhookConfiguration %s nor %s has rules for pods, so no pod is shaped",
+			kube.AppName, kube.FirstName)
+		e.report(Error, message, reinstall)
+		return ""
 	}
 	earlier := webhooks[:ours]
 	remedy := "set the chart's webhook.runFirst, or have the runner set it"
@@ -85,16 +82,17 @@ func (e *exam) checkOrder(ctx context.Context) (string, error) {
 		e.report(Warning, late, remedy)
 	}
 	if len(earlier) == 0 {
-		return "podtailor is the first webhook to see a pod", nil
+		return "podtailor is the first webhook to see a pod"
 	}
 	var names []string
 	for _, webhook := range earlier {
 		names = append(names, webhook.configuration)
 	}
 	return "podtailor is called after " + strings.Join(slices.Compact(names), ", ") +
-		", and no profile has a setting that is known to need otherwise", nil
+		", and no profile has a setting that is known to need otherwise"
 }
 
+// lateSettings describes each setting of a profile that one of the earlier webhooks would have had to see.
 func (e *exam) lateSettings(earlier []podWebhook) (messages []string) {
 	// A cloud's webhook that is called again gives the pod the identity of its new account.
 	cloud := slices.IndexFunc(earlier, func(w podWebhook) bool {
@@ -103,19 +101,18 @@ func (e *exam) lateSettings(earlier []podWebhook) (messages []string) {
 	for _, profile := range e.validProfiles() {
 		for _, key := range profile.WebhookKeys() {
 			if i := slices.IndexFunc(earlier, func(w podWebhook) bool { return w.isNamed(key.Word) }); i >= 0 {
-				messages = append(
-					messages,
-					fmt.Sprintf("%s of profile %q comes too late, since %s is called before podtailor",
-						key.Field, profile.Name, earlier[i].configuration),
-				)
+				message := fmt.Sprintf("%s of profile %q comes too late, since %s is called before podtailor",
+					key.Field, profile.Name, earlier[i].configuration)
+				messages = append(messages, message)
 			}
 		}
 		if profile.ServiceAccount != "" && cloud >= 0 {
-			messages = append(
-				messages,
-				fmt.Sprintf("service_account of profile %q gives no cloud identity, since %s is "+
-					"called before podtailor and not again", profile.Name, earlier[cloud].configuration),
+			message := fmt.Sprintf(
+				"service_account of profile %q gives no cloud identity, since %s is called before podtailor and not again",
+				profile.Name,
+				earlier[cloud].configuration,
 			)
+			messages = append(messages, message)
 		}
 	}
 	return messages

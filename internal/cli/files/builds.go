@@ -10,12 +10,13 @@ import (
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// output is what one kustomization came to.
+// output is the result of building one kustomization, kept so that two versions of a folder can be compared.
 type output struct {
 	kustomization string
 	// namespaces holds the namespace of each profile's object, by the profile's name.
 	namespaces map[string]string
-	failure    profiles.Faults
+	// failure says why the build failed, if it did.
+	failure profiles.Faults
 }
 
 func outputOf(kustomization string, files []profiles.File, failure profiles.Faults) output {
@@ -32,21 +33,13 @@ func outputOf(kustomization string, files []profiles.File, failure profiles.Faul
 	return o
 }
 
-// BuildChanges finds what the profiles alone would hide, since those of all a folder's kustomizations are read as one set.
-// Each kustomization is compared with the one at the same place under the other root.
+// BuildChanges compares each kustomization with the one at the same place under the other root. It reports a build
+// that now fails, drops a profile or moves one to another namespace. Comparing the profiles alone would hide these,
+// since those of all a folder's kustomizations are read as one set.
 func BuildChanges(before, after *Set, roots [2]string) (faults profiles.Faults) {
-	placeOf := func(root string, o output) string {
-		if isKustomization(root) {
-			root = filepath.Dir(root)
-		}
-		place, _ := filepath.Rel(root, filepath.Dir(o.kustomization)) // It was found under the root.
-		return place
-	}
 	for _, was := range before.outputs {
-		i := slices.IndexFunc(
-			after.outputs,
-			func(o output) bool { return placeOf(roots[1], o) == placeOf(roots[0], was) },
-		)
+		place := was.placeUnder(roots[0])
+		i := slices.IndexFunc(after.outputs, func(o output) bool { return o.placeUnder(roots[1]) == place })
 		if i < 0 || len(was.namespaces) == 0 {
 			continue
 		}
@@ -60,34 +53,32 @@ func BuildChanges(before, after *Set, roots [2]string) (faults profiles.Faults) 
 				moved = append(moved, name)
 			}
 		}
-		warn := func(message string) {
-			faults = append(
-				faults,
-				profiles.Fault{Position: profiles.Position{File: is.kustomization}, Warning: true, Message: message},
-			)
-		}
 		if len(dropped) > 0 {
-			warn(
-				fmt.Sprintf(
-					"no longer builds %s, which is still defined elsewhere; unless that is applied to the same cluster, compare this folder by itself",
-					some(dropped),
-				),
+			message := fmt.Sprintf(
+				"no longer builds %s, which is still defined elsewhere; unless that is applied to the same cluster, compare this folder by itself",
+				some(dropped),
 			)
+			faults = append(faults, fileWarning(is.kustomization, message))
 		}
 		if len(moved) > 0 {
-			warn(
-				fmt.Sprintf(
-					"moves %s from namespace %q to %q, and podtailor reads only its own",
-					some(moved),
-					was.namespaces[moved[0]],
-					is.namespaces[moved[0]],
-				),
-			)
+			message := fmt.Sprintf("moves %s from namespace %q to %q, and podtailor reads only its own",
+				some(moved), was.namespaces[moved[0]], is.namespaces[moved[0]])
+			faults = append(faults, fileWarning(is.kustomization, message))
 		}
 	}
 	return faults
 }
 
+// placeUnder returns the kustomization's folder, relative to the path that the user gave.
+func (o output) placeUnder(root string) string {
+	if isKustomization(root) {
+		root = filepath.Dir(root)
+	}
+	place, _ := filepath.Rel(root, filepath.Dir(o.kustomization)) // It was found under the root.
+	return place
+}
+
+// some names the first of the profiles for a message, and counts the rest.
 func some(names []string) string {
 	if len(names) > 1 {
 		return fmt.Sprintf("profile %q (and %d more)", names[0], len(names)-1)

@@ -16,14 +16,16 @@ type kustomized struct {
 	isNamed bool
 }
 
-// addKustomized builds each folder, but for one that another builds on.
+// addKustomized builds the kustomizations that were found, and adds their output to the set. It leaves out a base that
+// another of them builds on, since that one's output stands for it.
 func (r Reader) addKustomized(set *Set) error {
 	type result struct {
 		*build
 		files  []profiles.File
 		faults profiles.Faults
 	}
-	results, read := make([]result, len(set.kustomized)), map[string]int{}
+	results := make([]result, len(set.kustomized))
+	read := map[string]int{} // How many builds have read each file.
 	for i, k := range set.kustomized {
 		b := &build{
 			FileSystem:    filesys.MakeFsOnDisk(),
@@ -39,8 +41,9 @@ func (r Reader) addKustomized(set *Set) error {
 	}
 	for i, k := range set.kustomized {
 		built := results[i]
-		// A component often cannot be built alone.
-		if read[realPath(built.kustomization)] > 1 && (len(built.faults) == 0 || built.isComponent) {
+		isBase := read[realPath(built.kustomization)] > 1
+		// A base that fails is still reported, unless it is a component, which often cannot be built alone.
+		if isBase && (len(built.faults) == 0 || built.isComponent) {
 			continue
 		}
 		set.outputs = append(set.outputs, outputOf(built.kustomization, built.files, built.faults))
@@ -54,9 +57,11 @@ func (r Reader) addKustomized(set *Set) error {
 		if len(built.faults) == 0 {
 			set.Faults = append(set.Faults, unlisted...)
 		}
+		seemsUnrelated := !k.isNamed && !built.hasOurLabel && len(unlisted) == 0
 		for _, fault := range built.faults {
-			if !k.isNamed && !built.hasOurLabel && len(unlisted) == 0 {
-				fault.Message, fault.Warning = "skipped: "+fault.Message, true
+			if seemsUnrelated {
+				fault.Message = "skipped: " + fault.Message
+				fault.Warning = true
 			}
 			if !slices.Contains(set.Faults, fault) {
 				set.Faults = append(set.Faults, fault)
@@ -79,14 +84,9 @@ func (r Reader) unlistedIn(folder string, read map[string]int) (faults profiles.
 	err = r.addFolder(rest, folder, false)
 	for _, source := range rest.Profiles.Sources() {
 		if len(source.Entries) > 0 {
-			faults = append(
-				faults,
-				profiles.Fault{
-					Position: profiles.Position{File: source.Entries[0].Position.File},
-					Warning:  true,
-					Message:  "holds profiles, but no kustomization lists it in the build of " + folder + ", which neither applies nor checks them; list it, remove it, or check its own folder",
-				},
-			)
+			message := "holds profiles, but no kustomization lists it in the build of " + folder +
+				", which neither applies nor checks them; list it, remove it, or check its own folder"
+			faults = append(faults, fileWarning(source.Entries[0].Position.File, message))
 		}
 	}
 	return slices.Compact(faults), err
@@ -95,6 +95,7 @@ func (r Reader) unlistedIn(folder string, read map[string]int) (faults profiles.
 // hashSuffix is what kustomize adds to a generated object's name.
 var hashSuffix = regexp.MustCompile(`-[bcdfghkmt24-9]{10}$`)
 
+// hashWarnings warns of each ConfigMap or Secret of profiles whose name ends in kustomize's hash.
 func hashWarnings(file profiles.File) (faults profiles.Faults) {
 	for _, source := range file.Sources {
 		if hashSuffix.MatchString(source.Name) && source.Kind != profiles.KindFile && len(source.Entries) > 0 {
@@ -102,8 +103,9 @@ func hashWarnings(file profiles.File) (faults profiles.Faults) {
 			if len(file.Manifests) == 1 {
 				at = file.Manifests[0].Position
 			}
-			faults = append(faults, profiles.Fault{Position: at, Warning: true, Message: source.String() +
-				" has a hash in its name, so each edit makes a new object, and the old one wins until it is pruned; set disableNameSuffixHash: true"})
+			message := source.String() +
+				" has a hash in its name, so each edit makes a new object, and the old one wins until it is pruned; set disableNameSuffixHash: true"
+			faults = append(faults, profiles.Fault{Position: at, Warning: true, Message: message})
 		}
 	}
 	return faults

@@ -15,7 +15,7 @@ import (
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// Set is what some paths hold.
+// Set holds the profiles, manifests and faults that were read from a command's paths.
 type Set struct {
 	Profiles  *profiles.Catalogue
 	Manifests []profiles.Manifest
@@ -24,13 +24,15 @@ type Set struct {
 	// Count is the number of profiles read, valid or not.
 	Count int
 
+	// read holds the real path of each file and folder that has been read.
 	read       map[string]bool
 	kustomized []kustomized
 	outputs    []output
 	// defined holds the first entry of each name, and definedIn the file or kustomization that gave it.
 	defined   map[string]*profiles.Entry
 	definedIn map[string]string
-	sources   int
+	// sources counts the sources in Profiles.
+	sources int
 }
 
 func newSet() *Set {
@@ -42,7 +44,7 @@ func newSet() *Set {
 	}
 }
 
-// Reader reads paths.
+// Reader holds the options for reading paths into a Set.
 type Reader struct {
 	Stdin io.Reader
 	// Secret reads bare profiles as they would be read from a Secret.
@@ -84,9 +86,11 @@ func (r Reader) Read(paths ...string) (*Set, error) {
 	return set, nil
 }
 
-// addFolder skips hidden files and folders, such as .git and .github. It follows links.
+// addFolder reads the files in and below a folder, or notes it for building if it has a kustomization. It follows
+// links, and skips hidden files and folders such as .git. isNamed is true for a folder that the user gave.
 func (r Reader) addFolder(set *Set, folder string, isNamed bool) error {
-	if !set.isNew(folder) {
+	isNew := set.markRead(folder)
+	if !isNew {
 		return nil
 	}
 	if !r.ignoresKustomizations && kustomizationIn(folder) != "" {
@@ -104,14 +108,7 @@ func (r Reader) addFolder(set *Set, folder string, isNamed bool) error {
 			err = r.addFolder(set, path, false)
 		case !profiles.HasProfileExtension(strings.ToLower(path)):
 			if statErr != nil {
-				set.Faults = append(
-					set.Faults,
-					profiles.Fault{
-						Position: profiles.Position{File: path},
-						Warning:  true,
-						Message:  "skipped: it is a link that leads nowhere",
-					},
-				)
+				set.Faults = append(set.Faults, fileWarning(path, "skipped: it is a link that leads nowhere"))
 			}
 		case statErr == nil && !info.Mode().IsRegular():
 			err = fmt.Errorf("%s is a pipe, socket or device, not a file; remove it, or give it by name", path)
@@ -122,14 +119,19 @@ func (r Reader) addFolder(set *Set, folder string, isNamed bool) error {
 	return err
 }
 
-// isNew is true the first time that it is given a file or folder, by whichever link.
-func (s *Set) isNew(path string) bool {
+func fileWarning(file, message string) profiles.Fault {
+	return profiles.Fault{Position: profiles.Position{File: file}, Warning: true, Message: message}
+}
+
+// markRead notes that a file or folder has been read, and reports whether this is the first time, by whichever link.
+func (s *Set) markRead(path string) (isNew bool) {
 	path = realPath(path)
-	isNew := !s.read[path]
+	isNew = !s.read[path]
 	s.read[path] = true
 	return isNew
 }
 
+// realPath makes a path absolute and resolves its links, as far as it can.
 func realPath(path string) string {
 	path, _ = filepath.Abs(path) // Without a working folder, nothing relative could be read.
 	if target, err := filepath.EvalSymlinks(path); err == nil {
@@ -138,8 +140,10 @@ func realPath(path string) string {
 	return path
 }
 
+// addFile reads one file. found is true for one that was only found in a folder, and so may be unrelated to profiles.
 func (r Reader) addFile(set *Set, path string, found bool) error {
-	if !set.isNew(path) {
+	isNew := set.markRead(path)
+	if !isNew {
 		return nil
 	}
 	if text, isEdited := r.Edited[path]; isEdited {
@@ -183,44 +187,56 @@ func (r Reader) add(set *Set, name string, content io.Reader, found bool) error 
 	return nil
 }
 
+// addRead adds the contents of a parsed file to the set. name is the file or kustomization that it came from.
 func (r Reader) addRead(set *Set, name string, file profiles.File) {
-	set.Manifests, set.Faults = append(set.Manifests, file.Manifests...), append(set.Faults, file.Faults...)
+	set.Manifests = append(set.Manifests, file.Manifests...)
+	set.Faults = append(set.Faults, file.Faults...)
 	if r.OnlyManifests {
 		return
 	}
-	// Two overlays may build the same profiles from one base.
-	file.Sources = slices.DeleteFunc(file.Sources, func(source *profiles.Source) bool {
-		return len(source.Entries) > 0 && !slices.ContainsFunc(source.Entries, func(entry *profiles.Entry) bool {
-			earlier := set.defined[entry.Name]
-			return earlier == nil || earlier.Position != entry.Position || set.definedIn[entry.Name] == name
-		})
-	})
+	isRepeat := func(source *profiles.Source) bool { return set.isRepeat(name, source) }
+	file.Sources = slices.DeleteFunc(file.Sources, isRepeat)
 	set.Faults = append(set.Faults, hashWarnings(file)...)
 	for _, source := range file.Sources {
 		set.addSource(name, source)
 	}
 }
 
+// isRepeat reports whether the set already has all of the source's profiles, from the same lines but by way of another
+// file. That happens when two overlays build on one base.
+func (s *Set) isRepeat(file string, source *profiles.Source) bool {
+	for _, entry := range source.Entries {
+		earlier := s.defined[entry.Name]
+		if earlier == nil || earlier.Position != entry.Position || s.definedIn[entry.Name] == file {
+			return false
+		}
+	}
+	return len(source.Entries) > 0
+}
+
+// addSource puts a source in the catalogue, and reports a profile or a source that is given twice.
 func (s *Set) addSource(file string, source *profiles.Source) {
 	s.Count += len(source.Entries)
 	for _, entry := range source.Entries {
 		switch earlier := s.defined[entry.Name]; {
 		case entry.Guessed || entry.Name == "":
 		case earlier == nil:
-			s.defined[entry.Name], s.definedIn[entry.Name] = entry, file
+			s.defined[entry.Name] = entry
+			s.definedIn[entry.Name] = file
 		default:
-			s.Faults = append(s.Faults, profiles.Fault{Position: entry.Position, Profile: entry.Name, Field: "name",
-				Message: "is already defined at " + earlier.Position.String() + "; keep one, or rename it"})
+			s.Faults = append(s.Faults, profiles.Fault{
+				Position: entry.Position,
+				Profile:  entry.Name,
+				Field:    "name",
+				Message:  "is already defined at " + earlier.Position.String() + "; keep one, or rename it",
+			})
 		}
 	}
 	if s.Profiles.Source(source.SourceID) != nil {
-		s.Faults = append(
-			append(s.Faults, source.AllFaults()...),
-			profiles.Fault{
-				Position: profiles.Position{File: file},
-				Message:  source.String() + " is given twice, and applying one would replace the other; rename one, or if they are for different clusters, check each by itself",
-			},
-		)
+		message := source.String() +
+			" is given twice, and applying one would replace the other; rename one, or if they are for different clusters, check each by itself"
+		s.Faults = append(s.Faults, source.AllFaults()...)
+		s.Faults = append(s.Faults, profiles.Fault{Position: profiles.Position{File: file}, Message: message})
 		return
 	}
 	// Files have no age, so the first one read stands for the oldest.

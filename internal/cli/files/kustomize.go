@@ -45,11 +45,17 @@ type build struct {
 	// read holds the real path of each input.
 	read map[string]bool
 	// refusals are our own reasons to stop the build.
-	refusals                                profiles.Faults
-	mayHoldSecret, hasOurLabel, isComponent bool
+	refusals profiles.Faults
+	// mayHoldSecret is set if an input looks like a Secret, which kustomize's errors could quote.
+	mayHoldSecret bool
+	// hasOurLabel is set if an input mentions the label that marks profiles.
+	hasOurLabel bool
+	// isComponent is set if the kustomization is of kind Component.
+	isComponent bool
 }
 
-// offline is held while kustomize runs, since it offers no way to refuse a download but through Go's default transport.
+// offline guards http.DefaultTransport, which a build replaces while it runs. kustomize offers no other way to refuse a
+// download.
 var offline sync.Mutex
 
 // run returns the built objects, or else why there are none.
@@ -63,14 +69,8 @@ func (b *build) run() (files []profiles.File, faults profiles.Faults) {
 		if err != nil {
 			return nil, b.failure(err)
 		}
-		files = append(
-			files,
-			b.inputs.ReadBuilt(
-				b.kustomization,
-				profiles.SourceID{Kind: object.GetKind(), Name: object.GetName()},
-				manifest,
-			),
-		)
+		id := profiles.SourceID{Kind: object.GetKind(), Name: object.GetName()}
+		files = append(files, b.inputs.ReadBuilt(b.kustomization, id, manifest))
 	}
 	return files, nil
 }
@@ -82,7 +82,7 @@ func (b *build) kustomize() (objects resmap.ResMap, err error) {
 	http.DefaultTransport = b
 	defer func() {
 		http.DefaultTransport = online
-		// It panics on some malformed kustomizations.
+		// kustomize panics on some malformed kustomizations.
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v", cause)
 		}
@@ -94,6 +94,7 @@ func (b *build) kustomize() (objects resmap.ResMap, err error) {
 	return krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(b, folder)
 }
 
+// failure says why the build failed: our own refusals if there are any, or else kustomize's error.
 func (b *build) failure(err error) profiles.Faults {
 	if len(b.refusals) > 0 {
 		return b.refusals
@@ -105,6 +106,7 @@ func (b *build) failure(err error) profiles.Faults {
 	return append(b.inputs.Faults, profiles.Fault{Position: profiles.Position{File: b.kustomization}, Message: message})
 }
 
+// refuse records a reason to stop the build, and returns it as an error to give to kustomize.
 func (b *build) refuse(at profiles.Position, message string) error {
 	if fault := (profiles.Fault{Position: at, Message: message}); !slices.Contains(b.refusals, fault) {
 		b.refusals = append(b.refusals, fault)
@@ -125,7 +127,8 @@ var (
 	remote = regexp.MustCompile(`(?i)^(git::|[a-z][a-z0-9+.-]*://|[a-z][a-z0-9-]*@[^/:]*[/:]|github\.com[/:])`)
 )
 
-// ReadFile is called with real paths.
+// ReadFile gives kustomize one input, which it names by its real path. It puts edited text in the place of the file's,
+// and checks each input the first time that it is read.
 func (b *build) ReadFile(path string) ([]byte, error) {
 	name := b.shown(path)
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
@@ -158,23 +161,15 @@ func (b *build) ReadFile(path string) ([]byte, error) {
 	return data, err
 }
 
-// checkEntries stops the build before kustomize can run git. It also names a missing file, which kustomize's message may not be shown to do.
+// checkEntries refuses a kustomization that names something remote, before kustomize can run git. It also names a
+// missing file itself, since kustomize's own message is withheld when it may quote a Secret.
 func (b *build) checkEntries(name string, data []byte) (err error) {
 	var k types.Kustomization
 	if k.Unmarshal(data) != nil {
 		return nil //nolint:nilerr // kustomize fails on it in the same way, and says why.
 	}
-	b.isComponent = b.isComponent || k.Kind == types.ComponentKind && realPath(name) == realPath(b.kustomization)
-	at := func(entry string) profiles.Position {
-		before, _, _ := bytes.Cut(data, []byte(entry))
-		if len(before) == len(data) {
-			return profiles.Position{File: name}
-		}
-		return profiles.Position{
-			File:   name,
-			Line:   1 + bytes.Count(before, []byte("\n")),
-			Column: len(before) - bytes.LastIndexByte(before, '\n'),
-		}
+	if k.Kind == types.ComponentKind && realPath(name) == realPath(b.kustomization) {
+		b.isComponent = true
 	}
 	paths := slices.Concat(k.Resources, k.Bases, k.Components) //nolint:staticcheck // kustomize still reads bases.
 	for _, generator := range k.ConfigMapGenerator {
@@ -185,31 +180,42 @@ func (b *build) checkEntries(name string, data []byte) (err error) {
 	}
 	for _, entry := range slices.Concat(paths, k.Generators, k.Transformers, k.Validators) {
 		if remote.MatchString(entry) {
-			err = b.refuse(at(entry), notFetched)
+			err = b.refuse(positionOf(entry, name, data), notFetched)
 		}
+	}
+	if err != nil {
+		return err
 	}
 	for _, entry := range paths {
-		if _, missing := os.Stat(
-			filepath.Join(filepath.Dir(name), entry),
-		); err == nil && errors.Is(missing, os.ErrNotExist) &&
-			plainPath.MatchString(entry) {
-			err = b.refuse(at(entry), entry+" does not exist")
+		_, err := os.Stat(filepath.Join(filepath.Dir(name), entry))
+		if errors.Is(err, os.ErrNotExist) && plainPath.MatchString(entry) {
+			return b.refuse(positionOf(entry, name, data), entry+" does not exist")
 		}
 	}
-	return err
+	return nil
 }
 
-// plainPath leaves KEY=PATH, absolute paths and the like to kustomize.
+// positionOf returns where the text first occurs in a file's data, or only the file's name if it does not.
+func positionOf(text, file string, data []byte) profiles.Position {
+	before, _, _ := bytes.Cut(data, []byte(text))
+	if len(before) == len(data) {
+		return profiles.Position{File: file}
+	}
+	return profiles.Position{
+		File:   file,
+		Line:   1 + bytes.Count(before, []byte("\n")),
+		Column: len(before) - bytes.LastIndexByte(before, '\n'),
+	}
+}
+
+// plainPath matches an ordinary relative path. Other entries, such as KEY=PATH, are left for kustomize to check.
 var plainPath = regexp.MustCompile(`^[\w.][\w./-]*$`)
 
 // shown returns a real path as the user would write it.
 func (b *build) shown(path string) string {
 	folder := filepath.Dir(b.kustomization)
-	if relative, err := filepath.Rel(
-		realPath(folder),
-		path,
-	); err == nil &&
-		realPath(filepath.Join(folder, relative)) == realPath(path) {
+	relative, err := filepath.Rel(realPath(folder), path)
+	if err == nil && realPath(filepath.Join(folder, relative)) == realPath(path) {
 		return filepath.Join(folder, relative)
 	}
 	return path

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/internal/webhook/review"
@@ -36,10 +34,8 @@ func OfKind[T any](manifests []profiles.Manifest, kind string) ([]Located[T], pr
 			err = ErrUnconvertible
 		}
 		if err != nil {
-			faults = append(
-				faults,
-				profiles.Fault{Position: manifest.Position, Message: fmt.Sprintf("is not a valid %s: %s", kind, err)},
-			)
+			message := fmt.Sprintf("is not a valid %s: %s", kind, err)
+			faults = append(faults, profiles.Fault{Position: manifest.Position, Message: message})
 			continue
 		}
 		objects = append(objects, Located[T]{object, manifest.Position})
@@ -57,14 +53,20 @@ func (s *Set) Globals() decide.Globals {
 			Data       map[string]json.RawMessage         `json:"data"`
 			StringData map[string]json.RawMessage         `json:"stringData"`
 		}
-		if manifest.Kind != profiles.KindSecret || json.Unmarshal(manifest.JSON, &secret) != nil ||
-			secret.Metadata.Labels[profiles.GlobalSecretsLabel] != "true" {
+		if manifest.Kind != profiles.KindSecret {
+			continue
+		}
+		err := json.Unmarshal(manifest.JSON, &secret)
+		if err != nil || secret.Metadata.Labels[profiles.GlobalSecretsLabel] != "true" {
 			continue
 		}
 		if globals == nil {
 			globals = decide.Globals{}
 		}
-		for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(secret.Data)), maps.Keys(secret.StringData)) {
+		for name := range secret.Data {
+			globals[name] = nil
+		}
+		for name := range secret.StringData {
 			globals[name] = nil
 		}
 	}

@@ -23,16 +23,19 @@ import (
 type config struct {
 	Runners []table `toml:"runners"`
 
+	// meta decodes the values of the tables.
 	meta toml.MetaData
 	text string
-	// name and notes come from the YAML around it.
+	// name and notes come from the YAML that holds the text, if any does.
 	name  string
 	notes []string
 }
 
+// yamlKey matches a key which shows that a file is meant as YAML, not as TOML.
 var yamlKey = regexp.MustCompile(`(?m)^[\s{]*"?(runners|gitlabUrl|apiVersion|kind)"?:`)
 
-// readConfigs takes a config.toml, the runner chart's values, Flux HelmReleases, or the chart's rendered ConfigMap.
+// readConfigs returns the configurations in a file: a config.toml, the runner chart's values, Flux HelmReleases, Argo
+// CD Applications, or the chart's rendered ConfigMap.
 func readConfigs(given []byte) ([]config, error) {
 	// Decoding never fails: it puts the replacement character in the place of malformed UTF-16.
 	data, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), given)
@@ -46,10 +49,11 @@ func readConfigs(given []byte) ([]config, error) {
 	return []config{parsed}, err
 }
 
+// parseTOML parses one config.toml. It replaces the parser's errors, which may quote a token.
 func parseTOML(text string) (parsed config, err error) {
 	parsed.text = text
 	parsed.meta, err = toml.Decode(text, &parsed)
-	if syntax := (toml.ParseError{}); errors.As(err, &syntax) {
+	if syntax, ok := errors.AsType[toml.ParseError](err); ok {
 		return parsed, fmt.Errorf("is not valid TOML at line %d, column %d", syntax.Position.Line, syntax.Position.Col)
 	} else if err != nil {
 		return parsed, errors.New("runners must be a list of tables, each begun with [[runners]]")
@@ -60,7 +64,7 @@ func parseTOML(text string) (parsed config, err error) {
 // object is any JSON object.
 type object map[string]json.RawMessage
 
-// get returns the zero value for a key that is absent or of another type.
+// get decodes the value of a key. It returns the zero value if the key is absent or of another type.
 func get[T any](from object, key string) (value T) {
 	_ = json.Unmarshal(from[key], &value)
 	return value
@@ -68,7 +72,8 @@ func get[T any](from object, key string) (value T) {
 
 func configsInYAML(data []byte) ([]config, error) {
 	var configs []config
-	for documents, number := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data)), 1; ; number++ {
+	documents := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data))
+	for number := 1; ; number++ {
 		var document object
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			break
@@ -93,21 +98,23 @@ func configsInYAML(data []byte) ([]config, error) {
 }
 
 func configsInDocument(document object) ([]config, error) {
-	name, spec := get[string](get[object](document, "metadata"), "name"), get[object](document, "spec")
+	name := get[string](get[object](document, "metadata"), "name")
+	spec := get[object](document, "spec")
 	switch get[string](document, "kind") {
 	case "":
 		return configsInValues(document, "")
 	case "HelmRelease":
 		configs, err := configsInValues(get[object](spec, "values"), name)
-		for i := 0; spec["valuesFrom"] != nil && i < len(configs); i++ {
-			configs[i].notes = append(
-				configs[i].notes,
-				"the HelmRelease's valuesFrom was not read; check that it does not change runners.config",
-			)
+		if spec["valuesFrom"] != nil {
+			const note = "the HelmRelease's valuesFrom was not read; check that it does not change runners.config"
+			for i := range configs {
+				configs[i].notes = append(configs[i].notes, note)
+			}
 		}
 		return configs, err
 	case "Application": // Argo CD's.
-		return configsInValues(get[object](get[object](get[object](spec, "source"), "helm"), "valuesObject"), name)
+		helm := get[object](get[object](spec, "source"), "helm")
+		return configsInValues(get[object](helm, "valuesObject"), name)
 	case "ConfigMap":
 		data := get[object](document, "data")
 		// Beside the template, the chart's config.toml holds only the global settings.
@@ -125,7 +132,7 @@ func configsInDocument(document object) ([]config, error) {
 
 var (
 	helmAction = regexp.MustCompile(`\{\{.*?\}\}`)
-	// These values are older ways to say what runners.config says.
+	// olderValues are the chart's older ways to say what runners.config says.
 	olderValues = []string{
 		"image",
 		"imagePullSecrets",
@@ -140,7 +147,8 @@ var (
 	}
 )
 
-// configsInValues also looks one level down, where a parent chart keeps the runner chart's values.
+// configsInValues returns the configurations in Helm values. It also looks one level down, where a parent chart keeps
+// the runner chart's values.
 func configsInValues(values object, name string) ([]config, error) {
 	charts := []object{values}
 	for _, key := range slices.Sorted(maps.Keys(values)) {
@@ -153,45 +161,48 @@ func configsInValues(values object, name string) ([]config, error) {
 		if text == "" {
 			continue
 		}
-		// An action may hold quotes of its own. Only the fact that a value has one matters.
-		parsed, err := parseTOML(helmAction.ReplaceAllString(text, "{{}}"))
-		switch {
-		case err == nil:
-		case strings.Contains(text, "{{"):
-			return nil, fmt.Errorf(
-				"runners.config %w; if a Helm action is the cause, give the output of `helm template`",
-				err,
-			)
-		case strings.Contains(text, "${"):
-			return nil, fmt.Errorf(
-				"runners.config %w; if a variable of Flux is the cause, give the output of `flux build kustomization`",
-				err,
-			)
-		default:
-			return nil, fmt.Errorf("runners.config %w", err)
+		parsed, err := parseTemplate(text)
+		if err != nil {
+			return nil, err
 		}
-		parsed.name, parsed.notes = cmp.Or(
-			get[string](runners, "name"),
-			name,
-		), []string{
-			"here config.toml means the value runners.config",
-		}
-		for _, key := range olderValues {
-			if value := string(runners[key]); value != "" && value != "null" && value != "{}" && value != "[]" {
-				parsed.notes = append(
-					parsed.notes,
-					"the value runners."+key+" was not read; move it into runners.config and import again",
-				)
-			}
-		}
-		if bytes.Contains(chart["envVars"], []byte("KUBERNETES_")) ||
-			bytes.Contains(chart["extraEnv"], []byte("KUBERNETES_")) {
-			parsed.notes = append(
-				parsed.notes,
-				"the runner's own KUBERNETES_* variables were not read; check that they do not override what was imported",
-			)
-		}
+		parsed.name = cmp.Or(get[string](runners, "name"), name)
+		parsed.notes = notesOnValues(chart, runners)
 		configs = append(configs, parsed)
 	}
 	return configs, nil
+}
+
+// parseTemplate parses the value runners.config, which may still hold Helm's actions or Flux's variables.
+func parseTemplate(text string) (config, error) {
+	// Actions are emptied, since they may hold quotes of their own. Only the fact that a value has one matters.
+	parsed, err := parseTOML(helmAction.ReplaceAllString(text, "{{}}"))
+	if err == nil {
+		return parsed, nil
+	}
+	var hint string
+	switch {
+	case strings.Contains(text, "{{"):
+		hint = "; if a Helm action is the cause, give the output of `helm template`"
+	case strings.Contains(text, "${"):
+		hint = "; if a variable of Flux is the cause, give the output of `flux build kustomization`"
+	}
+	return config{}, fmt.Errorf("runners.config %w%s", err, hint)
+}
+
+// notesOnValues tells the user which of the chart's values affect jobs' pods but were not imported.
+func notesOnValues(chart, runners object) []string {
+	notes := []string{"here config.toml means the value runners.config"}
+	for _, key := range olderValues {
+		isEmpty := slices.Contains([]string{"", "null", "{}", "[]"}, string(runners[key]))
+		if !isEmpty {
+			note := "the value runners." + key + " was not read; move it into runners.config and import again"
+			notes = append(notes, note)
+		}
+	}
+	prefix := []byte("KUBERNETES_")
+	if bytes.Contains(chart["envVars"], prefix) || bytes.Contains(chart["extraEnv"], prefix) {
+		const note = "the runner's own KUBERNETES_* variables were not read; check that they do not override what was imported"
+		notes = append(notes, note)
+	}
+	return notes
 }

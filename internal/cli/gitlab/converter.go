@@ -22,13 +22,15 @@ type patch struct {
 // converter is the state of one runner's conversion.
 type converter struct {
 	Runner
-	meta    toml.MetaData
-	text    string
+	meta toml.MetaData
+	// text is the whole config.toml.
+	text string
+	// tokens are those of every runner in the file. No output may hold one.
 	tokens  []string
 	patches []patch
 }
 
-// The reasons that many settings share.
+// These reasons for leaving a setting in config.toml apply to many settings.
 const (
 	runnerReads  = "the runner itself reads or expands it"
 	overwritable = "jobs may overwrite it"
@@ -37,6 +39,12 @@ const (
 
 const keepIt = "; keep it in config.toml"
 
+// note tells the user of something else to do or know.
+func (c *converter) note(text string) {
+	c.Notes = append(c.Notes, text)
+}
+
+// leave lists a setting as one that must stay in config.toml, with the reason.
 func (c *converter) leave(key, why string) {
 	c.Left = append(c.Left, c.unlessSecret(key)+": "+why+keepIt)
 }
@@ -51,6 +59,12 @@ func (c *converter) leaveIfGiven(from table, why string, keys ...string) {
 	}
 }
 
+// decode returns a TOML value as a T, and reports whether it is one.
+func decode[T any](c *converter, raw toml.Primitive) (value T, ok bool) {
+	err := c.meta.PrimitiveDecode(raw, &value)
+	return value, err == nil
+}
+
 // peek returns a key's value, or the zero value if it is absent or of another type.
 func peek[T any](c *converter, from table, key string) (value T) {
 	if raw, present := from[key]; present {
@@ -59,14 +73,15 @@ func peek[T any](c *converter, from table, key string) (value T) {
 	return value
 }
 
-// take removes a key from its table, so that what remains at the end is what was not carried over.
+// take returns a key's value and removes the key from its table, so that the keys which remain at the end are those
+// that nothing handled. It leaves a value of the wrong type in config.toml.
 func take[T any](c *converter, from table, key string) (value T, ok bool) {
 	raw, present := from[key]
 	if !present {
 		return value, false
 	}
 	delete(from, key)
-	if c.meta.PrimitiveDecode(raw, &value) != nil {
+	if err := c.meta.PrimitiveDecode(raw, &value); err != nil {
 		c.leave(key, "it does not have the type that GitLab Runner expects")
 		return value, false
 	}
@@ -79,13 +94,13 @@ var writtenAsFalse = []string{"privileged", "bearer_token_overwrite_allowed"}
 // leaveRest lists a table's remaining keys, but not those that the runner writes out at their zero value.
 func (c *converter) leaveRest(prefix string, rest table) {
 	for _, key := range slices.Sorted(maps.Keys(rest)) {
-		var text string
-		var flag bool
-		var inner table
-		switch raw := rest[key]; {
-		case c.meta.PrimitiveDecode(raw, &text) == nil && text == "":
-		case c.meta.PrimitiveDecode(raw, &flag) == nil && !flag && slices.Contains(writtenAsFalse, key):
-		case c.meta.PrimitiveDecode(raw, &inner) == nil && inner != nil:
+		text, isText := decode[string](c, rest[key])
+		isOn, isSwitch := decode[bool](c, rest[key])
+		inner, isTable := decode[table](c, rest[key])
+		switch {
+		case isText && text == "":
+		case isSwitch && !isOn && slices.Contains(writtenAsFalse, key):
+		case isTable && inner != nil:
 			c.leaveRest(prefix+key+".", inner)
 		case strings.Contains(key, "_overwrite_"):
 			c.leave(prefix+key, "without it the runner ignores what jobs overwrite")
@@ -95,27 +110,31 @@ func (c *converter) leaveRest(prefix string, rest table) {
 	}
 }
 
-// isPatched reports whether a pod_spec may touch this field of the pod. It leaves the key if so.
-func (c *converter) isPatched(key, podField string) bool {
-	patched := podField != "" &&
-		slices.ContainsFunc(c.patches, func(p patch) bool { return p.Path != "" || strings.Contains(p.Text, podField) })
-	if patched {
-		c.leave(key, "a pod_spec may build on it")
-	}
-	return patched
+// isPatched reports whether a pod_spec may touch this field of the pod. One that is in another file may touch any.
+func (c *converter) isPatched(podField string) bool {
+	mayTouch := func(p patch) bool { return p.Path != "" || strings.Contains(p.Text, podField) }
+	return podField != "" && slices.ContainsFunc(c.patches, mayTouch)
 }
 
-// move carries a setting over, unless the profile would then be invalid or mean something else.
-func (c *converter) move(key string, change func(*profiles.Profile)) bool {
-	if why := c.try(change); why != "" {
-		c.leave(key, why)
+// move carries a setting over by making the change to the profile, and reports whether it did. It leaves the setting
+// if a pod_spec may build on it, or if the profile would be invalid or mean something else.
+// podField is the field of the pod's spec that the setting fills, or "" to disregard pod_spec.
+func (c *converter) move(key, podField string, change func(*profiles.Profile)) bool {
+	if c.isPatched(podField) {
+		c.leave(key, "a pod_spec may build on it")
+		return false
+	}
+	whyNot := c.try(change)
+	if whyNot != "" {
+		c.leave(key, whyNot)
 		return false
 	}
 	c.Moved = append(c.Moved, c.unlessSecret(key))
 	return true
 }
 
-// try keeps a change to the profile, or says why not. So the output always lints.
+// try makes a change to the profile, or says why it cannot be made. It refuses one that would bring in a credential,
+// text that something else expands, or a fault, so the output always passes lint.
 func (c *converter) try(change func(*profiles.Profile)) (whyNot string) {
 	next := *c.Profile
 	change(&next)

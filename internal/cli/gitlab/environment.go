@@ -11,13 +11,16 @@ import (
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// runnersVariable matches the variables that the runner reads from its own list. It never sees those that a profile adds to the pod.
+// runnersVariable matches the variables that the runner itself reads. They must stay in its configuration, since it
+// never sees those that a profile adds to the pod.
 var runnersVariable = regexp.MustCompile(
 	`^(GIT|KUBERNETES|FF|CI|GITLAB|RUNNER|ARTIFACT|CACHE|FASTZIP|WAIT_FOR_SERVICE)_|` +
-		`^(GET_SOURCES_ATTEMPTS|RESTORE_CACHE_ATTEMPTS|EXECUTOR_JOB_SECTION_ATTEMPTS|TRANSFER_METER_FREQUENCY|AFTER_SCRIPT_IGNORE_ERRORS|DOCKER_AUTH_CONFIG|HEALTHCHECK_TCP_PORT|` +
+		`^(GET_SOURCES_ATTEMPTS|RESTORE_CACHE_ATTEMPTS|EXECUTOR_JOB_SECTION_ATTEMPTS|` +
+		`TRANSFER_METER_FREQUENCY|AFTER_SCRIPT_IGNORE_ERRORS|DOCKER_AUTH_CONFIG|HEALTHCHECK_TCP_PORT|` +
 		`SECRETS_RETRIEVAL_ATTEMPTS|SLSA_PROVENANCE_SCHEMA_VERSION)$`,
 )
 
+// environment carries over the variables that only the job's scripts need and that are not credentials.
 func (c *converter) environment(entry table) {
 	entries, _ := take[[]string](c, entry, "environment")
 	for i, text := range entries {
@@ -36,12 +39,11 @@ func (c *converter) environment(entry table) {
 		case c.isCredential(name, value):
 			c.leave(key, "it may be a credential, and belongs under secrets if so")
 		default:
-			c.move(key, func(p *profiles.Profile) { p.Env = labels.Merge(p.Env, labels.Set{name: value}) })
+			c.move(key, "", func(p *profiles.Profile) { p.Env = labels.Merge(p.Env, labels.Set{name: value}) })
 		}
 	}
 	if len(c.Profile.Env) > 0 {
-		c.Notes = append(
-			c.Notes,
+		c.note(
 			"keep any variable that a pipeline refers to outside its scripts, as in its variables or in image: $REGISTRY/tool, since the runner expands those",
 		)
 	}

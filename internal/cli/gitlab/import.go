@@ -13,7 +13,7 @@ import (
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// Runner is what became of one [[runners]] entry. Only Profile holds values.
+// Runner is the result of importing one [[runners]] entry. Its lists name settings, and the values are in Profile.
 type Runner struct {
 	Name string
 	// Profile is nil if the runner has no Kubernetes section.
@@ -32,14 +32,7 @@ func Import(data []byte) ([]Runner, error) {
 	if err != nil {
 		return nil, err
 	}
-	var tokens []string
-	for _, config := range configs {
-		for _, entry := range config.Runners {
-			if token := peek[string](&converter{meta: config.meta}, entry, "token"); token != "" {
-				tokens = append(tokens, token)
-			}
-		}
-	}
+	tokens := tokensIn(configs)
 	var runners []Runner
 	for _, config := range configs {
 		for _, entry := range config.Runners {
@@ -60,8 +53,22 @@ func Import(data []byte) ([]Runner, error) {
 	return runners, nil
 }
 
+// tokensIn returns the token of every runner, so that each can be kept out of the output wherever else it occurs.
+func tokensIn(configs []config) []string {
+	var tokens []string
+	for _, config := range configs {
+		for _, entry := range config.Runners {
+			if token := peek[string](&converter{meta: config.meta}, entry, "token"); token != "" {
+				tokens = append(tokens, token)
+			}
+		}
+	}
+	return tokens
+}
+
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
+// freeName turns a runner's name into a valid profile name that no earlier runner has.
 func (c *converter) freeName(typed string, taken []Runner) string {
 	const longest = 50
 	base := notInName.ReplaceAllString(strings.ToLower(typed), "-")
@@ -79,9 +86,12 @@ func (c *converter) freeName(typed string, taken []Runner) string {
 // registration are the keys that only connect a runner to GitLab.
 var registration = []string{"name", "url", "id", "token", "token_obtained_at", "token_expires_at", "executor"}
 
+// convert makes a profile of one [[runners]] entry, and lists each setting as moved or left.
 func (c *converter) convert(entry table) {
 	section, found := take[table](c, entry, "kubernetes")
-	if executor := peek[string](c, entry, "executor"); !found || executor != "" && executor != "kubernetes" {
+	executor := peek[string](c, entry, "executor")
+	hasOtherExecutor := executor != "" && executor != "kubernetes"
+	if !found || hasOtherExecutor {
 		c.Left = append(c.Left, "the runner: it does not use the Kubernetes executor")
 		return
 	}
@@ -94,7 +104,8 @@ func (c *converter) convert(entry table) {
 	c.environment(entry)
 	c.leaveRest("kubernetes.", section)
 
-	if _, found := take[table](c, entry, "cache"); found {
+	_, hasCache := take[table](c, entry, "cache")
+	if hasCache {
 		c.leave("[runners.cache]", "the runner itself stores and fetches caches")
 	}
 	for _, key := range registration {

@@ -8,13 +8,14 @@ import (
 
 const maximumSuffix = "_overwrite_max_allowed"
 
-// role is a prefix of the config's resource keys, and the defaults that stand for it.
+// role pairs a prefix of config.toml's resource keys, such as helper_, with the profile's defaults that replace them.
 type role struct {
 	prefix   string
 	defaults func(*profiles.Profile) []*profiles.Defaults
 }
 
-// The runner gives its init container the helper's resources, and to it dind is one more service.
+// roles has two sets of defaults for some prefixes, since the runner gives its init container the helper's resources,
+// and treats dind as one more service.
 var roles = []role{
 	{"", func(p *profiles.Profile) []*profiles.Defaults { return []*profiles.Defaults{&p.Defaults} }},
 	{"helper_", func(p *profiles.Profile) []*profiles.Defaults {
@@ -25,9 +26,10 @@ var roles = []role{
 	}},
 }
 
+// slot picks one request or limit out of a role's defaults.
 type slot func(*profiles.Defaults) *profiles.Quantity
 
-// resource is a word of the config's resource keys, and the fields that stand for it.
+// resource pairs a resource's word in config.toml's keys, such as memory, with the profile's fields for it.
 type resource struct {
 	word           string
 	request, limit slot
@@ -55,63 +57,79 @@ var resources = []resource{
 	},
 }
 
+// resources carries over the containers' requests and limits, and makes caps of the most that jobs may ask for.
 func (c *converter) resources(section table) {
 	for _, res := range resources {
-		// The API server works out a pod's own request from those of its containers, before podtailor adds any.
-		hasPodLevel := slices.ContainsFunc(
-			[]string{"_limit", "_request", "_limit" + maximumSuffix, "_request" + maximumSuffix},
-			func(side string) bool { return peek[string](c, section, "pod_"+res.word+side) != "" },
-		)
+		if c.hasPodLevel(section, res) {
+			// The API server works out a pod's own request from those of its containers, before podtailor adds any.
+			why := "it goes with the runner's pod_" + res.word + "_* settings"
+			for _, r := range roles {
+				c.leaveIfGiven(section, why, r.prefix+res.word+"_limit", r.prefix+res.word+"_request")
+			}
+			continue
+		}
 		for _, r := range roles {
-			limit, request := r.prefix+res.word+"_limit", r.prefix+res.word+"_request"
-			if hasPodLevel {
-				c.leaveIfGiven(section, "it goes with the runner's pod_"+res.word+"_* settings", limit, request)
-				continue
-			}
-			// The API server copies a lone limit into the request, so a request must stay wherever the runner may still send a limit.
-			limitStays := !c.quantity(section, limit, r, res.limit)
-			switch given := peek[string](c, section, request) != ""; {
-			case given && limitStays:
-				c.leaveIfGiven(section, "without it, the API server would copy "+limit+" into the request", request)
-			case c.quantity(section, request, r, res.request) && given && peek[string](c, section, limit+maximumSuffix) != "":
-				c.Moved = slices.DeleteFunc(c.Moved, func(key string) bool { return key == request })
-				c.Notes = append(
-					c.Notes,
-					request+" is in the profile too, but a job that overwrites only its limit would request all of that limit"+keepIt,
-				)
-			}
+			c.limitAndRequest(section, res, r)
 		}
-		if !hasPodLevel {
-			c.maximum(section, res)
-		}
+		c.maximum(section, res)
 	}
 }
 
-// quantity returns false if the key has a value that stays in the config.
-func (c *converter) quantity(section table, key string, r role, field slot) bool {
+// hasPodLevel reports whether the runner may set the resource on the pod as a whole.
+func (c *converter) hasPodLevel(section table, res resource) bool {
+	suffixes := []string{"_limit", "_request", "_limit" + maximumSuffix, "_request" + maximumSuffix}
+	isGiven := func(suffix string) bool { return peek[string](c, section, "pod_"+res.word+suffix) != "" }
+	return slices.ContainsFunc(suffixes, isGiven)
+}
+
+// limitAndRequest carries over one role's limit and request. The API server copies a lone limit into the request, so
+// the request must stay in config.toml wherever the runner may still send a limit.
+func (c *converter) limitAndRequest(section table, res resource, r role) {
+	limit := r.prefix + res.word + "_limit"
+	request := r.prefix + res.word + "_request"
+	hasRequest := peek[string](c, section, request) != ""
+	jobsMaySetLimit := peek[string](c, section, limit+maximumSuffix) != ""
+
+	limitStays := c.quantity(section, limit, r, res.limit)
+	if hasRequest && limitStays {
+		c.leaveIfGiven(section, "without it, the API server would copy "+limit+" into the request", request)
+		return
+	}
+	requestStays := c.quantity(section, request, r, res.request)
+	if hasRequest && !requestStays && jobsMaySetLimit {
+		c.Moved = slices.DeleteFunc(c.Moved, func(key string) bool { return key == request })
+		const why = " is in the profile too, but a job that overwrites only its limit would request all of that limit"
+		c.note(request + why + keepIt)
+	}
+}
+
+// quantity moves one request or limit into the role's defaults. It reports whether a value stays in config.toml.
+func (c *converter) quantity(section table, key string, r role, field slot) (stays bool) {
 	_, present := section[key]
 	text, wellTyped := take[string](c, section, key)
 	if text == "" {
-		return !present || wellTyped
+		return present && !wellTyped
+	}
+	if helmAction.MatchString(text) {
+		c.leave(key, "Helm expands it")
+		return true
 	}
 	var value profiles.Quantity
-	switch err := value.UnmarshalText([]byte(text)); {
-	case helmAction.MatchString(text):
-		c.leave(key, "Helm expands it")
-	case err != nil:
+	if err := value.UnmarshalText([]byte(text)); err != nil {
 		c.leave(key, "the value "+err.Error())
-	case !c.isPatched(key, "resources"):
-		return c.move(key, func(p *profiles.Profile) {
-			for _, defaults := range r.defaults(p) {
-				*field(defaults) = value
-			}
-		})
+		return true
 	}
-	return false
+	moved := c.move(key, "resources", func(p *profiles.Profile) {
+		for _, defaults := range r.defaults(p) {
+			*field(defaults) = value
+		}
+	})
+	return !moved
 }
 
-// maximum makes a cap of the largest maximum, since a cap binds the requests and limits of all containers.
-// The runner's own maximums stay, so the cap adds nothing that a job could notice.
+// maximum gives the profile a cap, such as max_cpu, from the *_overwrite_max_allowed settings. It takes the largest,
+// since a cap binds the requests and limits of all containers. The runner's own maximums stay, so the cap adds nothing
+// that a job could notice.
 func (c *converter) maximum(section table, res resource) {
 	if peek[string](c, section, res.word+"_limit"+maximumSuffix) == "" {
 		return
@@ -120,7 +138,8 @@ func (c *converter) maximum(section table, res resource) {
 	for _, r := range roles {
 		for _, side := range []string{"_limit", "_request"} {
 			var given profiles.Quantity
-			if given.UnmarshalText([]byte(peek[string](c, section, r.prefix+res.word+side+maximumSuffix))) != nil {
+			text := peek[string](c, section, r.prefix+res.word+side+maximumSuffix)
+			if err := given.UnmarshalText([]byte(text)); err != nil {
 				return
 			}
 			if value := given.Value(); value.Cmp(most.Value()) > 0 {
@@ -130,10 +149,10 @@ func (c *converter) maximum(section table, res resource) {
 	}
 	wouldAddLimits := len(c.patches) > 0 ||
 		slices.ContainsFunc(roles, func(r role) bool { return !res.limit(r.defaults(c.Profile)[0]).IsSet() })
-	if c.try(func(p *profiles.Profile) { *res.most(p) = most }) == "" && wouldAddLimits && c.Profile.Enforcement == "" {
+	whyNot := c.try(func(p *profiles.Profile) { *res.most(p) = most })
+	if whyNot == "" && wouldAddLimits && c.Profile.Enforcement == "" {
 		c.Profile.Enforcement = profiles.Warn
-		c.Notes = append(
-			c.Notes,
+		c.note(
 			"the profile has enforcement: warn, since an enforced cap gives a limit to each container that has none; remove that line when you want this",
 		)
 	}

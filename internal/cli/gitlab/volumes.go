@@ -10,9 +10,10 @@ import (
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
-// mountKeys are those of a volume that a profile's mount can express.
+// mountKeys are the keys of a volume that a profile's mount can express.
 var mountKeys = []string{"name", "mount_path", "sub_path", "read_only"}
 
+// volumes carries over the runner's ConfigMap, Secret and claim volumes as mounts.
 func (c *converter) volumes(section table, buildsDir string) {
 	kinds, _ := take[table](c, section, "volumes")
 	var paths []string
@@ -25,36 +26,40 @@ func (c *converter) volumes(section table, buildsDir string) {
 		volumes, _ := take[[]table](c, kinds, kind)
 		for _, volume := range volumes {
 			name := peek[string](c, volume, "name")
-			mount := profiles.Mount{
-				Path:     peek[string](c, volume, "mount_path"),
-				SubPath:  peek[string](c, volume, "sub_path"),
-				ReadOnly: peek[bool](c, volume, "read_only"),
-			}
-			*map[string]*string{"config_map": &mount.ConfigMap, "secret": &mount.Secret, "pvc": &mount.Claim}[kind] = name
 			key := "volumes." + kind + " " + name
-			if why := c.whyVolumeStays(
-				volume,
-				name+mount.Path+mount.SubPath,
-				path.Clean(mount.Path),
-				path.Clean(buildsDir),
-				paths,
-			); why != "" {
+			mount := c.mountOf(volume, kind, name)
+			if why := c.whyVolumeStays(volume, mount, path.Clean(buildsDir), paths); why != "" {
 				c.leave(key, why)
-			} else if !c.isPatched(
-				key,
-				"volume",
-			) {
-				c.move(key, func(p *profiles.Profile) { p.Mounts = append(p.Mounts, mount) })
+			} else {
+				c.move(key, "volume", func(p *profiles.Profile) { p.Mounts = append(p.Mounts, mount) })
 			}
 		}
 	}
 	c.leaveRest("kubernetes.volumes.", kinds)
 }
 
-// whyVolumeStays takes the paths of all the runner's volumes.
-func (c *converter) whyVolumeStays(volume table, text, at, buildsDir string, paths []string) string {
+func (c *converter) mountOf(volume table, kind, name string) profiles.Mount {
+	mount := profiles.Mount{
+		Path:     peek[string](c, volume, "mount_path"),
+		SubPath:  peek[string](c, volume, "sub_path"),
+		ReadOnly: peek[bool](c, volume, "read_only"),
+	}
+	switch kind {
+	case "config_map":
+		mount.ConfigMap = name
+	case "secret":
+		mount.Secret = name
+	case "pvc":
+		mount.Claim = name
+	}
+	return mount
+}
+
+// whyVolumeStays says why the mount cannot replace the volume, or returns "". paths are where all the runner's volumes
+// are mounted.
+func (c *converter) whyVolumeStays(volume table, mount profiles.Mount, buildsDir string, paths []string) string {
 	var reasons []string
-	if strings.Contains(text, "$") {
+	if strings.Contains(peek[string](c, volume, "name")+mount.Path+mount.SubPath, "$") {
 		reasons = append(reasons, runnerReads)
 	}
 	for _, key := range slices.Sorted(maps.Keys(volume)) {
@@ -62,6 +67,7 @@ func (c *converter) whyVolumeStays(volume table, text, at, buildsDir string, pat
 			reasons = append([]string{"a profile's mount has no " + c.unlessSecret(key)}, reasons...)
 		}
 	}
+	at := path.Clean(mount.Path)
 	nests := func(other string) bool {
 		return other != at && other != buildsDir && (runners.Holds(other, at) || runners.Holds(at, other))
 	}

@@ -31,12 +31,14 @@ func fillAbsent(list *corev1.ResourceList, from corev1.ResourceList) []string {
 	return filled
 }
 
-// applyDefaults is the API server's defaulting of containers: values are rounded up to thousandths, and a lone limit is also the request.
+// applyDefaults imitates the API server's defaulting of containers: values are rounded up to thousandths, and a lone
+// limit is also the request.
 func applyDefaults(pod *corev1.Pod) {
 	for _, c := range runners.Containers(pod) {
 		for _, list := range []corev1.ResourceList{c.Resources.Requests, c.Resources.Limits} {
 			for name, value := range list {
-				if exact := value.RoundUp(resource.Milli); !exact {
+				exact := value.RoundUp(resource.Milli)
+				if !exact {
 					list[name] = value
 				}
 			}
@@ -45,13 +47,14 @@ func applyDefaults(pod *corev1.Pod) {
 	}
 }
 
-// The first Kubernetes that defaults pod-level resources once, after the mutating webhooks, and sums limits too.
+// sumsLimitsFrom is the first minor version of Kubernetes that defaults pod-level resources once, after the mutating
+// webhooks, and that sums the containers' limits too.
 const sumsLimitsFrom = 37
 
 // apiServer stands in for Kubernetes 1.minor.
 type apiServer struct{ minor int }
 
-// beforeMutation is the defaulting that a mutating webhook sees.
+// beforeMutation applies the defaults that a pod has by the time a mutating webhook sees it.
 func (a apiServer) beforeMutation(pod *corev1.Pod) {
 	applyDefaults(pod)
 	if own := pod.Spec.Resources; a.minor < sumsLimitsFrom && own != nil && len(own.Limits) > 0 {
@@ -59,7 +62,7 @@ func (a apiServer) beforeMutation(pod *corev1.Pod) {
 	}
 }
 
-// afterMutation is the defaulting that a validating webhook sees.
+// afterMutation applies the defaults that a pod has by the time a validating webhook sees it.
 func (a apiServer) afterMutation(pod *corev1.Pod) {
 	a.beforeMutation(pod)
 	if own := pod.Spec.Resources; a.minor >= sumsLimitsFrom && own != nil && len(own.Requests)+len(own.Limits) > 0 {
@@ -68,6 +71,7 @@ func (a apiServer) afterMutation(pod *corev1.Pod) {
 	}
 }
 
+// defaultPodRequests fills in each missing pod-level request from the containers' total, or else the pod-level limit.
 func defaultPodRequests(pod *corev1.Pod) {
 	sum := helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{})
 	maps.DeleteFunc(sum, func(name corev1.ResourceName, _ resource.Quantity) bool {
@@ -86,16 +90,16 @@ func defaultPodLimits(pod *corev1.Pod) {
 			return !limited
 		}
 		if !slices.ContainsFunc(runners.Containers(pod), isUnlimited) {
-			limit := slices.MaxFunc(
-				[]resource.Quantity{sum[name], request},
-				func(a, b resource.Quantity) int { return a.Cmp(b) },
-			)
+			limit := sum[name]
+			if request.Cmp(limit) > 0 {
+				limit = request
+			}
 			fillAbsent(&pod.Spec.Resources.Limits, corev1.ResourceList{name: limit})
 		}
 	}
 }
 
-// withDefaults is the API server's defaulting of a LimitRange, which one read from a file has not had.
+// withDefaults fills in a LimitRange as the API server does when it stores one. One read from a file needs this.
 func withDefaults(limitRange *corev1.LimitRange) *corev1.LimitRange {
 	for i := range limitRange.Spec.Limits {
 		if item := &limitRange.Spec.Limits[i]; item.Type == corev1.LimitTypeContainer {
@@ -107,7 +111,8 @@ func withDefaults(limitRange *corev1.LimitRange) *corev1.LimitRange {
 	return limitRange
 }
 
-// applyLimitRanges is the LimitRanger plugin. Each LimitRange that fills a slot replaces the annotation.
+// applyLimitRanges imitates the LimitRanger plugin, which fills in missing requests and limits and notes them in an
+// annotation. Each LimitRange that fills something in replaces the note of the one before.
 func applyLimitRanges(pod *corev1.Pod, limitRanges []*corev1.LimitRange) {
 	for _, limitRange := range limitRanges {
 		applyLimitRange(pod, limitRange)
@@ -121,7 +126,8 @@ func applyLimitRange(pod *corev1.Pod, limitRange *corev1.LimitRange) {
 		if c.IsInit {
 			kind = "init container"
 		}
-		if filled := fillAbsent(list, from); len(filled) > 0 {
+		filled := fillAbsent(list, from)
+		if len(filled) > 0 {
 			entries = append(entries, strings.Join(filled, ", ")+" "+side+" for "+kind+" "+c.Name)
 		}
 	}
@@ -134,16 +140,14 @@ func applyLimitRange(pod *corev1.Pod, limitRange *corev1.LimitRange) {
 		}
 	}
 	if len(entries) > 0 {
-		metav1.SetMetaDataAnnotation(
-			&pod.ObjectMeta,
-			mutate.LimitRangerAnnotation,
-			"LimitRanger plugin set: "+strings.Join(entries, "; "),
-		)
+		note := "LimitRanger plugin set: " + strings.Join(entries, "; ")
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, mutate.LimitRangerAnnotation, note)
 	}
 }
 
-// claimOwnership writes the managedFields of a creator who wrote the whole pod, with the API server's own library.
-// Like the API server, it writes none for a pod that does not fit the schema.
+// claimOwnership gives the pod the managedFields that the API server records for its creator, by which the webhook
+// tells what was sent from what admission added. It uses the API server's own library and, like the API server, writes
+// none for a pod that does not fit the schema.
 func claimOwnership(pod *corev1.Pod) {
 	whole := *pod
 	whole.APIVersion, whole.Kind = "v1", "Pod"

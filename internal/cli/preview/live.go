@@ -1,7 +1,6 @@
 package preview
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -24,9 +23,10 @@ import (
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
-var converter = sync.OnceValue(
-	func() managedfields.TypeConverter { return applyconfigurations.NewTypeConverter(scheme.Scheme) },
-)
+// converter knows the schemas of the built-in kinds, which managedFields refer to. It is built on first use.
+var converter = sync.OnceValue(func() managedfields.TypeConverter {
+	return applyconfigurations.NewTypeConverter(scheme.Scheme)
+})
 
 // AsSubmitted works back from a stored pod to what its creator sent, by keeping
 // only the fields that some field manager owns: admission's additions have no
@@ -35,19 +35,17 @@ var converter = sync.OnceValue(
 // The exceptions are an image and a runner's automatic requests, which we note on the pod.
 func AsSubmitted(live *corev1.Pod) (*Pod, error) {
 	pod := &Pod{
-		Kind: "Pod", Name: live.Name, Namespace: live.Namespace,
-		IsManager: hasManager(live.OwnerReferences), Applied: live.Annotations[profiles.AppliedAnnotation],
+		Kind:      "Pod",
+		Name:      live.Name,
+		Namespace: live.Namespace,
+		IsManager: hasManager(live.OwnerReferences),
+		Applied:   live.Annotations[profiles.AppliedAnnotation],
 	}
+	owned := ownedFields(live)
 	live = live.DeepCopy()
 	live.APIVersion, live.Kind = "v1", "Pod"
-	owned := fieldpath.NewSet()
-	for _, entry := range live.ManagedFields {
-		var fields fieldpath.Set
-		if entry.Subresource == "" && entry.FieldsV1 != nil && fields.FromJSON(entry.FieldsV1.GetRawReader()) == nil {
-			owned = owned.Union(&fields)
-		}
-	}
-	live.ManagedFields, live.Status = nil, corev1.PodStatus{}
+	live.ManagedFields = nil
+	live.Status = corev1.PodStatus{}
 
 	var err error
 	if owned.Empty() {
@@ -59,49 +57,74 @@ func AsSubmitted(live *corev1.Pod) (*Pod, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", pod, err)
 	}
-	pod.JSON, err = json.Marshal(
-		whole.ExtractItems(owned.Leaves(), typed.WithAppendKeyFields()).AsValue().Unstructured(),
-	)
+	sent := whole.ExtractItems(owned.Leaves(), typed.WithAppendKeyFields())
+	pod.JSON, err = json.Marshal(sent.AsValue().Unstructured())
 	if err != nil {
 		return nil, err
 	}
-	// The round trip drops the nulls that stand for owned but empty objects.
+	// Decoding and encoding again drops the nulls that stand for owned but empty objects.
 	submitted := corev1.Pod{TypeMeta: live.TypeMeta}
-	err = json.Unmarshal(pod.JSON, &submitted)
-	if err == nil {
-		restorePlaceholders(&submitted, live)
-		restoreAutomaticRequests(&submitted, live)
-		pod.JSON, err = json.Marshal(submitted)
+	if err := json.Unmarshal(pod.JSON, &submitted); err != nil {
+		return pod, err
 	}
-	return pod, cmp.Or(err, pod.Merge(metav1.ObjectMeta{Name: live.Name, Namespace: live.Namespace}), pod.check())
+	restorePlaceholders(&submitted, live)
+	restoreAutomaticRequests(&submitted, live)
+	pod.JSON, err = json.Marshal(submitted)
+	if err != nil {
+		return pod, err
+	}
+	if err := pod.Merge(metav1.ObjectMeta{Name: live.Name, Namespace: live.Namespace}); err != nil {
+		return pod, err
+	}
+	err = pod.checkAndDefault()
+	return pod, err
 }
 
-// savedPod takes a pod from a file that a cluster, or podtailor, has already been at.
+// ownedFields returns the fields that any manager has written to the pod itself, as opposed to a subresource.
+func ownedFields(pod *corev1.Pod) *fieldpath.Set {
+	owned := fieldpath.NewSet()
+	for _, entry := range pod.ManagedFields {
+		if entry.Subresource != "" || entry.FieldsV1 == nil {
+			continue
+		}
+		var fields fieldpath.Set
+		if err := fields.FromJSON(entry.FieldsV1.GetRawReader()); err == nil {
+			owned = owned.Union(&fields)
+		}
+	}
+	return owned
+}
+
+// savedPod prepares a pod from a file that was saved from a cluster, or that podtailor has already shaped. If the pod
+// still has its managedFields, it works back to what was sent.
 func savedPod(pod *Pod) (*Pod, error) {
 	stored, err := review.Unmarshal[corev1.Pod](pod.JSON)
 	if err != nil {
 		return nil, err
 	}
 	if len(stored.ManagedFields) == 0 {
-		pod.Stored, pod.Applied = stored, stored.Annotations[profiles.AppliedAnnotation]
+		pod.Stored = stored
+		pod.Applied = stored.Annotations[profiles.AppliedAnnotation]
 		pod.HidesWhatWasSent = pod.Applied != ""
 		return pod, nil
 	}
 	submitted, err := AsSubmitted(stored)
 	if err == nil {
-		submitted.Stored, submitted.Name = stored, pod.Name
+		submitted.Stored = stored
+		submitted.Name = pod.Name
 	}
 	return submitted, err
 }
 
-// DropPlacement takes out of a shaped pod the selectors, tolerations and preferences that its profile gives, and reports whether it had any.
-// AsSubmitted leaves them wherever the runner set some of its own.
+// DropPlacement takes out of a shaped pod the selectors, tolerations and preferences that its profile gives, and
+// reports whether it had any. AsSubmitted cannot remove them where the runner set some of its own.
 func (p *Pod) DropPlacement(catalogue *profiles.Catalogue) (bool, error) {
 	name, _, _ := strings.Cut(p.Applied, "@")
 	entry := catalogue.Lookup(name)
 	if entry == nil || entry.Profile == nil {
 		return false, nil
 	}
+	// Shaping an empty pod shows what the profile gives.
 	given := &corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "job", Image: "job"}}}}
 	placement := &profiles.Profile{
 		Name:                  name,
@@ -109,21 +132,21 @@ func (p *Pod) DropPlacement(catalogue *profiles.Catalogue) (bool, error) {
 		Tolerations:           entry.Profile.Tolerations,
 		PreferredNodeAffinity: entry.Profile.PreferredNodeAffinity,
 	}
-	_, err := mutate.Apply(given, mutate.Input{Profile: placement})
-	pod, readErr := review.Unmarshal[corev1.Pod](p.JSON)
-	err = cmp.Or(err, readErr)
+	if _, err := mutate.Apply(given, mutate.Input{Profile: placement}); err != nil {
+		return false, err
+	}
+	pod, err := review.Unmarshal[corev1.Pod](p.JSON)
 	if err != nil {
 		return false, err
 	}
 	before := pod.Spec.DeepCopy()
-	maps.DeleteFunc(
-		pod.Spec.NodeSelector,
-		func(key, value string) bool { return given.Spec.NodeSelector[key] == value },
-	)
-	pod.Spec.Tolerations = less(pod.Spec.Tolerations, given.Spec.Tolerations)
+	isGiven := func(key, value string) bool { return given.Spec.NodeSelector[key] == value }
+	maps.DeleteFunc(pod.Spec.NodeSelector, isGiven)
+	pod.Spec.Tolerations = without(pod.Spec.Tolerations, given.Spec.Tolerations)
 	if own := pod.Spec.Affinity; own != nil && own.NodeAffinity != nil && given.Spec.Affinity != nil {
 		preferred := &own.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
-		*preferred = less(*preferred, given.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+		givenTerms := given.Spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
+		*preferred = without(*preferred, givenTerms)
 	}
 	if reflect.DeepEqual(before, &pod.Spec) {
 		return false, nil
@@ -132,13 +155,14 @@ func (p *Pod) DropPlacement(catalogue *profiles.Catalogue) (bool, error) {
 	return true, err
 }
 
-func less[T any](items, others []T) []T {
+func without[T any](items, others []T) []T {
 	return slices.DeleteFunc(items, func(item T) bool {
 		return slices.ContainsFunc(others, func(other T) bool { return reflect.DeepEqual(item, other) })
 	})
 }
 
-// restorePlaceholders undoes default_image. A note that the creator itself sent was copied from another pod, and proves nothing.
+// restorePlaceholders undoes default_image in the containers that our annotation lists. It ignores an annotation that
+// the creator itself sent, since that was copied from another pod.
 func restorePlaceholders(submitted, live *corev1.Pod) {
 	note := live.Annotations[profiles.DefaultImageAnnotation]
 	if note == submitted.Annotations[profiles.DefaultImageAnnotation] {

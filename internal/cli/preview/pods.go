@@ -29,7 +29,7 @@ type Pod struct {
 	Applied string
 	// Stored is set for a pod that a cluster has stored, with its status.
 	Stored *corev1.Pod
-	// HidesWhatWasSent is set if JSON holds what podtailor added, and nothing tells that from the rest.
+	// HidesWhatWasSent is set if JSON still holds what podtailor added, since nothing tells that from what was sent.
 	HidesWhatWasSent bool
 }
 
@@ -74,6 +74,7 @@ func PodsIn(manifests []profiles.Manifest) ([]*Pod, error) {
 	return pods, nil
 }
 
+// podOf returns the pod that a manifest is, or that its template would make. It returns nil for any other manifest.
 func podOf(manifest profiles.Manifest) (*Pod, error) {
 	if manifest.JSON == nil {
 		return nil, files.ErrUnconvertible
@@ -100,9 +101,12 @@ func podOf(manifest profiles.Manifest) (*Pod, error) {
 	}
 	if manifest.Kind == "Pod" {
 		pod.IsManager = hasManager(meta.OwnerReferences)
-		if err := pod.check(); err != nil ||
-			meta.UID == "" && meta.ResourceVersion == "" && meta.Annotations[profiles.AppliedAnnotation] == "" {
+		if err := pod.checkAndDefault(); err != nil {
 			return pod, err
+		}
+		isSaved := meta.UID != "" || meta.ResourceVersion != "" || meta.Annotations[profiles.AppliedAnnotation] != ""
+		if !isSaved {
+			return pod, nil
 		}
 		return savedPod(pod)
 	}
@@ -126,17 +130,21 @@ func podOf(manifest profiles.Manifest) (*Pod, error) {
 	case "RunnerSet":
 		added.Labels = map[string]string{"actions-runner": ""}
 	}
-	return pod, cmp.Or(pod.check(), pod.Merge(added))
+	if err := pod.checkAndDefault(); err != nil {
+		return pod, err
+	}
+	err := pod.Merge(added)
+	return pod, err
 }
 
 func hasManager(owners []metav1.OwnerReference) bool {
-	return slices.ContainsFunc(
-		owners,
-		func(owner metav1.OwnerReference) bool { return slices.Contains(managerKinds, owner.Kind) },
-	)
+	isManager := func(owner metav1.OwnerReference) bool { return slices.Contains(managerKinds, owner.Kind) }
+	return slices.ContainsFunc(owners, isManager)
 }
 
-func (p *Pod) check() error {
+// checkAndDefault fails unless JSON is a pod with containers. It makes an emptyDir of each volume that has no source,
+// as the API server does.
+func (p *Pod) checkAndDefault() error {
 	typed, err := review.Unmarshal[corev1.Pod](p.JSON)
 	if err != nil {
 		return fmt.Errorf("%s is not a valid pod: %w", p, err)
@@ -144,14 +152,11 @@ func (p *Pod) check() error {
 	if len(typed.Spec.Containers) == 0 {
 		return fmt.Errorf("%s has no containers", p)
 	}
-	// A volume with no source is an emptyDir.
 	var defaults []jsonpatch.Operation
 	for i, volume := range typed.Spec.Volumes {
 		if volume.VolumeSource == (corev1.VolumeSource{}) && isBare(p.JSON, i) {
-			defaults = append(
-				defaults,
-				jsonpatch.NewOperation("add", fmt.Sprintf("/spec/volumes/%d/emptyDir", i), struct{}{}),
-			)
+			path := fmt.Sprintf("/spec/volumes/%d/emptyDir", i)
+			defaults = append(defaults, jsonpatch.NewOperation("add", path, struct{}{}))
 		}
 	}
 	if len(defaults) > 0 {
@@ -160,7 +165,8 @@ func (p *Pod) check() error {
 	return err
 }
 
-// isBare tells a volume with no source from one of a kind that is newer than our types.
+// isBare reports whether a volume has only a name. It reads the JSON, since a volume of a kind that is newer than our
+// types also decodes as one with no source.
 func isBare(pod []byte, index int) bool {
 	var raw struct {
 		Spec struct {

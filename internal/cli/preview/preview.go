@@ -34,7 +34,8 @@ func (o *Outcome) RestsOnRequester() bool {
 	return o.Profile != nil && o.Entry.Profile.AllowedJobs != nil
 }
 
-// admit returns an error only for a pod that cannot be read.
+// admit takes a pod through admission: the API server's defaults, our mutation, the API server's checks and our
+// validation. A refusal is part of the outcome, and an error means that the pod could not be read or patched.
 func (a apiServer) admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*Outcome, error) {
 	typed, err := review.Unmarshal[corev1.Pod](pod.JSON)
 	if err != nil {
@@ -44,17 +45,22 @@ func (a apiServer) admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*O
 		return &Outcome{Verdict: decide.Verdict{Runner: runners.Name(typed)}, Exempt: why, JSON: pod.JSON}, nil
 	}
 
-	var after []jsonpatch.Operation
+	// The changes that each step makes to the typed pod are collected, and made to its JSON at the end.
 	before := changesOf(typed, a.beforeMutation)
 	if len(typed.ManagedFields) == 0 {
 		claimOwnership(typed)
 	}
-	before = append(before, changesOf(typed, func(p *corev1.Pod) { applyLimitRanges(p, facts.LimitRanges) })...)
-	before = append(before, applyRuntimeClass(typed, facts)...)
-	outcome := &Outcome{Origin: runners.OriginOf(typed), Verdict: decide.Admit(typed, facts, func(p *corev1.Pod) error {
+	limitRanged := changesOf(typed, func(p *corev1.Pod) { applyLimitRanges(p, facts.LimitRanges) })
+	tolerated := applyRuntimeClass(typed, facts)
+	before = slices.Concat(before, limitRanged, tolerated)
+
+	var after []jsonpatch.Operation
+	betweenHooks := func(p *corev1.Pod) error {
 		after = changesOf(p, a.afterMutation)
 		return checkResources(p, facts.LimitRanges)
-	})}
+	}
+	outcome := &Outcome{Origin: runners.OriginOf(typed)}
+	outcome.Verdict = decide.Admit(typed, facts, betweenHooks)
 	if outcome.Refusal != nil {
 		return outcome, nil //nolint:nilerr // A refusal is an outcome.
 	}
@@ -70,16 +76,17 @@ func (a apiServer) admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*O
 func applyRuntimeClass(pod *corev1.Pod, facts *decide.Facts) []jsonpatch.Operation {
 	_, name := decide.Wanted(pod, facts.Namespace)
 	entry := facts.Profiles.Lookup(name)
-	if pod.Spec.RuntimeClassName == nil || entry == nil || entry.Profile == nil ||
-		entry.Profile.Allow.Tolerations == nil && entry.Profile.Trial.Allow.Tolerations == nil {
+	if pod.Spec.RuntimeClassName == nil || entry == nil || entry.Profile == nil {
+		return nil
+	}
+	judgesTolerations := entry.Profile.Allow.Tolerations != nil || entry.Profile.Trial.Allow.Tolerations != nil
+	if !judgesTolerations {
 		return nil
 	}
 	var operations []jsonpatch.Operation
 	for _, toleration := range facts.Classes().RuntimeTolerations[*pod.Spec.RuntimeClassName] {
-		if !slices.ContainsFunc(
-			pod.Spec.Tolerations,
-			func(own corev1.Toleration) bool { return own.MatchToleration(&toleration) },
-		) {
+		isSame := func(own corev1.Toleration) bool { return own.MatchToleration(&toleration) }
+		if !slices.ContainsFunc(pod.Spec.Tolerations, isSame) {
 			pod.Spec.Tolerations = append(pod.Spec.Tolerations, toleration)
 			operations = []jsonpatch.Operation{
 				jsonpatch.NewOperation("add", "/spec/tolerations", slices.Clone(pod.Spec.Tolerations)),
@@ -89,7 +96,8 @@ func applyRuntimeClass(pod *corev1.Pod, facts *decide.Facts) []jsonpatch.Operati
 	return operations
 }
 
-// exemption repeats what the webhook configuration leaves out.
+// exemption says why the webhook configuration would not send us the pod, or returns "". It repeats that
+// configuration's built-in rules.
 func exemption(isManager bool, typed *corev1.Pod, namespace *corev1.Namespace, ownNamespace string) string {
 	_, labelled := typed.Labels[profiles.ProfileLabel]
 	switch {
@@ -101,7 +109,8 @@ func exemption(isManager bool, typed *corev1.Pod, namespace *corev1.Namespace, o
 	return ""
 }
 
-// changesOf runs a step that only sets keys of maps, for which a diff is a safe patch.
+// changesOf runs a step on the pod, and returns what it changed as a patch. The step may only set keys of maps, since a
+// diff of typed pods is a safe patch for nothing else.
 func changesOf(pod *corev1.Pod, step func(*corev1.Pod)) []jsonpatch.Operation {
 	// A pod that was just decoded encodes, and two encoded pods can be compared.
 	before, _ := json.Marshal(pod)
@@ -112,7 +121,7 @@ func changesOf(pod *corev1.Pod, step func(*corev1.Pod)) []jsonpatch.Operation {
 	return changes
 }
 
-// apply keeps the fields that our types lack.
+// apply patches a pod's JSON. Working on the JSON keeps the fields that our Go types lack.
 func apply(document []byte, operations []jsonpatch.Operation) ([]byte, error) {
 	var encoded bytes.Buffer
 	if err := review.EncodePatch(&encoded, operations); err != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
-// checkResources is what the API server itself requires of a pod's resources, between our two hooks.
+// checkResources imitates the API server's own checks of a pod's resources, which come between our two hooks.
 func checkResources(pod *corev1.Pod, limitRanges []*corev1.LimitRange) error {
 	faults := contradictions(pod)
 	for _, limitRange := range limitRanges {
@@ -37,6 +37,7 @@ type sized struct {
 	resources corev1.ResourceRequirements
 }
 
+// boundBy returns what a LimitRange item of this kind applies to: each container, or the pod's total.
 func boundBy(kind corev1.LimitType, pod *corev1.Pod) []sized {
 	var list []sized
 	switch kind {
@@ -46,21 +47,17 @@ func boundBy(kind corev1.LimitType, pod *corev1.Pod) []sized {
 		}
 	case corev1.LimitTypePod:
 		options := helpers.PodResourcesOptions{ExcludeOverhead: true}
-		list = append(
-			list,
-			sized{
-				"the pod's total",
-				corev1.ResourceRequirements{
-					Requests: helpers.PodRequests(pod, options),
-					Limits:   helpers.PodLimits(pod, options),
-				},
-			},
-		)
+		total := corev1.ResourceRequirements{
+			Requests: helpers.PodRequests(pod, options),
+			Limits:   helpers.PodLimits(pod, options),
+		}
+		list = append(list, sized{"the pod's total", total})
 	}
 	return list
 }
 
-// contradictions finds the requests that are above their limits, and the containers that do not fit the pod-level resources.
+// contradictions finds the requests that are above their limits, and the containers that do not fit the pod-level
+// resources.
 func contradictions(pod *corev1.Pod) []string {
 	var faults []string
 	for _, c := range boundBy(corev1.LimitTypeContainer, pod) {
@@ -74,15 +71,8 @@ func contradictions(pod *corev1.Pod) []string {
 	total := helpers.AggregateContainerRequests(pod, helpers.PodResourcesOptions{})
 	faults = append(faults, above("the containers' total ", total, "request", own.Requests, "the pod-level request")...)
 	for _, c := range pod.Spec.Containers {
-		faults = append(
-			faults,
-			above(
-				fmt.Sprintf("container %q: ", c.Name),
-				c.Resources.Limits,
-				"limit",
-				own.Limits,
-				"the pod-level limit",
-			)...)
+		prefix := fmt.Sprintf("container %q: ", c.Name)
+		faults = append(faults, above(prefix, c.Resources.Limits, "limit", own.Limits, "the pod-level limit")...)
 	}
 	return faults
 }
@@ -98,16 +88,14 @@ func above(
 	var faults []string
 	for _, name := range slices.Sorted(maps.Keys(bounds)) {
 		if value, most := values[name], bounds[name]; value.Cmp(most) > 0 {
-			faults = append(
-				faults,
-				fmt.Sprintf("%s%s %s %s is above %s of %s", prefix, name, side, &value, boundName, &most),
-			)
+			fault := fmt.Sprintf("%s%s %s %s is above %s of %s", prefix, name, side, &value, boundName, &most)
+			faults = append(faults, fault)
 		}
 	}
 	return faults
 }
 
-// outside is the LimitRanger plugin's check of one container or pod against one item.
+// outside describes each way in which a container or pod breaks one item of a LimitRange, as LimitRanger judges it.
 func outside(item corev1.LimitRangeItem, r corev1.ResourceRequirements) []string {
 	faults := slices.Concat(
 		above("", r.Limits, "limit", item.Max, "the maximum"),
@@ -115,16 +103,15 @@ func outside(item corev1.LimitRangeItem, r corev1.ResourceRequirements) []string
 	)
 	for _, name := range slices.Sorted(maps.Keys(item.Max)) {
 		if _, limited := r.Limits[name]; !limited {
-			faults = append(
-				faults,
-				fmt.Sprintf("there is no %s limit, and the maximum is %s", name, new(item.Max[name])),
-			)
+			fault := fmt.Sprintf("there is no %s limit, and the maximum is %s", name, new(item.Max[name]))
+			faults = append(faults, fault)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(item.Min)) {
 		least := item.Min[name]
 		request, requested := r.Requests[name]
-		switch limit, limited := r.Limits[name]; {
+		limit, limited := r.Limits[name]
+		switch {
 		case !requested:
 			faults = append(faults, fmt.Sprintf("there is no %s request, and the minimum is %s", name, &least))
 		case request.Cmp(least) < 0:
@@ -134,23 +121,22 @@ func outside(item corev1.LimitRangeItem, r corev1.ResourceRequirements) []string
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(item.MaxLimitRequestRatio)) {
-		switch request, limit, most := r.Requests[name], r.Limits[name], item.MaxLimitRequestRatio[name]; {
+		most := item.MaxLimitRequestRatio[name]
+		request, limit := r.Requests[name], r.Limits[name]
+		switch {
 		case request.IsZero() || limit.IsZero():
-			faults = append(
-				faults,
-				fmt.Sprintf("%s needs both a request and a limit, with a ratio of at most %s", name, &most),
-			)
+			fault := fmt.Sprintf("%s needs both a request and a limit, with a ratio of at most %s", name, &most)
+			faults = append(faults, fault)
 		case exceedsRatio(request, limit, most):
-			faults = append(
-				faults,
-				fmt.Sprintf("%s limit %s is over %s times its request of %s", name, &limit, &most, &request),
-			)
+			fault := fmt.Sprintf("%s limit %s is over %s times its request of %s", name, &limit, &most, &request)
+			faults = append(faults, fault)
 		}
 	}
 	return faults
 }
 
-// exceedsRatio computes in floating point as the plugin does, so that the two agree on a value right at the bound.
+// exceedsRatio reports whether the limit is more than most times the request. It computes in floating point as
+// LimitRanger does, so that the two agree on a value right at the bound.
 func exceedsRatio(request, limit, most resource.Quantity) bool {
 	return float64(limit.MilliValue())/float64(request.MilliValue())*1000 > float64(most.MilliValue())
 }

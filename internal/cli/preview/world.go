@@ -48,11 +48,11 @@ type World struct {
 	namespaces  map[string]*corev1.Namespace
 	limitRanges map[string][]*corev1.LimitRange
 	classes     validate.Classes
-	// hasLiveClasses is set once the cluster's have been added.
+	// hasLiveClasses is set once the live cluster's classes have been added to classes.
 	hasLiveClasses bool
 }
 
-// NewWorld takes Namespaces, LimitRanges, PriorityClasses and RuntimeClasses from the manifests.
+// NewWorld returns a World with the Namespaces, LimitRanges, PriorityClasses and RuntimeClasses among the manifests.
 func NewWorld(surroundings Surroundings, manifests []profiles.Manifest) (*World, error) {
 	namespaces, namespaceFaults := files.OfKind[corev1.Namespace](manifests, "Namespace")
 	limitRanges, rangeFaults := files.OfKind[corev1.LimitRange](manifests, "LimitRange")
@@ -71,10 +71,8 @@ func NewWorld(surroundings Surroundings, manifests []profiles.Manifest) (*World,
 		w.namespaces[found.Object.Name] = found.Object
 	}
 	for _, found := range limitRanges {
-		w.limitRanges[found.Object.Namespace] = append(
-			w.limitRanges[found.Object.Namespace],
-			withDefaults(found.Object),
-		)
+		namespace := found.Object.Namespace
+		w.limitRanges[namespace] = append(w.limitRanges[namespace], withDefaults(found.Object))
 	}
 	return w, nil
 }
@@ -107,7 +105,7 @@ func (w *World) Admit(ctx context.Context, pod *Pod) (*Outcome, error) {
 	})
 }
 
-// Standing says how a pod that exists stands to today's profiles.
+// Standing judges a pod that already exists by the profiles as they are now.
 func (w *World) Standing(ctx context.Context, pod *corev1.Pod) (*Outcome, error) {
 	return w.judge(ctx, pod.Namespace, func(facts *decide.Facts) (*Outcome, error) {
 		return &Outcome{
@@ -117,7 +115,8 @@ func (w *World) Standing(ctx context.Context, pod *corev1.Pod) (*Outcome, error)
 	})
 }
 
-// judge fails if the outcome rests on something that could not be read.
+// judge gathers the facts for the named namespace, from the live cluster if need be, and gives them to outcomeOf. It
+// fails if the outcome rests on something that could not be read.
 func (w *World) judge(
 	ctx context.Context,
 	name string,
@@ -128,7 +127,8 @@ func (w *World) judge(
 		if err != nil {
 			return nil, fmt.Errorf("reading namespace %s: %w", name, err)
 		}
-		w.namespaces[name], w.limitRanges[name] = namespace, append(w.limitRanges[name], limitRanges...)
+		w.namespaces[name] = namespace
+		w.limitRanges[name] = append(w.limitRanges[name], limitRanges...)
 	}
 	var unread error
 	outcome, err := outcomeOf(&decide.Facts{
@@ -144,19 +144,23 @@ func (w *World) judge(
 			unread = w.addLiveClasses(ctx)
 			return w.classes
 		}),
-		CheckCopy: func(profile *profiles.Profile) (err error) {
-			if w.Globals != nil {
-				err = w.Globals.Check(profile)
-			}
-			if w.KnowsSettings {
-				err = errors.Join(err, decide.CheckScope(profile, name, w.SecretNamespaces))
-			}
-			return err
-		},
+		CheckCopy: func(profile *profiles.Profile) error { return w.checkCopy(profile, name) },
 	})
 	return outcome, cmp.Or(err, unread)
 }
 
+// checkCopy says why the profile's secrets could not be copied to the namespace, as far as that is known.
+func (w *World) checkCopy(profile *profiles.Profile, namespace string) (err error) {
+	if w.Globals != nil {
+		err = w.Globals.Check(profile)
+	}
+	if w.KnowsSettings {
+		err = errors.Join(err, decide.CheckScope(profile, namespace, w.SecretNamespaces))
+	}
+	return err
+}
+
+// addLiveClasses adds the live cluster's classes, once. A RuntimeClass from the manifests wins over the cluster's.
 func (w *World) addLiveClasses(ctx context.Context) error {
 	if w.Client == nil || w.hasLiveClasses {
 		return nil
@@ -167,6 +171,7 @@ func (w *World) addLiveClasses(ctx context.Context) error {
 	}
 	live.DefaultPriorities = append(live.DefaultPriorities, w.classes.DefaultPriorities...)
 	maps.Copy(live.RuntimeTolerations, w.classes.RuntimeTolerations)
-	w.classes, w.hasLiveClasses = live, true
+	w.classes = live
+	w.hasLiveClasses = true
 	return nil
 }

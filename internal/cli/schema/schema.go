@@ -12,45 +12,49 @@ import (
 
 // Profile returns the schema of one profile. It has no references, so it can be embedded in another.
 func Profile() (*jsonschema.Schema, error) {
-	// Secret's own schema is derived from its fields, then widened to take text.
-	schema, err := jsonschema.For[profiles.Profile](
-		&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
-			reflect.TypeFor[profiles.Quantity](): {
-				Type:    "string",
-				Pattern: `^\s*(\+?(\d+\.?\d*|\.\d+)([mkMGTP]|[KMGTP]i|[eE][+-]?\d+)?)?\s*$`,
-			},
-			reflect.TypeFor[profiles.Duration]():    {Type: "string", Pattern: `^(\d+d)?([\d.]+(h|m|s|ms))*$`},
-			reflect.TypeFor[profiles.Enforcement](): {Type: "string", Pattern: "^(deny|warn)?$"},
-			reflect.TypeFor[profiles.Sizing]():      {Type: "string", Pattern: "^(auto)?$"},
-			reflect.TypeFor[profiles.PodSecurity](): {Type: "string", Pattern: "^(baseline|restricted)?$"},
-			reflect.TypeFor[profiles.Ignored]():     {Types: []string{"object", "array", "string"}},
-		}},
-	)
+	// These types have a syntax of their own, which their Go types do not show.
+	ownSyntax := map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[profiles.Quantity](): {
+			Type:    "string",
+			Pattern: `^\s*(\+?(\d+\.?\d*|\.\d+)([mkMGTP]|[KMGTP]i|[eE][+-]?\d+)?)?\s*$`,
+		},
+		reflect.TypeFor[profiles.Duration]():    {Type: "string", Pattern: `^(\d+d)?([\d.]+(h|m|s|ms))*$`},
+		reflect.TypeFor[profiles.Enforcement](): {Type: "string", Pattern: "^(deny|warn)?$"},
+		reflect.TypeFor[profiles.Sizing]():      {Type: "string", Pattern: "^(auto)?$"},
+		reflect.TypeFor[profiles.PodSecurity](): {Type: "string", Pattern: "^(baseline|restricted)?$"},
+		reflect.TypeFor[profiles.Ignored]():     {Types: []string{"object", "array", "string"}},
+	}
+	schema, err := jsonschema.For[profiles.Profile](&jsonschema.ForOptions{TypeSchemas: ownSyntax})
 	if err != nil {
 		return nil, err
 	}
+	// A secret's schema is derived from its fields, then widened to take text.
 	secret := schema.Properties["secrets"].AdditionalProperties
-	secret.Type, secret.Types, secret.Required = "", []string{"object", "string"}, nil // A parent may give either half.
+	secret.Type = ""
+	secret.Types = []string{"object", "string"}
+	secret.Required = nil // A parent profile may give either the Secret's name or the key.
+
+	// Users do not write this field: only a resolved profile has it.
+	const inherited = "inherited_access"
+	delete(schema.Properties, inherited)
+	schema.PropertyOrder = slices.DeleteFunc(schema.PropertyOrder, func(name string) bool { return name == inherited })
+
 	schema.Properties["extends"].Types = []string{"array", "string"}
-	// Only a resolved profile has it.
-	delete(schema.Properties, "inherited_access")
-	schema.PropertyOrder = slices.DeleteFunc(
-		schema.PropertyOrder,
-		func(name string) bool { return name == "inherited_access" },
-	)
 	schema.Properties["engine"].Pattern = "^(kubernetes)?$"
 	loosen(schema)
 	schema.Types = []string{"object"}
 	return schema, nil
 }
 
-// loosen matches the parser, which takes a bare number or boolean as text, and an empty field as unset.
+// loosen widens a schema, and those inside it, to accept what the parser does: a bare number or boolean as text, and an
+// empty field as unset.
 func loosen(schema *jsonschema.Schema) {
 	if schema == nil || schema.Not != nil {
 		return
 	}
 	if schema.Type != "" {
-		schema.Type, schema.Types = "", []string{schema.Type}
+		schema.Types = []string{schema.Type}
+		schema.Type = ""
 	}
 	types := append(slices.Clone(schema.Types), "null")
 	if slices.Contains(types, "string") {
