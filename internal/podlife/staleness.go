@@ -15,7 +15,7 @@ import (
 // PruneReason is why a pod can be pruned.
 type PruneReason string
 
-// The reasons.
+// A pod can be pruned once it has finished, or while it has no node.
 const (
 	Finished    PruneReason = "finished"
 	Unscheduled PruneReason = "unscheduled"
@@ -33,7 +33,8 @@ type Staleness struct {
 	Dated bool
 }
 
-// StalenessOf looks at a pod that carries the profile label.
+// StalenessOf works out whether a job pod can be pruned, and since when. The caller checks that it is a job pod, which
+// is one that carries the profile label.
 func StalenessOf(pod *corev1.Pod) Staleness {
 	s := Staleness{Since: pod.CreationTimestamp.Time}
 	switch {
@@ -47,18 +48,19 @@ func StalenessOf(pod *corev1.Pod) Staleness {
 		return Staleness{}
 	}
 
-	later := func(t metav1.Time) {
+	keepLatest := func(t metav1.Time) {
 		if t.After(s.Since) {
 			s.Since = t.Time
 		}
 	}
 	for _, condition := range pod.Status.Conditions {
-		later(condition.LastTransitionTime)
+		keepLatest(condition.LastTransitionTime)
 	}
-	for _, statuses := range [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses} {
+	allStatuses := [][]corev1.ContainerStatus{pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses}
+	for _, statuses := range allStatuses {
 		for i := range statuses {
 			if ended := statuses[i].State.Terminated; ended != nil {
-				later(ended.FinishedAt)
+				keepLatest(ended.FinishedAt)
 				s.Dated = s.Dated || !ended.FinishedAt.IsZero()
 			}
 		}
@@ -76,12 +78,12 @@ func isAbandoned(pod *corev1.Pod) bool {
 		len(pod.Spec.SchedulingGates) == 0 && metav1.GetControllerOfNoCopy(pod) == nil
 }
 
-// IsDue reports whether the pod has been stale for the age.
+// IsDue reports whether the pod has been stale for at least age. With an age of 0, no pod is due.
 func (s Staleness) IsDue(age time.Duration, now time.Time) bool {
 	return s.Reason != "" && age > 0 && now.Sub(s.Since) >= age
 }
 
-// PruneAge returns the age that the namespace opts in with, or 0 if it does not.
+// PruneAge returns how long the namespace's annotation lets a pod stay stale, or 0 if it has not opted in to pruning.
 func PruneAge(namespace *corev1.Namespace) (time.Duration, error) {
 	text, annotated := namespace.Annotations[profiles.PruneAfterAnnotation]
 	if !annotated {
@@ -89,15 +91,9 @@ func PruneAge(namespace *corev1.Namespace) (time.Duration, error) {
 	}
 	age, err := profiles.ParseDuration(text)
 	if err != nil {
-		return 0, profiles.Within(
-			fmt.Sprintf(
-				"nothing is pruned in namespace %q: annotation %s: %.40q ",
-				namespace.Name,
-				profiles.PruneAfterAnnotation,
-				text,
-			),
-			err,
-		)
+		where := fmt.Sprintf("nothing is pruned in namespace %q: annotation %s: %.40q ",
+			namespace.Name, profiles.PruneAfterAnnotation, text)
+		return 0, profiles.Within(where, err)
 	}
 	return time.Duration(age), nil
 }

@@ -18,16 +18,20 @@ const (
 	silence = 10 * time.Second
 )
 
-// Backlog is one replica's report of the changes that it has yet to record. It stays behind if the replica is killed.
+// Backlog is one replica's report of the changes that it has yet to record. It stays behind if the replica is
+// killed.
 type Backlog struct {
-	Changes int       `json:"changes"`
-	Oldest  time.Time `json:"oldest"`
-	Seen    time.Time `json:"seen"`
+	Changes int `json:"changes"`
+	// Oldest is when the replica saw the oldest of them.
+	Oldest time.Time `json:"oldest"`
+	// Seen is when the replica made this report.
+	Seen time.Time `json:"seen"`
 	// Started is when the replica started.
 	Started time.Time `json:"started"`
 	// Newest holds the resource version of each profile's newest waiting change.
 	Newest map[string]string `json:"newest"`
-	// Found counts the profiles that were there at start-up, and have waited TooLong to be compared with their records.
+	// Found counts the profiles that were there at start-up, and have waited TooLong to be compared with their
+	// records.
 	Found int `json:"found,omitempty"`
 }
 
@@ -40,10 +44,11 @@ func (b Backlog) IsAbandoned() bool { return time.Since(b.Seen) > silence }
 // Backlogs holds a Backlog for each replica that has one.
 type Backlogs map[string]Backlog
 
-// decodeBacklogs takes damaged text for none, so that it cannot stop history.
+// decodeBacklogs parses the stored reports. Damaged text counts as no reports, so that it cannot stop history.
 func decodeBacklogs(text string) Backlogs {
 	var backlogs Backlogs
-	if json.Unmarshal([]byte(text), &backlogs) != nil || backlogs == nil {
+	err := json.Unmarshal([]byte(text), &backlogs)
+	if err != nil || backlogs == nil {
 		return Backlogs{}
 	}
 	return backlogs
@@ -55,7 +60,7 @@ func ReadBacklogs(ctx context.Context, state kube.State) (Backlogs, error) {
 	return decodeBacklogs(text), err
 }
 
-// UpdateBacklogs changes the reports.
+// UpdateBacklogs edits the stored reports. It calls change again if another replica wrote first.
 func UpdateBacklogs(ctx context.Context, state kube.State, change func(Backlogs)) error {
 	return state.Update(ctx, backlogKey, func(text string) (string, error) {
 		backlogs := decodeBacklogs(text)

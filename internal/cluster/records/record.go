@@ -3,24 +3,17 @@ package records
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/metadata"
 
 	"github.com/podtailor/podtailor/internal/cluster/kube"
 	"github.com/podtailor/podtailor/pkg/profiles"
@@ -36,7 +29,7 @@ const (
 	Delete = "runner_profile.delete"
 )
 
-// UnknownUser stands where no one user is certain.
+// UnknownUser is the user of a record when no replica saw who made the write, or more than one user tried to.
 const UnknownUser = "unknown"
 
 const (
@@ -58,16 +51,17 @@ type Record struct {
 	Late bool `json:"late,omitempty"`
 	// Gap is set if changes between the record before and this one may be missing.
 	Gap bool `json:"gap,omitempty"`
-	// Abridged is set if Changes, and perhaps State too, were left out, since the record could not be stored with them.
+	// Abridged is set if Changes, and perhaps State too, were left out to make the record small enough to store.
 	Abridged bool                  `json:"abridged,omitempty"`
 	Cause    Cause                 `json:"cause,omitzero"`
 	Changes  []profiles.Difference `json:"changes"`
-	// State is the profile after the change, with each secret's value hidden. It is nil if that is deleted or invalid.
+	// State is the profile after the change, with each secret's value hidden. It is nil for a deleted or invalid one.
 	State *profiles.Profile `json:"state,omitempty"`
-	// Revision is the one that pods of this state show. Secrets has what State's secrets refer to. Older records have neither.
-	Revision string                          `json:"revision,omitempty"`
-	Secrets  map[string]profiles.ShownSecret `json:"secrets,omitempty"`
-	// Invalid is set for a profile that slipped in with faults.
+	// Revision is the profile revision that pods shaped by this state show. Older records lack it.
+	Revision string `json:"revision,omitempty"`
+	// Secrets says what State's secrets refer to. Older records lack it.
+	Secrets map[string]profiles.ShownSecret `json:"secrets,omitempty"`
+	// Invalid is set if the change left the profile with faults.
 	Invalid bool `json:"invalid,omitempty"`
 	// Seals tell whether a secret's value changed, without revealing it.
 	Seals Seals `json:"seals,omitzero"`
@@ -125,7 +119,8 @@ func (r *Record) Object(witnesses map[string]string) (*appsv1.ControllerRevision
 	const largest = 1400 << 10 // etcd takes 1.5 MiB.
 	data, err := json.Marshal(r)
 	if len(data) > largest {
-		r.Abridged, r.Changes = true, []profiles.Difference{}
+		r.Abridged = true
+		r.Changes = []profiles.Difference{}
 		data, err = json.Marshal(r)
 	}
 	if len(data) > largest {
@@ -134,10 +129,12 @@ func (r *Record) Object(witnesses map[string]string) (*appsv1.ControllerRevision
 	}
 	return &appsv1.ControllerRevision{
 		ObjectMeta: metav1.ObjectMeta{
-			Name: Name(r.Profile, r.Number), Annotations: witnesses,
-			Labels: map[string]string{kube.ManagedByLabel: kube.AppName, profileLabel: r.Profile},
+			Name:        Name(r.Profile, r.Number),
+			Annotations: witnesses,
+			Labels:      map[string]string{kube.ManagedByLabel: kube.AppName, profileLabel: r.Profile},
 		},
-		Revision: r.Number, Data: runtime.RawExtension{Raw: data},
+		Revision: r.Number,
+		Data:     runtime.RawExtension{Raw: data},
 	}, err
 }
 
@@ -151,13 +148,11 @@ func Witness(user string) (key, value string) {
 func Decode(object *appsv1.ControllerRevision) (*Record, error) {
 	record := &Record{}
 	if err := json.Unmarshal(object.Data.Raw, record); err != nil || record.Version != Version {
-		return nil, fmt.Errorf(
-			"ControllerRevision %s is not a history record of version %d; upgrade podtailor, or delete it",
-			object.Name,
-			Version,
-		)
+		const message = "ControllerRevision %s is not a history record of version %d; upgrade podtailor, or delete it"
+		return nil, fmt.Errorf(message, object.Name, Version)
 	}
-	// A revision rests on what the secrets refer to, which an older record does not say.
+	// An older record has no revision. It can be worked out only for a profile without secrets, since it depends on
+	// what they refer to.
 	if record.Revision == "" && record.State != nil && len(record.State.Secrets) == 0 {
 		record.Revision = record.State.Revision()
 	}
@@ -173,61 +168,4 @@ func Decode(object *appsv1.ControllerRevision) (*Record, error) {
 		record.User = users[0]
 	}
 	return record, nil
-}
-
-// Read returns a profile's records, oldest first. An unreadable one is an error beside the rest.
-func Read(ctx context.Context, client kubernetes.Interface, namespace, profile string) ([]*Record, error) {
-	var records []*Record
-	var unreadable error
-	var highest int64
-	keep := func(object *appsv1.ControllerRevision) {
-		if record, err := Decode(object); err == nil {
-			records, highest = append(records, record), max(highest, record.Number)
-		} else {
-			unreadable = err
-		}
-	}
-	revisions := client.AppsV1().ControllerRevisions(namespace)
-	_, err := kube.Each(ctx, revisions.List, metav1.ListOptions{LabelSelector: Selector(profile)}, keep)
-	// If the newest has lost its label, no later one shows the gap.
-	for number := highest + 1; err == nil; number++ {
-		object, missing := revisions.Get(ctx, Name(profile, number), metav1.GetOptions{})
-		if apierrors.IsNotFound(missing) || apierrors.IsForbidden(missing) {
-			break
-		}
-		err = missing
-		if err == nil && object.Labels[profileLabel] != profile {
-			keep(object)
-		}
-	}
-	slices.SortFunc(records, func(a, b *Record) int { return cmp.Compare(a.Number, b.Number) })
-	return records, cmp.Or(err, unreadable)
-}
-
-// Selector selects one profile's records.
-func Selector(profile string) string { return profileLabel + "=" + profile }
-
-var recordName = regexp.MustCompile(`^` + kube.AppName + `-(.+-[0-9a-f]{10})-([1-9]\d{0,11})$`)
-
-// EachName visits the records by their names alone. With no selector, that includes any that has lost its label.
-func EachName(
-	ctx context.Context,
-	client metadata.Interface,
-	namespace, selector string,
-	visit func(slug string, number int64, created time.Time),
-) error {
-	const pageSize = 500
-	list := client.Resource(appsv1.SchemeGroupVersion.WithResource("controllerrevisions")).Namespace(namespace).List
-	_, err := kube.Each(
-		ctx,
-		list,
-		metav1.ListOptions{LabelSelector: selector, Limit: pageSize},
-		func(object *metav1.PartialObjectMetadata) {
-			if parts := recordName.FindStringSubmatch(object.Name); parts != nil {
-				number, _ := strconv.ParseInt(parts[2], 10, 64) // It has at most twelve digits.
-				visit(parts[1], number, object.CreationTimestamp.Time)
-			}
-		},
-	)
-	return err
 }

@@ -10,59 +10,58 @@ import (
 	"github.com/podtailor/podtailor/internal/cluster/records"
 )
 
-// announce logs a record and makes it an Event, once its user is settled.
+// eventReasons holds the Event's reason for each action.
+var eventReasons = map[string]string{
+	records.Create: "ProfileCreated",
+	records.Update: "ProfileUpdated",
+	records.Delete: "ProfileDeleted",
+}
+
+// announce logs a record and creates an Event for it.
 func (r *Recorder) announce(ctx context.Context, record records.Record) {
-	name := records.Name(record.Profile, record.Number)
-	record.User = records.UnknownUser
-	if !record.Late && kube.Sleep(ctx, settle) {
-		if settled, _, _ := r.get(ctx, name, record.Number); settled != nil {
-			record.User = settled.User
+	record.User = r.awaitUser(ctx, &record)
+	slog.Info("profile changed",
+		"action", record.Action, "profile", record.Profile, "number", record.Number,
+		"user", record.User, "changedAt", record.Time,
+		"late", record.Late, "gap", record.Gap, "invalid", record.Invalid,
+		"changes", record.Changes)
+
+	message := record.Action + " " + record.Profile + " by " + record.User + ": " + record.Summary()
+	r.archive.announce(ctx, subjectOf(&record, r.namespace), eventReasons[record.Action], message)
+}
+
+// awaitUser gives other replicas time to add the users that they saw, and then reads who made the change.
+// A change that was found at start-up has no witness to wait for.
+func (r *Recorder) awaitUser(ctx context.Context, record *records.Record) string {
+	if record.Late {
+		return records.UnknownUser
+	}
+	if !kube.Sleep(ctx, settle) {
+		return records.UnknownUser
+	}
+	settled, _, _ := r.get(ctx, records.Name(record.Profile, record.Number), record.Number)
+	if settled == nil {
+		return records.UnknownUser
+	}
+	return settled.User
+}
+
+// subjectOf returns the object that a record's Event is about: the ConfigMap or Secret that was written or, if that
+// is not known, the record itself.
+func subjectOf(record *records.Record, namespace string) corev1.ObjectReference {
+	if record.Cause.Name == "" {
+		return corev1.ObjectReference{
+			APIVersion: "apps/v1",
+			Namespace:  namespace,
+			Kind:       "ControllerRevision",
+			Name:       records.Name(record.Profile, record.Number),
 		}
 	}
-	slog.Info(
-		"profile changed",
-		"action",
-		record.Action,
-		"profile",
-		record.Profile,
-		"number",
-		record.Number,
-		"user",
-		record.User,
-		"changedAt",
-		record.Time,
-		"late",
-		record.Late,
-		"gap",
-		record.Gap,
-		"invalid",
-		record.Invalid,
-		"changes",
-		record.Changes,
-	)
-
-	about := corev1.ObjectReference{
+	return corev1.ObjectReference{
 		APIVersion: "v1",
-		Namespace:  r.namespace,
+		Namespace:  namespace,
 		Kind:       record.Cause.Kind,
 		Name:       record.Cause.Name,
 		UID:        record.Cause.UID,
 	}
-	if about.Name == "" {
-		about = corev1.ObjectReference{
-			APIVersion: "apps/v1",
-			Namespace:  r.namespace,
-			Kind:       "ControllerRevision",
-			Name:       name,
-		}
-	}
-	reason := map[string]string{records.Create: "ProfileCreated", records.Update: "ProfileUpdated", records.Delete: "ProfileDeleted"}[record.Action]
-	kube.Announce(
-		ctx,
-		r.client,
-		about,
-		corev1.EventTypeNormal,
-		reason,
-		record.Action+" "+record.Profile+" by "+record.User+": "+record.Summary(),
-	)
 }

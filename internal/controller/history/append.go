@@ -3,20 +3,14 @@ package history
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"log/slog"
-	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/cluster/kube"
 	"github.com/podtailor/podtailor/internal/cluster/records"
-	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
 // Retention.
@@ -27,16 +21,18 @@ const (
 	KeepDeleted = 365 * 24 * time.Hour
 )
 
-// record stores one change, unless another replica has.
+// record stores one change, unless another replica has. waiting is the length of the profile's backlog.
 func (r *Recorder) record(ctx context.Context, change pending, waiting int) error {
-	if largeProfile := 256 << 10; change.Size > largeProfile {
+	const largeProfile = 256 << 10
+	if change.Size > largeProfile {
 		r.large.Lock()
 		defer r.large.Unlock()
 	}
 	// Losing a race for a number means that there is a new record to look at.
 	const attempts = 10
 	for attempt := 1; ; attempt++ {
-		if err := r.append(ctx, change, waiting); !apierrors.IsAlreadyExists(err) || attempt == attempts {
+		err := r.append(ctx, change, waiting)
+		if !apierrors.IsAlreadyExists(err) || attempt == attempts {
 			return err
 		}
 	}
@@ -58,20 +54,30 @@ func isAfter(c, other records.Cause) bool {
 		(c.Deleted || cluster.IsOlder(other.ResourceVersion, c.ResourceVersion))
 }
 
+// append makes one attempt to store a change as the profile's next record. It fails with AlreadyExists if another
+// replica takes the number first.
 func (r *Recorder) append(ctx context.Context, change pending, waiting int) error {
-	cause, overtaken := causeOf(change.Cause), false
-	last, number, err := r.follow(ctx, change.Name, waiting, func(earlier *records.Record) bool {
-		overtaken = overtaken || isAfter(earlier.Cause, cause)
-		return change.Initial || earlier.Cause != cause
-	})
-	last = cmp.Or(last, &records.Record{Action: records.Delete})
-	switch {
-	case err != nil:
+	cause := causeOf(change.Cause)
+	sawLaterWrite := false
+	// Reading stops at the change's own record. What start-up found is always compared with the newest record.
+	readOn := func(stored *records.Record) bool {
+		sawLaterWrite = sawLaterWrite || isAfter(stored.Cause, cause)
+		return change.Initial || stored.Cause != cause
+	}
+	last, highest, err := r.follow(ctx, change.Name, waiting, readOn)
+	if err != nil {
 		return err
-	case last.Cause == cause && (!change.Initial || last.Abridged):
+	}
+	last = cmp.Or(last, &records.Record{Action: records.Delete}) // A profile with no record did not exist.
+
+	// What start-up found is compared by content, unless the record is abridged and so may lack that.
+	isRecorded := last.Cause == cause && (!change.Initial || last.Abridged)
+	if isRecorded {
 		r.advance(change.Name, last.Number)
 		return r.addWitnesses(ctx, records.Name(change.Name, last.Number), change.witnesses)
-	case overtaken || change.Initial && last.Time.After(change.at):
+	}
+	isOvertaken := sawLaterWrite || change.Initial && last.Time.After(change.at)
+	if isOvertaken {
 		return nil // Another replica has already recorded a later state, and this one must not follow it.
 	}
 
@@ -79,9 +85,7 @@ func (r *Recorder) append(ctx context.Context, change pending, waiting int) erro
 	if err != nil {
 		return err
 	}
-	isPastLoss := last.Gap && last.Late && last.Cause == cause
-	change.gap = change.gap ||
-		change.lostUpTo != "" && !isPastLoss && cluster.IsOlder(last.Cause.ResourceVersion, change.lostUpTo)
+	change.gap = change.gap || hasUnmarkedLoss(change, last)
 	record, err := describe(change, seals, last)
 	if err != nil || record == nil {
 		if change.Initial && last.Number > 0 {
@@ -89,134 +93,54 @@ func (r *Recorder) append(ctx context.Context, change pending, waiting int) erro
 		}
 		return err
 	}
-	record.Number, record.Cause, record.Gap = number+1, cause, record.Gap || last.Number != number
-	object, err := record.Object(change.witnesses)
+	record.Number = highest + 1
+	record.Cause = cause
+	record.Gap = record.Gap || last.Number != highest // The records in between are damaged or gone.
+	return r.store(ctx, record, change.witnesses)
+}
+
+// hasUnmarkedLoss reports whether a replica died with changes to the profile that came after the last record, and
+// no other replica has marked that gap yet.
+func hasUnmarkedLoss(change pending, last *records.Record) bool {
+	isMarked := last.Gap && last.Late && last.Cause == causeOf(change.Cause)
+	return change.lostUpTo != "" && !isMarked && cluster.IsOlder(last.Cause.ResourceVersion, change.lostUpTo)
+}
+
+// store creates a numbered record, announces it, and deletes the record that it pushes out of retention.
+func (r *Recorder) store(ctx context.Context, record *records.Record, witnesses map[string]string) error {
+	object, err := record.Object(witnesses)
 	if err != nil {
 		return err
 	}
-	if _, err := r.client.AppsV1().
-		ControllerRevisions(r.namespace).
-		Create(ctx, object, metav1.CreateOptions{}); err != nil {
+	if err := r.archive.create(ctx, object); err != nil {
 		return err
 	}
-	r.advance(change.Name, record.Number)
-	record.State, record.Secrets = nil, nil
+	r.advance(record.Profile, record.Number)
+
+	record.State, record.Secrets = nil, nil // An announcement needs neither, and should not keep them in memory.
 	if record.Late {
 		r.announce(ctx, *record)
 	} else {
 		r.announcing.Go(func() { r.announce(ctx, *record) })
 	}
 	if record.Number > KeepRecords {
-		r.expire(ctx, records.Name(change.Name, record.Number-KeepRecords))
+		r.expire(ctx, records.Name(record.Profile, record.Number-KeepRecords))
 	}
 	return nil
 }
 
-// describe returns the record that leads from last to the change, or nil if nothing differs.
-func describe(change pending, seals records.Seals, last *records.Record) (*records.Record, error) {
-	record := &records.Record{
-		Version: records.Version,
-		Profile: change.Name,
-		Action:  records.Update,
-		Time:    change.at.UTC(),
-		Late:    change.Initial,
-		Seals:   seals,
-		Changes: []profiles.Difference{},
-	}
-	if record.Time.Before(last.Time) {
-		record.Time = last.Time // Replicas' clocks differ, and --at needs the order.
-	}
-	switch {
-	case change.Entry == nil:
-		record.Action = records.Delete
-	case last.Action == records.Delete:
-		record.Action = records.Create
-	}
-	record.Invalid = change.Entry != nil && change.Entry.Profile == nil
-	var err error
-	record.State, err = asStored(change.profile())
-	if err != nil {
-		return nil, err
-	}
-
-	if profile := change.profile(); profile != nil {
-		record.Revision, record.Secrets = profile.Revision(), profile.ShownSecrets()
-	}
-	record.Changes = changesBetween(last, record)
-	if len(record.Changes) == 0 && record.Invalid == last.Invalid && !change.gap {
-		return nil, nil
-	}
-	// What start-up finds may be the sum of several changes.
-	record.Gap = change.gap || change.Initial && last.Number > 0
-	return record, nil
-}
-
-// changesBetween compares the states with all of each secret hidden, since an older record has no more. The seals say which secrets changed.
-func changesBetween(last, next *records.Record) []profiles.Difference {
-	changes := append([]profiles.Difference{}, profiles.Diff(last.State, next.State)...)
-	was, is := secretsOf(last), secretsOf(next)
-	changes = slices.DeleteFunc(
-		changes,
-		func(d profiles.Difference) bool { return was[d.Field] != nil || is[d.Field] != nil },
-	)
-	for field := range was {
-		if is[field] == nil {
-			changes = append(changes, profiles.Difference{Field: field, Old: was[field]})
-		}
-	}
-	for name := range next.Secrets {
-		field := secretField(name)
-		if was[field] == nil || sealChanged(last.Seals, next.Seals, name) ||
-			last.Secrets != nil && *was[field] != *is[field] {
-			changes = append(changes, profiles.Difference{Field: field, Old: was[field], New: is[field]})
-		}
-	}
-	slices.SortFunc(changes, func(a, b profiles.Difference) int { return strings.Compare(a.Field, b.Field) })
-	return changes
-}
-
-func secretField(name string) string { return "secrets[" + name + "]" }
-
-// secretsOf describes each of a record's secrets, by its field.
-func secretsOf(record *records.Record) map[string]*string {
-	described := map[string]*string{}
-	if shown := record.Shown(); shown != nil {
-		for name, secret := range shown.Secrets {
-			described[secretField(name)] = new(secret.Describe())
-		}
-	}
-	return described
-}
-
-// asStored returns the profile as a record gives it back, with no secret's text.
-func asStored(profile *profiles.Profile) (stored *profiles.Profile, err error) {
-	encoded, err := json.Marshal(profile)
-	if err == nil {
-		err = json.Unmarshal(encoded, &stored)
-	}
-	return stored, err
-}
-
+// addWitnesses adds the users whom this replica saw to a record that is already stored.
 func (r *Recorder) addWitnesses(ctx context.Context, name string, witnesses map[string]string) error {
 	if len(witnesses) == 0 {
 		return nil
 	}
-	patch, err := json.Marshal(map[string]map[string]map[string]string{"metadata": {"annotations": witnesses}})
-	if err == nil {
-		_, err = r.client.AppsV1().
-			ControllerRevisions(r.namespace).
-			Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})
-	}
-	return kube.IgnoreNotFound(err)
+	return kube.IgnoreNotFound(r.archive.annotate(ctx, name, witnesses))
 }
 
-// expire gives up on failure: the daily pass tries again.
+// expire deletes a record that is past retention. A failure is only logged, since the daily pass tries again.
 func (r *Recorder) expire(ctx context.Context, name string) {
-	if err := r.client.AppsV1().
-		ControllerRevisions(r.namespace).
-		Delete(ctx, name, metav1.DeleteOptions{}); kube.IgnoreNotFound(
-		err,
-	) != nil {
+	err := r.archive.delete(ctx, name)
+	if kube.IgnoreNotFound(err) != nil {
 		slog.Error("could not delete an old history record", "record", name, "error", err)
 	}
 }

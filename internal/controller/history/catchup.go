@@ -14,7 +14,8 @@ import (
 // clockSlack is how far the API server's clock may be from ours.
 const clockSlack = 15 * time.Second
 
-// catchUp finds where each profile's records end, and adds to what start-up found the profiles that went meanwhile.
+// catchUp prepares for the workers. It finds where each profile's records end, and adds to the backlog what the store
+// cannot show: the profiles that were deleted while no replica ran, and the changes that dead replicas lost.
 func (r *Recorder) catchUp(ctx context.Context) error {
 	abandoned, err := r.awaitOlderReplicas(ctx)
 	if err != nil {
@@ -32,13 +33,15 @@ func (r *Recorder) catchUp(ctx context.Context) error {
 		return err
 	}
 	// Reading after the records means that a profile missing here is gone, not new.
-	now, err := r.profiles.Fresh(ctx, nil)
+	current, err := r.profiles.Fresh(ctx, nil)
 	if err != nil {
 		return err
 	}
 	for _, head := range heads {
-		// A profile that was missing at start-up and has been created since was deleted too, if an older record has it.
-		if !head.deleted && (now.Profiles.Lookup(head.profile) == nil || head.time.Before(r.started)) {
+		// These profiles were missing at start-up. One that exists now was still deleted in between, if its newest
+		// record is from before our start.
+		wasDeleted := current.Profiles.Lookup(head.profile) == nil || head.time.Before(r.started)
+		if wasDeleted && !head.deleted {
 			r.backlog.amendStart(head.profile, r.started, func(*pending) {})
 			r.queue.Add(head.profile)
 		}
@@ -53,23 +56,23 @@ func (r *Recorder) catchUp(ctx context.Context) error {
 	return nil
 }
 
-// awaitOlderReplicas lets those that are still recording what came before our start finish, since
-// our record of the present state would overtake theirs. It returns the backlogs of those that died.
+// awaitOlderReplicas waits for the replicas that are still recording changes from before our start, since our record
+// of the present state would overtake theirs. It returns the backlogs of the replicas that died.
 func (r *Recorder) awaitOlderReplicas(ctx context.Context) (records.Backlogs, error) {
 	const patience = 5 * time.Minute
 	since := time.Now()
 	for {
-		backlogs, err := records.ReadBacklogs(ctx, r.state())
+		backlogs, err := r.archive.readBacklogs(ctx)
 		if err != nil {
 			return nil, err
 		}
 		delete(backlogs, r.id)
 		busy := false
-		maps.DeleteFunc(backlogs, func(_ string, b records.Backlog) bool {
-			busy = busy || r.mustAwait(b, since)
-			return !b.IsAbandoned()
-		})
+		for _, other := range backlogs {
+			busy = busy || r.mustAwait(other, since)
+		}
 		if !busy || time.Since(r.started) > patience {
+			maps.DeleteFunc(backlogs, func(_ string, b records.Backlog) bool { return !b.IsAbandoned() })
 			return backlogs, nil
 		}
 		if !kube.Sleep(ctx, reportEvery) {
@@ -79,7 +82,8 @@ func (r *Recorder) awaitOlderReplicas(ctx context.Context) (records.Backlogs, er
 }
 
 // mustAwait reports whether another replica may hold a change that our start-up found too. A busy replica sees a
-// write late, even after we started, so all that it saw before we began to wait counts. Only the younger of two waits.
+// write late, even after we started, so all that it saw before we began to wait counts. Only the younger of two
+// replicas waits, so that they cannot wait for each other.
 func (r *Recorder) mustAwait(other records.Backlog, since time.Time) bool {
 	return !other.IsAbandoned() && other.Changes > 0 && other.Started.Before(r.started) && other.Oldest.Before(since)
 }
@@ -91,7 +95,8 @@ type head struct {
 	time    time.Time
 }
 
-// tidy deletes the records that are past retention. It returns the heads of the profiles whose slugs are not in present.
+// tidy deletes the records that are past retention. It returns the newest record of each profile that still has
+// records, but whose slug is not in present.
 func (r *Recorder) tidy(ctx context.Context, spans map[string]span, present map[string]bool) (heads []head, err error) {
 	for slug, s := range spans {
 		nameOf := func(number int64) string { return records.NameBySlug(slug, number) }
@@ -101,7 +106,7 @@ func (r *Recorder) tidy(ctx context.Context, spans map[string]span, present map[
 			switch {
 			case err != nil:
 				return nil, err
-			case last == nil:
+			case last == nil: // With no sound record, nothing says when the profile was deleted.
 			case last.Action == records.Delete && time.Since(last.Time) > KeepDeleted:
 				expired = s
 				r.forget(slug)
@@ -116,18 +121,22 @@ func (r *Recorder) tidy(ctx context.Context, spans map[string]span, present map[
 	return heads, nil
 }
 
+// tidyDaily applies retention once a day, until ctx ends.
 func (r *Recorder) tidyDaily(ctx context.Context) {
 	for kube.Sleep(ctx, 24*time.Hour) {
-		persist(ctx, "expiring history", func(ctx context.Context) error {
-			present := map[string]bool{}
-			for _, entry := range r.profiles.Snapshot().Profiles.Entries() {
-				present[profiles.Slug(entry.Name)] = true
-			}
-			spans, err := r.survey(ctx, "", time.Time{})
-			if err == nil {
-				_, err = r.tidy(ctx, spans, present)
-			}
-			return err
-		})
+		persist(ctx, "expiring history", r.tidyAll)
 	}
+}
+
+func (r *Recorder) tidyAll(ctx context.Context) error {
+	present := map[string]bool{}
+	for _, entry := range r.profiles.Snapshot().Profiles.Entries() {
+		present[profiles.Slug(entry.Name)] = true
+	}
+	spans, err := r.survey(ctx, "", time.Time{})
+	if err != nil {
+		return err
+	}
+	_, err = r.tidy(ctx, spans, present)
+	return err
 }

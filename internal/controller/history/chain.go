@@ -7,17 +7,17 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podtailor/podtailor/internal/cluster/records"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// Records are read by name, one after another. A listing by label would make the API server go through every profile's.
+// A profile's records are read by name, one after another. A listing by label would make the API server go through
+// the records of every profile.
 
 // cursor is what is known of one profile's record numbers.
 type cursor struct {
-	// from is a record that no waiting change precedes, or 0.
+	// from is the number at which reading starts, or 0. No waiting change has its record before it.
 	from int64
 	// highest is the highest number that is known to have been taken.
 	highest int64
@@ -29,11 +29,12 @@ func (r *Recorder) cursorOf(profile string) cursor {
 	return r.cursors[profiles.Slug(profile)]
 }
 
+// advance moves a profile's cursor to a record that is known to exist.
 func (r *Recorder) advance(profile string, to int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	slug := profiles.Slug(profile)
-	r.cursors[slug] = cursor{to, max(to, r.cursors[slug].highest)}
+	r.cursors[slug] = cursor{from: to, highest: max(to, r.cursors[slug].highest)}
 }
 
 func (r *Recorder) forget(slug string) {
@@ -42,12 +43,13 @@ func (r *Recorder) forget(slug string) {
 	delete(r.cursors, slug)
 }
 
-// get returns a nil record for a number that is taken by a damaged one.
+// get reads one record. If an object has the name but is damaged, the record is nil and taken is true.
 func (r *Recorder) get(ctx context.Context, name string, number int64) (record *records.Record, taken bool, err error) {
-	object, err := r.client.AppsV1().ControllerRevisions(r.namespace).Get(ctx, name, metav1.GetOptions{})
+	object, err := r.archive.get(ctx, name)
 	if apierrors.IsNotFound(err) {
 		return nil, false, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, false, err
 	}
 	if record, damaged := records.Decode(object); damaged == nil && record.Number == number {
@@ -56,19 +58,21 @@ func (r *Recorder) get(ctx context.Context, name string, number int64) (record *
 	return nil, true, nil
 }
 
-// follow visits a profile's sound records from its cursor on, until visit returns false.
-// It returns the last that it saw, and the highest number that is taken.
+// follow visits a profile's sound (undamaged) records from its cursor on, until visit returns false. It returns the
+// last that it saw and, if it read to the end, the highest number that is taken.
 func (r *Recorder) follow(
 	ctx context.Context,
 	profile string,
 	waiting int,
 	visit func(*records.Record) bool,
 ) (last *records.Record, highest int64, err error) {
+	nameOf := func(number int64) string { return records.Name(profile, number) }
 	at := r.cursorOf(profile)
-	// Records expire in order, so while the cursor's own is there, none after it has expired.
+	// intact means that no record after the cursor has expired. Records expire in order, so that holds while the
+	// cursor's own is there. With no cursor, it is assumed unless this replica is far behind.
 	intact := waiting < KeepRecords/2
 	if at.from > 0 {
-		last, intact, err = r.get(ctx, records.Name(profile, at.from), at.from)
+		last, intact, err = r.get(ctx, nameOf(at.from), at.from)
 		if err != nil {
 			return nil, 0, err
 		}
@@ -83,10 +87,11 @@ func (r *Recorder) follow(
 		return last, at.highest, nil
 	}
 	for highest = at.from; ; highest++ {
-		record, taken, err := r.get(ctx, records.Name(profile, highest+1), highest+1)
+		record, taken, err := r.get(ctx, nameOf(highest+1), highest+1)
 		if err != nil {
 			return nil, 0, err
-		} else if !taken && highest >= at.highest {
+		}
+		if !taken && highest >= at.highest {
 			break
 		}
 		if record != nil {
@@ -97,7 +102,7 @@ func (r *Recorder) follow(
 		}
 	}
 	if last == nil {
-		last, err = r.soundBefore(ctx, func(number int64) string { return records.Name(profile, number) }, at.from+1)
+		last, err = r.soundBefore(ctx, nameOf, at.from+1)
 	}
 	return last, highest, err
 }
@@ -112,8 +117,9 @@ func (r *Recorder) soundBefore(ctx context.Context, nameOf func(int64) string, l
 	return nil, nil
 }
 
-// findAgain is for a replica that has fallen a whole retention behind, or whose records someone has deleted.
-// A number that is known to have been taken is not used again, so that its loss shows.
+// findAgain works out a profile's cursor from a listing. That is needed when this replica has fallen a whole
+// retention behind, or someone has deleted records. A number that is known to have been taken is not used again, so
+// that its loss shows.
 func (r *Recorder) findAgain(ctx context.Context, profile string, taken int64) (cursor, error) {
 	found, err := r.survey(ctx, records.Selector(profile), time.Time{})
 	at := found[profiles.Slug(profile)].cursor()
@@ -126,10 +132,12 @@ func (r *Recorder) findAgain(ctx context.Context, profile string, taken int64) (
 type span []numbered
 
 type numbered struct {
-	number    int64
+	number int64
+	// isSettled is set for a record that is too old to be that of a waiting change.
 	isSettled bool
 }
 
+// cursor returns a cursor that starts at the newest settled record, or else at the oldest, but within retention.
 func (s span) cursor() (at cursor) {
 	for i, record := range s {
 		at.highest = record.number
@@ -141,10 +149,11 @@ func (s span) cursor() (at cursor) {
 	return at
 }
 
-// survey reads the names of the records, by the slug of their profile. Those created before the time are settled.
+// survey lists the numbers of the stored records, by the slug of their profile. Those that were created before the
+// given time count as settled.
 func (r *Recorder) survey(ctx context.Context, selector string, before time.Time) (map[string]span, error) {
 	spans := map[string]span{}
-	err := records.EachName(ctx, r.metadata, r.namespace, selector, func(slug string, number int64, created time.Time) {
+	err := r.archive.eachName(ctx, selector, func(slug string, number int64, created time.Time) {
 		spans[slug] = append(spans[slug], numbered{number, created.Before(before)})
 	})
 	for slug, s := range spans {
@@ -156,15 +165,13 @@ func (r *Recorder) survey(ctx context.Context, selector string, before time.Time
 	return spans, err
 }
 
-// withoutStrays drops from the end what only has a record's name, and does not follow the one before.
+// withoutStrays drops strays from the end of a span, so that the numbering does not jump to them. A stray is an
+// object that is named like a record but is not a sound one, and whose number does not follow the one before.
 func (r *Recorder) withoutStrays(ctx context.Context, slug string, s span) (span, error) {
 	for last := len(s) - 1; last > 0 && s[last].number != s[last-1].number+1; last-- {
-		if record, _, err := r.get(
-			ctx,
-			records.NameBySlug(slug, s[last].number),
-			s[last].number,
-		); record != nil ||
-			err != nil {
+		number := s[last].number
+		record, _, err := r.get(ctx, records.NameBySlug(slug, number), number)
+		if record != nil || err != nil {
 			return s, err
 		}
 		s = s[:last]

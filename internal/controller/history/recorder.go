@@ -18,7 +18,6 @@ import (
 
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/cluster/kube"
-	"github.com/podtailor/podtailor/internal/cluster/records"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -27,39 +26,49 @@ const (
 	yield = time.Second
 	// settle is how long other replicas have to add a user that they saw, before the record is announced.
 	settle = 2 * yield
-	retry  = 2 * time.Second
+	// retry is the pause before catching up, or the daily pass, is tried again.
+	retry = 2 * time.Second
 	// stall is how long a replica that is stopping waits for history to get any further.
 	stall       = 20 * time.Second
 	reportEvery = time.Second
 	workers     = 4
 )
 
+// profileStore is what a Recorder asks of cluster.Store.
+type profileStore interface {
+	Snapshot() *cluster.Snapshot
+	Fresh(ctx context.Context, only *profiles.Source) (*cluster.Snapshot, error)
+	AwaitWatch(ctx context.Context) error
+}
+
 // Recorder turns the store's changes into records.
 type Recorder struct {
-	client    kubernetes.Interface
-	metadata  metadata.Interface
+	archive   archive
+	profiles  profileStore
 	namespace string
-	profiles  *cluster.Store
-	id        string
-	started   time.Time
+	// id tells this replica's backlog from the others'.
+	id      string
+	started time.Time
 
 	backlog backlog
 	// queue holds the names of the profiles with a backlog. One that keeps failing holds up no other.
 	queue    workqueue.TypedRateLimitingInterface[string]
 	recorded atomic.Int64
-	// foundAtStart holds slugs, and inherited the replicas whose abandoned backlogs we took on. Both are set before the workers start.
+	// foundAtStart holds the slugs of the profiles that existed at start-up. It is set before the workers start.
 	foundAtStart map[string]bool
-	inherited    []string
-	caughtUp     atomic.Bool
+	// inherited holds the ids of the dead replicas whose backlogs we took on. It is set before caughtUp is.
+	inherited []string
+	caughtUp  atomic.Bool
 
+	// mu guards cursors, which is keyed by a profile's slug.
 	mu      sync.Mutex
 	cursors map[string]cursor
-	// large is held while a large profile is compared, which takes many times its size.
+	// large lets only one large profile be compared at a time, since that takes many times its size in memory.
 	large      sync.Mutex
 	announcing sync.WaitGroup
 }
 
-// NewRecorder must be called before the store starts.
+// NewRecorder returns a Recorder that listens to the store. It must be called before the store starts.
 func NewRecorder(
 	client kubernetes.Interface,
 	meta metadata.Interface,
@@ -67,42 +76,47 @@ func NewRecorder(
 	store *cluster.Store,
 	witnesses *Witnesses,
 ) *Recorder {
+	r := newRecorder(liveArchive{client, meta, namespace}, store, namespace)
+	store.OnChange(func(change cluster.Change) { r.enqueue(change, witnesses) })
+	return r
+}
+
+func newRecorder(archive archive, store profileStore, namespace string) *Recorder {
 	const firstRetry, slowestRetry = 100 * time.Millisecond, 10 * time.Second
-	r := &Recorder{
-		client:    client,
-		metadata:  meta,
-		namespace: namespace,
-		profiles:  store,
-		id:        rand.Text(),
-		started:   time.Now(),
-		backlog: backlog{
-			waiting: map[string][]pending{},
-		},
+	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, slowestRetry)
+	return &Recorder{
+		archive:      archive,
+		profiles:     store,
+		namespace:    namespace,
+		id:           rand.Text(),
+		started:      time.Now(),
+		backlog:      backlog{waiting: map[string][]pending{}},
 		foundAtStart: map[string]bool{},
 		cursors:      map[string]cursor{},
-		queue: workqueue.NewTypedRateLimitingQueue(
-			workqueue.NewTypedItemExponentialFailureRateLimiter[string](firstRetry, slowestRetry),
-		),
+		queue:        workqueue.NewTypedRateLimitingQueue(backoff),
 	}
-	store.OnChange(func(change cluster.Change) {
-		waiting := pending{Change: change, at: time.Now()}
-		if change.Initial {
-			r.foundAtStart[profiles.Slug(change.Name)] = true
-		} else {
-			waiting.witnesses = witnesses.of(change.Cause)
-		}
-		r.backlog.add(waiting)
-		r.queue.Add(change.Name)
-	})
-	return r
+}
+
+// enqueue adds a change to the backlog, with the users whom this replica saw make it.
+func (r *Recorder) enqueue(change cluster.Change, witnesses *Witnesses) {
+	waiting := pending{Change: change, at: time.Now()}
+	if change.Initial {
+		r.foundAtStart[profiles.Slug(change.Name)] = true
+	} else {
+		waiting.witnesses = witnesses.of(change.Cause)
+	}
+	r.backlog.add(waiting)
+	r.queue.Add(change.Name)
 }
 
 // Backlog is the number of changes that are waiting to be recorded.
 func (r *Recorder) Backlog() int { return r.backlog.len() }
 
-func (r *Recorder) state() kube.State { return kube.State{Client: r.client, Namespace: r.namespace} }
+// isUpToDate reports whether catching up is over and no change is waiting.
+func (r *Recorder) isUpToDate() bool { return r.caughtUp.Load() && r.Backlog() == 0 }
 
-// Run records until ctx ends, and then until nothing is left. The store must be synced, and keep watching until Run returns.
+// Run records until ctx ends, and then until nothing is left. The store must be synced, and keep watching until Run
+// returns.
 func (r *Recorder) Run(ctx context.Context) {
 	work, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
@@ -121,7 +135,8 @@ func (r *Recorder) Run(ctx context.Context) {
 	})
 
 	<-ctx.Done()
-	if !r.flush(work) {
+	flushed := r.flush(work)
+	if !flushed {
 		slog.Error("stopping with changes that history lacks; the next start marks the gap", "changes", r.Backlog())
 		stop()
 	}
@@ -134,19 +149,23 @@ func (r *Recorder) Run(ctx context.Context) {
 	r.announcing.Wait()
 }
 
-// flush waits for the backlog to empty, for as long as it keeps moving.
+// flush waits for the backlog to empty. It gives up, and returns false, if nothing is recorded for a long time.
 func (r *Recorder) flush(ctx context.Context) bool {
 	watching, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
 	if err := r.profiles.AwaitWatch(watching); err != nil {
 		slog.Warn("could not check for last changes to profiles", "error", err)
 	}
-	for moved, count := time.Now(), r.recorded.Load(); !r.caughtUp.Load() || r.Backlog() > 0; kube.Sleep(ctx, 20*time.Millisecond) {
-		if now := r.recorded.Load(); now != count {
-			moved, count = time.Now(), now
-		} else if time.Since(moved) > stall {
+	lastProgress := time.Now()
+	count := r.recorded.Load()
+	for !r.isUpToDate() {
+		if latest := r.recorded.Load(); latest != count {
+			lastProgress = time.Now()
+			count = latest
+		} else if time.Since(lastProgress) > stall {
 			return false
 		}
+		kube.Sleep(ctx, 20*time.Millisecond)
 	}
 	return true
 }
@@ -162,12 +181,14 @@ func (r *Recorder) work(ctx context.Context) {
 	}
 }
 
+// recordNext records a profile's oldest waiting change, and queues the profile again for its next one or for a retry.
 func (r *Recorder) recordNext(ctx context.Context, name string) {
 	change, waiting := r.backlog.next(name)
 	if waiting == 0 {
 		return
 	}
-	if wait := time.Until(change.at.Add(yield)); wait > 0 && len(change.witnesses) == 0 && !change.Initial {
+	anotherMayKnowUser := len(change.witnesses) == 0 && !change.Initial
+	if wait := time.Until(change.at.Add(yield)); wait > 0 && anotherMayKnowUser {
 		r.queue.AddAfter(name, wait)
 		return
 	}
@@ -188,35 +209,7 @@ func (r *Recorder) recordNext(ctx context.Context, name string) {
 	}
 }
 
-// keepReporting writes nothing while history keeps up.
-func (r *Recorder) keepReporting(ctx context.Context) {
-	for reported := false; kube.Sleep(ctx, reportEvery); {
-		report := r.backlog.report()
-		if reported || !report.IsEmpty() || r.caughtUp.Load() && len(r.inherited) > 0 {
-			reported = !r.report(ctx, report) || !report.IsEmpty()
-		}
-	}
-}
-
-// report stores our backlog. It drops the abandoned ones once their gaps are marked.
-func (r *Recorder) report(ctx context.Context, own records.Backlog) (stored bool) {
-	own.Started = r.started
-	marked := r.caughtUp.Load() && r.Backlog() == 0
-	err := records.UpdateBacklogs(ctx, r.state(), func(all records.Backlogs) {
-		all[r.id] = own
-		if own.IsEmpty() {
-			delete(all, r.id)
-		}
-		for i := 0; marked && i < len(r.inherited); i++ {
-			delete(all, r.inherited[i])
-		}
-	})
-	if err == nil && marked {
-		r.inherited = nil
-	}
-	return err == nil
-}
-
+// persist repeats a task until it succeeds or ctx ends.
 func persist(ctx context.Context, task string, try func(context.Context) error) {
 	for ctx.Err() == nil {
 		err := try(ctx)

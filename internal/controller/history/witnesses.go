@@ -10,8 +10,10 @@ import (
 )
 
 const (
-	// sightingLife covers the rest of admission. A write that takes longer is recorded with its user unknown.
+	// sightingLife is how long a sighting is kept, which is enough for the rest of admission. A write that takes
+	// longer is recorded with its user unknown.
 	sightingLife = 10 * time.Second
+	// These bound the memory that sightings take. longestUser also bounds the text that identifies a write.
 	maxSightings = 20000
 	longestUser  = 1024
 )
@@ -21,10 +23,12 @@ const (
 type Witnesses struct {
 	mu        sync.Mutex
 	sightings []sighting
-	// blindUntil is set when sightings were dropped: the true user's may be among them.
+	// blindUntil is when the last dropped sighting would have expired. Until then no user is certain, since the
+	// dropped one may have been the true one.
 	blindUntil time.Time
 }
 
+// sighting is one user's attempt at a write, as the profile webhook saw it.
 type sighting struct {
 	write cluster.WriteID
 	user  string
@@ -36,7 +40,8 @@ func (w *Witnesses) Saw(write cluster.WriteID, user string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.expire()
-	if len(w.sightings) >= maxSightings || len(user) > longestUser || len(write.UID)+len(write.Replaces) > longestUser {
+	isTooLong := len(user) > longestUser || len(write.UID)+len(write.Replaces) > longestUser
+	if len(w.sightings) >= maxSightings || isTooLong {
 		w.blindUntil = time.Now().Add(sightingLife)
 		return
 	}
@@ -69,7 +74,7 @@ func (w *Witnesses) of(write cluster.Write) map[string]string {
 		note(records.UnknownUser)
 	}
 	for _, s := range w.sightings {
-		// A second user already makes it unknown.
+		// Two users already make the record's user unknown, so more would add nothing.
 		if s.write == write.WriteID && len(annotations) < 2 {
 			note(s.user)
 		}

@@ -21,7 +21,7 @@ const (
 	forgetAfter = 365 * 24 * time.Hour
 )
 
-// State is where the record is kept.
+// State is where the last uses are stored. kube.State is the real one.
 type State interface {
 	Update(ctx context.Context, key string, change func(old string) (string, error)) error
 }
@@ -33,10 +33,12 @@ type Tracker struct {
 
 	mu    sync.Mutex
 	noted map[string]time.Time
+	// saved is false while noted holds something that is yet to be written.
 	saved bool
 }
 
-// NewTracker takes a function that reports whether a profile of some name is known.
+// NewTracker returns a Tracker that writes to state. exists reports whether a profile still exists, so that the last
+// uses of deleted ones can be forgotten.
 func NewTracker(state State, exists func(profile string) bool) *Tracker {
 	return &Tracker{state: state, exists: exists, noted: map[string]time.Time{}}
 }
@@ -49,27 +51,33 @@ func (t *Tracker) Used(profile string) {
 	if now.Sub(t.noted[profile]) < precision {
 		return
 	}
-	t.noted[profile], t.saved = now, false
+	t.noted[profile] = now
+	t.saved = false
 }
 
-// Run writes until ctx ends, and once more then. Every replica runs it.
+// Run stores the noted uses until ctx ends, and once more then. Every replica runs it.
 func (t *Tracker) Run(ctx context.Context) {
 	const retry = time.Minute
-	for running := true; running; {
+	for {
 		pause := flushEvery
-		if !t.flush(ctx) {
+		stored := t.flush(ctx)
+		if !stored {
 			pause = retry
 		}
-		running = kube.Sleep(ctx, pause)
+		if !kube.Sleep(ctx, pause) {
+			break
+		}
 	}
 	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushEvery)
 	defer cancel()
 	t.flush(last)
 }
 
+// flush stores the noted uses, if any is new. It returns false if that failed.
 func (t *Tracker) flush(ctx context.Context) bool {
 	t.mu.Lock()
-	noted, saved := maps.Clone(t.noted), t.saved
+	noted := maps.Clone(t.noted)
+	saved := t.saved
 	t.saved = true
 	t.mu.Unlock()
 	if saved {
@@ -85,6 +93,7 @@ func (t *Tracker) flush(ctx context.Context) bool {
 	return err == nil
 }
 
+// merge adds the noted uses to the stored text, and keeps any later use that another replica has stored.
 func (t *Tracker) merge(old string, noted map[string]time.Time) (string, error) {
 	record, err := cluster.ParseLastUse(old)
 	if err != nil {
@@ -99,10 +108,8 @@ func (t *Tracker) merge(old string, noted map[string]time.Time) (string, error) 
 			record.Profiles[name] = at
 		}
 	}
-	maps.DeleteFunc(
-		record.Profiles,
-		func(name string, at time.Time) bool { return time.Since(at) > forgetAfter && !t.exists(name) },
-	)
+	isLongGone := func(name string, at time.Time) bool { return time.Since(at) > forgetAfter && !t.exists(name) }
+	maps.DeleteFunc(record.Profiles, isLongGone)
 	encoded, err := json.Marshal(record)
 	return string(encoded), err
 }
