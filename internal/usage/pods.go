@@ -10,12 +10,14 @@ import (
 // IsStep reports whether the run is one of several steps of a pod, which work in turn.
 func (r Row) IsStep() bool { return runners.IsStep(runners.Role(r.Role), r.Container) }
 
-// Held takes the runs of one pod. It gives each step the requests of all the steps, since the pod holds them all while one works.
+// Held returns a copy of one pod's runs, with the requests that the pod held for each. A step gets the sum of all the
+// steps' requests, since the pod holds them all while one step works.
 func Held(pod []Row) []Row {
 	var total Run
 	for _, row := range pod {
 		if row.IsStep() {
-			total.MemRequest, total.CPURequest = total.MemRequest+row.MemRequest, total.CPURequest+row.CPURequest
+			total.MemRequest += row.MemRequest
+			total.CPURequest += row.CPURequest
 		}
 	}
 	pod = slices.Clone(pod)
@@ -27,11 +29,13 @@ func Held(pod []Row) []Row {
 	return pod
 }
 
-// Pods groups the indexes of the job containers' runs that seem to have shared a pod, in the order of their starts. Any other run stands alone.
-// A run does not name its pod, so it joins the oldest pod of its job that lacks its container and was still at work.
+// Pods works out which runs seem to have shared a pod. It returns each pod as indexes into rows, in the order of their
+// starts. Only job containers are grouped; any other run stands alone. A run does not name its pod, so it joins the
+// oldest pod of its job that lacks its container and was still at work.
 func Pods(rows []Row) (pods [][]int) {
-	// between allows for a step's start-up, and mostOpen bounds the search.
-	const between, mostOpen = time.Minute, 200
+	// longestGap allows for a step's start-up. mostOpen bounds the search: it limits both the open pods of a job, and
+	// the containers of a pod.
+	const longestGap, mostOpen = time.Minute, 200
 	type openPod struct {
 		index int
 		end   time.Time
@@ -49,15 +53,14 @@ func Pods(rows []Row) (pods [][]int) {
 			pods = append(pods, []int{i})
 			continue
 		}
-		list := slices.DeleteFunc(open[job], func(pod openPod) bool { return row.Start.Sub(pod.end) > between })
-		at := slices.IndexFunc(list, func(pod openPod) bool {
-			return !slices.ContainsFunc(
-				pods[pod.index],
-				func(other int) bool { return rows[other].Container == row.Container },
-			)
-		})
+		isOver := func(pod openPod) bool { return row.Start.Sub(pod.end) > longestGap }
+		isSameContainer := func(other int) bool { return rows[other].Container == row.Container }
+		lacksContainer := func(pod openPod) bool { return !slices.ContainsFunc(pods[pod.index], isSameContainer) }
+		list := slices.DeleteFunc(open[job], isOver)
+		at := slices.IndexFunc(list, lacksContainer)
 		if at < 0 {
-			list, pods = append(list[max(0, len(list)-mostOpen):], openPod{index: len(pods)}), append(pods, nil)
+			list = append(list[max(0, len(list)-mostOpen):], openPod{index: len(pods)})
+			pods = append(pods, nil)
 			at = len(list) - 1
 		}
 		pods[list[at].index] = append(pods[list[at].index], i)

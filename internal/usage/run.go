@@ -1,5 +1,5 @@
-// Package usage is the record of what jobs reserved and used. It has only the types:
-// the packages beneath it collect runs, keep them, size jobs from them and report on them.
+// Package usage is the record of what jobs reserved and used. It has only the record's types, and plain functions of
+// them. The packages beneath it collect runs, keep them, size jobs from them and report on them.
 package usage
 
 import (
@@ -9,12 +9,12 @@ import (
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
-// Job is one container of a job that recurs.
+// Job identifies one container of a job that recurs. Runs with the same Job are sized together.
 type Job struct {
 	Namespace string `json:"namespace,omitempty"`
 	Profile   string `json:"profile,omitempty"`
 	Project   string `json:"project,omitempty"`
-	// Name is empty if the runner names no job. Container is then a role.
+	// Name is empty if the runner names no job. Container is then a role, unless the containers run in turn.
 	Name      string `json:"job,omitempty"`
 	Container string `json:"container,omitempty"`
 }
@@ -33,18 +33,18 @@ func JobsOf(namespace, profile string, layout *runners.Layout) []Job {
 	return jobs
 }
 
-// ID stands for a Job in less memory.
+// ID is a hash of a Job, which stands for it in less memory.
 type ID [16]byte
 
-// ID is part of the stored format, since it says which object holds the job.
+// ID hashes the job. The hash is part of the stored format, since it decides which ConfigMap holds the job.
 func (j Job) ID() ID {
-	sum := sha256.Sum256(
-		[]byte(j.Namespace + "\x00" + j.Profile + "\x00" + j.Project + "\x00" + j.Name + "\x00" + j.Container),
-	)
+	key := j.Namespace + "\x00" + j.Profile + "\x00" + j.Project + "\x00" + j.Name + "\x00" + j.Container
+	sum := sha256.Sum256([]byte(key))
 	return ID(sum[:])
 }
 
-// Run is one container of one pod that has ended. Memory is in bytes, and CPU in cores. A request or limit that was not set is 0.
+// Run is one container of one pod that has ended. Memory is in bytes, and CPU in cores. A request or limit that was not
+// set is 0.
 type Run struct {
 	// Serial tells apart the runs of a job that start in the same second.
 	Serial  uint32
@@ -65,7 +65,8 @@ func (r Run) IsMeasured() bool { return r.MemPeak > 0 }
 // End is when the run ended.
 func (r Run) End() time.Time { return r.Start.Add(time.Duration(r.Seconds * float64(time.Second))) }
 
-// MemNeed is the least that the run is known to have needed, or 0. One that was killed had reached its limit.
+// MemNeed is the least memory that the run is known to have needed, or 0. A run that was OOM-killed had reached its
+// limit.
 func (r Run) MemNeed() int64 {
 	if r.OOMKilled {
 		return max(r.MemPeak, r.MemLimit)

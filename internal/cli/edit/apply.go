@@ -33,7 +33,8 @@ type Ungranted struct {
 // Reread reads the profiles again, with these files in place of those on disk.
 type Reread func(texts map[string][]byte) (*files.Set, error)
 
-// Try grants as many of the wishes as it can. The profiles must have no errors.
+// Try works out, in memory, the edits that grant as many of the wishes as can be granted safely. The profiles must have
+// no errors.
 func Try(set *files.Set, wishes []advice.Wish, reread Reread) *Change {
 	change, err := try(set, wishes, reread)
 	if err == nil {
@@ -42,12 +43,9 @@ func Try(set *files.Set, wishes []advice.Wish, reread Reread) *Change {
 	var granted []advice.Wish
 	var byHand []Ungranted
 	change = &Change{}
-	// One role's wishes for memory go together, since its request may need its new limit.
+	// They cannot all be granted, so add them a few at a time, and keep those that work.
 	for len(wishes) > 0 {
-		count := 1
-		for count < len(wishes) && wishes[count].Profile == wishes[0].Profile && wishes[count].Role == wishes[0].Role && wishes[count].Field != advice.CPURequest {
-			count++
-		}
+		count := countInseparable(wishes)
 		more := slices.Concat(granted, wishes[:count])
 		if larger, err := try(set, more, reread); err == nil {
 			granted, change = more, larger
@@ -62,6 +60,21 @@ func Try(set *files.Set, wishes []advice.Wish, reread Reread) *Change {
 	return change
 }
 
+// countInseparable returns how many of the first wishes must be granted together. One role's wishes for memory must,
+// since its request may need its new limit.
+func countInseparable(wishes []advice.Wish) int {
+	first := wishes[0]
+	belongs := func(wish advice.Wish) bool {
+		return wish.Profile == first.Profile && wish.Role == first.Role && wish.Field != advice.CPURequest
+	}
+	count := 1
+	for count < len(wishes) && belongs(wishes[count]) {
+		count++
+	}
+	return count
+}
+
+// try grants all of the wishes, or fails. It reads the edited text again to check that nothing else has changed.
 func try(set *files.Set, wishes []advice.Wish, reread Reread) (*Change, error) {
 	p := advice.PlanFor(set.Profiles, wishes)
 	change := &Change{Edits: p.Edits, texts: map[string][]byte{}}
@@ -75,7 +88,7 @@ func try(set *files.Set, wishes []advice.Wish, reread Reread) (*Change, error) {
 			cmp.Compare(a.At.Column, b.At.Column),
 		)
 	})
-	// From the end, so that each edit finds its place where it was.
+	// Edits are made from the end, so that none moves the place of one that is still to come.
 	for _, edit := range slices.Backward(change.Edits) {
 		if err := change.apply(edit); err != nil {
 			return nil, fmt.Errorf("%s: %w", edit.At, err)
@@ -86,15 +99,17 @@ func try(set *files.Set, wishes []advice.Wish, reread Reread) (*Change, error) {
 		return nil, err
 	}
 	for _, fault := range edited.Faults {
-		if !slices.ContainsFunc(set.Faults, func(old profiles.Fault) bool {
+		isSame := func(old profiles.Fault) bool {
 			return old.Profile == fault.Profile && old.Field == fault.Field && old.Warning == fault.Warning
-		}) {
+		}
+		if !slices.ContainsFunc(set.Faults, isSame) {
 			return nil, errors.New("lint would then say: " + fault.Text())
 		}
 	}
 	return change, p.Verify(edited.Profiles)
 }
 
+// apply makes one edit to the copy of its file in memory, and reads that file if this is its first.
 func (c *Change) apply(edit advice.Edit) (err error) {
 	text, isRead := c.texts[edit.At.File]
 	if !isRead {
@@ -139,6 +154,7 @@ func (c *Change) Write() (written []string, err error) {
 	return written, err
 }
 
+// stage writes the text to a temporary file beside the target, with the same permissions, and returns its path.
 func stage(target string, text []byte) (string, error) {
 	info, err := os.Stat(target)
 	if err != nil {
@@ -149,5 +165,7 @@ func stage(target string, text []byte) (string, error) {
 		return "", err
 	}
 	_, err = file.Write(text)
-	return file.Name(), errors.Join(err, file.Chmod(info.Mode().Perm()), file.Close())
+	chmodErr := file.Chmod(info.Mode().Perm())
+	closeErr := file.Close()
+	return file.Name(), errors.Join(err, chmodErr, closeErr)
 }

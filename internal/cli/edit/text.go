@@ -13,13 +13,13 @@ import (
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// These edit a file's own bytes. Encoding it again would lose its layout.
+// The functions here edit a file's own bytes, because encoding its YAML again would lose its layout.
 
 var errEncoded = errors.New("the profile is quoted or base64 there, and cannot be edited in place")
 
 const byteOrderMark = "\ufeff"
 
-// offsetOf turns a line and a column of characters into an index.
+// offsetOf turns a line and a column, which counts characters, into an index of the text's bytes.
 func offsetOf(text []byte, line, column int) (int, error) {
 	if !utf8.Valid(text) {
 		return 0, errors.New("only a file that is saved as UTF-8 can be edited")
@@ -39,15 +39,18 @@ func offsetOf(text []byte, line, column int) (int, error) {
 }
 
 var (
-	// quantityAt matches an alias, or a quantity with any anchor, tag and quote before it.
+	// quantityAt matches an alias, or a quantity with any anchor, tag and quote before it. Its groups are the alias,
+	// the quote and the quantity.
 	quantityAt = regexp.MustCompile(
 		`^(?:(\*[^\s,\]}]+)|(?:[&!]\S+[ \t]+)*(["']?)([+.\d][\w.+-]{0,40}))(?:["'\s,\]}]|$)`,
 	)
+	// jsonKey matches text that ends with a quoted key, as the text before a value in JSON does.
 	jsonKey = regexp.MustCompile(`"\s*:\s*$`)
 	// shortScalar matches a value that ends on its line.
 	shortScalar = regexp.MustCompile(`^("[\w.+-]*"|'[\w.+-]*'|[\w.+-]+)[ \t]*(?:[,}#\r\n]|$)`)
 )
 
+// replaceQuantity puts the value in place of the quantity or alias at the position.
 func replaceQuantity(text []byte, at profiles.Position, value string) ([]byte, error) {
 	start, err := offsetOf(text, at.Line, at.Column)
 	if err != nil {
@@ -57,8 +60,10 @@ func replaceQuantity(text []byte, at profiles.Position, value string) ([]byte, e
 	if found == nil {
 		return nil, errEncoded
 	}
+	// Either the alias or the quantity matched, and the other's indexes are -1.
 	from, to := max(found[2], found[6]), max(found[3], found[7])
-	if isQuoted := found[5] > found[4]; !isQuoted && jsonKey.Match(text[max(0, start-80):start]) {
+	isQuoted := found[5] > found[4]
+	if !isQuoted && jsonKey.Match(text[max(0, start-80):start]) {
 		value = `"` + value + `"`
 	}
 	return slices.Concat(text[:start+from], []byte(value), text[start+to:]), nil
@@ -67,7 +72,7 @@ func replaceQuantity(text []byte, at profiles.Position, value string) ([]byte, e
 // located is a YAML node of a file, or of a | block in it.
 type located struct {
 	*yaml.Node
-	// lines and columns are what the block adds to the node's own.
+	// lines and columns are the block's offset, which turns the node's position in the block into one in the file.
 	lines, columns int
 }
 
@@ -77,11 +82,13 @@ func (l located) position() profiles.Position {
 
 func (l located) child(i int) located { return located{l.Content[i], l.lines, l.columns} }
 
-// mappingAt returns the mapping that begins at the position, or one with a nil Node.
+// mappingAt returns the mapping that begins at a position in the file, or one with a nil Node. It searches text, which
+// is the whole file or a | block in it. outer gives the offset of that block.
 func mappingAt(file, text []byte, outer located, at profiles.Position) located {
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	for {
 		outer.Node = &yaml.Node{}
-		if decoder.Decode(outer.Node) != nil {
+		if err := decoder.Decode(outer.Node); err != nil {
 			return located{}
 		}
 		if found := outer.find(file, at); found.Node != nil {
@@ -90,21 +97,25 @@ func mappingAt(file, text []byte, outer located, at profiles.Position) located {
 	}
 }
 
+// isBlockAround reports whether the node is a | block that holds this line of the file. A block within a block is not
+// searched.
+func (l located) isBlockAround(line int) bool {
+	isOuterBlock := l.Style&yaml.LiteralStyle != 0 && l.lines == 0
+	return isOuterBlock && l.Line < line && line <= l.Line+1+strings.Count(l.Value, "\n")
+}
+
+// find searches the node, and all beneath it, for the mapping that begins at the position.
 func (l located) find(file []byte, at profiles.Position) located {
 	switch here := l.position(); {
 	case l.Kind == yaml.MappingNode && here.Line == at.Line && here.Column == at.Column:
 		return l
-	case l.Style&yaml.LiteralStyle != 0 && l.lines == 0 && l.Line < at.Line && at.Line <= l.Line+1+strings.Count(l.Value, "\n"):
+	case l.isBlockAround(at.Line):
 		// The block's indent is what the file's line has more than the value's.
 		lines := strings.Split(l.Value, "\n")
 		start, _ := offsetOf(file, at.Line, 1) // The file is known to be UTF-8.
 		whole, _, _ := bytes.Cut(file[start:], []byte("\n"))
-		return mappingAt(
-			file,
-			[]byte(l.Value),
-			located{nil, l.Line, len(bytes.TrimSuffix(whole, []byte("\r"))) - len(lines[at.Line-l.Line-1])},
-			at,
-		)
+		indent := len(bytes.TrimSuffix(whole, []byte("\r"))) - len(lines[at.Line-l.Line-1])
+		return mappingAt(file, []byte(l.Value), located{lines: l.Line, columns: indent}, at)
 	}
 	for i := range l.Content {
 		if found := l.child(i).find(file, at); found.Node != nil {
@@ -142,7 +153,8 @@ func setInProfile(text []byte, at profiles.Position, path []string, value string
 	}
 }
 
-// insert puts the entry after the last default, or else after the name or the parent, or else first.
+// insert adds an entry to a mapping, in the mapping's own style. It goes after the last of the keys name, extends and
+// default_* (other than default_image), or first if there is none.
 func insert(text []byte, mapping located, path []string, value string) []byte {
 	offset := func(node located) int {
 		offset, _ := offsetOf(text, node.position().Line, node.position().Column) // The file is known to be UTF-8.
@@ -150,15 +162,14 @@ func insert(text []byte, mapping located, path []string, value string) []byte {
 	}
 	if len(mapping.Content) == 0 {
 		at := offset(mapping) + bytes.IndexByte(text[offset(mapping):], '{') + 1
-		return slices.Concat(
-			text[:at],
-			[]byte(entryText(path, value, jsonKey.Match(text[:offset(mapping)]))),
-			text[at:],
-		)
+		entry := entryText(path, value, jsonKey.Match(text[:offset(mapping)]))
+		return slices.Concat(text[:at], []byte(entry), text[at:])
 	}
 	first := mapping.child(0)
-	entry, separator := entryText(path, value, first.Style&yaml.DoubleQuotedStyle != 0), ", "
-	if isFlow := mapping.Style&yaml.FlowStyle != 0; !isFlow || first.Line > mapping.Line {
+	entry := entryText(path, value, first.Style&yaml.DoubleQuotedStyle != 0)
+	isFlow := mapping.Style&yaml.FlowStyle != 0
+	separator := ", "
+	if !isFlow || first.Line > mapping.Line {
 		separator = lineEndOf(text) + strings.Repeat(" ", first.position().Column-1)
 		if isFlow {
 			separator = "," + separator
@@ -168,17 +179,16 @@ func insert(text []byte, mapping located, path []string, value string) []byte {
 	for i := 0; i+1 < len(mapping.Content); i += 2 {
 		key, start := mapping.Content[i].Value, offset(mapping.child(i+1))
 		isDefault := strings.HasPrefix(key, "default_") && key != "default_image"
-		if found := shortScalar.FindSubmatchIndex(
-			text[start:],
-		); found != nil && mapping.Content[i+1].Kind == yaml.ScalarNode &&
-			(isDefault || key == "name" || key == "extends") {
+		mayPrecede := isDefault || key == "name" || key == "extends"
+		found := shortScalar.FindSubmatchIndex(text[start:])
+		if mayPrecede && found != nil && mapping.Content[i+1].Kind == yaml.ScalarNode {
 			after = start + found[3]
 		}
 	}
 	if after < 0 {
 		return slices.Concat(text[:offset(first)], []byte(entry+separator), text[offset(first):])
 	}
-	if mapping.Style&yaml.FlowStyle == 0 {
+	if !isFlow {
 		after += bytes.IndexAny(slices.Concat(text[after:], []byte("\n")), "\r\n") // Past any comment.
 	}
 	return slices.Concat(text[:after], []byte(separator+entry), text[after:])

@@ -9,7 +9,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
-	"github.com/podtailor/podtailor/internal/usage"
 	"github.com/podtailor/podtailor/internal/usage/sizing"
 )
 
@@ -18,7 +17,7 @@ const MinRuns = 10
 
 const (
 	mebibyte, gibibyte = 1 << 20, 1 << 30
-	// A smaller change than worthwhile is not advised.
+	// A request is worth changing only by at least this share of it.
 	worthwhile = 0.1
 	// A limit is too tight if runs often reach this share of it.
 	tight = 0.9
@@ -34,9 +33,10 @@ const (
 // Bounds are a role's settings for one resource, in bytes or cores. What is not set is 0.
 type Bounds struct{ Request, Limit, Cap, PodCap float64 }
 
-// reserved is what the defaults request.
+// reserved returns what a container with these defaults reserves. With no request, that is its limit.
 func (b Bounds) reserved() float64 { return cmp.Or(b.Request, b.Limit) }
 
+// within lowers a request to the limit and the caps, where those are set.
 func (b Bounds) within(request float64) float64 {
 	for _, most := range []float64{b.Limit, b.Cap, b.PodCap} {
 		if most > 0 {
@@ -58,7 +58,7 @@ type Advice struct {
 	Field    string
 	From, To float64
 	Evidence string
-	// reserved is what the runs held, in byte-hours or core-hours, and hours for how long. Both are 0 for a limit.
+	// reserved is what the runs held, in byte-hours or core-hours, and hours is for how long. Both are 0 for a limit.
 	reserved, hours float64
 }
 
@@ -78,75 +78,61 @@ func (a Advice) Text(value float64) string {
 	return resource.NewQuantity(int64(value), resource.BinarySI).String()
 }
 
-// Advise never lowers a limit. remark says what it cannot advise on, and why.
+// Advise returns better values for the defaults that the pool's role has now. It never lowers a limit. remark says
+// what it cannot advise on, and why.
 func (p *Pool) Advise(now Defaults) (list []Advice, remark string) {
 	if len(p.Memory) < MinRuns {
-		return nil, fmt.Sprintf(
-			"too few runs: %d measured, and it takes %d",
-			len(p.Memory),
-			MinRuns,
-		) + p.kills(
-			"; %d of them were OOM-killed",
-		)
+		remark = fmt.Sprintf("too few runs: %d measured, and it takes %d", len(p.Memory), MinRuns)
+		return nil, remark + p.describeKills("; %d of them were OOM-killed")
 	}
-	// With no default, the cap is the limit.
-	memory, limit, isRaised := now.Memory, cmp.Or(now.Memory.Limit, now.Memory.Cap), false
+	memory := now.Memory
+	limit := cmp.Or(memory.Limit, memory.Cap) // With no default, the cap is the limit.
+	isRaised := false
 	switch why := p.tightness(limit); {
 	case why == "":
-		remark = p.kills(
+		remark = p.describeKills(
 			"%d runs were OOM-killed at a limit that is not today's default; podtailor usage --by job shows which",
 		)
 	case limit == memory.Cap:
 		remark = why + ", which is max_mem; raise that, or move those jobs to a larger profile"
 	default:
 		memory.Limit = Bounds{Cap: memory.Cap}.within(tidyBytes(limit * sizing.AfterKill))
-		list, isRaised = append(list, Advice{Field: MemLimit, From: limit, To: memory.Limit, Evidence: why}), true
+		list = append(list, Advice{Field: MemLimit, From: limit, To: memory.Limit, Evidence: why})
+		isRaised = true
 	}
-	request, isWorthIt := adviseRequest(
-		MemRequest,
-		p.Memory,
-		now.Memory.reserved(),
-		now.IsAuto,
-		func(needs []float64) (float64, string) {
-			return memory.within(
-					tidyBytes(float64(sizing.MemRequestFor(needs))),
-				), "peaked at or below " + Bytes(
-					sizing.High(needs),
-				)
-		},
-	)
+	request, isWorthIt := adviseRequest(MemRequest, p.Memory, now.Memory.reserved(), now.IsAuto, memory.memRequestFor)
 	// With no default request, a higher limit would be reserved too.
-	if isWorthIt || isRaised && now.Memory.Request == 0 && request.To > 0 {
+	offsetsRaise := isRaised && now.Memory.Request == 0 && request.To > 0
+	if isWorthIt || offsetsRaise {
 		list = slices.Insert(list, 0, request)
 	}
-	request, isWorthIt = adviseRequest(
-		CPURequest,
-		p.CPU,
-		now.CPU.reserved(),
-		now.IsAuto,
-		func(needs []float64) (float64, string) {
-			return now.CPU.within(
-					tidyCores(sizing.MilliCPUFor(needs)),
-				), "averaged at most " + strconv.FormatFloat(
-					sizing.High(needs),
-					'g',
-					3,
-					64,
-				) + " cores"
-		},
-	)
+	request, isWorthIt = adviseRequest(CPURequest, p.CPU, now.CPU.reserved(), now.IsAuto, now.CPU.cpuRequestFor)
 	if isWorthIt {
 		list = append(list, request)
 	}
 	return list, remark
 }
 
+// memRequestFor returns the bytes to request for runs with these needs, and what 95% of those runs did.
+func (b Bounds) memRequestFor(needs []float64) (request float64, evidence string) {
+	request = b.within(tidyBytes(float64(sizing.MemRequestFor(needs))))
+	return request, "peaked at or below " + Bytes(sizing.High(needs))
+}
+
+// cpuRequestFor returns the cores to request for runs with these needs, and what 95% of those runs did.
+func (b Bounds) cpuRequestFor(needs []float64) (request float64, evidence string) {
+	request = b.within(tidyCores(sizing.MilliCPUFor(needs)))
+	return request, "averaged at most " + strconv.FormatFloat(sizing.High(needs), 'g', 3, 64) + " cores"
+}
+
+// adviseRequest applies a rule to the samples that the default request reaches; now is that default. The advice is
+// empty if those samples are too few.
 func adviseRequest(
 	field string,
 	all Samples,
 	now float64,
 	isAuto bool,
-	rule func(needs []float64) (float64, string),
+	rule func(needs []float64) (request float64, evidence string),
 ) (a Advice, isWorthIt bool) {
 	samples, isSure := all.reachedBy(now, isAuto)
 	if len(samples) < MinRuns {
@@ -158,22 +144,24 @@ func adviseRequest(
 	if !isSure {
 		a.Evidence += ", though few had today's default, so they may set their own request"
 	}
+	differsEnough := math.Abs(a.To-a.From) >= worthwhile*a.From
 	// Where there is no default and the runs set their own request, a default would reach none.
-	return a, math.Abs(a.To-a.From) >= worthwhile*a.From &&
-		(a.From > 0 || slices.ContainsFunc(samples, func(s Sample) bool { return s.Request == 0 }))
+	reachesAny := a.From > 0 || slices.ContainsFunc(samples, func(s Sample) bool { return s.Request == 0 })
+	return a, differsEnough && reachesAny
 }
 
-// kills puts their number in the format, or returns "" if there were none.
-func (p *Pool) kills(format string) string {
-	if killed := slices.DeleteFunc(
-		slices.Clone(p.Runs),
-		func(run usage.Run) bool { return !run.OOMKilled },
-	); len(
-		killed,
-	) > 0 {
-		return fmt.Sprintf(format, len(killed))
+// describeKills fills the format with the number of runs that were OOM-killed. It returns "" if there were none.
+func (p *Pool) describeKills(format string) string {
+	kills := 0
+	for _, run := range p.Runs {
+		if run.OOMKilled {
+			kills++
+		}
 	}
-	return ""
+	if kills == 0 {
+		return ""
+	}
+	return fmt.Sprintf(format, kills)
 }
 
 // tightness says why the limit is too low for the runs that had it, or returns "".
@@ -203,7 +191,7 @@ func tidyBytes(size float64) float64 {
 	return math.Ceil(size/step) * step
 }
 
-// tidyCores rounds thousandths up to two digits.
+// tidyCores turns thousandths of a core into cores, rounded up to two significant digits.
 func tidyCores(milli int64) float64 {
 	step := math.Pow(10, math.Floor(math.Log10(float64(milli)))-1)
 	return math.Ceil(float64(milli)/step) * step / 1000

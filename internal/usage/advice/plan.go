@@ -20,6 +20,12 @@ type Wish struct {
 	Path string
 }
 
+// isMetBy reports whether a value that several profiles share grants the wish, without too much to spare.
+func (w Wish) isMetBy(value float64) bool {
+	const mostToSpare = 1.5
+	return w.To > 0 && w.To <= value && value <= mostToSpare*w.To
+}
+
 func resourceNamed(name corev1.ResourceName) profiles.Resource {
 	all := profiles.Resources()
 	return all[slices.IndexFunc(all, func(res profiles.Resource) bool { return res.Name == name })]
@@ -40,7 +46,8 @@ func DefaultsOf(p *profiles.Profile, role string) Defaults {
 	return Defaults{boundsOf(corev1.ResourceMemory), boundsOf(corev1.ResourceCPU), p.Sizing == profiles.Auto}
 }
 
-// WishFor finds the field that decides the role's value.
+// WishFor ties advice to the field that decides the role's value. For the job role that is the top-level field, unless
+// the profile sets one under containers.job.
 func WishFor(p *profiles.Profile, role string, advice Advice) Wish {
 	wish := Wish{advice, p.Name, role, "containers." + role + "." + advice.Field}
 	if _, isSet := p.Values()[wish.Path]; role == "job" && !isSet {
@@ -54,9 +61,10 @@ type Edit struct {
 	// At is where the value is written or, with IsNew, where the profile that gets its own begins.
 	At    profiles.Position
 	IsNew bool
-	// Owner is the profile in whose text that is.
+	// Owner is the profile whose text is edited. Path is the field, and Old and New are its values as text.
 	Owner, Path, Old, New string
-	// For lists the wishes that it meets, with Value. It is empty for an edit that only keeps an heir as it was.
+	// For lists the wishes that the edit grants, and Value is New as a number. Both are empty for an edit that only
+	// keeps an heir as it was.
 	For   []Wish
 	Value float64
 }
@@ -65,12 +73,15 @@ type Edit struct {
 type Plan struct {
 	catalogue *profiles.Catalogue
 	Edits     []Edit
-	expected  map[[2]string]string
+	expected  map[profileField]string
 }
+
+// profileField names one field of one profile.
+type profileField struct{ profile, path string }
 
 // PlanFor works out the edits that grant the wishes, and leave every other profile as it is.
 func PlanFor(catalogue *profiles.Catalogue, wishes []Wish) *Plan {
-	p := &Plan{catalogue: catalogue, expected: map[[2]string]string{}}
+	p := &Plan{catalogue: catalogue, expected: map[profileField]string{}}
 	byPath := map[string]map[string]Wish{}
 	for _, wish := range wishes {
 		if byPath[wish.Path] == nil {
@@ -79,18 +90,16 @@ func PlanFor(catalogue *profiles.Catalogue, wishes []Wish) *Plan {
 		byPath[wish.Path][wish.Profile] = wish
 	}
 	usable := slices.DeleteFunc(catalogue.Entries(), func(e *profiles.Entry) bool { return e.Profile.Abstract })
-	// Ancestors come first.
-	slices.SortStableFunc(
-		usable,
-		func(a, b *profiles.Entry) int { return cmp.Compare(len(a.Ancestors()), len(b.Ancestors())) },
-	)
+	ancestorsFirst := func(a, b *profiles.Entry) int { return cmp.Compare(len(a.Ancestors()), len(b.Ancestors())) }
+	slices.SortStableFunc(usable, ancestorsFirst)
 	for _, path := range slices.Sorted(maps.Keys(byPath)) {
 		p.addField(path, byPath[path], usable)
 	}
 	return p
 }
 
-// addField changes the value where it is written if that suits, and gives its own value to each profile that then has the wrong one.
+// addField plans the edits to one field. It changes a value where it is written if that suits, and then gives a value
+// of its own to each profile that would be left with the wrong one.
 func (p *Plan) addField(path string, wishes map[string]Wish, usable []*profiles.Entry) {
 	sharers, placeOf := map[profiles.Position][]*profiles.Entry{}, map[string]profiles.Position{}
 	for _, entry := range usable {
@@ -104,18 +113,18 @@ func (p *Plan) addField(path string, wishes map[string]Wish, usable []*profiles.
 		place, wish := placeOf[entry.Name], wishes[entry.Name]
 		if group := sharers[place]; len(group) > 0 && group[0] == entry {
 			if edit, suits := inPlace(path, group, wishes); suits {
-				editAt[place], p.Edits = len(p.Edits), append(p.Edits, edit)
+				editAt[place] = len(p.Edits)
+				p.Edits = append(p.Edits, edit)
 			}
 		}
 		i, isEdited := editAt[place]
 		// An ancestor's new value may come between this profile and the place.
 		isCutOff := !p.writesItself(entry, path) &&
 			slices.ContainsFunc(entry.Ancestors(), func(name string) bool { return hasNew[name] })
-		const mostToSpare = 1.5
 		switch {
-		case isEdited && !isCutOff && wish.To > 0 && wish.To <= p.Edits[i].Value && p.Edits[i].Value <= mostToSpare*wish.To:
+		case isEdited && !isCutOff && wish.isMetBy(p.Edits[i].Value):
 			p.Edits[i].For = append(p.Edits[i].For, wish)
-			p.expected[[2]string{entry.Name, path}] = p.Edits[i].New
+			p.expected[profileField{entry.Name, path}] = p.Edits[i].New
 		case wish.To > 0 || isEdited || isCutOff:
 			hasNew[entry.Name] = true
 			p.giveOwn(entry, path, wish)
@@ -123,19 +132,20 @@ func (p *Plan) addField(path string, wishes map[string]Wish, usable []*profiles.
 	}
 }
 
+// writesItself reports whether the profile sets the field in its own text, and so does not inherit it.
 func (p *Plan) writesItself(entry *profiles.Entry, path string) bool {
 	origins := entry.Origins(path)
 	return len(origins) > 0 && origins[0].Profile == entry.Name
 }
 
-// inPlace suits if the profile that wrote the value wants another, or if all that share a parent's or an anchor's value do.
+// inPlace returns the edit that changes a value where it is written; group is the profiles that share that value. The
+// edit suits if each profile that sets it in its own text has a wish, or, where all of them inherit it, if all have
+// one. The largest of those wishes gives the new value.
 func inPlace(path string, group []*profiles.Entry, wishes map[string]Wish) (edit Edit, suits bool) {
 	origin := group[0].Origins(path)[0]
 	edit = Edit{At: origin.Position, Owner: origin.Profile, Path: path, Old: group[0].Profile.Values()[path]}
-	deciders := slices.DeleteFunc(
-		slices.Clone(group),
-		func(e *profiles.Entry) bool { return e.Origins(path)[0].Profile != e.Name },
-	)
+	inherits := func(e *profiles.Entry) bool { return e.Origins(path)[0].Profile != e.Name }
+	deciders := slices.DeleteFunc(slices.Clone(group), inherits)
 	if len(deciders) == 0 {
 		deciders = group
 	}
@@ -151,19 +161,26 @@ func inPlace(path string, group []*profiles.Entry, wishes map[string]Wish) (edit
 	return edit, true
 }
 
-// giveOwn with no wish keeps the value that the profile has now, which for a request may be its limit.
+// giveOwn plans an edit that sets the field in the profile itself. With no wish, it pins the value that the profile has
+// now, which for a request may be its limit.
 func (p *Plan) giveOwn(entry *profiles.Entry, path string, wish Wish) {
 	values := entry.Profile.Values()
 	edit := Edit{At: entry.Position, IsNew: true, Owner: entry.Name, Path: path, Old: values[path], Value: wish.To}
 	if wish.To > 0 {
-		edit.New, edit.For = wish.Text(wish.To), []Wish{wish}
-	} else if edit.New = cmp.Or(edit.Old, values[strings.Replace(path, "_request", "_limit", 1)]); edit.New == "" {
+		edit.New = wish.Text(wish.To)
+		edit.For = []Wish{wish}
+	} else {
+		limitPath := strings.Replace(path, "_request", "_limit", 1)
+		edit.New = cmp.Or(edit.Old, values[limitPath])
+	}
+	if edit.New == "" {
 		return // Nothing can be written, and Verify then finds the change.
 	}
-	p.Edits, p.expected[[2]string{entry.Name, path}] = append(p.Edits, edit), edit.New
+	p.Edits = append(p.Edits, edit)
+	p.expected[profileField{entry.Name, path}] = edit.New
 }
 
-// Verify says how the edited profiles differ from what was meant.
+// Verify checks that the edited profiles differ from the old ones as planned, and in no other way.
 func (p *Plan) Verify(edited *profiles.Catalogue) error {
 	for _, was := range p.catalogue.Entries() {
 		is := edited.Lookup(was.Name)
@@ -171,17 +188,28 @@ func (p *Plan) Verify(edited *profiles.Catalogue) error {
 			return fmt.Errorf("the edit would leave profile %q invalid", was.Name)
 		}
 		for _, difference := range profiles.Diff(was.Profile, is.Profile) {
-			isMeant := func(e Edit) bool { return e.Path == difference.Field }
-			if _, expected := p.expected[[2]string{was.Name, difference.Field}]; !expected &&
-				(!was.Profile.Abstract || !slices.ContainsFunc(p.Edits, isMeant)) {
+			if !p.mayChange(was, difference.Field) {
 				return fmt.Errorf("the edit would also change %s of profile %q", difference.Field, was.Name)
 			}
 		}
 	}
 	for field, value := range p.expected {
-		if edited.Lookup(field[0]).Profile.Values()[field[1]] != value {
-			return fmt.Errorf("the edit would not give profile %q the %s that it should have", field[0], field[1])
+		if edited.Lookup(field.profile).Profile.Values()[field.path] != value {
+			return fmt.Errorf(
+				"the edit would not give profile %q the %s that it should have",
+				field.profile,
+				field.path,
+			)
 		}
 	}
 	return nil
+}
+
+// mayChange reports whether the plan allows for a change to a profile's field. No pod uses an abstract profile, so one
+// may change in any field that the plan edits.
+func (p *Plan) mayChange(entry *profiles.Entry, path string) bool {
+	if _, isExpected := p.expected[profileField{entry.Name, path}]; isExpected {
+		return true
+	}
+	return entry.Profile.Abstract && slices.ContainsFunc(p.Edits, func(e Edit) bool { return e.Path == path })
 }

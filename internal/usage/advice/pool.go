@@ -13,12 +13,13 @@ import (
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// Pool holds the runs of one role under one profile. The job containers of a pod count as one, since a default request is their budget.
+// Pool holds the runs of one role under one profile. The job containers of a pod count as one, since a default request
+// is a budget that they share.
 type Pool struct {
 	Profile, Role string
 	// Memory and CPU have a sample for each pod in which that was measured, in the order of their starts.
 	Memory, CPU Samples
-	// Runs are those of single containers, since a limit is for each.
+	// Runs has the run of each single container, since a limit applies to each.
 	Runs []usage.Run
 }
 
@@ -31,7 +32,7 @@ type Sample struct {
 // Samples are those of one resource.
 type Samples []Sample
 
-// PoolsOf returns the pools by profile, and then in the order of the roles.
+// PoolsOf sorts runs into pools. They are ordered by profile, and then in the order of the roles.
 func PoolsOf(rows []usage.Row) []*Pool {
 	pools := map[[2]string]*Pool{}
 	for _, pod := range usage.Pods(rows) {
@@ -54,7 +55,8 @@ func (p *Pool) add(pod []usage.Row) {
 	var memory, cpu Sample
 	var length time.Duration
 	for _, row := range pod {
-		p.Runs, length = append(p.Runs, row.Run), max(length, row.End().Sub(pod[0].Start))
+		p.Runs = append(p.Runs, row.Run)
+		length = max(length, row.End().Sub(pod[0].Start))
 		memory.add(row, float64(row.MemRequest), float64(row.MemNeed()))
 		cpu.add(row, row.CPURequest, row.Cores())
 	}
@@ -67,8 +69,10 @@ func (p *Pool) add(pod []usage.Row) {
 	}
 }
 
+// add counts one of the pod's containers. Steps work in turn, so together they need only what the largest does.
 func (s *Sample) add(row usage.Row, request, need float64) {
-	s.Job, s.Request = row.Job, s.Request+request
+	s.Job = row.Job
+	s.Request += request
 	if row.IsStep() {
 		s.Need = max(s.Need, need)
 	} else {
@@ -76,7 +80,7 @@ func (s *Sample) add(row usage.Row, request, need float64) {
 	}
 }
 
-// Needs returns what each needed.
+// Needs returns what each sample needed.
 func (s Samples) Needs() []float64 {
 	needs := make([]float64, len(s))
 	for i, sample := range s {
@@ -97,39 +101,40 @@ func (s Samples) Usual() (request float64, isMost bool) {
 	return request, 2*counts[request] >= len(s)
 }
 
-// reachedBy leaves out the pods that set their own request, as far as that can be told. Those that got the default had today's,
-// or an earlier one, which no pod has had since today's began. If few had today's, the usual request stands for it.
+// reachedBy returns the samples whose pods got the default request, which today is request. It leaves out the pods that
+// set their own, as far as that can be told. A pod that got the default had today's, or an earlier one that no pod has
+// had since today's began. If few had today's, the usual request stands in for it, and isSure is set only if those few
+// are at least half of the samples.
 func (s Samples) reachedBy(request float64, isAuto bool) (reached Samples, isSure bool) {
-	// A budget loses a little when it is divided.
-	has := func(sample Sample) bool { return sample.Request <= request && request-sample.Request <= 0.02*request }
-	first := slices.IndexFunc(s, has)
-	if matching := slices.DeleteFunc(slices.Clone(s), func(sample Sample) bool { return !has(sample) }); isAuto {
+	// A budget loses a little when it is divided among containers.
+	hasTodays := func(sample Sample) bool { return sample.Request <= request && request-sample.Request <= 0.02*request }
+	matching := s.where(hasTodays)
+	if isAuto {
 		return matching, true
-	} else if len(matching) < MinRuns {
-		usual, isMost := s.Usual()
-		return slices.DeleteFunc(
-				slices.Clone(s),
-				func(sample Sample) bool { return isMost && sample.Request != usual && !has(sample) },
-			), 2*len(
-				matching,
-			) >= len(
-				s,
-			)
 	}
+	if len(matching) < MinRuns {
+		usual, isMost := s.Usual()
+		reached = s.where(func(sample Sample) bool { return !isMost || sample.Request == usual || hasTodays(sample) })
+		return reached, 2*len(matching) >= len(s)
+	}
+	first := slices.IndexFunc(s, hasTodays)
 	earlier, wasMost := s[:first].Usual()
-	isEarlierDefault := wasMost &&
-		!slices.ContainsFunc(s[first:], func(sample Sample) bool { return sample.Request == earlier })
-	return slices.DeleteFunc(
-		slices.Clone(s),
-		func(sample Sample) bool { return !has(sample) && !(isEarlierDefault && sample.Request == earlier) },
-	), true
+	hasEarlier := func(sample Sample) bool { return sample.Request == earlier }
+	wasDefault := wasMost && !slices.ContainsFunc(s[first:], hasEarlier)
+	return s.where(func(sample Sample) bool { return hasTodays(sample) || wasDefault && hasEarlier(sample) }), true
+}
+
+// where returns a copy with only the samples that keep accepts.
+func (s Samples) where(keep func(Sample) bool) Samples {
+	return slices.DeleteFunc(slices.Clone(s), func(sample Sample) bool { return !keep(sample) })
 }
 
 // Typical returns the defaults that the runs seem to have had.
 func (p *Pool) Typical() (typical Defaults) {
 	typical.Memory.Request, _ = p.Memory.Usual()
 	typical.CPU.Request, _ = p.CPU.Usual()
-	// The limit is that of the runs with the usual request, unless that is a sum of several containers'.
+	// The limit is the commonest among the runs that had the usual request. If none had, because that request is the
+	// sum of several containers', it is the commonest among all the runs.
 	var limits, paired Samples
 	for _, run := range p.Runs {
 		limits = append(limits, Sample{Request: float64(run.MemLimit)})
@@ -147,7 +152,8 @@ func (p *Pool) Typical() (typical Defaults) {
 // Reserved returns the byte-hours or core-hours that the samples held, and their hours.
 func (s Samples) Reserved() (reserved, hours float64) {
 	for _, sample := range s {
-		reserved, hours = reserved+sample.Request*sample.Hours, hours+sample.Hours
+		reserved += sample.Request * sample.Hours
+		hours += sample.Hours
 	}
 	return reserved, hours
 }

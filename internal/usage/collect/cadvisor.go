@@ -13,10 +13,11 @@ import (
 	"github.com/prometheus/common/model"
 )
 
-// The most that is read of one kubelet's answer, and that is parsed.
+// maxAnswer bounds the bytes that are read of one kubelet's answer, and maxWanted those that are parsed.
 const maxAnswer, maxWanted = 256 << 20, 8 << 20
 
-// wantedLines keeps the lines that may be about the pods' containers. That is a few in a hundred, and parsing is most of the cost.
+// wantedLines returns the lines of a kubelet's answer that may be about these pods' containers. They are a few in a
+// hundred, and parsing is most of the cost, so the rest are dropped unparsed.
 func wantedLines(answer io.Reader, pods map[string]bool) (*bytes.Buffer, error) {
 	var wanted bytes.Buffer
 	limited := &io.LimitedReader{R: answer, N: maxAnswer}
@@ -25,8 +26,8 @@ func wantedLines(answer io.Reader, pods map[string]bool) (*bytes.Buffer, error) 
 	for lines.Scan() && wanted.Len() <= maxWanted {
 		line := lines.Bytes()
 		series, labels, _ := bytes.Cut(line, []byte("{"))
-		if !slices.ContainsFunc(allSeries, func(name string) bool { return name == string(series) }) ||
-			bytes.Contains(labels, []byte(`container=""`)) {
+		isRead := slices.ContainsFunc(allSeries, func(name string) bool { return name == string(series) })
+		if !isRead || bytes.Contains(labels, []byte(`container=""`)) {
 			continue
 		}
 		_, pod, _ := bytes.Cut(labels, []byte(`,pod="`))
@@ -46,6 +47,7 @@ func wantedLines(answer io.Reader, pods map[string]bool) (*bytes.Buffer, error) 
 	return &wanted, lines.Err()
 }
 
+// parseReadings turns lines in Prometheus' text format into one reading for each container.
 func parseReadings(lines io.Reader) (map[seriesKey]*reading, error) {
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(lines)
@@ -69,8 +71,8 @@ func parseReadings(lines io.Reader) (map[seriesKey]*reading, error) {
 			if readings[key] == nil {
 				readings[key] = &reading{at: time.Now()}
 			}
-			// The time is that of cAdvisor's last look, not of our request.
 			readings[key].set(series, sample.GetUntyped().GetValue())
+			// The time is that of cAdvisor's last look, not of our request.
 			if sample.TimestampMs != nil {
 				readings[key].at = time.UnixMilli(sample.GetTimestampMs())
 			}
@@ -79,15 +81,10 @@ func parseReadings(lines io.Reader) (map[seriesKey]*reading, error) {
 	return readings, nil
 }
 
-// keyOf leaves out a series for one CPU, and those for other faults.
+// keyOf returns the container that a series is about, given a way to look up its labels. A series is not wanted if it
+// is for a single CPU, or counts anything but the container's own page faults.
 func keyOf(label func(name string) string) (key seriesKey, isWanted bool) {
-	is := func(name, wanted string) bool { return cmp.Or(label(name), wanted) == wanted }
-	return seriesKey{
-			label("namespace"),
-			label("pod"),
-			label("container"),
-			label("id"),
-			label("name"),
-		}, is("cpu", "total") && is("failure_type", "pgfault") &&
-			is("scope", "container")
+	key = seriesKey{label("namespace"), label("pod"), label("container"), label("id"), label("name")}
+	unsetOr := func(name, wanted string) bool { return cmp.Or(label(name), wanted) == wanted }
+	return key, unsetOr("cpu", "total") && unsetOr("failure_type", "pgfault") && unsetOr("scope", "container")
 }

@@ -1,10 +1,7 @@
 package collect
 
 import (
-	"context"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -16,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/internal/usage"
@@ -83,35 +79,66 @@ type fleet struct {
 }
 
 func newFleet(t *testing.T) *fleet {
-	f := &fleet{t: t}
-	f.tracker = &tracker{
-		byNode: map[string]map[cache.ObjectName]*tracked{},
-		onNode: func(string) {},
-		onEnd: func(pod *tracked, _ time.Time) {
-			f.runs = append(f.runs, pod.runs(after(40))...)
-		},
-	}
+	f := &fleet{tracker: newTracker(), t: t}
+	f.onNode = func(string) {}
+	f.onEnd = func(pod *tracked, _ time.Time) { f.runs = append(f.runs, pod.runs(after(40))...) }
 	return f
 }
 
-// see shows the tracker pod ci/job on node n, with this status for its one container.
-func (f *fleet) see(phase corev1.PodPhase, status string, isDeleted bool) {
-	pod := testkit.Object[corev1.Pod](
-		f.t,
-		`{metadata: {name: job, namespace: ci, uid: u, labels: {gocdnext.io/profile: small}},
-		spec: {nodeName: "n", containers: [{name: main, resources: {requests: {cpu: 500m, memory: 1Ki}, limits: {memory: 2Ki}}}]},
-		status: {containerStatuses: [{name: main, containerID: "containerd://abc", `+status+`}]}}`,
-	)
+// podWith returns pod ci/job on node n. Its one container has this ID and status.
+func podWith(t *testing.T, phase corev1.PodPhase, id, status string) *jobPod {
+	pod := testkit.Object[corev1.Pod](t, `
+metadata: {name: job, namespace: ci, uid: u, labels: {gocdnext.io/profile: small}}
+spec:
+  nodeName: "n"
+  containers: [{name: main, resources: {requests: {cpu: 500m, memory: 1Ki}, limits: {memory: 2Ki}}}]
+status:
+  containerStatuses: [{name: main, containerID: "containerd://`+id+`", `+status+`}]`)
 	pod.Status.Phase = phase
-	now := jobPodOf(pod)
+	return jobPodOf(pod)
+}
+
+// see shows the tracker pod ci/job, whose container abc has this status.
+func (f *fleet) see(phase corev1.PodPhase, status string, isDeleted bool) {
+	f.seePod(podWith(f.t, phase, "abc", status), isDeleted)
+}
+
+func (f *fleet) seePod(now *jobPod, isDeleted bool) {
 	f.change(f.last, now, isDeleted)
 	f.last = now
+}
+
+// sample returns a line of a kubelet's answer about the container of ci/job with this ID, that far into its run.
+func sample(series, id string, value float64, second int) string {
+	const format = `%s{container="main",id="/kubepods/%s",namespace="ci",pod="job"} %g %d` + "\n"
+	return fmt.Sprintf(format, series, id, value, after(second).UnixMilli())
+}
+
+// hear gives the tracker these lines as a node's answer.
+func (f *fleet) hear(node string, answer ...string) {
+	lines, err := wantedLines(strings.NewReader(strings.Join(answer, "")), map[string]bool{"job": true})
+	require.NoError(f.t, err)
+	readings, err := parseReadings(lines)
+	require.NoError(f.t, err)
+	f.read(node, readings)
+}
+
+// onlyRun deletes the pod as it was last seen, and returns its one run.
+func (f *fleet) onlyRun() usage.Row {
+	f.seePod(f.last, true)
+	require.Len(f.t, f.runs, 1)
+	return f.runs[0]
 }
 
 // scrape has a node report a container's RSS, half a minute into its run.
 func (f *fleet) scrape(node, id string, rss int) {
 	answer := "# TYPE container_memory_rss gauge\nmachine_cpu_cores 2\n"
-	for _, other := range []string{`container="",id="/abc",namespace="ci",pod="job"`, `container="main",id="/abc",namespace="other",pod="job"`, `container="main",id="/abc",namespace="ci",pod="other"`} {
+	others := []string{
+		`container="",id="/abc",namespace="ci",pod="job"`,
+		`container="main",id="/abc",namespace="other",pod="job"`,
+		`container="main",id="/abc",namespace="ci",pod="other"`,
+	}
+	for _, other := range others {
 		answer += fmt.Sprintf("container_memory_rss{%s} 9e+09 %d\n", other, after(30).UnixMilli())
 	}
 	answer += fmt.Sprintf(
@@ -120,11 +147,7 @@ func (f *fleet) scrape(node, id string, rss int) {
 		rss,
 		after(30).UnixMilli(),
 	)
-	lines, err := wantedLines(strings.NewReader(answer), map[string]bool{"job": true})
-	require.NoError(f.t, err)
-	readings, err := parseReadings(lines)
-	require.NoError(f.t, err)
-	f.read(node, readings)
+	f.hear(node, answer)
 }
 
 const running = `state: {running: {startedAt: "2026-03-01T09:00:00Z"}}`
@@ -141,19 +164,17 @@ func TestTheTracker(t *testing.T) {
 		f.see(corev1.PodSucceeded, endedAs("Completed"), false)
 		f.see(corev1.PodSucceeded, endedAs("Completed"), true)
 		require.Len(t, f.runs, 1)
-		assert.Equal(
-			t,
-			usage.Row{Job: usage.Job{Namespace: "ci", Profile: "small", Container: "job"}, Role: "job", Run: usage.Run{
-				Serial:     f.runs[0].Serial,
-				Start:      metav1.NewTime(start).Local(),
-				Seconds:    35,
-				MemRequest: 1024,
-				MemLimit:   2048,
-				CPURequest: 0.5,
-				MemPeak:    900,
-			}},
-			f.runs[0],
-		)
+		job := usage.Job{Namespace: "ci", Profile: "small", Container: "job"}
+		run := usage.Run{
+			Serial:     f.runs[0].Serial,
+			Start:      metav1.NewTime(start).Local(),
+			Seconds:    35,
+			MemRequest: 1024,
+			MemLimit:   2048,
+			CPURequest: 0.5,
+			MemPeak:    900,
+		}
+		assert.Equal(t, usage.Row{Job: job, Role: "job", Run: run}, f.runs[0])
 		assert.True(t, f.release("n"))
 	})
 	for name, c := range map[string]struct {
@@ -184,47 +205,93 @@ func TestTheTracker(t *testing.T) {
 	})
 }
 
-func TestAStopRecordsWhatPrometheusWasStillToBeAskedAbout(t *testing.T) {
-	down := httptest.NewServer(http.NotFoundHandler())
-	defer down.Close()
-	recorded := 0
-	source, err := newPrometheusSource(
-		down.URL,
-		&problems{bySubject: map[string]error{}},
-		func(*tracked, time.Time) { recorded++ },
-	)
-	require.NoError(t, err)
-	source.ask(&tracked{}, time.Now())
-	ctx, stop := context.WithCancel(t.Context())
-	stop()
-	source.run(ctx)
-	assert.Equal(t, 1, recorded)
+func TestTheOOMSeriesShowsAKillThatTheStatusDoesNot(t *testing.T) {
+	for name, c := range map[string]struct {
+		events   []float64
+		isKilled bool
+	}{
+		"no event is no kill":                      {[]float64{0, 0}, false},
+		"an event is a kill":                       {[]float64{0, 1}, true},
+		"a later reading of zero does not undo it": {[]float64{1, 0}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFleet(t)
+			f.see(corev1.PodRunning, running, false)
+			for i, events := range c.events {
+				f.hear("n", sample("container_oom_events_total", "abc", events, 20+i))
+			}
+			f.see(corev1.PodFailed, endedAs("Error"), false)
+			assert.Equal(t, c.isKilled, f.onlyRun().OOMKilled)
+		})
+	}
 }
 
-func TestAKilledJobsPageIsWrittenSoon(t *testing.T) {
-	var w writer
-	for page := range 4 {
-		w.add(page, ended{})
+func TestOnlyANewerReadingCounts(t *testing.T) {
+	for name, c := range map[string]struct {
+		second     int
+		peak       int64
+		cpuSeconds float64
+	}{
+		"an older one is ignored":    {10, 100, 20},
+		"so is one of the same time": {20, 100, 20},
+		"a newer one is used":        {40, 900, 36},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFleet(t)
+			f.see(corev1.PodRunning, running, false)
+			f.hear("n", sample(rssSeries, "abc", 100, 20), sample(cpuSeries, "abc", 10, 20))
+			f.hear("n", sample(rssSeries, "abc", 900, c.second), sample(cpuSeries, "abc", 36, c.second))
+			run := f.onlyRun()
+			assert.Equal(t, c.peak, run.MemPeak)
+			assert.InDelta(t, c.cpuSeconds, run.CPUSeconds, 1e-9)
+		})
 	}
-	w.add(3, ended{Row: usage.Row{Run: usage.Run{OOMKilled: true}}})
-	w.add(1, make([]ended, 2*maxWaiting)...)
-	assert.Equal(t, []int{0, 3, 1, 2}, w.due)
-	assert.Equal(t, maxWaiting+4, w.backlog())
+}
+
+func TestAContainerThatRestarts(t *testing.T) {
+	// The first container needs 100 bytes, but with its cache the kernel's peak is 1000.
+	restarted := func(t *testing.T) *fleet {
+		f := newFleet(t)
+		f.see(corev1.PodRunning, running, false)
+		f.hear("n", sample(maxUsageSeries, "abc", 1000, 10), sample(cacheSeries, "abc", 900, 10))
+		f.seePod(podWith(t, corev1.PodRunning, "def", `state: {running: {startedAt: "2026-03-01T09:00:12Z"}}`), false)
+		return f
+	}
+	t.Run("its spike counts, though it is below the kernel's peak for the first container", func(t *testing.T) {
+		f := restarted(t)
+		f.hear("n", sample(maxUsageSeries, "def", 600, 30), sample(cacheSeries, "def", 0, 30))
+		assert.EqualValues(t, 600, f.onlyRun().MemPeak)
+	})
+	t.Run("it keeps the first container's peak if that was higher", func(t *testing.T) {
+		f := restarted(t)
+		f.hear("n", sample(maxUsageSeries, "def", 50, 30), sample(cacheSeries, "def", 0, 30))
+		assert.EqualValues(t, 100, f.onlyRun().MemPeak)
+	})
+}
+
+func TestAPodWhoseDeletionWasMissedEndsWhenItsNameIsTaken(t *testing.T) {
+	f := newFleet(t)
+	f.see(corev1.PodRunning, running, false)
+	f.scrape("n", "abc", 900)
+	successor := podWith(t, corev1.PodRunning, "def", running)
+	successor.UID = "another"
+	f.seePod(successor, false)
+	require.Len(t, f.runs, 1)
+	assert.EqualValues(t, 900, f.runs[0].MemPeak)
+	assert.False(t, f.release("n"), "the new pod is still followed")
 }
 
 func TestNoNameThatAnAuthorChoseIsALabel(t *testing.T) {
 	registry := prometheus.NewRegistry()
 	count := newCounters(promauto.With(registry))
 	run := usage.Run{Seconds: 10, MemPeak: 3}
-	count(
-		ended{
-			Row:      usage.Row{Job: usage.Job{Profile: "small", Project: "acme/app", Name: "test"}, Run: run},
-			isShaped: true,
-		},
-	)
+	shaped := usage.Job{Profile: "small", Project: "acme/app", Name: "test"}
+	count(ended{Row: usage.Row{Job: shaped, Run: run}, isShaped: true})
 	count(ended{Row: usage.Row{Job: usage.Job{Profile: "invented"}, Run: run}})
 	const name = "podtailor_usage_memory_used_byte_seconds_total"
-	assert.NoError(t, testutil.GatherAndCompare(registry, strings.NewReader(
-		"# HELP "+name+" The memory peaks of measured runs, times their length.\n# TYPE "+name+" counter\n"+name+`{profile="small"} 30`+"\n"+name+`{profile="(unknown)"} 30`+"\n",
-	), name))
+	want := "# HELP " + name + " The memory peaks of measured runs, times their length.\n" +
+		"# TYPE " + name + " counter\n" +
+		name + `{profile="small"} 30` + "\n" +
+		name + `{profile="(unknown)"} 30` + "\n"
+	assert.NoError(t, testutil.GatherAndCompare(registry, strings.NewReader(want), name))
 }

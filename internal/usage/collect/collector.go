@@ -1,4 +1,5 @@
-// Package collect is the collector: it follows job pods, measures their containers by cAdvisor's series, and records each run in the ledger.
+// Package collect is the collector: it follows job pods, measures their containers by cAdvisor's series, and records
+// each run in the ledger.
 package collect
 
 import (
@@ -20,7 +21,7 @@ import (
 
 // Options say where the collector reads and writes.
 type Options struct {
-	// Namespace is the installation's.
+	// Namespace is where podtailor is installed. The ledger's namespace is named after it.
 	Namespace string
 	// PrometheusURL, if set, is asked in place of the kubelets.
 	PrometheusURL      string
@@ -29,55 +30,46 @@ type Options struct {
 
 const (
 	reportEvery = 20 * time.Second
-	// The records stay valid this long after a report, and afterStop after a graceful stop, which is enough for a restart.
+	// The records stay valid for validFor after a report. After a graceful stop they do for afterStop, which is enough
+	// for a restart.
 	validFor, afterStop = 2 * time.Minute, 30 * time.Second
-	// flushFor is within the grace period that the chart gives.
+	// flushFor is how long a stopping collector goes on writing. It is within the grace period that the chart gives.
 	flushFor = 50 * time.Second
 )
 
-// Collector is one process's work.
+// Collector measures the runs of job pods and records them. A process has one.
 type Collector struct {
 	pods     cache.SharedIndexInformer
 	tracker  *tracker
 	writer   *writer
 	problems *problems
-	// Only one of these is set.
+	// The readings come from one of these, and the other is nil.
 	kubelets   *kubelets
 	prometheus *prometheusSource
 }
 
-// New registers the collector's metrics.
+// New returns a collector that is ready to run, and registers its metrics.
 func New(config *rest.Config, options Options, registry prometheus.Registerer) (*Collector, error) {
 	client, err := kubernetes.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	auto := promauto.With(registry)
 	c := &Collector{
 		pods:     cluster.JobPodInformer(client, func(pod *corev1.Pod) kube.Object { return jobPodOf(pod) }),
-		problems: &problems{bySubject: map[string]error{}},
-		tracker:  &tracker{byNode: map[string]map[cache.ObjectName]*tracked{}},
+		problems: newProblems(),
+		tracker:  newTracker(),
 	}
+	auto := promauto.With(registry)
 	c.writer = &writer{
-		configMaps: client.CoreV1().ConfigMaps(ledger.NamespaceFor(options.Namespace)),
-		problems:   c.problems,
-		onRecord:   newCounters(auto),
+		save:     saverFor(client.CoreV1().ConfigMaps(ledger.NamespaceFor(options.Namespace))),
+		problems: c.problems,
+		onRecord: newCounters(auto),
 	}
-	auto.NewGaugeFunc(
-		prometheus.GaugeOpts{Name: "podtailor_usage_backlog", Help: "Runs that are waiting to be recorded."},
-		func() float64 { return float64(c.writer.backlog()) },
-	)
-	auto.NewGaugeFunc(
-		prometheus.GaugeOpts{
-			Name: "podtailor_usage_problems",
-			Help: "Kubelets, Prometheus and pages of records that the collector cannot use.",
-		},
-		func() float64 { return float64(c.problems.count()) },
-	)
+	registerGauges(auto, c.writer, c.problems)
 	if options.PrometheusURL != "" {
 		c.prometheus, err = newPrometheusSource(options.PrometheusURL, c.problems, c.writer.record)
 	} else {
-		c.kubelets, err = newKubelets(config, options.KubeletInsecureTLS, client, c.tracker, c.problems)
+		c.kubelets, err = newKubelets(config, options.KubeletInsecureTLS, nodeGetterFor(client), c.tracker, c.problems)
 	}
 	return c, err
 }
@@ -89,26 +81,20 @@ func (c *Collector) Synced() bool { return c.pods.HasSynced() }
 func (c *Collector) Run(ctx context.Context) error {
 	var measuring sync.WaitGroup
 	if c.kubelets != nil {
-		c.tracker.onEnd, c.tracker.onNode = c.writer.record, func(node string) { go c.kubelets.follow(ctx, node) }
+		c.tracker.onEnd = c.writer.record
+		c.tracker.onNode = func(node string) { go c.kubelets.follow(ctx, node) }
 	} else {
-		c.tracker.onEnd, c.tracker.onNode = c.prometheus.ask, func(string) {}
+		c.tracker.onEnd = c.prometheus.ask
+		c.tracker.onNode = func(string) {}
 		measuring.Go(func() { c.prometheus.run(ctx) })
 	}
-	if _, err := c.pods.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(added any) { c.change(nil, added.(*jobPod), false) },
-		UpdateFunc: func(before, now any) { c.change(before.(*jobPod), now.(*jobPod), false) },
-		DeleteFunc: func(deleted any) {
-			if missed, ok := deleted.(cache.DeletedFinalStateUnknown); ok {
-				deleted = missed.Obj
-			}
-			c.change(deleted.(*jobPod), deleted.(*jobPod), true)
-		},
-	}); err != nil {
+	if _, err := c.pods.AddEventHandler(c.podHandler()); err != nil {
 		return err
 	}
 	measuring.Go(func() { c.pods.RunWithContext(ctx) })
 	measuring.Go(func() { c.keepReporting(ctx) })
 
+	// The writer outlives ctx. Once measuring has stopped, it has flushFor to write what is waiting.
 	flushing, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
 	stopped, stop := context.WithCancel(flushing)
@@ -122,14 +108,30 @@ func (c *Collector) Run(ctx context.Context) error {
 	return nil
 }
 
-func (c *Collector) change(before, now *jobPod, isDeleted bool) {
-	c.tracker.change(before, now, isDeleted)
-	if c.kubelets == nil {
-		c.tracker.release(now.node) // Otherwise the node's reader does that.
+// podHandler passes the informer's events on to the tracker.
+func (c *Collector) podHandler() cache.ResourceEventHandler {
+	return cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(added any) { c.change(nil, added.(*jobPod), false) },
+		UpdateFunc: func(before, now any) { c.change(before.(*jobPod), now.(*jobPod), false) },
+		DeleteFunc: func(deleted any) {
+			if missed, ok := deleted.(cache.DeletedFinalStateUnknown); ok {
+				deleted = missed.Obj
+			}
+			c.change(deleted.(*jobPod), deleted.(*jobPod), true)
+		},
 	}
 }
 
-// keepReporting also has every page trimmed once a day, so that old runs go from pages that get no new ones.
+func (c *Collector) change(before, now *jobPod, isDeleted bool) {
+	c.tracker.change(before, now, isDeleted)
+	// With kubelets, it is the goroutine that follows a node that releases it.
+	if c.kubelets == nil {
+		c.tracker.release(now.node)
+	}
+}
+
+// keepReporting renews the collector's status until ctx ends. It also has every page trimmed once a day, so that old
+// runs go from pages that get no new ones.
 func (c *Collector) keepReporting(ctx context.Context) {
 	if !cache.WaitForCacheSync(ctx.Done(), c.Synced) {
 		return
@@ -145,12 +147,12 @@ func (c *Collector) keepReporting(ctx context.Context) {
 	}
 }
 
+// report writes the collector's status, which tells admission that it may use the records for that much longer.
 func (c *Collector) report(ctx context.Context, validity time.Duration) {
-	c.problems.set(
-		"ConfigMap "+ledger.StatusName,
-		c.writer.save(ctx, ledger.StatusName, func(object *corev1.ConfigMap) (bool, error) {
-			ledger.Status{ValidUntil: time.Now().Add(validity).UTC(), Problem: c.problems.summary()}.Encode(object)
-			return true, nil
-		}),
-	)
+	err := c.writer.save(ctx, ledger.StatusName, func(object *corev1.ConfigMap) (bool, error) {
+		status := ledger.Status{ValidUntil: time.Now().Add(validity).UTC(), Problem: c.problems.summary()}
+		status.Encode(object)
+		return true, nil
+	})
+	c.problems.set("ConfigMap "+ledger.StatusName, err)
 }

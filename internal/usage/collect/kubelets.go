@@ -9,15 +9,12 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"slices"
 	"strconv"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
 	"github.com/podtailor/podtailor/internal/cluster/kube"
@@ -25,27 +22,31 @@ import (
 
 // kubelets reads each node that has job pods, in a goroutine of its own, so that a dead one delays no other.
 type kubelets struct {
-	client   kubernetes.Interface
+	getNode  nodeGetter
 	http     *http.Client
 	tracker  *tracker
 	problems *problems
-	nodes    atomic.Int64
-	// parsing bounds memory. It is never held while waiting for a kubelet.
+	// nodes counts the nodes that are being followed.
+	nodes atomic.Int64
+	// parsing limits how many answers are parsed at once, to bound memory. It is never held while waiting for a
+	// kubelet.
 	parsing *semaphore.Weighted
 }
 
 func newKubelets(
 	config *rest.Config,
 	insecure bool,
-	client kubernetes.Interface,
+	getNode nodeGetter,
 	pods *tracker,
 	found *problems,
 ) (*kubelets, error) {
 	config = rest.CopyConfig(config)
+	config.ServerName = ""
 	// An HTTP/2 connection would buffer megabytes for each node.
-	config.ServerName, config.NextProtos = "", []string{"http/1.1"}
+	config.NextProtos = []string{"http/1.1"}
 	if insecure {
-		config.Insecure, config.CAFile, config.CAData = true, "", nil
+		config.Insecure = true
+		config.CAFile, config.CAData = "", nil
 	}
 	transport, err := rest.TransportFor(config)
 	if err != nil {
@@ -53,65 +54,79 @@ func newKubelets(
 	}
 	const timeout, parsers = 10 * time.Second, 2
 	return &kubelets{
-		client:   client,
+		getNode:  getNode,
 		tracker:  pods,
 		problems: found,
 		parsing:  semaphore.NewWeighted(parsers),
 		http: &http.Client{
-			Transport: transport, Timeout: timeout,
+			Transport: transport,
+			Timeout:   timeout,
 			// A redirect would take our token with it.
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
 	}, nil
 }
 
-// interval is short in a small fleet, since what a job does after the last reading is lost.
+// interval returns the time between two readings of a node. It is short in a small fleet, since what a job does after
+// the last reading is lost.
 func (k *kubelets) interval() time.Duration {
 	const perNode, shortest, longest = 20 * time.Millisecond, 5 * time.Second, 15 * time.Second
 	return min(max(time.Duration(k.nodes.Load())*perNode, shortest), longest)
 }
 
-// follow returns once the node has no job pod left.
+// follow reads a node's kubelet at intervals, until the node has no job pod left or ctx ends.
 func (k *kubelets) follow(ctx context.Context, node string) {
 	k.nodes.Add(1)
 	defer k.nodes.Add(-1)
-	subject, address := "the kubelet of node "+node, ""
+	subject := "the kubelet of node " + node
 	defer k.problems.set(subject, nil)
-	for wait := rand.N(k.interval()); kube.Sleep(ctx, wait) && !k.tracker.release(node); {
+	address := ""
+	wait := rand.N(k.interval())
+	for kube.Sleep(ctx, wait) {
+		isReleased := k.tracker.release(node)
+		if isReleased {
+			return
+		}
 		start := time.Now()
 		var err error
 		if address == "" {
-			address, err = k.addressOf(ctx, node)
+			address, err = k.lookUp(ctx, node)
 		}
 		if err == nil {
 			err = k.read(ctx, node, address)
 		}
 		k.problems.set(subject, err)
 		if err != nil {
-			address = ""
+			address = "" // It may have changed, so it is looked up again.
 		}
 		wait = max(time.Second, k.interval()-time.Since(start))
 	}
 }
 
-func (k *kubelets) addressOf(ctx context.Context, name string) (string, error) {
-	node, err := k.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{ResourceVersion: "0"})
+// lookUp asks the API server where a node's kubelet listens.
+func (k *kubelets) lookUp(ctx context.Context, name string) (address string, err error) {
+	node, err := k.getNode(ctx, name)
 	if err != nil {
 		return "", err
 	}
+	return kubeletAddress(node)
+}
+
+// kubeletAddress returns the host and port of a node's kubelet. It prefers the node's internal IP.
+func kubeletAddress(node *corev1.Node) (string, error) {
 	const usualPort = 10250
 	port := strconv.Itoa(int(cmp.Or(node.Status.DaemonEndpoints.KubeletEndpoint.Port, usualPort)))
 	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP, corev1.NodeHostName} {
-		if i := slices.IndexFunc(
-			node.Status.Addresses,
-			func(a corev1.NodeAddress) bool { return a.Type == kind },
-		); i >= 0 {
-			return net.JoinHostPort(node.Status.Addresses[i].Address, port), nil
+		for _, address := range node.Status.Addresses {
+			if address.Type == kind {
+				return net.JoinHostPort(address.Address, port), nil
+			}
 		}
 	}
 	return "", errors.New("the node has no address")
 }
 
+// read fetches cAdvisor's series from a kubelet once, and gives the readings to the tracker.
 func (k *kubelets) read(ctx context.Context, node, address string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address+"/metrics/cadvisor", nil)
 	if err != nil {
@@ -131,10 +146,10 @@ func (k *kubelets) read(ctx context.Context, node, address string) error {
 		return fmt.Errorf("it answers with status %d", response.StatusCode)
 	}
 	lines, err := wantedLines(response.Body, k.tracker.podsOn(node))
-	if err == nil {
-		err = k.parsing.Acquire(ctx, 1)
-	}
 	if err != nil {
+		return err
+	}
+	if err := k.parsing.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer k.parsing.Release(1)

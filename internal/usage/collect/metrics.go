@@ -9,7 +9,8 @@ import (
 	"github.com/podtailor/podtailor/internal/metrics"
 )
 
-// newCounters returns what counts a run. Only measured runs count as reserved, so that reserved and used can be compared.
+// newCounters registers the counters of runs, and returns the function that adds a run to them. Only measured runs
+// count as reserved, so that reserved and used can be compared.
 func newCounters(auto promauto.Factory) func(ended) {
 	counter := func(name, help string, more ...string) *prometheus.CounterVec {
 		return auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{"profile"}, more...))
@@ -39,7 +40,8 @@ func newCounters(auto promauto.Factory) func(ended) {
 			profile = metrics.UnknownProfile // The job's author may have invented the name.
 		}
 		runs.WithLabelValues(profile, strconv.FormatBool(run.IsMeasured())).Inc()
-		if killed := kills.WithLabelValues(profile); run.OOMKilled {
+		killed := kills.WithLabelValues(profile) // This exports a zero for a profile that has had no kill.
+		if run.OOMKilled {
 			killed.Inc()
 		}
 		if run.IsMeasured() {
@@ -49,4 +51,15 @@ func newCounters(auto promauto.Factory) func(ended) {
 			cpuUsed.WithLabelValues(profile).Add(run.CPUSeconds)
 		}
 	}
+}
+
+// registerGauges exports how far behind the writer is, and how many things are failing.
+func registerGauges(auto promauto.Factory, w *writer, found *problems) {
+	backlog := prometheus.GaugeOpts{Name: "podtailor_usage_backlog", Help: "Runs that are waiting to be recorded."}
+	auto.NewGaugeFunc(backlog, func() float64 { return float64(w.backlog()) })
+	failing := prometheus.GaugeOpts{
+		Name: "podtailor_usage_problems",
+		Help: "Kubelets, Prometheus and pages of records that the collector cannot use.",
+	}
+	auto.NewGaugeFunc(failing, func() float64 { return float64(found.count()) })
 }

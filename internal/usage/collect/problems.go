@@ -14,15 +14,19 @@ type problems struct {
 	bySubject map[string]error
 }
 
-// set takes nil once the subject works again. Only a change is logged.
+func newProblems() *problems {
+	return &problems{bySubject: map[string]error{}}
+}
+
+// set records how the latest use of a subject went; nil means that it works. Only the start of a failure is logged.
 func (p *problems) set(subject string, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	switch _, wasFailing := p.bySubject[subject]; {
-	case err == nil:
+	if err == nil {
 		delete(p.bySubject, subject)
 		return
-	case !wasFailing:
+	}
+	if _, wasFailing := p.bySubject[subject]; !wasFailing {
 		slog.Error("cannot use "+subject, "error", err)
 	}
 	p.bySubject[subject] = err
@@ -34,6 +38,7 @@ func (p *problems) count() int {
 	return len(p.bySubject)
 }
 
+// summary describes one problem and counts the others. It is empty if there are none.
 func (p *problems) summary() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()

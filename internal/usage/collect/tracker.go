@@ -16,7 +16,7 @@ type tracked struct {
 	meters []meter
 }
 
-// runs returns one for each container that started. One that was still running ended with its pod.
+// runs returns a run for each container that started. A container that was still running is taken to end at podEnd.
 func (t *tracked) runs(podEnd time.Time) (rows []usage.Row) {
 	for i, c := range t.containers {
 		if c.Start.IsZero() {
@@ -25,34 +25,40 @@ func (t *tracked) runs(podEnd time.Time) (rows []usage.Row) {
 		if c.end.IsZero() {
 			c.end = podEnd
 		}
-		c.Seconds, c.OOMKilled = max(0, c.end.Sub(c.Start).Seconds()), c.OOMKilled || t.meters[i].oomKilled
+		c.Seconds = max(0, c.end.Sub(c.Start).Seconds())
+		c.OOMKilled = c.OOMKilled || t.meters[i].oomKilled
 		c.MemPeak, c.CPUSeconds = t.meters[i].result(c.Start, c.end)
 		rows = append(rows, c.Row)
 	}
 	return rows
 }
 
-// update keeps what a later status has lost, as it does for a container that the kubelet can no longer find.
+// update takes in a newer state of the pod. It keeps the facts that the newer status has lost, as happens to a
+// container that the kubelet can no longer find.
 func (t *tracked) update(pod *jobPod) {
 	earlier := t.containers
-	t.jobPod, t.containers = *pod, slices.Clone(pod.containers)
+	t.jobPod = *pod
+	t.containers = slices.Clone(pod.containers)
 	if len(earlier) != len(t.containers) {
 		t.meters = make([]meter, len(t.containers))
 		return
 	}
 	for i := range t.containers {
 		was, is := &earlier[i], &t.containers[i]
-		// A runner may change the pod's marks later, but admission looks the job up by the first.
-		is.Job, is.OOMKilled = was.Job, is.OOMKilled || was.OOMKilled
+		// A runner may change the pod's labels and annotations later, but admission looks the job up by the first ones.
+		is.Job = was.Job
+		is.OOMKilled = is.OOMKilled || was.OOMKilled
 		switch {
 		case is.Start.IsZero():
 			is.Start, is.id = was.Start, was.id
 		case is.id != was.id:
+			// The container has restarted, so its counters and the kernel's peak begin again from zero.
 			t.meters[i].last = reading{}
 		}
 	}
 }
 
+// read gives a reading to the meter of the container that it is about.
 func (t *tracked) read(key seriesKey, r reading) {
 	for i := range t.containers {
 		if key.isOf(&t.containers[i]) {
@@ -63,7 +69,8 @@ func (t *tracked) read(key seriesKey, r reading) {
 
 // tracker follows the pods that have not ended.
 type tracker struct {
-	// onEnd is given each pod once, and then owns it. onNode is called when a node gets its first pod. Neither may block.
+	// onEnd is given each pod once, when it ends, and then owns it. onNode is called when a node gets its first pod.
+	// Neither may block.
 	onEnd  func(pod *tracked, at time.Time)
 	onNode func(node string)
 
@@ -71,7 +78,12 @@ type tracker struct {
 	byNode map[string]map[cache.ObjectName]*tracked
 }
 
-// change takes nil for before if the pod is new to us.
+func newTracker() *tracker {
+	return &tracker{byNode: map[string]map[cache.ObjectName]*tracked{}}
+}
+
+// change takes in a pod's new state, and hands the pod to onEnd if it has ended or is deleted. before is its previous
+// state, or nil if the pod is new to us.
 func (t *tracker) change(before, now *jobPod, isDeleted bool) {
 	if before != nil && before.UID != now.UID {
 		t.change(before, before, true) // The watch missed its deletion.
@@ -81,13 +93,15 @@ func (t *tracker) change(before, now *jobPod, isDeleted bool) {
 	defer t.mu.Unlock()
 	name := cache.MetaObjectToName(now)
 	pod := t.byNode[now.node][name]
-	switch {
-	case pod == nil && (len(now.containers) == 0 || before != nil && before.hasEnded):
-		return
-	case pod == nil:
+	hasContainers := len(now.containers) > 0
+	if pod == nil {
+		isRecorded := before != nil && before.hasEnded
+		if !hasContainers || isRecorded {
+			return
+		}
 		pod = &tracked{}
-		fallthrough
-	case len(now.containers) > 0:
+	}
+	if hasContainers {
 		pod.update(now)
 	}
 	if now.hasEnded || isDeleted {
@@ -124,7 +138,7 @@ func (t *tracker) podsOn(node string) map[string]bool {
 	return names
 }
 
-// read takes what a node says of its own pods, and of no others.
+// read gives a node's readings to the pods on that node. What a node says of any other pod is ignored.
 func (t *tracker) read(node string, readings map[seriesKey]*reading) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

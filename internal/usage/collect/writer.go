@@ -10,8 +10,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/podtailor/podtailor/internal/cluster/kube"
 	"github.com/podtailor/podtailor/internal/usage"
@@ -20,7 +18,8 @@ import (
 )
 
 const (
-	// The pace spares the API server and etcd. At it, the fullest ledger is written round in under four minutes.
+	// These pace the writes, to spare the API server and etcd. At this pace, every page of the fullest ledger is
+	// written in under four minutes.
 	leastPause     = 300 * time.Millisecond
 	bytesPerSecond = 256 << 10
 	// maxWaiting bounds the runs that wait for one page.
@@ -30,15 +29,16 @@ const (
 // ended is a run on its way to the ledger.
 type ended struct {
 	usage.Row
-	// held has the requests that the pod held for it.
+	// held is the run with the requests that its pod held for it, which for a step are those of all the steps.
 	held                usage.Run
 	isVouched, isShaped bool
 }
 
-// writer adds runs to the ledger, one page at a time. It keeps no page in memory, so two collectors can overlap during a rollout.
+// writer adds runs to the ledger, one page at a time. It keeps no page in memory, so two collectors can overlap during
+// a rollout.
 type writer struct {
-	configMaps typedv1.ConfigMapInterface
-	problems   *problems
+	save     saver
+	problems *problems
 	// onRecord is called once for each run that the ledger did not have.
 	onRecord func(ended)
 
@@ -48,6 +48,7 @@ type writer struct {
 	due []int
 }
 
+// record queues the runs of a pod that has ended.
 func (w *writer) record(pod *tracked, end time.Time) {
 	rows := pod.runs(end)
 	for i, held := range usage.Held(rows) {
@@ -55,7 +56,7 @@ func (w *writer) record(pod *tracked, end time.Time) {
 	}
 }
 
-// add with no runs only has the page trimmed.
+// add queues runs for a page, and makes the page due. With no runs, the page is only trimmed.
 func (w *writer) add(page int, runs ...ended) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -63,9 +64,12 @@ func (w *writer) add(page int, runs ...ended) {
 	if len(w.waiting[page]) > maxWaiting {
 		w.waiting[page] = slices.Delete(w.waiting[page], 0, len(w.waiting[page])-maxWaiting)
 	}
-	switch at := slices.Index(w.due, page); {
-	// A job that was killed is soon tried again, so its page goes second: first would let a stream of kills starve the rest.
-	case slices.ContainsFunc(runs, func(run ended) bool { return run.OOMKilled }) && at != 0:
+	at := slices.Index(w.due, page)
+	hasKill := slices.ContainsFunc(runs, func(run ended) bool { return run.OOMKilled })
+	switch {
+	case hasKill && at != 0:
+		// A job that was killed is soon tried again, so its page goes second. If it went first, a stream of kills would
+		// starve the rest.
 		w.due = slices.DeleteFunc(w.due, func(other int) bool { return other == page })
 		w.due = slices.Insert(w.due, min(1, len(w.due)), page)
 	case at < 0:
@@ -73,14 +77,17 @@ func (w *writer) add(page int, runs ...ended) {
 	}
 }
 
+// take removes the next page that is due from the queue, along with its runs.
 func (w *writer) take() (page int, runs []ended, found bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if len(w.due) == 0 {
 		return 0, nil, false
 	}
-	page, w.due = w.due[0], w.due[1:]
-	runs, w.waiting[page] = w.waiting[page], nil
+	page = w.due[0]
+	w.due = w.due[1:]
+	runs = w.waiting[page]
+	w.waiting[page] = nil
 	return page, runs, true
 }
 
@@ -105,7 +112,8 @@ func (w *writer) run(ctx, stop context.Context) {
 			continue
 		}
 		size, err := w.write(ctx, page, runs)
-		if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+		lostRace := apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
+		if !lostRace {
 			w.problems.set("ConfigMap "+ledger.PageName(page), err)
 		}
 		if err != nil && !errors.Is(err, ledger.ErrNewer) {
@@ -117,30 +125,49 @@ func (w *writer) run(ctx, stop context.Context) {
 	}
 }
 
+// write adds runs to one page of the ledger, and returns the page's size in bytes.
 func (w *writer) write(ctx context.Context, number int, runs []ended) (size int, err error) {
-	var added []ended
-	err = w.save(ctx, ledger.PageName(number), func(object *corev1.ConfigMap) (bool, error) {
-		isNew := object.ResourceVersion == ""
-		page, err := ledger.Decode(object)
-		switch {
-		case errors.Is(err, ledger.ErrNewer):
-			return false, err
-		case isNew && len(runs) == 0:
-			return false, nil
-		case err != nil && !isNew:
-			slog.Error("starting a damaged page afresh", "error", err)
-		}
-		page, added = addRuns(page, runs)
-		size = page.Trim(time.Now()).Encode(object)
-		return true, nil
+	var update pageUpdate
+	err = w.save(ctx, ledger.PageName(number), func(object *corev1.ConfigMap) (_ bool, err error) {
+		update, err = updatePage(object, runs, time.Now())
+		return update.shouldWrite, err
 	})
-	for i := 0; err == nil && i < len(added); i++ {
-		w.onRecord(added[i])
+	if err == nil {
+		for _, run := range update.added {
+			w.onRecord(run)
+		}
 	}
-	return size, err
+	return update.size, err
 }
 
-func addRuns(page ledger.Page, runs []ended) (_ ledger.Page, added []ended) {
+// pageUpdate is what updatePage did to a ConfigMap.
+type pageUpdate struct {
+	shouldWrite bool
+	// added holds the runs that the page did not have, and size is the page's new size in bytes.
+	added []ended
+	size  int
+}
+
+// updatePage adds runs to the page in a ConfigMap, and trims it. It replaces a page that is damaged, but refuses to
+// touch one that a newer release wrote.
+func updatePage(object *corev1.ConfigMap, runs []ended, now time.Time) (pageUpdate, error) {
+	isNew := object.ResourceVersion == ""
+	page, err := ledger.Decode(object)
+	switch {
+	case errors.Is(err, ledger.ErrNewer):
+		return pageUpdate{}, err
+	case isNew && len(runs) == 0:
+		return pageUpdate{}, nil
+	case err != nil && !isNew:
+		slog.Error("starting a damaged page afresh", "error", err)
+	}
+	page, added := addRuns(page, runs, now)
+	size := page.Trim(now).Encode(object)
+	return pageUpdate{shouldWrite: true, added: added, size: size}, nil
+}
+
+// addRuns puts each run in its job's entry. added leaves out the runs that the page already had, or that are too old.
+func addRuns(page ledger.Page, runs []ended, now time.Time) (_ ledger.Page, added []ended) {
 	entries := map[usage.Job]*ledger.Entry{}
 	for _, entry := range page {
 		entries[entry.Job] = entry
@@ -149,35 +176,18 @@ func addRuns(page ledger.Page, runs []ended) (_ ledger.Page, added []ended) {
 		entry := entries[run.Job]
 		if entry == nil {
 			entry = &ledger.Entry{Job: run.Job}
-			entries[run.Job], page = entry, append(page, entry)
+			entries[run.Job] = entry
+			page = append(page, entry)
 		}
-		entry.Role, entry.IsVouched = run.Role, run.isVouched
-		if time.Since(run.End()) <= sizing.KeepFor && entry.Add(run.Run) {
+		entry.Role = run.Role
+		entry.IsVouched = run.isVouched
+		if now.Sub(run.End()) > sizing.KeepFor {
+			continue
+		}
+		isNew := entry.Add(run.Run)
+		if isNew {
 			added = append(added, run)
 		}
 	}
 	return page, added
-}
-
-// save creates or updates a ConfigMap, if change says to.
-func (w *writer) save(ctx context.Context, name string, change func(*corev1.ConfigMap) (bool, error)) error {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	object, err := w.configMaps.Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) {
-		object = &corev1.ConfigMap{
-			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{kube.ManagedByLabel: kube.AppName}},
-		}
-	} else if err != nil {
-		return err
-	}
-	if wanted, err := change(object); !wanted {
-		return err
-	}
-	if object.ResourceVersion == "" {
-		_, err = w.configMaps.Create(ctx, object, metav1.CreateOptions{})
-	} else {
-		_, err = w.configMaps.Update(ctx, object, metav1.UpdateOptions{})
-	}
-	return err
 }

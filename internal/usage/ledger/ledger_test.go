@@ -121,15 +121,13 @@ func TestTheFullestPageFitsAndOpens(t *testing.T) {
 	for range JobsPerPage {
 		e := &Entry{Job: usage.Job{Namespace: "ci", Project: name(), Name: name(), Container: name()}}
 		for range sizing.KeepRuns {
-			e.Add(
-				usage.Run{
-					Serial:     random.Uint32(),
-					Start:      time.Unix(random.Int64N(1<<31), 0),
-					MemPeak:    random.Int64(),
-					CPUSeconds: random.Float64() * 1e5,
-					CPULimit:   1e30,
-				},
-			)
+			e.Add(usage.Run{
+				Serial:     random.Uint32(),
+				Start:      time.Unix(random.Int64N(1<<31), 0),
+				MemPeak:    random.Int64(),
+				CPUSeconds: random.Float64() * 1e5,
+				CPULimit:   1e30,
+			})
 		}
 		page = append(page, e)
 	}

@@ -1,4 +1,5 @@
-// Package ledger is the stored form of the runs that the collector has seen: a fixed number of ConfigMaps, in a namespace that holds nothing else.
+// Package ledger is the stored form of the runs that the collector has seen: a fixed number of ConfigMaps, called
+// pages, in a namespace that holds nothing else.
 package ledger
 
 import (
@@ -31,7 +32,8 @@ const (
 
 const pageKey = "runs.jsonl.gz"
 
-// NamespaceFor returns where the records of an installation are. Whoever may write a ConfigMap in the installation's own could write a profile.
+// NamespaceFor returns the namespace that holds an installation's records. It is not the installation's own, because
+// whoever may write a ConfigMap there could write a profile.
 func NamespaceFor(installation string) string { return installation + "-usage" }
 
 // PageOf returns the number of the page that holds the job.
@@ -44,7 +46,7 @@ func PageName(page int) string { return fmt.Sprintf("runs-%03d", page) }
 type Entry struct {
 	usage.Job
 	Role string
-	// IsVouched is set if the project is not the author's to choose.
+	// IsVouched is set if the job's author cannot choose the project's name.
 	IsVouched bool
 	sizing.Recent
 }
@@ -64,12 +66,13 @@ type (
 		KilledAt int64       `json:"killedAt,omitempty"`
 		Runs     []storedRun `json:"runs"`
 	}
-	// storedRun holds the serial, the start in Unix seconds, the seconds, the memory request and limit in bytes, the peak in KiB,
-	// the CPU request, limit and seconds in thousandths, and 1 if it was OOM-killed.
+	// storedRun holds the serial, the start in Unix seconds, the seconds, the memory request and limit in bytes, the
+	// peak in KiB, the CPU request, limit and seconds in thousandths, and 1 if it was OOM-killed.
 	storedRun [10]int64
 )
 
-func store(r usage.Run) storedRun {
+// storedRunOf converts a run to its stored form, with each value clamped to what Decode accepts.
+func storedRunOf(r usage.Run) storedRun {
 	milli := func(value float64) int64 { return int64(math.Ceil(value*1000 - 1e-6)) }
 	stored := storedRun{
 		int64(r.Serial),
@@ -91,8 +94,11 @@ func store(r usage.Run) storedRun {
 	return stored
 }
 
-// largest keeps arithmetic on any record from overflowing.
+// largest is the most that each value of a stored run may be. It keeps arithmetic on any record from overflowing.
 var largest = storedRun{math.MaxUint32, 1 << 34, 1 << 30, 1 << 50, 1 << 50, 1 << 40, 1 << 30, 1 << 30, 1 << 40, 1}
+
+// largestLimit is the most that a memory limit may be.
+var largestLimit = largest[4]
 
 func (s storedRun) isSound() bool {
 	for i, value := range s {
@@ -105,21 +111,42 @@ func (s storedRun) isSound() bool {
 
 func (s storedRun) run() usage.Run {
 	return usage.Run{
-		Serial: uint32(
-			s[0],
-		),
+		Serial:     uint32(s[0]),
 		Start:      time.Unix(s[1], 0).UTC(),
 		Seconds:    float64(s[2]),
 		MemRequest: s[3],
 		MemLimit:   s[4],
 		MemPeak:    s[5] << 10,
-		CPURequest: float64(
-			s[6],
-		) / 1000,
+		CPURequest: float64(s[6]) / 1000,
 		CPULimit:   float64(s[7]) / 1000,
 		CPUSeconds: float64(s[8]) / 1000,
 		OOMKilled:  s[9] == 1,
 	}
+}
+
+// lineOf converts an entry to its stored form.
+func lineOf(entry *Entry) line {
+	runs := make([]storedRun, len(entry.Runs))
+	for i, run := range entry.Runs {
+		runs[i] = storedRunOf(run)
+	}
+	return line{entry.Job, entry.Role, entry.IsVouched, min(entry.KilledAt, largestLimit), runs}
+}
+
+// isSound reports whether all that the line holds is within bounds.
+func (l *line) isSound() bool {
+	if len(l.Runs) > sizing.KeepRuns || l.KilledAt < 0 || l.KilledAt > largestLimit {
+		return false
+	}
+	return !slices.ContainsFunc(l.Runs, func(s storedRun) bool { return !s.isSound() })
+}
+
+func (l *line) entry() *Entry {
+	recent := sizing.Recent{KilledAt: l.KilledAt, Runs: make([]usage.Run, len(l.Runs))}
+	for i, stored := range l.Runs {
+		recent.Runs[i] = stored.run()
+	}
+	return &Entry{l.Job, l.Role, l.Vouched, recent}
 }
 
 // The ways in which a page cannot be read.
@@ -144,29 +171,25 @@ func decode(data []byte) (page Page, err error) {
 	}
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, maxLineBytes)
+	hasHeader := lines.Scan()
+	if !hasHeader {
+		return nil, ErrDamaged
+	}
 	var first header
+	err = json.Unmarshal(lines.Bytes(), &first)
 	switch {
-	case !lines.Scan() || json.Unmarshal(lines.Bytes(), &first) != nil || first.Version < 1:
+	case err != nil || first.Version < 1:
 		return nil, ErrDamaged
 	case first.Version > Version:
 		return nil, ErrNewer
 	}
 	for lines.Scan() {
 		var l line
-		if json.Unmarshal(lines.Bytes(), &l) != nil || len(page) == JobsPerPage || len(l.Runs) > sizing.KeepRuns ||
-			l.KilledAt < 0 || l.KilledAt > largest[4] || slices.ContainsFunc(l.Runs, func(s storedRun) bool { return !s.isSound() }) {
+		err := json.Unmarshal(lines.Bytes(), &l)
+		if err != nil || !l.isSound() || len(page) == JobsPerPage {
 			return nil, ErrDamaged
 		}
-		entry := &Entry{
-			l.Job,
-			l.Role,
-			l.Vouched,
-			sizing.Recent{KilledAt: l.KilledAt, Runs: make([]usage.Run, len(l.Runs))},
-		}
-		for i, stored := range l.Runs {
-			entry.Runs[i] = stored.run()
-		}
-		page = append(page, entry)
+		page = append(page, l.entry())
 	}
 	if lines.Err() != nil {
 		return nil, ErrDamaged
@@ -174,7 +197,8 @@ func decode(data []byte) (page Page, err error) {
 	return page, nil
 }
 
-// Encode puts a trimmed page in its ConfigMap, and returns its bytes. While that is too large, every job loses its oldest runs.
+// Encode puts a page, which must have been trimmed, in its ConfigMap, and returns its size in bytes. While the page is
+// too large, every job loses its oldest runs.
 func (p Page) Encode(into *corev1.ConfigMap) int {
 	data := p.encode()
 	for keep := sizing.KeepRuns * 3 / 4; len(data) > maxPageBytes && keep > 0; keep = keep * 3 / 4 {
@@ -194,17 +218,7 @@ func (p Page) encode() []byte {
 	lines := json.NewEncoder(text)
 	_ = lines.Encode(header{Version})
 	for _, entry := range p {
-		l := line{
-			entry.Job,
-			entry.Role,
-			entry.IsVouched,
-			min(entry.KilledAt, largest[4]),
-			make([]storedRun, len(entry.Runs)),
-		}
-		for i, run := range entry.Runs {
-			l.Runs[i] = store(run)
-		}
-		_ = lines.Encode(l)
+		_ = lines.Encode(lineOf(entry))
 	}
 	_ = text.Close()
 	return data.Bytes()

@@ -16,7 +16,7 @@ import (
 	"github.com/podtailor/podtailor/internal/usage/sizing"
 )
 
-// Contents is what a reading found besides the entries.
+// Contents is what Each finds in the ledger besides the entries.
 type Contents struct {
 	Status Status
 	// Unreadable holds the error of each page that has one.
@@ -31,24 +31,21 @@ func Each(
 	visit func(*Entry),
 ) (found Contents, err error) {
 	namespace := NamespaceFor(installation)
-	_, err = kube.Each(
-		ctx,
-		client.CoreV1().ConfigMaps(namespace).List,
-		metav1.ListOptions{Limit: kube.PageOfLarge},
-		func(object *corev1.ConfigMap) {
-			if object.Name == StatusName {
-				found.Status = DecodeStatus(object)
-			} else if isPage(object.Name) {
-				page, err := Decode(object)
-				if err != nil {
-					found.Unreadable = append(found.Unreadable, err)
-				}
-				for _, entry := range page {
-					visit(entry)
-				}
+	read := func(object *corev1.ConfigMap) {
+		if object.Name == StatusName {
+			found.Status = DecodeStatus(object)
+		} else if isPage(object.Name) {
+			page, err := Decode(object)
+			if err != nil {
+				found.Unreadable = append(found.Unreadable, err)
 			}
-		},
-	)
+			for _, entry := range page {
+				visit(entry)
+			}
+		}
+	}
+	list := client.CoreV1().ConfigMaps(namespace).List
+	_, err = kube.Each(ctx, list, metav1.ListOptions{Limit: kube.PageOfLarge}, read)
 	if err != nil {
 		return found, fmt.Errorf("reading the records of runs in namespace %s: %w", namespace, err)
 	}
@@ -68,7 +65,8 @@ func isPage(name string) bool {
 	return found
 }
 
-// digest is all that admission keeps of one of the ledger's ConfigMaps.
+// digest is all that admission keeps of one of the ledger's ConfigMaps: the collector's status, or the sizes of a
+// page's jobs.
 type digest struct {
 	metav1.TypeMeta
 	metav1.ObjectMeta
@@ -77,7 +75,7 @@ type digest struct {
 	err    error
 }
 
-// DeepCopyObject lets an informer list digests. One never changes, so it is its own copy.
+// DeepCopyObject lets an informer list digests. A digest never changes, so it is its own copy.
 func (d *digest) DeepCopyObject() runtime.Object { return d }
 
 func digestOf(object *corev1.ConfigMap) *digest {
@@ -101,13 +99,16 @@ func digestOf(object *corev1.ConfigMap) *digest {
 	return d
 }
 
-// sizesFrom takes a function that finds a ConfigMap's digest, which is empty if there is no such object.
+// sizesFrom looks up jobs' sizes in the ledger, provided that the collector's status is still valid. find returns the
+// digest of a ConfigMap, or an empty one if there is no such object.
 func sizesFrom(find func(name string) *digest) sizing.Sizes {
 	return func(job usage.Job) (sizing.Size, error) {
-		now, id, status := time.Now(), job.ID(), find(StatusName)
+		now := time.Now()
+		status := find(StatusName)
 		if err := cmp.Or(status.err, status.status.Check(now)); err != nil {
 			return sizing.Size{}, err
 		}
+		id := job.ID()
 		page := find(PageName(PageOf(id)))
 		if size := page.sizes[id]; now.Sub(size.Last) <= sizing.KeepFor {
 			return size, nil
@@ -116,44 +117,47 @@ func sizesFrom(find func(name string) *digest) sizing.Sizes {
 	}
 }
 
-// Watch keeps every job's size in memory, for the server. Admission never waits for it.
+// Watch keeps every job's size in memory, for the server, while run is running. Admission never waits for it.
 func Watch(client kubernetes.Interface, installation string) (sizes sizing.Sizes, run func(context.Context)) {
-	namespace, none := NamespaceFor(installation), &digest{}
-	informer := kube.Watch[*corev1.ConfigMap]{
+	namespace := NamespaceFor(installation)
+	watch := kube.Watch[*corev1.ConfigMap]{
 		Client:    client.CoreV1().RESTClient(),
 		Resource:  "configmaps",
 		Namespace: namespace,
 		PageSize:  kube.PageOfLarge,
-	}.
-		Informer(
-			&corev1.ConfigMap{},
-			func(object *corev1.ConfigMap) kube.Object { return digestOf(object) },
-		)
-	return sizesFrom(func(name string) *digest {
-		if found, exists, _ := informer.GetStore().
-			GetByKey(namespace + "/" + name); exists { // A store in memory has no error.
-			return found.(*digest)
+	}
+	slim := func(object *corev1.ConfigMap) kube.Object { return digestOf(object) }
+	informer := watch.Informer(&corev1.ConfigMap{}, slim)
+	none := &digest{}
+	find := func(name string) *digest {
+		found, exists, _ := informer.GetStore().GetByKey(namespace + "/" + name) // A store in memory has no error.
+		if !exists {
+			return none
 		}
-		return none
-	}), informer.RunWithContext
+		return found.(*digest)
+	}
+	return sizesFrom(find), informer.RunWithContext
 }
 
-// Live reads each page when it is first needed, for the CLI.
+// Live looks up jobs' sizes for the CLI. It fetches each page once, when it is first needed.
 func Live(ctx context.Context, client kubernetes.Interface, installation string) sizing.Sizes {
-	namespace, read := NamespaceFor(installation), map[string]*digest{}
-	return sizesFrom(func(name string) *digest {
-		if read[name] == nil {
-			object, err := client.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
-			read[name] = (&digest{})
-			if err == nil {
-				read[name] = digestOf(object)
-			} else if kube.IgnoreNotFound(err) != nil {
-				read[name].err = fmt.Errorf(
-					"the server may size it, but the records could not be read from here (%w)",
-					err,
-				)
-			}
+	namespace := NamespaceFor(installation)
+	fetch := func(name string) *digest {
+		object, err := client.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
+		switch {
+		case err == nil:
+			return digestOf(object)
+		case kube.IgnoreNotFound(err) == nil:
+			return &digest{}
 		}
-		return read[name]
+		err = fmt.Errorf("the server may size it, but the records could not be read from here (%w)", err)
+		return &digest{err: err}
+	}
+	fetched := map[string]*digest{}
+	return sizesFrom(func(name string) *digest {
+		if fetched[name] == nil {
+			fetched[name] = fetch(name)
+		}
+		return fetched[name]
 	})
 }

@@ -16,9 +16,10 @@ const statusKey = "status.json"
 // Status is how the collector is doing.
 type Status struct {
 	Version int `json:"version"`
-	// ValidUntil is when the records are stale unless the collector has written this again. Without it, a job that grows or is killed would go unseen.
+	// ValidUntil is when the records become stale, unless the collector renews its status first. They must expire,
+	// because with no collector a job that grows or is killed would go unseen.
 	ValidUntil time.Time `json:"validUntil"`
-	// Problem says what keeps it from measuring or recording some runs.
+	// Problem says what keeps the collector from measuring or recording some runs.
 	Problem string `json:"problem,omitempty"`
 }
 
@@ -29,9 +30,10 @@ func (s Status) Encode(into *corev1.ConfigMap) {
 	into.Data, into.BinaryData = map[string]string{statusKey: string(data)}, nil
 }
 
-// DecodeStatus takes one that cannot be read for one that has never been written.
+// DecodeStatus reads the status in a ConfigMap. One that cannot be read comes back empty, as if it had never been
+// written.
 func DecodeStatus(object *corev1.ConfigMap) (status Status) {
-	if json.Unmarshal([]byte(object.Data[statusKey]), &status) != nil {
+	if err := json.Unmarshal([]byte(object.Data[statusKey]), &status); err != nil {
 		return Status{}
 	}
 	return status
@@ -43,7 +45,7 @@ var (
 	ErrStale       = errors.New("the collector has stopped, and its records are stale")
 )
 
-// Check says why the records cannot be used, if so.
+// Check returns the reason why the records cannot be used now, or nil if they can.
 func (s Status) Check(now time.Time) error {
 	switch {
 	case s.ValidUntil.IsZero():

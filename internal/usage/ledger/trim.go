@@ -7,8 +7,9 @@ import (
 	"time"
 )
 
-// Trim drops the runs that are too old, and then jobs until the page has room. Those come from the namespace that has the most,
-// and within it from the project that has the most, so whoever invents names pushes out only their own.
+// Trim drops the runs that are too old, and then drops jobs until the page is within JobsPerPage. Each comes from the
+// namespace that has the most jobs, and within it from the project that has the most, so whoever invents names pushes
+// out only their own.
 func (p Page) Trim(now time.Time) Page {
 	p = slices.DeleteFunc(p, func(entry *Entry) bool {
 		entry.Expire(now)
@@ -37,13 +38,15 @@ func (p Page) Trim(now time.Time) Page {
 		namespace := largestOf(sizes, func(size int) int { return size })
 		owner := largestOf(groups[namespace], func(group Page) int { return len(group) })
 		group := groups[namespace][owner]
-		dropped[group[len(group)-1]], groups[namespace][owner] = true, group[:len(group)-1]
+		dropped[group[len(group)-1]] = true
+		groups[namespace][owner] = group[:len(group)-1]
 		sizes[namespace]--
 	}
 	return slices.DeleteFunc(p, func(entry *Entry) bool { return dropped[entry] })
 }
 
-// owner counts as one all the projects whose names an author could invent.
+// owner returns the project that the entry counts against. All the projects whose names an author could invent count as
+// one.
 func (e *Entry) owner() string {
 	if e.IsVouched {
 		return e.Project
@@ -51,9 +54,8 @@ func (e *Entry) owner() string {
 	return ""
 }
 
+// largestOf returns the key whose value has the largest size. Of equals, it returns the last in sorted order.
 func largestOf[V any](m map[string]V, size func(V) int) string {
-	return slices.MaxFunc(
-		slices.Collect(maps.Keys(m)),
-		func(a, b string) int { return cmp.Or(cmp.Compare(size(m[a]), size(m[b])), cmp.Compare(a, b)) },
-	)
+	bySize := func(a, b string) int { return cmp.Or(cmp.Compare(size(m[a]), size(m[b])), cmp.Compare(a, b)) }
+	return slices.MaxFunc(slices.Collect(maps.Keys(m)), bySize)
 }

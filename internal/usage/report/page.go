@@ -9,7 +9,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/podtailor/podtailor/internal/usage"
 	"github.com/podtailor/podtailor/internal/usage/advice"
@@ -23,6 +22,7 @@ var layout = template.Must(
 	template.New("page").Funcs(template.FuncMap{"amount": Amount, "percent": Percent}).Parse(source),
 )
 
+// view is what page.html is filled from.
 type view struct {
 	From, To string
 	Total    Sum
@@ -36,53 +36,42 @@ type section struct {
 	Profiles    []*profile
 }
 
+// profile is one row of the page.
 type profile struct {
 	*Group
 	Anchor int
 	Plot   *plot
-	// Why is set if it is too tight. Changes has the most important first.
+	// Why says why the profile is too tight, and is empty if it is not. Changes has the most important first.
 	Why     string
 	Changes []change
-	// Remark stands in for changes that cannot be advised.
+	// Remark explains why a change cannot be advised.
 	Remark string
-	// UnusedBar is its unused memory in percent of the most that any has.
+	// UnusedBar is the profile's unused memory, in percent of the most that any profile has.
 	UnusedBar float64
 	isWasting bool
 }
 
 type change struct{ Field, From, To string }
 
-// WritePage draws the runs, of which there must be some.
+// WritePage writes an HTML page that shows which profiles waste memory and which are too tight. rows must not be empty.
 func WritePage(out io.Writer, rows []usage.Row) error {
 	var v view
 	v.Total = GroupBy(rows, func(usage.Job) usage.Job { return usage.Job{} })[0].Sum
 	first, last := rows[0].Start, rows[0].Start
 	for _, row := range rows {
-		first, last = slices.MinFunc(
-			[]time.Time{first, row.Start},
-			time.Time.Compare,
-		), slices.MaxFunc(
-			[]time.Time{last, row.Start},
-			time.Time.Compare,
-		)
+		if row.Start.Before(first) {
+			first = row.Start
+		}
+		if row.Start.After(last) {
+			last = row.Start
+		}
 	}
 	v.From, v.To = first.UTC().Format("2 Jan 2006"), last.UTC().Format("2 Jan 2006")
 
-	all := profilesOf(rows)
-	tight, wasting, fine := section{
-		"Too tight",
-		"tight",
-		nil,
-	}, section{
-		"Reserving more than they use",
-		"waste",
-		nil,
-	}, section{
-		"About right, or too few runs to say",
-		"fine",
-		nil,
-	}
-	for _, p := range all {
+	tight := section{Title: "Too tight", Kind: "tight"}
+	wasting := section{Title: "Reserving more than they use", Kind: "waste"}
+	fine := section{Title: "About right, or too few runs to say", Kind: "fine"}
+	for _, p := range profilesOf(rows) {
 		if p.isWasting && v.Wasteful == nil {
 			v.Wasteful = p
 		}
@@ -99,14 +88,12 @@ func WritePage(out io.Writer, rows []usage.Row) error {
 	if len(tight.Profiles) > 0 {
 		v.Tight = tight.Profiles[0]
 	}
-	v.Sections = slices.DeleteFunc(
-		[]section{tight, wasting, fine},
-		func(s section) bool { return len(s.Profiles) == 0 },
-	)
+	isEmpty := func(s section) bool { return len(s.Profiles) == 0 }
+	v.Sections = slices.DeleteFunc([]section{tight, wasting, fine}, isEmpty)
 	return layout.Execute(out, v)
 }
 
-// profilesOf puts the one with the most unused memory first.
+// profilesOf sums up and advises on each profile that has runs. The one with the most unused memory comes first.
 func profilesOf(rows []usage.Row) (all []*profile) {
 	byName := map[string]*profile{}
 	groups := GroupBy(rows, ByProfile)
@@ -115,7 +102,8 @@ func profilesOf(rows []usage.Row) (all []*profile) {
 		if group.Unused() > 0 {
 			p.UnusedBar = math.Round(100 * group.Unused() / groups[0].Unused())
 		}
-		byName[group.Profile], all = p, append(all, p)
+		byName[group.Profile] = p
+		all = append(all, p)
 	}
 	for _, pool := range advice.PoolsOf(rows) {
 		byName[pool.Profile].add(pool)
@@ -129,12 +117,14 @@ func profilesOf(rows []usage.Row) (all []*profile) {
 	return all
 }
 
-// add takes a profile's pools in the order of the roles, so the plot is the job's if it has one.
+// add puts the advice for one of the profile's pools in its row. The first pool that was measured gives the plot. Pools
+// come in the order of the roles, so that is the job's if it has one.
 func (p *profile) add(pool *advice.Pool) {
 	typical := pool.Typical()
 	list, remark := pool.Advise(typical)
 	if p.Plot == nil {
-		p.Plot, p.Remark = plotOf(pool, typical.Memory), remark
+		p.Plot = plotOf(pool, typical.Memory)
+		p.Remark = remark
 	}
 	reserved, hours := pool.Memory.Reserved()
 	_, hasUsualMemory := pool.Memory.Usual()
@@ -143,25 +133,22 @@ func (p *profile) add(pool *advice.Pool) {
 		p.Remark = cmp.Or(p.Remark, "Its jobs request different amounts; the plot marks the commonest.")
 	}
 	for _, a := range list {
-		// A role that requests nothing wastes nothing, and is left to advise. So is one whose default the runs do not show.
-		if a.From == 0 && pool.Role != "job" || a.Field == advice.MemRequest && !hasUsualMemory ||
-			a.Field == advice.CPURequest && !hasUsualCPU {
+		// The page leaves two cases to podtailor advise: a role that requests nothing, and so wastes nothing, and a
+		// default that the runs do not show.
+		requestsNothing := a.From == 0 && pool.Role != "job"
+		isDefaultUnknown := a.Field == advice.MemRequest && !hasUsualMemory ||
+			a.Field == advice.CPURequest && !hasUsualCPU
+		if requestsNothing || isDefaultUnknown {
 			continue
 		}
 		if a.Field == advice.MemRequest {
 			reserved = a.To * hours
 		}
-		c := change{
-			strings.TrimPrefix("containers."+pool.Role+".", "containers.job.") + a.Field,
-			a.Text(a.From),
-			a.Text(a.To),
-		}
-		if a.Field != advice.CPURequest {
-			c.From = advice.Bytes(a.From)
-		}
+		c := changeFor(pool.Role, a)
 		switch {
 		case a.Field == advice.MemLimit:
-			p.Why, p.Changes = a.Evidence, slices.Insert(p.Changes, 0, c)
+			p.Why = a.Evidence
+			p.Changes = slices.Insert(p.Changes, 0, c)
 			continue
 		case a.Field == advice.MemRequest && sizing.High(pool.Memory.Needs()) > a.From:
 			p.Why = cmp.Or(p.Why, "its request is too low: "+a.Evidence)
@@ -170,9 +157,20 @@ func (p *profile) add(pool *advice.Pool) {
 		}
 		p.Changes = append(p.Changes, c)
 	}
-	// No one default suits jobs that differ much.
+	// No single default suits jobs that differ much, so suggest sizing: auto if it would reserve clearly less.
 	const worthwhile = 0.8
 	if pool.Role == "job" && pool.Memory.UnderAuto() < worthwhile*reserved {
-		p.Changes, p.isWasting = append(p.Changes, change{"sizing", "off", "auto"}), true
+		p.Changes = append(p.Changes, change{"sizing", "off", "auto"})
+		p.isWasting = true
 	}
+}
+
+// changeFor words a piece of advice for the page. Only a role other than job is named in the field.
+func changeFor(role string, a advice.Advice) change {
+	prefix := strings.TrimPrefix("containers."+role+".", "containers.job.")
+	c := change{Field: prefix + a.Field, From: a.Text(a.From), To: a.Text(a.To)}
+	if a.Field != advice.CPURequest {
+		c.From = advice.Bytes(a.From)
+	}
+	return c
 }

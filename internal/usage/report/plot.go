@@ -26,18 +26,19 @@ type plot struct {
 
 type bar struct {
 	X, Y, Height float64
-	// Kind is over for peaks above the request, and killed for those at the limit.
+	// Kind is the bar's CSS class: "over" for peaks above the request, and "killed" for those at the limit.
 	Kind string
 }
 
+// mark is a labelled size on the plot's scale.
 type mark struct {
 	X     float64
 	Label string
-	// Anchor keeps the label inside the plot.
+	// Anchor is the label's SVG text-anchor, chosen to keep it inside the plot.
 	Anchor string
 }
 
-// plotOf returns nil if no run was measured.
+// plotOf draws a pool's peaks against its request and limit. It returns nil if no run was measured.
 func plotOf(pool *advice.Pool, memory advice.Bounds) *plot {
 	peaks := pool.Memory.Needs()
 	if len(peaks) == 0 {
@@ -76,7 +77,7 @@ func plotOf(pool *advice.Pool, memory advice.Bounds) *plot {
 	}
 	for bin, count := range counts {
 		if count > 0 {
-			// The root keeps a rare peak visible beside common ones.
+			// The square root keeps a rare peak visible beside common ones.
 			height := max(3, math.Round(plotHeight*math.Sqrt(count/slices.Max(counts[:]))))
 			p.Bars = append(p.Bars, bar{float64(bin) * plotWidth / bins, plotHeight - height, height, kinds[bin]})
 		}

@@ -38,7 +38,8 @@ func (o *Outcome) add(run usage.Run) {
 	}
 }
 
-// Replay shapes a pod for each run as admission would, knowing only the runs that had ended when it started. Tekton's steps share one.
+// Replay works out what sizing: auto would have requested for the runs. It shapes a pod for each run as admission
+// would, knowing only the runs that had ended when it started. Tekton's steps share one pod.
 func Replay(rows []usage.Row) (*Replayed, error) {
 	var pods [][]int
 	for _, pod := range usage.Pods(rows) {
@@ -52,11 +53,15 @@ func Replay(rows []usage.Row) (*Replayed, error) {
 	ending := slices.Concat(pods...)
 	slices.SortStableFunc(ending, func(a, b int) int { return rows[a].End().Compare(rows[b].End()) })
 
-	replayed, known, started := &Replayed{Requests: make([]int64, len(rows))}, recentRuns{}, make([]bool, len(rows))
+	replayed := &Replayed{Requests: make([]int64, len(rows))}
+	known := recentRuns{}
+	started := make([]bool, len(rows))
 	for _, indexes := range pods {
 		pod := usage.Pick(rows, indexes)
-		for ; len(ending) > 0 && started[ending[0]] && !rows[ending[0]].End().After(pod[0].Start); ending = ending[1:] {
+		hasEnded := func(index int) bool { return started[index] && !rows[index].End().After(pod[0].Start) }
+		for len(ending) > 0 && hasEnded(ending[0]) {
 			known.add(rows[ending[0]])
+			ending = ending[1:]
 		}
 		sized, isSized, err := admit(pod, known)
 		if err != nil {
@@ -64,7 +69,8 @@ func Replay(rows []usage.Row) (*Replayed, error) {
 		}
 		asRequested, auto := usage.Held(pod), usage.Held(sized)
 		for i, index := range indexes {
-			started[index], replayed.Requests[index] = true, sized[i].MemRequest
+			started[index] = true
+			replayed.Requests[index] = sized[i].MemRequest
 			if isSized {
 				replayed.Sized++
 			}
@@ -75,9 +81,12 @@ func Replay(rows []usage.Row) (*Replayed, error) {
 	return replayed, nil
 }
 
-// admit takes the runs' request and limit for the profile's defaults, and the limit for its cap.
+// admit returns one pod's runs with the memory requests and limits that admission would have given them. isSized
+// reports whether sizing: auto set any of those.
 func admit(runs []usage.Row, known recentRuns) (sized []usage.Row, isSized bool, err error) {
-	pod, first := &corev1.Pod{}, usage.Held(runs)[0]
+	pod := &corev1.Pod{}
+	first := usage.Held(runs)[0]
+	limit := first.MemLimit
 	if len(runs) > 1 {
 		pod.Labels = map[string]string{"tekton.dev/taskRun": "replay"}
 	}
@@ -88,44 +97,49 @@ func admit(runs []usage.Row, known recentRuns) (sized []usage.Row, isSized bool,
 			name = run.Container
 		}
 		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: name, Image: "job"})
-		sizeOf[name], first.MemLimit = cmp.Or(known[run.Job], &sizing.Recent{}).
-			Size(first.Start),
-			max(
-				first.MemLimit,
-				run.MemLimit,
-			)
+		recent := cmp.Or(known[run.Job], &sizing.Recent{})
+		sizeOf[name] = recent.Size(first.Start)
+		limit = max(limit, run.MemLimit)
 	}
-	profile := &profiles.Profile{Name: "replay", Sizing: profiles.Auto}
-	for into, bytes := range map[*profiles.Quantity]int64{&profile.MemRequest: first.MemRequest, &profile.MemLimit: first.MemLimit, &profile.MaxMem: first.MemLimit} {
-		if bytes > 0 {
-			err = errors.Join(err, into.UnmarshalText(strconv.AppendInt(nil, bytes, 10)))
-		}
+	profile, err := autoProfile(first.MemRequest, limit)
+	if err != nil {
+		return nil, false, err
 	}
 	sizes := sizing.Sizes(func(job usage.Job) (sizing.Size, error) { return sizeOf[job.Container], nil })
-	result, shapeErr := mutate.Apply(pod, mutate.Input{Profile: profile, Learn: sizes.Learn("", profile.Name)})
-	err = cmp.Or(err, shapeErr)
+	result, err := mutate.Apply(pod, mutate.Input{Profile: profile, Learn: sizes.Learn("", profile.Name)})
 	if err != nil {
 		return nil, false, err
 	}
 	sized = slices.Clone(runs)
 	for i, c := range pod.Spec.Containers {
-		sized[i].MemRequest, sized[i].MemLimit = c.Resources.Requests.Memory().
-			Value(),
-			c.Resources.Limits.Memory().
-				Value()
+		sized[i].MemRequest = c.Resources.Requests.Memory().Value()
+		sized[i].MemLimit = c.Resources.Limits.Memory().Value()
 	}
-	return sized, slices.ContainsFunc(
-		result.Changes,
-		func(change mutate.Change) bool { return change.Field == "sizing" },
-	), nil
+	isSized = slices.ContainsFunc(result.Changes, func(change mutate.Change) bool { return change.Field == "sizing" })
+	return sized, isSized, nil
+}
+
+// autoProfile stands in for the profile that some runs had, with sizing: auto. Their memory request and limit are its
+// defaults, and the limit is also its cap.
+func autoProfile(request, limit int64) (profile *profiles.Profile, err error) {
+	profile = &profiles.Profile{Name: "replay", Sizing: profiles.Auto}
+	set := func(field *profiles.Quantity, bytes int64) {
+		if bytes > 0 {
+			err = errors.Join(err, field.UnmarshalText(strconv.AppendInt(nil, bytes, 10)))
+		}
+	}
+	set(&profile.MemRequest, request)
+	set(&profile.MemLimit, limit)
+	set(&profile.MaxMem, limit)
+	return profile, err
 }
 
 // recentRuns holds what the collector would keep of some runs.
 type recentRuns map[usage.Job]*sizing.Recent
 
-func (h recentRuns) add(row usage.Row) {
-	if h[row.Job] == nil {
-		h[row.Job] = &sizing.Recent{}
+func (r recentRuns) add(row usage.Row) {
+	if r[row.Job] == nil {
+		r[row.Job] = &sizing.Recent{}
 	}
-	h[row.Job].Add(row.Run)
+	r[row.Job].Add(row.Run)
 }

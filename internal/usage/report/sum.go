@@ -14,7 +14,8 @@ import (
 	"github.com/podtailor/podtailor/internal/usage"
 )
 
-// Sum is the total of some runs. Reserved and used count the same runs, those that were measured, so that they can be compared.
+// Sum is the total of some runs. Reserved and used count the same runs, those that were measured, so that they can be
+// compared.
 type Sum struct {
 	Runs     int `json:"runs"`
 	Measured int `json:"measured"`
@@ -49,7 +50,7 @@ func (s *Sum) Add(run usage.Run) {
 	}
 }
 
-// Unused is the GiB-hours that were reserved beyond the peaks. It is negative where they were above the requests.
+// Unused is the GiB-hours that were reserved beyond the peaks. It is negative if the peaks were above the requests.
 func (s *Sum) Unused() float64 { return s.ReservedGiBHours - s.UsedGiBHours }
 
 // Group is the sum of one profile, project or job.
@@ -58,7 +59,7 @@ type Group struct {
 	Sum
 }
 
-// GroupBy sums the runs for which key gives the same, and puts the group with the most unused memory first.
+// GroupBy sums the runs that have the same key, and puts the group with the most unused memory first.
 func GroupBy(rows []usage.Row, key func(usage.Job) usage.Job) []*Group {
 	var groups []*Group
 	byKey := map[usage.Job]*Group{}
@@ -67,7 +68,8 @@ func GroupBy(rows []usage.Row, key func(usage.Job) usage.Job) []*Group {
 			group := byKey[key(row.Job)]
 			if group == nil {
 				group = &Group{Job: key(row.Job)}
-				byKey[group.Job], groups = group, append(groups, group)
+				byKey[group.Job] = group
+				groups = append(groups, group)
 			}
 			group.Add(row.Run)
 		}
@@ -79,7 +81,7 @@ func GroupBy(rows []usage.Row, key func(usage.Job) usage.Job) []*Group {
 // ByProfile is a key for GroupBy.
 func ByProfile(job usage.Job) usage.Job { return usage.Job{Profile: job.Profile} }
 
-// Amount returns hours for people to read, with three digits or all the whole ones.
+// Amount formats hours for people to read: as a whole number from 100 up, and with three significant digits below.
 func Amount(hours float64) string {
 	if math.Abs(hours) >= 100 {
 		return message.NewPrinter(language.English).Sprintf("%.0f", hours)

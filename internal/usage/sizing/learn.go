@@ -10,10 +10,11 @@ import (
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
-// Sizes finds a job's size, which is zero for one that is not known. An error says why the records cannot be used.
+// Sizes looks up a job's size, which is zero for a job that is not known. An error says why the records cannot be used.
 type Sizes func(usage.Job) (Size, error)
 
-// Learn returns what mutate.Input takes, for a pod of this namespace and profile.
+// Learn returns the function by which mutate looks up the size of each container, for a pod of this namespace and
+// profile. It goes in mutate.Input.Learn, and is nil if sizes is.
 func (sizes Sizes) Learn(namespace, profile string) func(*runners.Layout) []mutate.Learnt {
 	if sizes == nil {
 		return nil
@@ -32,6 +33,7 @@ func (sizes Sizes) Learn(namespace, profile string) func(*runners.Layout) []muta
 	}
 }
 
+// learnt converts the size to quantities, and words the evidence that is shown with them.
 func (s Size) learnt() mutate.Learnt {
 	learnt := mutate.Learnt{
 		MemRequest: *resource.NewQuantity(s.MemRequest, resource.BinarySI),
@@ -48,8 +50,8 @@ func (s Size) learnt() mutate.Learnt {
 		)
 	}
 	if s.KilledAt > 0 {
-		learnt.KillEvidence = "it was OOM-killed at a limit of " + resource.NewQuantity(s.KilledAt, resource.BinarySI).
-			String()
+		limit := resource.NewQuantity(s.KilledAt, resource.BinarySI)
+		learnt.KillEvidence = "it was OOM-killed at a limit of " + limit.String()
 	}
 	return learnt
 }

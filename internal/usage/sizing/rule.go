@@ -10,7 +10,7 @@ import (
 	"github.com/podtailor/podtailor/internal/usage"
 )
 
-// The rule. docs/sizing.md gives the reason for each figure.
+// The figures of the rule. docs/sizing.md gives the reason for each.
 const (
 	// MinRuns is how many measured runs it takes to size a job.
 	MinRuns = 5
@@ -32,21 +32,18 @@ const (
 type Recent struct {
 	// Runs is ordered by start.
 	Runs []usage.Run
-	// KilledAt is the highest limit at which the job was ever OOM-killed. It outlives the run,
-	// or the limit would fall back, and the job be killed again, every KeepRuns runs.
+	// KilledAt is the highest limit at which the job was ever OOM-killed. It is kept after that run is dropped.
+	// Otherwise the limit would fall back every KeepRuns runs, and the job would be killed again.
 	KilledAt int64
 }
 
-// Add reports whether the run is new. Of two records of one run, it keeps the one that saw more.
+// Add records a run, and reports whether it is new. Of two records of one run it keeps the one with the higher peak,
+// and a kill that either saw.
 func (r *Recent) Add(run usage.Run) bool {
 	if run.OOMKilled {
 		r.KilledAt = max(r.KilledAt, run.MemLimit)
 	}
-	i, known := slices.BinarySearchFunc(
-		r.Runs,
-		run,
-		func(a, b usage.Run) int { return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Serial, b.Serial)) },
-	)
+	i, known := slices.BinarySearchFunc(r.Runs, run, compareRuns)
 	if known {
 		run.OOMKilled = run.OOMKilled || r.Runs[i].OOMKilled
 		if run.MemPeak > r.Runs[i].MemPeak {
@@ -63,6 +60,11 @@ func (r *Recent) Add(run usage.Run) bool {
 	return true
 }
 
+// compareRuns orders a job's runs by start, and then by serial. Two records of one run are equal.
+func compareRuns(a, b usage.Run) int {
+	return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Serial, b.Serial))
+}
+
 // KeepNewest drops all but that many runs.
 func (r *Recent) KeepNewest(count int) { r.Runs = r.Runs[max(0, len(r.Runs)-count):] }
 
@@ -71,17 +73,18 @@ func (r *Recent) Expire(now time.Time) {
 	r.Runs = slices.DeleteFunc(r.Runs, func(run usage.Run) bool { return now.Sub(run.End()) > KeepFor })
 }
 
-// Size is what a job's recent runs says that it needs. A request is 0 if there are too few runs.
+// Size is what a job's recent runs say that it needs. A request is 0 if there are too few runs.
 type Size struct {
-	// Runs counts those whose memory is known, and Seen all.
+	// Runs counts the runs whose memory is known, and Seen counts them all.
 	Runs, Seen           int
 	MemRequest, MilliCPU int64
-	MemLimit, KilledAt   int64
+	// MemLimit is the limit to give a job that was OOM-killed at KilledAt. Both are 0 for any other job.
+	MemLimit, KilledAt int64
 	// Last is when the newest run ended.
 	Last time.Time
 }
 
-// Size applies the rule.
+// Size works out what the job needs, from the runs that still count at the time now.
 func (r *Recent) Size(now time.Time) Size {
 	var size Size
 	var peaks, cores []float64
@@ -108,7 +111,8 @@ func (r *Recent) Size(now time.Time) Size {
 		size.MilliCPU = MilliCPUFor(cores)
 	}
 	if r.KilledAt > 0 && !size.Last.IsZero() {
-		size.KilledAt, size.MemLimit = r.KilledAt, roundUp(float64(r.KilledAt)*AfterKill, mebibyte)
+		size.KilledAt = r.KilledAt
+		size.MemLimit = roundUp(float64(r.KilledAt)*AfterKill, mebibyte)
 	}
 	return size
 }
@@ -123,7 +127,7 @@ func MilliCPUFor(cores []float64) int64 {
 	return roundUp(High(cores)*headroom*1000, leastMilliCPU)
 }
 
-// High returns the 95th percentile.
+// High returns the 95th percentile of the values. It sorts them.
 func High(values []float64) float64 { return Percentile(values, percentile) }
 
 // Percentile returns the least of the values that this share of them do not exceed. It sorts them.
@@ -132,7 +136,7 @@ func Percentile(values []float64, share float64) float64 {
 	return values[max(0, int(math.Ceil(share*float64(len(values))))-1)]
 }
 
-// roundUp forgives the error of floating point, so that 100 times 1.1 is 110.
+// roundUp rounds a value up to a multiple of step. It forgives floating-point error, so that 100 times 1.1 is 110.
 func roundUp(value float64, step int64) int64 {
 	return int64(math.Ceil(value/float64(step)-1e-9)) * step
 }

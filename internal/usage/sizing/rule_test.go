@@ -21,21 +21,19 @@ const mi = 1 << 20
 
 var now = time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
 
-// historyOf has one run an hour for each peak, in MiB, of which the last began an hour ago. Each used half a core.
-func historyOf(peaks ...int64) *sizing.Recent {
-	h := &sizing.Recent{}
+// recentOf returns one run an hour for each peak, in MiB, of which the last began an hour ago. Each used half a core.
+func recentOf(peaks ...int64) *sizing.Recent {
+	recent := &sizing.Recent{}
 	for i, peak := range peaks {
-		h.Add(
-			usage.Run{
-				Start:      now.Add(time.Duration(i-len(peaks)) * time.Hour),
-				Seconds:    100,
-				CPUSeconds: 50,
-				MemPeak:    peak * mi,
-				MemLimit:   1000 * mi,
-			},
-		)
+		recent.Add(usage.Run{
+			Start:      now.Add(time.Duration(i-len(peaks)) * time.Hour),
+			Seconds:    100,
+			CPUSeconds: 50,
+			MemPeak:    peak * mi,
+			MemLimit:   1000 * mi,
+		})
 	}
-	return h
+	return recent
 }
 
 func times(count int, peak int64) (peaks []int64) {
@@ -59,35 +57,34 @@ func TestTheRequest(t *testing.T) {
 		"only the last hundred runs count":    {append(times(50, 900), times(100, 100)...), 110},
 		"a container gets enough to start in": {times(5, 1), 16},
 	} {
-		t.Run(name, func(t *testing.T) { assert.Equal(t, c.want*mi, historyOf(c.peaks...).Size(now).MemRequest) })
+		t.Run(name, func(t *testing.T) { assert.Equal(t, c.want*mi, recentOf(c.peaks...).Size(now).MemRequest) })
 	}
-	t.Run(
-		"CPU is a tenth above the average",
-		func(t *testing.T) { assert.EqualValues(t, 550, historyOf(times(5, 100)...).Size(now).MilliCPU) },
-	)
+	t.Run("CPU is a tenth above the average", func(t *testing.T) {
+		assert.EqualValues(t, 550, recentOf(times(5, 100)...).Size(now).MilliCPU)
+	})
 	t.Run("runs of over a month ago do not count", func(t *testing.T) {
-		assert.Zero(t, historyOf(times(5, 100)...).Size(now.Add(sizing.KeepFor)))
+		assert.Zero(t, recentOf(times(5, 100)...).Size(now.Add(sizing.KeepFor)))
 	})
 }
 
 func TestAKillRaisesTheLimitForAsLongAsTheJobRuns(t *testing.T) {
-	h := historyOf()
-	h.Add(usage.Run{Start: now.Add(-200 * time.Hour), MemLimit: 200 * mi, OOMKilled: true})
-	assert.EqualValues(t, 300*mi, h.Size(now).MemLimit)
-	for _, run := range historyOf(times(150, 100)...).Runs {
-		h.Add(run)
+	recent := recentOf()
+	recent.Add(usage.Run{Start: now.Add(-200 * time.Hour), MemLimit: 200 * mi, OOMKilled: true})
+	assert.EqualValues(t, 300*mi, recent.Size(now).MemLimit)
+	for _, run := range recentOf(times(150, 100)...).Runs {
+		recent.Add(run)
 	}
-	assert.EqualValues(t, 300*mi, h.Size(now).MemLimit, "once the run itself has been dropped")
-	assert.Zero(t, h.Size(now.Add(sizing.KeepFor)).MemLimit)
+	assert.EqualValues(t, 300*mi, recent.Size(now).MemLimit, "once the run itself has been dropped")
+	assert.Zero(t, recent.Size(now.Add(sizing.KeepFor)).MemLimit)
 }
 
 func TestARunThatIsRecordedTwiceCountsOnce(t *testing.T) {
-	h, run := historyOf(), usage.Run{Start: now, Serial: 7, MemPeak: 5}
-	assert.True(t, h.Add(run))
-	assert.False(t, h.Add(usage.Run{Start: now, Serial: 7, OOMKilled: true}))
+	recent, run := recentOf(), usage.Run{Start: now, Serial: 7, MemPeak: 5}
+	assert.True(t, recent.Add(run))
+	assert.False(t, recent.Add(usage.Run{Start: now, Serial: 7, OOMKilled: true}))
 	run.OOMKilled = true
-	assert.Equal(t, []usage.Run{run}, h.Runs)
-	assert.True(t, h.Add(usage.Run{Start: now, Serial: 8}), "another pod of the same second")
+	assert.Equal(t, []usage.Run{run}, recent.Runs)
+	assert.True(t, recent.Add(usage.Run{Start: now, Serial: 8}), "another pod of the same second")
 }
 
 func TestTheOrderOfRecordingDoesNotMatter(t *testing.T) {
@@ -95,22 +92,19 @@ func TestTheOrderOfRecordingDoesNotMatter(t *testing.T) {
 	for range 50 {
 		var runs []usage.Run
 		for i := range random.IntN(250) {
-			runs = append(
-				runs,
-				usage.Run{
-					Start:   now.Add(-time.Duration(random.IntN(200)) * time.Hour),
-					Serial:  uint32(i),
-					MemPeak: random.Int64N(1 << 32),
-				},
-			)
+			runs = append(runs, usage.Run{
+				Start:   now.Add(-time.Duration(random.IntN(200)) * time.Hour),
+				Serial:  uint32(i),
+				MemPeak: random.Int64N(1 << 32),
+			})
 		}
-		var histories [2]sizing.Recent
-		for i := range histories {
+		var recents [2]sizing.Recent
+		for i := range recents {
 			for _, j := range random.Perm(len(runs)) {
-				histories[i].Add(runs[j])
+				recents[i].Add(runs[j])
 			}
 		}
-		require.Equal(t, histories[0].Size(now), histories[1].Size(now))
+		require.Equal(t, recents[0].Size(now), recents[1].Size(now))
 	}
 }
 
@@ -130,19 +124,20 @@ func TestJobsOfTheSamplePods(t *testing.T) {
 	testkit.Golden(t, "internal/usage/sizing/testdata/jobs.txt", text)
 }
 
-// sized shapes the pod as if each container named had that history, and returns its slots and what explain would say.
+// sized shapes the pod as if each named container had those recent runs. It returns the pod's slots, and what explain
+// would say.
 func sized(
 	t *testing.T,
 	pod *corev1.Pod,
 	profile string,
-	histories map[string]*sizing.Recent,
+	recents map[string]*sizing.Recent,
 ) (map[string]string, *mutate.Result) {
 	t.Helper()
 	sizes := sizing.Sizes(func(job usage.Job) (sizing.Size, error) {
-		if histories == nil {
+		if recents == nil {
 			return sizing.Size{}, errors.New("the records are gone")
-		} else if h := histories[job.Container]; h != nil {
-			return h.Size(now), nil
+		} else if recent := recents[job.Container]; recent != nil {
+			return recent.Size(now), nil
 		}
 		return sizing.Size{}, nil
 	})
@@ -152,23 +147,23 @@ func sized(
 }
 
 func killedAt(limit int64) *sizing.Recent {
-	h := historyOf()
-	h.Add(usage.Run{Start: now, MemLimit: limit * mi, OOMKilled: true})
-	return h
+	recent := recentOf()
+	recent.Add(usage.Run{Start: now, MemLimit: limit * mi, OOMKilled: true})
+	return recent
 }
 
 func TestAuto(t *testing.T) {
 	const defaults = "default_cpu_request: 2\ndefault_mem_request: 500Mi\ndefault_mem_limit: 600Mi\n"
 	const auto = defaults + "sizing: auto\n"
-	small, large, tooShort := historyOf(times(5, 100)...), historyOf(times(5, 900)...), historyOf(times(5, 0)...)
+	small, large, tooShort := recentOf(times(5, 100)...), recentOf(times(5, 900)...), recentOf(times(5, 0)...)
 	for name, c := range map[string]struct {
 		profile, own string
-		history      *sizing.Recent
+		recent       *sizing.Recent
 		want         string
 	}{
 		"it lowers requests, and no limit":           {auto, "{}", small, "550m/- 110Mi/600Mi"},
 		"it is off unless the profile asks":          {defaults, "{}", small, "2/- 500Mi/600Mi"},
-		"too few runs give the defaults":             {auto, "{}", historyOf(100), "2/- 500Mi/600Mi"},
+		"too few runs give the defaults":             {auto, "{}", recentOf(100), "2/- 500Mi/600Mi"},
 		"the job's own request stays":                {auto, "{requests: {memory: 300Mi}}", small, "550m/- 300Mi/600Mi"},
 		"a slot with no default stays empty":         {"sizing: auto\ndefault_mem_request: 500Mi", "{}", small, "-/- 110Mi/-"},
 		"a lone default limit's request is sized":    {"sizing: auto\ndefault_mem_limit: 600Mi", "{}", small, "-/- 110Mi/600Mi"},
@@ -184,61 +179,29 @@ func TestAuto(t *testing.T) {
 		"a raised limit is not reserved for no gain": {"sizing: auto\ndefault_mem_limit: 600Mi\nmax_mem: 2Gi", "{}", killedAt(600), "-/- 600Mi/900Mi"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			slots, _ := sized(
-				t,
-				testkit.Object[corev1.Pod](t, "spec: {containers: [{name: main, resources: "+c.own+"}]}"),
-				c.profile,
-				map[string]*sizing.Recent{"job": c.history},
-			)
+			pod := testkit.Object[corev1.Pod](t, "spec: {containers: [{name: main, resources: "+c.own+"}]}")
+			slots, _ := sized(t, pod, c.profile, map[string]*sizing.Recent{"job": c.recent})
 			assert.Equal(t, c.want, slots["main"])
 		})
 	}
 	t.Run("records that cannot be used give the defaults, and the reason", func(t *testing.T) {
 		slots, result := sized(t, testkit.Fixture(t, "gitlab-plain"), auto, nil)
 		assert.Equal(t, "2/- 500Mi/600Mi", slots["build"])
-		assert.Contains(
-			t,
-			result.Skipped,
-			mutate.Skip{
-				Field:     "sizing",
-				Container: "build",
-				Why:       "the records are gone, so the profile's defaults apply",
-			},
-		)
+		const why = "the records are gone, so the profile's defaults apply"
+		assert.Contains(t, result.Skipped, mutate.Skip{Field: "sizing", Container: "build", Why: why})
 	})
 	t.Run("a new step may be the largest", func(t *testing.T) {
-		slots, result := sized(
-			t,
-			testkit.Fixture(t, "tekton-steps"),
-			auto,
-			map[string]*sizing.Recent{"step-clone": small, "step-test": small},
-		)
+		recents := map[string]*sizing.Recent{"step-clone": small, "step-test": small}
+		slots, result := sized(t, testkit.Fixture(t, "tekton-steps"), auto, recents)
 		assert.Equal(t, "666m/- 166Mi/600Mi", slots["step-clone"])
-		assert.Contains(
-			t,
-			result.Skipped,
-			mutate.Skip{
-				Field:     "sizing",
-				Container: "step-clone",
-				Why:       "step-build has too few runs, so the profile's defaults apply to all the steps",
-			},
-		)
+		const why = "step-build has too few runs, so the profile's defaults apply to all the steps"
+		assert.Contains(t, result.Skipped, mutate.Skip{Field: "sizing", Container: "step-clone", Why: why})
 	})
 	t.Run("steps in turn share what the largest needs", func(t *testing.T) {
-		slots, _ := sized(
-			t,
-			testkit.Fixture(t, "tekton-steps"),
-			auto,
-			map[string]*sizing.Recent{
-				"step-clone": small,
-				"step-test":  historyOf(times(5, 300)...),
-				"step-build": tooShort,
-			},
-		)
-		assert.Subset(
-			t,
-			slots,
-			map[string]string{"step-clone": "183m/- 110Mi/600Mi", "step-test": "183m/- 110Mi/600Mi"},
-		)
+		largest := recentOf(times(5, 300)...)
+		recents := map[string]*sizing.Recent{"step-clone": small, "step-test": largest, "step-build": tooShort}
+		slots, _ := sized(t, testkit.Fixture(t, "tekton-steps"), auto, recents)
+		want := map[string]string{"step-clone": "183m/- 110Mi/600Mi", "step-test": "183m/- 110Mi/600Mi"}
+		assert.Subset(t, slots, want)
 	})
 }
