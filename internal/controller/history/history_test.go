@@ -59,6 +59,12 @@ func TestWhatARecordSays(t *testing.T) {
 	}
 }
 
+func TestARecordIsNeverDatedBeforeTheOneItFollows(t *testing.T) {
+	ahead := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC) // Another replica's clock is fast.
+	record := recordOf(t, "max_cpu: 1", "key", &records.Record{Action: records.Delete, Time: ahead})
+	assert.Equal(t, ahead, record.Time)
+}
+
 func TestARecordShowsWhatSecretsReferTo(t *testing.T) {
 	const before, after = "secrets: {A: {secret: staging, key: k}, B: 'hunter2{{secret:B}}'}", "secrets: {A: {secret: prod, key: k}, B: 'hunter2{{secret:B}}'}"
 	stored, err := recordOf(t, before, "key", &records.Record{Action: records.Delete}).Object(nil)

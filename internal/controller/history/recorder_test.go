@@ -155,6 +155,7 @@ func TestStartingUp(t *testing.T) {
 			w.remove("p")
 			w.start()
 			assert.Equal(w, []string{"1 create by ann", "2 delete by unknown, late, gap"}, w.history("p"))
+			require.Len(w, w.events(), 2)
 			assert.Contains(w, w.events()[1], "ProfileDeleted on ControllerRevision")
 		},
 		"finds that deletion even if the profile is created again at once": func(w *world) {
@@ -177,6 +178,29 @@ func TestStartingUp(t *testing.T) {
 			w.pass(time.Minute)
 			assert.Equal(w, []string{"1 create by ann", "2 update by bob"}, w.history("p"))
 			assert.Zero(w, younger.Backlog())
+		},
+		"does not put what it found after a later change to another object": func(w *world) {
+			older := w.start()
+			older.reviews("ann", w.write("p", "max_cpu: 1"))
+			w.rest()
+			younger := w.launch()
+			w.pass(settle / 2)
+			moved := w.move("p", "max_cpu: 2")
+			older.reviews("bob", moved)
+			younger.sees(moved)
+			w.rest()
+			assert.Equal(w, []string{"1 create by ann", "2 update by bob"}, w.history("p"))
+		},
+		"keeps a dead replica's backlog until it has marked the gap": func(w *world) {
+			w.recordAndStop()
+			w.write("p", "max_cpu: 1")
+			w.archive.backlogs["dead"] = records.Backlog{Changes: 1, Newest: map[string]string{"p": "2"}}
+			w.archive.refuse("p")
+			w.start()
+			assert.Len(w, w.backlogs(), 1)
+			w.archive.refuse("")
+			w.pass(time.Minute)
+			assert.Empty(w, w.backlogs())
 		},
 		"marks once the gap that a dead replica left, though its changes cancel out": func(w *world) {
 			w.recordAndStop()

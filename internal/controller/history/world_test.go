@@ -107,6 +107,12 @@ func (w *world) remove(name string) cluster.Change {
 	return cluster.Change{Name: name, Cause: cause}
 }
 
+// move edits a profile by defining it in another ConfigMap, which takes precedence.
+func (w *world) move(name, fields string) cluster.Change {
+	w.remove(name)
+	return w.write(name, fields)
+}
+
 // pass lets time go by, and then lets every replica come to rest.
 func (w *world) pass(length time.Duration) {
 	time.Sleep(length)
