@@ -213,7 +213,7 @@ func TestTheProfilesDefaultsBeatSeveralLimitRangesEveryTime(t *testing.T) {
 
 	steps := e.pod(profile, "containers: [{name: step-a, resources: {requests: {cpu: 50m, memory: 64Mi}}}, {name: step-b, resources: {requests: {cpu: 70m, memory: 64Mi}}}]")
 	steps.Labels["tekton.dev/taskRun"] = "run"
-	assert.Equal(t, map[string]string{"step-a": "1/- 2Gi/8Gi", "step-b": "70m/- 2Gi/8Gi"}, testkit.AllSlots(e.explainAgrees(steps)))
+	assert.Equal(t, map[string]string{"step-a": "1930m/- 2Gi/8Gi", "step-b": "70m/- 2Gi/8Gi"}, testkit.AllSlots(e.explainAgrees(steps)))
 }
 
 func TestPodLevelValuesThatTheAPIServerSumsAreNoFault(t *testing.T) {

@@ -88,7 +88,7 @@ func TestAMinimalPodGetsItsMissingParents(t *testing.T) {
 	profile := e.profile("env: {A: b}\nnode_selector: {a: b}\nworkspace_size: 1Gi\nimage_pull_secrets: [pull]\n" +
 		"preferred_node_affinity: [{weight: 1, match_expressions: [{key: a, operator: Exists}]}]")
 	spec := e.admitted(e.pod(profile, "automountServiceAccountToken: false")).Spec
-	assert.Equal(t, []corev1.VolumeMount{{Name: "workspace", MountPath: "/workspace"}}, spec.Containers[0].VolumeMounts)
+	assert.Equal(t, []corev1.VolumeMount{{Name: "workspace", MountPath: "/workspace", SubPath: "podtailor-root"}}, spec.Containers[0].VolumeMounts)
 	assert.Nil(t, spec.Volumes[0].Ephemeral.VolumeClaimTemplate.Spec.StorageClassName, `"" would mean no class, not the default one`)
 	assert.Len(t, spec.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution, 1)
 }
