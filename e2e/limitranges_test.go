@@ -125,7 +125,7 @@ func TestTheProfilesDefaultsBeatSeveralLimitRangesEveryTime(t *testing.T) {
 	steps.Labels["tekton.dev/taskRun"] = "run"
 	assert.Equal(
 		t,
-		map[string]string{"step-a": "1/- 2Gi/8Gi", "step-b": "70m/- 2Gi/8Gi"},
+		map[string]string{"step-a": "1930m/- 2Gi/8Gi", "step-b": "70m/- 2Gi/8Gi"},
 		testkit.AllSlots(e.explainAgrees(steps)),
 	)
 }

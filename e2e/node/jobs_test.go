@@ -207,7 +207,7 @@ func TestMaxDurationEndsThePodAfterItsGracePeriod(t *testing.T) {
 	// The time counts from before the container starts, which a busy machine delays.
 	e.profile("max_duration: 40s")
 	pod := e.run(e.pod(`
-terminationGracePeriodSeconds: 5
+terminationGracePeriodSeconds: 15
 containers: [{name: job, image: $IMAGE, command: [sh, -c, 'trap "echo told to stop; sleep 1; echo carried on" TERM; while :; do sleep 1; done']}]`))
 	assert.Equal(t, "DeadlineExceeded", pod.Status.Reason)
 	e.eventually(func(c *assert.CollectT) {

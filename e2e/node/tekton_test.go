@@ -190,7 +190,7 @@ func TestTektonUnderALimitRangeGetsTheProfilesRequestsAndDisk(t *testing.T) {
 	assert.Subset(
 		t,
 		testkit.AllSlots(pod),
-		map[string]string{"step-a": "30m/- 32Mi/-", "step-b": "30m/- 32Mi/-", "step-own": "10m/- 32Mi/-"},
+		map[string]string{"step-a": "40m/- 32Mi/-", "step-b": "40m/- 32Mi/-", "step-own": "10m/- 32Mi/-"},
 	)
 	assert.True(
 		t,

@@ -31,6 +31,9 @@ func WithParents(pod []byte, patch []jsonpatch.Operation) []jsonpatch.Operation 
 
 // WithParents makes a patch apply to the request's pod, by first adding the resources that its containers lack.
 func (r *Request[T]) WithParents(patch []jsonpatch.Operation) []jsonpatch.Operation {
+	if len(patch) == 0 {
+		return nil
+	}
 	read, _ := Decode[outline](r.body) // It has been decoded once already.
 	return read.Object.withParents(patch)
 }
