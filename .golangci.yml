@@ -12,6 +12,7 @@ formatters:
       max-len: 120
       tab-len: 4
       reformat-tags: false
+      shorten-comments: true
     goimports:
       local-prefixes: [github.com/podtailor/podtailor]
 issues:

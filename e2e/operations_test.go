@@ -116,7 +116,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 		}
 	})
 
-	e.run("the runbook's one command gets CI moving, and an upgrade undoes it", func(t *testing.T, e *env) {
+	e.run("the runbook's one command gets CI moving, and an upgrade undoes it", func(_ *testing.T, e *env) {
 		e.wayOut()
 		e.await(func() error { _, err := e.try(e.pod("default", "")); return err })
 

@@ -123,7 +123,8 @@ func (e *env) wayOut() {
 	e.t.Helper()
 	command := regexp.MustCompile(`(?m)^kubectl delete mutating.*`).Find(testkit.Read(e.t, "docs/runbook.md"))
 	assert.Contains(e.t, string(testkit.Read(e.t, "manifests/chart/templates/NOTES.txt")), string(command))
-	args := append(strings.Fields(string(command))[1:], "--kubeconfig", e.Kubeconfig, "--cache-dir", e.Dir)
+	args := strings.Fields(string(command))[1:]
+	args = append(args, "--kubeconfig", e.Kubeconfig, "--cache-dir", e.Dir)
 	output, err := exec.Command(e.Binary("kubectl"), args...).CombinedOutput()
 	require.NoError(e.t, err, string(output))
 }
@@ -222,7 +223,7 @@ func TestBesideOtherWebhooks(t *testing.T) {
 		e.helm("upgrade", orderValues+"webhook: {runFirst: true}")
 	})
 
-	e.run("the runbook's way out", func(t *testing.T, e *env) {
+	e.run("the runbook's way out", func(_ *testing.T, e *env) {
 		e.killAll()
 		e.eventually(func(c *assert.CollectT) {
 			_, err := e.try(job("deploy"))

@@ -67,5 +67,5 @@ func (sh sharing) divide(request *slot) {
 	budget := request.value
 	request.value = sh.share(budget)
 	request.leastUnderPodCap = min(request.leastUnderPodCap, sh.even(budget))
-	request.why = sh.describe(budget, request.from.Quantity.String(), "job containers")
+	request.why = sh.describe(budget, request.from.String(), "job containers")
 }
