@@ -55,7 +55,8 @@ func (m marks) on(pod *corev1.Pod) *corev1.Pod {
 	return pod
 }
 
-// Each sample is a job of acme/demo on main. A forgery is that job, with what its author can set to pass for acme/release.
+// Each sample is a job of acme/demo on main. A forgery is that job, with what its author can set to pass for
+// acme/release.
 func TestNoPipelineSettingForgesAnIdentity(t *testing.T) {
 	admin := onShared(t)
 	runner, user := admin.asAccount("runner")

@@ -100,7 +100,8 @@ func TestReplicasStartedAtOnceShareOneCA(t *testing.T) {
 	e.eventually(func(c *assert.CollectT) { assert.Equal(c, secret.Data[corev1.TLSCertKey], e.bundle()) })
 }
 
-// It runs with runFirst, so that all three configurations must follow the CA: two are called, and bundle reads the third.
+// It runs with runFirst, so that all three configurations must follow the CA: two are called, and bundle reads the
+// third.
 func TestSelfManagedRotationFailsNoCreate(t *testing.T) {
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	e.helm("install", steadyValues+"certificates: {caLifetime: 32s, certLifetime: 9s}\nwebhook: {runFirst: true}")

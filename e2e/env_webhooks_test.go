@@ -13,7 +13,8 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 )
 
-// otherWebhook registers someone else's webhook. Configurations run in order of name, so "a" is before us and "z" after.
+// otherWebhook registers someone else's webhook. Configurations run in order of name, so "a" is before us and "z"
+// after.
 func (e *env) otherWebhook(
 	kind, order, scope string,
 	answer func(*admissionv1.AdmissionRequest, *admissionv1.AdmissionResponse),

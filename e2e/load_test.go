@@ -30,7 +30,8 @@ type load struct {
 	failures []error
 }
 
-// startLoad fails the test if a pod is ever admitted unshaped or over its cap. Other failures are kept for the test to judge.
+// startLoad fails the test if a pod is ever admitted unshaped or over its cap. Other failures are kept for the test to
+// judge.
 func (e *env) startLoad() *load {
 	ctx, stop := context.WithTimeout(e.t.Context(), 5*time.Minute)
 	l := &load{e: e, stop: stop}

@@ -53,7 +53,8 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// build gives the server the race detector whenever the tests have it. The CLI, which the tests start hundreds of times, goes without.
+// build gives the server the race detector whenever the tests have it. The CLI, which the tests start hundreds of
+// times, goes without.
 func build() error {
 	info, _ := debug.ReadBuildInfo()
 	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})

@@ -17,7 +17,8 @@ import (
 	"github.com/podtailor/podtailor/internal/testkit"
 )
 
-// keysOf lists the path of each key in some JSON, at any depth. It leaves out what a schema requires, which may well become less.
+// keysOf lists the path of each key in some JSON, at any depth. It leaves out what a schema requires, which may well
+// become less.
 func keysOf(prefix string, text json.RawMessage) (keys []string) {
 	var object map[string]json.RawMessage
 	var list []json.RawMessage
@@ -44,7 +45,8 @@ func TestWhatTheFirstReleaseOfferedStillWorks(t *testing.T) {
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	e.helm("install", string(testkit.Read(t, "pkg/profiles/testdata/helm-values.yaml")))
 	e.serve(1)
-	// both runs a program of each version in the first's folder. Its exit code is not compared, since a later version may find more.
+	// both runs a program of each version in the first's folder. Its exit code is not compared, since a later version
+	// may find more.
 	both := func(program string, args ...string) (before, now string) {
 		var printed [2]string
 		for i, dir := range []string{filepath.Join(first, "bin"), binaries} {
@@ -120,7 +122,8 @@ func TestWhatTheFirstReleaseOfferedStillWorks(t *testing.T) {
 		read(tools.Path(), "manifests/install.yaml"),
 	)
 	e.admitted(e.fixture("gitlab-plain"))
-	// Each row of that table has one or two metrics, and then their labels. The one left out has no series until a pod is pruned.
+	// Each row of that table has one or two metrics, and then their labels. The one left out has no series until a pod
+	// is pruned.
 	rows := regexp.MustCompile(`(?m)^\| (.podtailor_[^|]*)\|([^|]*)\|`).
 		FindAllStringSubmatch(read(first, "docs/runbook.md"), -1)
 	require.NotEmpty(t, rows)

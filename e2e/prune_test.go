@@ -187,7 +187,8 @@ func TestListShowsLastUseAcrossRestarts(t *testing.T) {
 	assert.Equal(t, []string{"bad", "dry-run", "idle", "used"}, unused(time.Millisecond))
 }
 
-// The rate itself is tested on a fake clock, in the prune package. Here pacing shows in the order, which no machine's speed affects.
+// The rate itself is tested on a fake clock, in the prune package. Here pacing shows in the order, which no machine's
+// speed affects.
 func TestPruningTakesTenPodsOfANamespaceAtATimeAndNamesEachUID(t *testing.T) {
 	t.Parallel()
 	e := onOwn(t, cluster.Options{APIServerOnly: true})

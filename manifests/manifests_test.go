@@ -122,7 +122,8 @@ func TestTwoRendersAreIdentical(t *testing.T) {
 	}
 }
 
-// OpenShift's restricted-v2 asks for what the restricted level does, and gives the user, the groups and the SELinux level itself.
+// OpenShift's restricted-v2 asks for what the restricted level does, and gives the user, the groups and the SELinux
+// level itself.
 func TestThePodsLeaveTheirUserToOpenShift(t *testing.T) {
 	evaluator, err := policy.NewEvaluator(policy.DefaultChecks(), nil)
 	require.NoError(t, err)

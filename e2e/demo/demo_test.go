@@ -19,7 +19,8 @@ import (
 	"github.com/podtailor/podtailor/internal/testkit"
 )
 
-// keptDemo runs `make demo KEEP=1`, types the commands that it suggests, presses Ctrl-C, and returns all that was printed.
+// keptDemo runs `make demo KEEP=1`, types the commands that it suggests, presses Ctrl-C, and returns all that was
+// printed.
 func keptDemo(t *testing.T, variables ...string) string {
 	// Ctrl-C is pressed when the keyboard closes, so also if the test is killed.
 	const terminal = `exec 3<&0; (read -r _ <&3; kill -INT 0) & exec make demo KEEP=1 "$@"`

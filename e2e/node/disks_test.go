@@ -74,7 +74,8 @@ containers:
 	}
 }
 
-// Each case also runs with the mount written into the pod by hand, to show that it really would, or would not, stop the container.
+// Each case also runs with the mount written into the pod by hand, to show that it really would, or would not, stop the
+// container.
 func TestAMountIsLeftOutExactlyWhereItWouldStopTheContainer(t *testing.T) {
 	for name, c := range map[string]struct {
 		own, path, subPath, workingDir string

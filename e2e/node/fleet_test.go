@@ -20,7 +20,8 @@ import (
 
 var importDocker = sync.OnceValue(func() error { return shared.ImportDocker(context.Background()) })
 
-// gitlabJob returns the pod that GitLab Runner 19.3 sends, with an image of ours, and a script in place of the shell that waits for one.
+// gitlabJob returns the pod that GitLab Runner 19.3 sends, with an image of ours, and a script in place of the shell
+// that waits for one.
 func (e *env) gitlabJob(image, script string) *corev1.Pod {
 	pod := testkit.Fixture(e.t, "gitlab-19")
 	pod.Namespace, pod.Name, pod.GenerateName = e.ns, "", "runner-"

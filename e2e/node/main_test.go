@@ -253,7 +253,8 @@ func (e *env) uninstall() {
 	}
 }
 
-// shell runs a script in the folder, with kubectl, Helm and the programs under bin on the PATH, and returns all that it prints.
+// shell runs a script in the folder, with kubectl, Helm and the programs under bin on the PATH, and returns all that it
+// prints.
 func (e *env) shell(dir, bin, script string) string {
 	e.t.Helper()
 	shell := exec.CommandContext(e.t.Context(), "sh", "-ec", script)

@@ -23,7 +23,8 @@ import (
 
 const distImage, distCLIImage = "registry.example.com/dist/podtailor", "registry.example.com/dist/podtailor-cli"
 
-// unpackDist runs `make dist`, unpacks the CLI away from the checkout, and puts the images on the node. It returns the folder, and the server image's digest.
+// unpackDist runs `make dist`, unpacks the CLI away from the checkout, and puts the images on the node. It returns the
+// folder, and the server image's digest.
 func (e *env) unpackDist() (dir, digest string) {
 	// Unlike a test's own folder, the node's is removed after Ctrl-C too.
 	dir, err := os.MkdirTemp(e.Dir, "dist-")
@@ -47,7 +48,8 @@ func (e *env) unpackDist() (dir, digest string) {
 	return dir, listed.Manifests[0].Digest
 }
 
-// What the first release is given to store: a profile with each form of secret, one that is edited, and one that is deleted.
+// What the first release is given to store: a profile with each form of secret, one that is edited, and one that is
+// deleted.
 const (
 	firstValues = "secretNamespaces: [$NS]\nprune: {enabled: true}\nrunnerProfiles: [{name: from-values, default_mem_limit: 32Mi, max_mem: 1Gi}]\n"
 	firstStored = `

@@ -29,7 +29,8 @@ import (
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
-// installTekton builds the programs of e2e/tekton/go.mod, and applies Tekton's own manifests with only their images changed.
+// installTekton builds the programs of e2e/tekton/go.mod, and applies Tekton's own manifests with only their images
+// changed.
 var installTekton = sync.OnceValue(func() error {
 	ctx, programs := context.Background(), filepath.Join(tools.CacheDir(), "tekton")
 	const module = tools.ToolModule("tekton")

@@ -13,7 +13,8 @@ import (
 )
 
 // It runs away from the checkout, with the CLI, the chart and the image that `make dist` builds.
-// Its sh blocks run in one shell. A text block shows lines that the block before it prints, with ... for any text, and only a block that shows an error may fail.
+// Its sh blocks run in one shell. A text block shows lines that the block before it prints, with ... for any text, and
+// only a block that shows an error may fail.
 func TestTheTutorial(t *testing.T) {
 	e := onOwnNode(t)
 	dir, _ := e.unpackDist()
@@ -21,7 +22,8 @@ func TestTheTutorial(t *testing.T) {
 
 	page := string(testkit.Read(t, "docs/tutorial.md"))
 	blocks := regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(page, -1)
-	// The first block builds and pushes the image, which is on the node already. The page says what to type in its place.
+	// The first block builds and pushes the image, which is on the node already. The page says what to type in its
+	// place.
 	require.Contains(t, blocks[0][2], "$REGISTRY/podtailor:"+e.version())
 	script := regexp.MustCompile("type `(REGISTRY=[^`]+)`").FindStringSubmatch(page)[1] + "\nREGISTRY=" + path.Dir(
 		distImage,

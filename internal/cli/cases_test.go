@@ -16,7 +16,8 @@ import (
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
-// factsOf lists what a profile can get wrong in a pod: each container's sizes, secrets and added mounts, and the claims.
+// factsOf lists what a profile can get wrong in a pod: each container's sizes, secrets and added mounts, and the
+// claims.
 func factsOf(pod *corev1.Pod) []string {
 	var facts []string
 	for _, c := range runners.Containers(pod) {

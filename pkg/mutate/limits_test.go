@@ -53,7 +53,8 @@ func TestTheLimitsOfAPod(t *testing.T) {
 	}
 }
 
-// BenchmarkLargePods shows that time grows in step with the number of containers, under each runner whose rules compare them.
+// BenchmarkLargePods shows that time grows in step with the number of containers, under each runner whose rules compare
+// them.
 func BenchmarkLargePods(b *testing.B) {
 	profile := testkit.Catalogue(b, "{name: p, default_image: a, default_mem_limit: 1Gi, env: {A: b}, workspace_size: 1Gi, dind_storage_size: 1Gi}").
 		Lookup("p").

@@ -24,7 +24,8 @@ type Input struct {
 
 	// The rest is optional.
 
-	// ShapedBy is set if the pod was shaped by another profile, or another revision. What that one gives is allowed too.
+	// ShapedBy is set if the pod was shaped by another profile, or another revision. What that one gives is allowed
+	// too.
 	ShapedBy *profiles.Profile
 	// Catalogue says which Secrets and ServiceAccounts are reserved.
 	Catalogue *profiles.Catalogue

@@ -145,7 +145,8 @@ func TestWhichNamespacesGetCopies(t *testing.T) {
 	}
 }
 
-// onQueue runs a test on a fake clock. lead starts a term of work on namespaces ok and broken, and passes counts their visits.
+// onQueue runs a test on a fake clock. lead starts a term of work on namespaces ok and broken, and passes counts their
+// visits.
 func onQueue(t *testing.T, test func(t *testing.T, q queue, lead func(context.Context), passes func() map[string]int)) {
 	synctest.Test(t, func(t *testing.T) {
 		var mu sync.Mutex
