@@ -45,6 +45,8 @@ spec:
           + variables.workspace.map(at, JSONPatch{op: "remove", path: at + "/emptyDir"})
           + variables.workspace.map(at, JSONPatch{op: "add", path: at + "/ephemeral", value: {"volumeClaimTemplate": {"spec": {
               "accessModes": dyn(["ReadWriteOnce"]), "storageClassName": dyn("premium-rwo"), "resources": dyn({"requests": {"storage": "100Gi"}})}}}})
+          + variables.all.filter(x, size(variables.workspace) > 0 && x.c.volumeMounts.exists(m, m.name == "repo")).map(x, JSONPatch{op: "add",
+              path: x.at + "/volumeMounts/" + string(x.c.volumeMounts.map(m, m.name).indexOf("repo")) + "/subPath", value: "podtailor-root"})
           + (has(object.spec.nodeSelector) ? [] : [JSONPatch{op: "add", path: "/spec/nodeSelector", value: {}}])
           + (has(object.spec.affinity) ? [] : [JSONPatch{op: "add", path: "/spec/affinity", value: {}}])
           + (object.spec.?affinity.nodeAffinity.hasValue() ? [] : [JSONPatch{op: "add", path: "/spec/affinity/nodeAffinity", value: {}}])

@@ -44,15 +44,20 @@ func (c *clusterFlags) connect() (cluster.Install, error) {
 	return cluster.Install{Client: client, Namespace: c.namespace}, err
 }
 
-// snapshot reads the cluster's profiles. If the user may not list Secrets, it warns and leaves Globals nil.
+// snapshot reads the cluster's profiles, and warns of what the user may not read. Without Secrets, Globals is nil.
 func (a *app) snapshot(ctx context.Context, install cluster.Install) (*cluster.Snapshot, error) {
-	snapshot, sawSecrets, err := install.Snapshot(ctx)
-	if err == nil && !sawSecrets {
-		a.stderr.problem(
-			isWarning,
-			"you may not list Secrets in "+install.Namespace+", so profiles stored in them are left out",
-		)
+	snapshot, blind, err := install.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if blind.Secrets {
+		const leftOut = "you may not list Secrets in %s, so profiles stored in them are left out"
+		a.stderr.problem(isWarning, fmt.Sprintf(leftOut, install.Namespace))
 		snapshot.Globals = nil
 	}
-	return snapshot, err
+	if blind.History {
+		const unknown = "you may not list ControllerRevisions in %s, so an invalid profile may reserve more than is shown"
+		a.stderr.problem(isWarning, fmt.Sprintf(unknown, install.Namespace))
+	}
+	return snapshot, nil
 }

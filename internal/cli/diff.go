@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/podtailor/podtailor/internal/cli/files"
+	"github.com/podtailor/podtailor/internal/cli/preview"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -23,6 +24,8 @@ type diffReport struct {
 	// Shared lists the changes that several profiles have in common. They also appear under each of Profiles.
 	Shared []sharedDiff `json:"shared,omitempty"`
 	Pods   []podDiff    `json:"pods"`
+	// Effects are what the change will break or free, whether or not a pod is running.
+	Effects profiles.Faults `json:"effects,omitempty"`
 }
 
 type profileDiff struct {
@@ -32,7 +35,19 @@ type profileDiff struct {
 	Fields []profiles.Difference `json:"fields"`
 	// WasInvalid is set if the profile has errors in OLD, so that there are no fields to compare.
 	WasInvalid bool `json:"wasInvalid,omitempty"`
+	// RenamedTo is set on a removed profile, and RenamedFrom on the added one that takes its place.
+	RenamedTo   string `json:"renamedTo,omitempty"`
+	RenamedFrom string `json:"renamedFrom,omitempty"`
+
+	// besideName holds what else has changed, if RenamedTo is set.
+	besideName []profiles.Difference
 }
+
+// What a change does to a profile, unless it has just changed.
+const (
+	added   = "added"
+	removed = "removed"
+)
 
 func (a *app) diff() *cobra.Command {
 	var f diffFlags
@@ -42,7 +57,8 @@ func (a *app) diff() *cobra.Command {
 		Long: `Show what a change to profiles does. OLD and NEW are each a file, a folder or -.
 
 Given pods, it also says which would change, be refused or be warned by a trial, if they were
-created again. It exits 1 if NEW is invalid, a pod would now be refused, or a saved pod cannot be judged.`,
+created again. It exits 1 if NEW is invalid, a pod would now be refused, a saved pod cannot be judged,
+a namespace would lose its default profile, or the cluster would refuse the change in its order.`,
 		Example: `  git show main:profiles.yaml | podtailor diff - profiles.yaml
   podtailor diff old/ new/ -f sample-pods/
   podtailor diff old/ new/ --cluster-pods`,
@@ -50,7 +66,8 @@ created again. It exits 1 if NEW is invalid, a pod would now be refused, or a sa
 		RunE: a.running(func(ctx context.Context, args []string) error { return a.runDiff(ctx, &f, args) }),
 	}
 	f.add(command)
-	f.flags.BoolVar(&f.clusterPods, "cluster-pods", false, "also try the cluster's pods that carry the profile label")
+	const clusterPodsHelp = "also check the cluster's labelled pods, its namespaces, and when each profile was last used"
+	f.flags.BoolVar(&f.clusterPods, "cluster-pods", false, clusterPodsHelp)
 	outputFlag(command, &f.output, jsonHelp, asJSON)
 	return command
 }
@@ -59,40 +76,76 @@ func (a *app) runDiff(ctx context.Context, f *diffFlags, paths []string) error {
 	if err := oneStdin(paths, f.podPaths); err != nil {
 		return err
 	}
-	var sets [2]*files.Set
-	for i, path := range paths {
-		var err error
-		sets[i], err = a.read(f.secret, path)
-		if err != nil {
-			return err
-		}
-	}
-	// Errors in OLD are only warnings: the change may be the one that mends them, or that adds the first profile.
-	for _, fault := range faultsOf(sets[0], paths[:1]).Errors() {
-		a.stderr.problem(isWarning, "in OLD: "+fault.String())
-	}
-	if faults := faultsOf(sets[1], paths[1:]).Errors(); len(faults) > 0 {
-		a.stderr.faults(faults)
-		return errReported
-	}
-	builds := files.BuildChanges(sets[0], sets[1], [2]string(paths))
-	a.stderr.faults(builds)
-	if len(builds.Errors()) > 0 {
-		return errReported
-	}
-	pods, err := a.diffPods(ctx, f, sets)
+	c, err := a.readChange(f, paths)
 	if err != nil {
 		return err
 	}
-	report := diffReport{Profiles: orEmpty(diffProfiles(sets[0].Profiles, sets[1].Profiles)), Pods: orEmpty(pods)}
-	shared, rest := splitShared(report.Profiles, sets[0].Profiles, sets[1].Profiles)
+	var pods []*preview.Pod
+	pods, c.beside, err = a.readPods(&f.previewFlags)
+	if err != nil {
+		return err
+	}
+	if f.clusterPods {
+		connected, err := f.connect()
+		if err != nil {
+			return err
+		}
+		c.install = &connected
+	}
+	podDiffs, err := a.diffPods(ctx, f, c, pods)
+	if err != nil {
+		return err
+	}
+	report := diffReport{
+		Profiles: orEmpty(diffProfiles(c.before.Profiles, c.after.Profiles)),
+		Pods:     orEmpty(podDiffs),
+		Effects:  c.effects(ctx),
+	}
+	shared, rest := splitShared(report.Profiles, c.before.Profiles, c.after.Profiles)
 	report.Shared = shared
 	if f.output == asJSON {
 		err = printJSON(a.stdout, report)
 	} else {
 		a.stdout.profileDiffs(shared, rest)
-		a.stdout.podDiffs(pods, shared)
+		a.stdout.podDiffs(podDiffs, shared)
 	}
+	a.stderr.faults(report.Effects)
+	err = errors.Join(err, a.podFailures(podDiffs))
+	if err == nil && len(report.Effects.Errors()) > 0 {
+		return errReported
+	}
+	return err
+}
+
+// readChange reads OLD and NEW, and fails if NEW is invalid.
+func (a *app) readChange(f *diffFlags, paths []string) (c change, err error) {
+	c.before, err = a.read(f.secret, paths[0])
+	if err != nil {
+		return c, err
+	}
+	c.after, err = files.Reader{Stdin: a.stdin, Secret: f.secret, YoungerThan: c.before}.Read(paths[1])
+	if err != nil {
+		return c, misuseError{err}
+	}
+	c.paths = [2]string(paths)
+	// Errors in OLD are only warnings: the change may be the one that mends them, or that adds the first profile.
+	for _, fault := range faultsOf(c.before, paths[:1]).Errors() {
+		a.stderr.problem(isWarning, "in OLD: "+fault.String())
+	}
+	if faults := faultsOf(c.after, paths[1:]).BeforeMerge().Errors(); len(faults) > 0 {
+		a.stderr.faults(faults)
+		return c, errReported
+	}
+	builds := files.BuildChanges(c.before, c.after, c.paths)
+	a.stderr.faults(builds)
+	if len(builds.Errors()) > 0 {
+		return c, errReported
+	}
+	return c, nil
+}
+
+// podFailures returns an error if a pod would now be refused, or a saved one could not be judged.
+func (a *app) podFailures(pods []podDiff) (err error) {
 	refused := 0
 	for _, pod := range pods {
 		switch {
@@ -125,9 +178,9 @@ func diffProfiles(before, after *profiles.Catalogue) []profileDiff {
 		diff := profileDiff{Name: name, Change: changed, Fields: profiles.Diff(pairs[name][0], pairs[name][1])}
 		switch {
 		case before.Lookup(name) == nil:
-			diff.Change = "added"
+			diff.Change = added
 		case after.Lookup(name) == nil:
-			diff.Change = "removed"
+			diff.Change = removed
 		case pairs[name][0] == nil:
 			diff.Fields = []profiles.Difference{}
 			diff.WasInvalid = true
@@ -136,5 +189,6 @@ func diffProfiles(before, after *profiles.Catalogue) []profileDiff {
 		}
 		diffs = append(diffs, diff)
 	}
+	markRenames(diffs, before, after)
 	return diffs
 }

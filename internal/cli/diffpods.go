@@ -21,6 +21,8 @@ type podDiff struct {
 	Pod     string `json:"pod"`
 	Change  string `json:"change"`
 	Refusal string `json:"refusal,omitempty"`
+	// ReservedBy names the profiles that reserve what the pod is refused for.
+	ReservedBy []string `json:"reservedBy,omitempty"`
 	// Trial is what NEW's trial would warn the pod of.
 	Trial  string                `json:"trial,omitempty"`
 	Fields []profiles.Difference `json:"fields,omitempty"`
@@ -43,21 +45,11 @@ const (
 	notJudged    = "not judged"
 )
 
-// diffPods previews each pod under OLD and under NEW, which are the two sets, and compares the outcomes.
-func (a *app) diffPods(ctx context.Context, f *diffFlags, sets [2]*files.Set) ([]podDiff, error) {
-	pods, beside, err := a.readPods(&f.previewFlags)
-	if err != nil {
-		return nil, err
-	}
-	var install *cluster.Install
-	if f.clusterPods {
-		connected, err := f.connect()
-		if err != nil {
-			return nil, err
-		}
-		install = &connected
+// diffPods previews each pod, and each of the cluster's, under OLD and under NEW, and compares the outcomes.
+func (a *app) diffPods(ctx context.Context, f *diffFlags, c change, pods []*preview.Pod) (_ []podDiff, err error) {
+	if c.install != nil {
 		var unreadable error
-		_, err = cluster.EachJobPod(ctx, install.Client, metav1.NamespaceAll, func(live *corev1.Pod) {
+		_, err = cluster.EachJobPod(ctx, c.install.Client, metav1.NamespaceAll, func(live *corev1.Pod) {
 			pod, err := preview.AsSubmitted(live)
 			pods = append(pods, pod)
 			unreadable = errors.Join(unreadable, err)
@@ -68,20 +60,24 @@ func (a *app) diffPods(ctx context.Context, f *diffFlags, sets [2]*files.Set) ([
 		}
 	}
 	var worlds [2]*preview.World
-	for i, set := range sets {
-		worlds[i], err = a.world(ctx, &f.previewFlags, set, install, beside)
+	for i, set := range []*files.Set{c.before, c.after} {
+		worlds[i], err = a.world(ctx, &f.previewFlags, set, c.install, c.beside)
 		if err != nil {
 			return nil, err
 		}
 	}
 	var diffs []podDiff
+	var unchecked []string
 	restsOnRequester, restsOnGuess := false, false
 	for _, pod := range pods {
 		if pod.HidesWhatWasSent {
 			diffs = append(diffs, podDiff{Pod: pod.String(), Change: notJudged, isLive: pod.Stored == nil})
 			continue
 		}
-		isGuess, err := pod.DropPlacement(sets[0].Profiles)
+		if err := pod.RestorePullSecrets(c.before.Profiles); err != nil {
+			return nil, err
+		}
+		isGuess, err := pod.DropPlacement(c.before.Profiles)
 		if err != nil {
 			return nil, err
 		}
@@ -92,6 +88,12 @@ func (a *app) diffPods(ctx context.Context, f *diffFlags, sets [2]*files.Set) ([
 				return nil, err
 			}
 			restsOnRequester = restsOnRequester || outcomes[i].RestsOnRequester()
+		}
+		for _, gap := range outcomes[1].Unchecked {
+			if !slices.Contains(unchecked, gap) {
+				unchecked = append(unchecked, gap)
+				a.stderr.problem(isWarning, gap)
+			}
 		}
 		diff := diffPod(pod, outcomes[0], outcomes[1])
 		diffs = append(diffs, diff)
@@ -135,5 +137,6 @@ func diffPod(pod *preview.Pod, before, after *preview.Outcome) podDiff {
 		isOld := func(warning string) bool { return slices.Contains(before.Warnings, warning) }
 		diff.Warnings = slices.DeleteFunc(slices.Clone(after.Shaped.Warnings), isOld)
 	}
+	diff.ReservedBy = after.Reservers()
 	return diff
 }

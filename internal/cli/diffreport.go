@@ -2,7 +2,6 @@ package cli
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
@@ -22,7 +21,12 @@ func (p *printer) profileDiffs(shared []sharedDiff, rest []profileDiff) {
 		p.differences(diff.Fields)
 	}
 	for _, diff := range rest {
-		if diff.WasInvalid {
+		switch {
+		case diff.RenamedFrom != "":
+			continue
+		case diff.RenamedTo != "":
+			diff.Change, diff.Fields = "renamed to "+diff.RenamedTo, diff.besideName
+		case diff.WasInvalid:
 			diff.Change = "was invalid, and is now valid"
 		}
 		p.printf("%s\n", p.paint(bold, "profile "+diff.Name+": "+diff.Change))
@@ -43,19 +47,21 @@ func (p *printer) podDiffs(pods []podDiff, shared []sharedDiff) {
 	tally := map[string]int{}
 	warned := 0
 	var following []string
+	var shown []podDiff
 	for _, diff := range pods {
 		tally[diff.Change]++
 		switch {
 		case diff.Trial != "":
 			warned++
-			p.podDiff(diff, ", and would be warned")
+			shown = append(shown, diff)
 		case diff.Change == unchanged || diff.Change == notJudged:
 		case diff.Change == changed && len(diff.Warnings) == 0 && !slices.ContainsFunc(diff.causes, isUnshared):
 			following = append(following, diff.Pod)
 		default:
-			p.podDiff(diff, "")
+			shown = append(shown, diff)
 		}
 	}
+	p.podGroups(groupAlike(shown))
 	if len(following) > 0 {
 		p.printf(
 			"\n%s would get those values, and no other change: %s\n",
@@ -78,24 +84,5 @@ func (p *printer) podDiffs(pods []podDiff, shared []sharedDiff) {
 	}
 	if tally[notJudged] > 0 {
 		p.printf("%s could not be judged\n", count(tally[notJudged], "pod"))
-	}
-}
-
-func (p *printer) podDiff(diff podDiff, more string) {
-	p.heading(diff.Pod + ": " + diff.Change + more)
-	isEmpty := func(part string) bool { return part == "" }
-	origin := slices.DeleteFunc([]string{diff.Project, diff.Job, diff.URL}, isEmpty)
-	if len(origin) > 0 {
-		p.printf("  from %s\n", plain(strings.Join(origin, ", ")))
-	}
-	p.differences(diff.Fields)
-	for line := range strings.Lines(diff.Refusal) {
-		p.printf("  %s\n", p.paint(red, plain(strings.TrimSuffix(line, "\n"))))
-	}
-	for _, warning := range diff.Warnings {
-		p.printf("  %s\n", p.paint(yellow, plain("warning: "+warning)))
-	}
-	if diff.Trial != "" {
-		p.printf("  %s\n", p.paint(yellow, plain("trial: "+diff.Trial)))
 	}
 }

@@ -28,7 +28,7 @@ func (a *app) doctor() *cobra.Command {
 			if output == asJSON {
 				err = printJSON(a.stdout, findings)
 			} else {
-				a.stdout.findings(findings)
+				a.stdout.findings(doctor.Grouped(findings))
 			}
 			hasFailed := func(f doctor.Finding) bool { return f.Status == doctor.Error }
 			if err == nil && slices.ContainsFunc(findings, hasFailed) {

@@ -151,7 +151,7 @@ func (a *app) explainPod(
 	if pod.HidesWhatWasSent {
 		a.stderr.problem(isWarning, fmt.Sprintf("%s %s", pod, hidesWhatWasSent))
 	}
-	for _, warning := range outcome.Warnings {
+	for _, warning := range slices.Concat(outcome.Warnings, outcome.Unchecked) {
 		a.stderr.problem(isWarning, warning)
 	}
 	if !world.RunFirst {
@@ -159,6 +159,9 @@ func (a *app) explainPod(
 	}
 	if outcome.Refusal != nil {
 		a.stderr.problem(isError, fmt.Sprintf("%s would be refused: %s", pod, outcome.Refusal))
+		if reservers := outcome.Reservers(); len(reservers) > 0 {
+			a.stderr.note("it is reserved by profile " + strings.Join(reservers, ", "))
+		}
 		return true, nil //nolint:nilerr // A refusal is a result, not a failure to explain.
 	}
 	if f.output != "" && f.requester == "" && outcome.RestsOnRequester() {

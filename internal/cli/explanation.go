@@ -22,7 +22,7 @@ func (p *printer) explanation(pod *preview.Pod, o *preview.Outcome, world *previ
 	if o.Profile != nil && len(o.Entry.Extends()) > 0 {
 		summary = append(summary, []string{"Extends:", strings.Join(o.Entry.Extends(), ", ")})
 	}
-	for _, row := range [][]string{{"Project:", o.Origin.Project}, {"Job:", o.Origin.Job}, {"URL:", o.Origin.URL}} {
+	for _, row := range [][]string{{"Deprecated:", o.Deprecated()}, {"Project:", o.Origin.Project}, {"Job:", o.Origin.Job}, {"URL:", o.Origin.URL}} {
 		if row[1] != "" {
 			summary = append(summary, row)
 		}

@@ -30,18 +30,25 @@ func (a *app) lint() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			faults := append(faultsOf(set, paths), namespaceFaults(set)...)
+			faults := append(faultsOf(set, paths).BeforeMerge(), namespaceFaults(set)...)
 			if runFirst {
 				faults = faults.WhenRunFirst()
 			}
 			errs, warnings := len(faults.Errors()), len(faults.Warnings())
+			var notes []string
+			if errs == 0 {
+				notes = decide.PullSecretNotices(set.Profiles)
+			}
 			switch output {
 			case asJSON:
-				err = printJSON(a.stdout, lintReport{set.Count, errs, warnings, orEmpty(faults)})
+				err = printJSON(a.stdout, lintReport{set.Count, errs, warnings, orEmpty(faults), notes})
 			case "github":
 				a.annotate(faults)
 			}
 			a.stderr.faults(faults)
+			for _, note := range notes {
+				a.stderr.note(note)
+			}
 			if output == "" {
 				a.stdout.printf(
 					"%s: %s, %s\n",
@@ -69,6 +76,7 @@ type lintReport struct {
 	Errors   int             `json:"errors"`
 	Warnings int             `json:"warnings"`
 	Faults   profiles.Faults `json:"faults"`
+	Notes    []string        `json:"notes,omitempty"`
 }
 
 // faultsOf returns the faults of the files that were read. Finding no profile is a fault too, so that a wrong path

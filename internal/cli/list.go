@@ -21,11 +21,13 @@ type listed struct {
 	Source  string   `json:"source"`
 	Extends []string `json:"extends,omitempty"`
 	// State is ok, abstract, invalid, or shadowed by an older object.
-	State    string            `json:"state"`
-	Revision string            `json:"revision,omitempty"`
-	Bounds   map[string]string `json:"bounds,omitempty"`
-	LastUse  time.Time         `json:"lastUse,omitzero"`
-	Faults   profiles.Faults   `json:"faults,omitempty"`
+	State string `json:"state"`
+	// Deprecated says what to use in its place.
+	Deprecated string            `json:"deprecated,omitempty"`
+	Revision   string            `json:"revision,omitempty"`
+	Bounds     map[string]string `json:"bounds,omitempty"`
+	LastUse    time.Time         `json:"lastUse,omitzero"`
+	Faults     profiles.Faults   `json:"faults,omitempty"`
 
 	// idleSince is the start of the time in which it is known to have had no use.
 	idleSince time.Time
@@ -113,6 +115,7 @@ func (a *app) listProfiles(ctx context.Context, flags *clusterFlags) ([]listed, 
 			row.idleSince = later(heirsIdleSince[entry.Name], uses.IdleSince(entry.Name, entry.Source.Created))
 			if entry.Profile != nil {
 				row.State = "ok"
+				row.Deprecated = strings.TrimSpace(entry.Profile.Deprecated)
 				row.Revision = entry.Profile.Revision()
 				row.Bounds = boundsOf(entry.Profile)
 			}
@@ -178,11 +181,7 @@ func (a *app) printList(rows []listed) {
 		}
 		table = append(table, []string{row.Name, row.Source, bounds("cpu"), bounds("mem"), row.State, lastUse})
 	}
-	if slices.ContainsFunc(rows, func(row listed) bool { return len(row.Extends) > 0 }) {
-		table[0] = append(table[0], "EXTENDS")
-		for i, row := range rows {
-			table[i+1] = append(table[i+1], cmp.Or(strings.Join(row.Extends, ","), "-"))
-		}
-	}
+	addColumn(table, "EXTENDS", rows, func(row listed) string { return strings.Join(row.Extends, ",") })
+	addColumn(table, "DEPRECATED", rows, func(row listed) string { return row.Deprecated })
 	a.stdout.table("", table)
 }

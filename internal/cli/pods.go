@@ -32,6 +32,8 @@ type jobPod struct {
 	Outdated bool   `json:"outdated"`
 	// Trial is what the profile's trial would refuse the pod for.
 	Trial string `json:"trial,omitempty"`
+	// Deprecated is what the profile says to use in its place.
+	Deprecated string `json:"deprecated,omitempty"`
 	runners.Origin
 }
 
@@ -119,14 +121,15 @@ func rowOf(pod *corev1.Pod, standing *preview.Outcome) jobPod {
 	}
 	shaper, revision, _ := strings.Cut(applied, "@")
 	return jobPod{
-		Namespace: pod.Namespace,
-		Name:      pod.Name,
-		Runner:    standing.Runner,
-		Profile:   cmp.Or(pod.Labels[profiles.ProfileLabel], shaper),
-		Revision:  revision,
-		Outdated:  applied != current,
-		Trial:     standing.TrialReason(),
-		Origin:    runners.OriginOf(pod),
+		Namespace:  pod.Namespace,
+		Name:       pod.Name,
+		Runner:     standing.Runner,
+		Profile:    cmp.Or(pod.Labels[profiles.ProfileLabel], shaper),
+		Revision:   revision,
+		Outdated:   applied != current,
+		Trial:      standing.TrialReason(),
+		Deprecated: standing.Deprecated(),
+		Origin:     runners.OriginOf(pod),
 	}
 }
 
@@ -149,5 +152,6 @@ func (a *app) printPods(rows []jobPod, withTrial bool) {
 		}
 		table = append(table, cells)
 	}
+	addColumn(table, "DEPRECATED", rows, func(row jobPod) string { return row.Deprecated })
 	a.stdout.table("", table)
 }

@@ -2,11 +2,13 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -95,6 +97,9 @@ func (p *printer) problem(s severity, text string) {
 	}
 }
 
+// note prints something that is worth knowing, and fails no check.
+func (p *printer) note(text string) { p.printf("note: %s\n", plain(text)) }
+
 func (p *printer) faults(faults profiles.Faults) {
 	for _, fault := range faults {
 		if fault.File != "" {
@@ -128,6 +133,17 @@ func (p *printer) table(indent string, rows [][]string) {
 	_ = table.Flush()
 	for line := range strings.Lines(aligned.String()) {
 		p.printf("%s%s\n", indent, strings.TrimRight(line, " \n"))
+	}
+}
+
+// addColumn adds a column to a table of a heading and the rows, unless it would be empty.
+func addColumn[Row any](table [][]string, heading string, rows []Row, cellOf func(Row) string) {
+	if !slices.ContainsFunc(rows, func(row Row) bool { return cellOf(row) != "" }) {
+		return
+	}
+	table[0] = append(table[0], heading)
+	for i, row := range rows {
+		table[i+1] = append(table[i+1], cmp.Or(cellOf(row), "-"))
 	}
 }
 

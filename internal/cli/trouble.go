@@ -31,7 +31,8 @@ func anyOf(prefixes ...string) func(string) bool {
 func troublesOf(pod *corev1.Pod) (troubles []trouble) {
 	owners := runners.OwnersOf(pod)
 	containers := runners.Containers(pod)
-	if layout, err := runners.Detect(pod, owners); err == nil {
+	layout, err := runners.Detect(pod, owners)
+	if err == nil {
 		containers = layout.Containers
 	}
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
@@ -41,9 +42,26 @@ func troublesOf(pod *corev1.Pod) (troubles []trouble) {
 		}
 	}
 	if pod.Status.Phase == corev1.PodPending {
-		troubles = append(troubles, pending(pod))
+		found := pending(pod)
+		bears := found.bears
+		found.bears = func(field string) bool { return bears(field) && (err != nil || reaches(field, layout)) }
+		troubles = append(troubles, found)
 	}
 	return troubles
+}
+
+// reaches reports whether the pod has a container of the kind that the field is for.
+func reaches(field string, layout *runners.Layout) bool {
+	has := func(role string) bool { return len(layout.With(runners.Role(role))) > 0 }
+	switch parts := strings.Split(field, "."); {
+	case parts[0] == "containers":
+		return has(parts[1])
+	case strings.HasPrefix(field, "dind_storage_"):
+		return len(layout.Daemons()) > 0
+	case anyOf("default_", "extended_resources", "secrets")(field):
+		return has(string(runners.Job))
+	}
+	return true
 }
 
 func killed(c runners.Container, owners runners.Owners) trouble {

@@ -120,9 +120,9 @@ func (s *Store) overlay(ctx context.Context, stale []profiles.SourceID, listed *
 	defer done()
 	s.mu.Lock()
 	objects := maps.Clone(s.objects)
-	catalogue := s.Snapshot().Profiles
+	cached := s.Snapshot().Profiles
 	s.mu.Unlock()
-	catalogue = catalogue.Clone()
+	catalogue := cached.Clone()
 	earlier := s.ahead
 	s.ahead = map[profiles.SourceID]*object{}
 	for _, id := range stale {
@@ -143,6 +143,7 @@ func (s *Store) overlay(ctx context.Context, stale []profiles.SourceID, listed *
 		s.ahead[id] = live
 		live.applyTo(catalogue)
 	}
+	catalogue.Follow(cached)
 	return &Snapshot{Profiles: catalogue, Globals: globalsOf(objects)}, nil
 }
 

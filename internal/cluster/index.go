@@ -88,11 +88,14 @@ func (x *index) OnChange(listen func(Change)) { x.onChange = append(x.onChange, 
 // OnWrite calls listen, which must not block, after each write to a source or a global secret.
 func (x *index) OnWrite(listen func()) { x.onWrite = append(x.onWrite, listen) }
 
-// markSynced publishes the first listing once it is complete. Where several objects define a name, listeners hear only
-// of the definition that wins, whatever order the objects came in.
-func (x *index) markSynced() {
+// markSynced publishes the first listing once it is complete, and once recall has added what history knows. Where
+// several objects define a name, listeners hear only of the definition that wins, whatever order the objects came in.
+func (x *index) markSynced(recall func(*profiles.Catalogue) error) error {
 	x.writing.Lock()
 	defer x.writing.Unlock()
+	if err := recall(&x.catalogue); err != nil {
+		return err
+	}
 	logInvalidHeirs(x.catalogue.Entries())
 	for _, entry := range x.catalogue.Entries() {
 		change := changeOf(entry.Name, entry, x.objects[entry.Source.SourceID].write(nil))
@@ -101,6 +104,7 @@ func (x *index) markSynced() {
 	}
 	x.snapshot.Store(&Snapshot{Profiles: x.catalogue.Clone(), Globals: globalsOf(x.objects)})
 	x.synced.Store(true)
+	return nil
 }
 
 // Synced reports whether the first listing is loaded.
@@ -157,6 +161,7 @@ func (x *index) replace(before, now *object, cause Write) {
 		x.publish(now, cause, nil, nil)
 		return
 	}
+	x.catalogue.Follow(x.Snapshot().Profiles)
 	var changes []Change
 	var gone []retired
 	var changed []*profiles.Entry

@@ -46,7 +46,7 @@ func syncedIndex(objects ...*object) (*index, *[]string) {
 	for _, o := range objects {
 		x.put(o)
 	}
-	x.markSynced()
+	_ = x.markSynced(func(*profiles.Catalogue) error { return nil })
 	return x, heard
 }
 

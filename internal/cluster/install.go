@@ -26,29 +26,41 @@ type Install struct {
 // State returns the server's own ConfigMap.
 func (i Install) State() kube.State { return kube.State{Client: i.Client, Namespace: i.Namespace} }
 
-// Snapshot reads the profiles. sawSecrets is false if the caller may not list
-// Secrets, and then profiles stored in them, and global secrets, are missing.
-func (i Install) Snapshot(ctx context.Context) (snapshot *Snapshot, sawSecrets bool, err error) {
+// Blindspots says what a snapshot lacks because the caller may not read it.
+type Blindspots struct {
+	// Secrets is set if profiles that are stored in Secrets, and global secrets, are missing.
+	Secrets bool
+	// History is set if some profile is invalid, and may reserve more than the snapshot shows.
+	History bool
+}
+
+// Snapshot reads the profiles.
+func (i Install) Snapshot(ctx context.Context) (*Snapshot, Blindspots, error) {
+	var blind Blindspots
 	objects := map[profiles.SourceID]*object{}
 	keep := func(o *object) { objects[o.id] = o }
 	keepConfigMap := func(c *corev1.ConfigMap) { keep(fromConfigMap(c)) }
 	keepSecret := func(s *corev1.Secret) { keep(fromSecret(s)) }
 	core := i.Client.CoreV1()
 	options := metav1.ListOptions{Limit: kube.PageOfLarge}
-	_, err = kube.Each(ctx, core.ConfigMaps(i.Namespace).List, options, keepConfigMap)
+	if _, err := kube.Each(ctx, core.ConfigMaps(i.Namespace).List, options, keepConfigMap); err != nil {
+		return nil, blind, fmt.Errorf("reading profiles in namespace %s: %w", i.Namespace, err)
+	}
 	for _, label := range []string{profiles.SourceLabel, profiles.GlobalSecretsLabel} {
 		options.LabelSelector = label + "=true"
-		if err == nil {
-			_, err = kube.Each(ctx, core.Secrets(i.Namespace).List, options, keepSecret)
-			if apierrors.IsForbidden(err) {
-				return snapshotOf(objects), false, nil
-			}
+		_, err := kube.Each(ctx, core.Secrets(i.Namespace).List, options, keepSecret)
+		blind.Secrets = apierrors.IsForbidden(err)
+		if err != nil && !blind.Secrets {
+			return nil, blind, fmt.Errorf("reading profiles in namespace %s: %w", i.Namespace, err)
 		}
 	}
-	if err != nil {
-		return nil, false, fmt.Errorf("reading profiles in namespace %s: %w", i.Namespace, err)
+	snapshot := snapshotOf(objects)
+	err := recall(ctx, i.Client, i.Namespace, snapshot.Profiles)
+	blind.History = apierrors.IsForbidden(err)
+	if err != nil && !blind.History {
+		return nil, blind, err
 	}
-	return snapshotOf(objects), true, nil
+	return snapshot, blind, nil
 }
 
 // Deployment returns the server's Deployment.

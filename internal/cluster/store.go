@@ -4,6 +4,8 @@ package cluster
 
 import (
 	"context"
+	"log/slog"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
@@ -116,8 +118,15 @@ func (s *Store) Start(ctx context.Context) {
 	for _, informer := range s.informers {
 		go informer.RunWithContext(ctx)
 	}
-	if cache.WaitForCacheSync(ctx.Done(), s.loaded...) {
-		s.markSynced()
+	// Until history has been read the replica is not ready, since it could hand out a reserved secret.
+	fromHistory := func(catalogue *profiles.Catalogue) error { return recall(ctx, s.client, s.namespace, catalogue) }
+	for cache.WaitForCacheSync(ctx.Done(), s.loaded...) {
+		err := s.markSynced(fromHistory)
+		if err == nil || ctx.Err() != nil {
+			break
+		}
+		slog.Error("could not load the profiles", "error", err)
+		kube.Sleep(ctx, 2*time.Second)
 	}
 	<-ctx.Done()
 }

@@ -61,6 +61,22 @@ func Wanted(pod *corev1.Pod, namespace *corev1.Namespace) (Kind, string) {
 // They also send gocdnext's own pods, which have the label but are left alone.
 func (c *Choice) isSeen() bool { return c.Kind != LeftAlone || c.Name != "" }
 
+// Deprecated returns, on one line, what the pod's profile says to use in its place. It is usually "".
+func (c *Choice) Deprecated() string {
+	if c.Profile == nil {
+		return ""
+	}
+	return strings.Join(strings.Fields(c.Entry.Profile.Deprecated), " ")
+}
+
+// deprecation returns the warning for a pod whose profile is deprecated, if it is.
+func (c *Choice) deprecation() []string {
+	if text := c.Deprecated(); text != "" {
+		return []string{fmt.Sprintf("profile %q is deprecated: %s", c.Name, text)}
+	}
+	return nil
+}
+
 // choose finds the pod's profile, or refuses a pod that asks for one which it cannot have.
 func choose(pod *corev1.Pod, job profiles.Job, facts *Facts, lookup func(string) *profiles.Entry) Verdict {
 	v := Verdict{Runner: runners.Name(pod)}

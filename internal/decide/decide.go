@@ -18,7 +18,7 @@ import (
 // Mutate shapes a new pod in place. It refuses the pod at once only for
 // faults that should not wait for Validate, which has the last word.
 func Mutate(pod *corev1.Pod, facts *Facts) Verdict {
-	v := choose(pod, facts.job(pod), facts, facts.Profiles.Lookup)
+	v := choose(pod, facts.Job(pod), facts, facts.Profiles.Lookup)
 	if v.Refusal != nil || v.Kind == LeftAlone {
 		return v
 	}
@@ -40,6 +40,7 @@ func Mutate(pod *corev1.Pod, facts *Facts) Verdict {
 	}
 	// The profile's labels or variables may tell more of the runner, and Validate will see them.
 	v.Runner = runners.Name(pod)
+	v.Warnings = append(v.Warnings, v.deprecation()...)
 	v.Warnings = append(v.Warnings, v.Shaped.Warnings...)
 	v.Warnings = append(v.Warnings, pruneNotice(pod, facts)...)
 
@@ -128,7 +129,7 @@ func (v *Verdict) ownPartIsOverCap(pod *corev1.Pod) bool {
 }
 
 func validateWith(pod *corev1.Pod, facts *Facts, lookup func(string) *profiles.Entry) Verdict {
-	v := choose(pod, facts.job(pod), facts, lookup)
+	v := choose(pod, facts.Job(pod), facts, lookup)
 	if v.Refusal == nil && v.isSeen() {
 		v.judge(nil, pod, facts)
 	}
@@ -150,7 +151,7 @@ func Admit(pod *corev1.Pod, facts *Facts, between func(*corev1.Pod) error) Verdi
 	}
 	final := Validate(pod, facts)
 	final.Suggest(pod, facts)
-	v.Refusal = final.Refusal
+	v.Refusal, v.faults = final.Refusal, final.faults
 	v.Lifted = final.Lifted
 	v.Trial = final.Trial
 	alreadySaid := v.Warnings

@@ -18,6 +18,8 @@ type Facts struct {
 	Requester string
 	// AnyRequester leaves the requester unchecked, for a preview that does not know it.
 	AnyRequester bool
+	// MarksComeLater leaves a project or ref unchecked if the pod lacks it, for a preview of a controller's template.
+	MarksComeLater bool
 
 	// The rest are optional.
 
@@ -38,8 +40,15 @@ type Facts struct {
 	IsManaged func(*corev1.Pod) (bool, error)
 }
 
-func (f *Facts) job(pod *corev1.Pod) profiles.Job {
-	return profiles.Job{Namespace: f.Namespace.Name, Pod: pod, Requester: f.Requester, AnyRequester: f.AnyRequester}
+// Job describes the job that a new pod is for.
+func (f *Facts) Job(pod *corev1.Pod) profiles.Job {
+	return profiles.Job{
+		Namespace:      f.Namespace.Name,
+		Pod:            pod,
+		Requester:      f.Requester,
+		AnyRequester:   f.AnyRequester,
+		MarksComeLater: f.MarksComeLater,
+	}
 }
 
 func (f *Facts) input(before, pod *corev1.Pod) validate.Input {

@@ -1,7 +1,10 @@
 package decide
 
 import (
+	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -70,6 +73,25 @@ func CheckNamespace(namespace *corev1.Namespace, catalogue *profiles.Catalogue) 
 	return faults
 }
 
+// LostDefaults finds the namespaces whose default profile a change takes away, so that their unlabelled pods would be
+// refused. Those that lose the same profile in the same way share one problem.
+func LostDefaults(namespaces []*corev1.Namespace, before, after *profiles.Catalogue) (lost []profiles.Problem) {
+	namesOf := map[profiles.Problem][]string{}
+	for _, namespace := range namespaces {
+		var problem profiles.Problem
+		if checkDefaultProfile(namespace, before) == nil && errors.As(checkDefaultProfile(namespace, after), &problem) {
+			namesOf[problem] = append(namesOf[problem], strconv.Quote(namespace.Name))
+		}
+	}
+	for problem, names := range namesOf {
+		slices.Sort(names)
+		place := fmt.Sprintf("annotation %s of namespace %s: ", profiles.DefaultProfileAnnotation, ListOf(names))
+		lost = append(lost, profiles.Within(place, problem))
+	}
+	slices.SortFunc(lost, func(a, b profiles.Problem) int { return strings.Compare(a.Cause, b.Cause) })
+	return lost
+}
+
 // checkDefaultProfile returns a profiles.Problem if the namespace names a default profile that its pods cannot have.
 func checkDefaultProfile(namespace *corev1.Namespace, catalogue *profiles.Catalogue) error {
 	name, annotated := namespace.Annotations[profiles.DefaultProfileAnnotation]
@@ -95,7 +117,7 @@ func checkDefaultProfile(namespace *corev1.Namespace, catalogue *profiles.Catalo
 		}
 	case entry.Profile != nil && !entry.Profile.Allows(namespace.Name):
 		return profiles.Problem{
-			Cause:  fmt.Sprintf("profile %q does not allow this namespace", name),
+			Cause:  fmt.Sprintf("profile %q does not allow this namespace, so pods that name none are refused", name),
 			Remedy: "add it to allowed_namespaces",
 		}
 	}

@@ -44,7 +44,7 @@ func (v *Verdict) Suggest(pod *corev1.Pod, facts *Facts) {
 
 // alternatives returns a sentence that names the other profiles under which the pod would be admitted.
 func (v *Verdict) alternatives(pod *corev1.Pod, facts *Facts) string {
-	job := facts.job(pod)
+	job := facts.Job(pod)
 	try := fitting{facts: facts, pod: pod}
 	if v.Profile != nil && isShaped(pod, runners.OwnersOf(pod)) {
 		try.pod = unshaped(pod, v.Profile)
@@ -53,7 +53,8 @@ func (v *Verdict) alternatives(pod *corev1.Pod, facts *Facts) string {
 	var names []string
 	size, stopped := try.pod.Size(), false
 	for _, entry := range facts.Profiles.Entries() {
-		if entry.Profile == nil || entry.Profile == v.Profile || !entry.Profile.Admits(job) {
+		isOther := entry.Profile != nil && entry.Profile != v.Profile
+		if !isOther || entry.Profile.Deprecated != "" || !entry.Profile.Admits(job) {
 			continue
 		}
 		stopped = len(names) == mostAlternatives || try.spent > mostTrying

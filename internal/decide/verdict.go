@@ -42,6 +42,17 @@ func (v *Verdict) RestsOnOthers() bool {
 	return slices.ContainsFunc(v.faults, func(f validate.Fault) bool { return f.RestsOnOthers })
 }
 
+// Reservers names the profiles that have reserved what the pod is refused for. They are for an admin to see: the
+// refusal does not name them, since the job may not use them.
+func (v *Verdict) Reservers() (names []string) {
+	for _, fault := range v.faults {
+		if fault.ReservedBy != "" && !slices.Contains(names, fault.ReservedBy) {
+			names = append(names, fault.ReservedBy)
+		}
+	}
+	return names
+}
+
 // IsOverCap reports whether only enforcement: warn let the pod in. A missing
 // limit does not count: once the cap is enforced, it will fill that limit.
 func (v *Verdict) IsOverCap() bool {

@@ -175,7 +175,9 @@ func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 	})
 	routes.Handle("/mutate-pods", s.closingWhenDraining(pods.Mutator()))
 	routes.Handle("/validate-pods", s.closingWhenDraining(pods.Validator()))
-	profileHook := webhook.NewProfiles(s.profiles, s.Settings, witnesses.Saw)
+	profileHook := webhook.NewProfiles(webhook.ProfileOptions{
+		Settings: s.Settings, Profiles: s.profiles, Namespaces: s.namespaces.All, OnWrite: witnesses.Saw,
+	})
 	routes.Handle("/validate-profiles", s.closingWhenDraining(profileHook.Validator()))
 
 	leaderTasks := []task{copier.Run}

@@ -224,8 +224,18 @@ func conclude(ctx context.Context, about subject, verdict *decide.Verdict, resul
 		result.profile = metrics.UnknownProfile
 	}
 	log := func(message, reason string) {
-		slog.WarnContext(ctx, message, "hook", about.hook, about.logged(),
-			"profile", result.profile, "runner", result.runner, "reason", cutShort(reason), "dryRun", about.IsDryRun())
+		attributes := []slog.Attr{
+			slog.String("hook", about.hook),
+			about.logged(),
+			slog.String("profile", result.profile),
+			slog.String("runner", result.runner),
+			slog.String("reason", cutShort(reason)),
+			slog.Bool("dryRun", about.IsDryRun()),
+		}
+		if reservers := verdict.Reservers(); len(reservers) > 0 {
+			attributes = append(attributes, slog.String("reservedBy", decide.ListOf(reservers)))
+		}
+		slog.LogAttrs(ctx, slog.LevelWarn, message, attributes...)
 	}
 	if verdict.Refusal == nil {
 		if verdict.IsOverCap() {

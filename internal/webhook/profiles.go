@@ -23,20 +23,20 @@ import (
 )
 
 // Profiles answers reviews of the ConfigMaps and Secrets that hold profiles.
-type Profiles struct {
-	cache    ProfileCache
-	settings decide.Settings
-	onWrite  func(write cluster.WriteID, user string)
+type Profiles struct{ ProfileOptions }
+
+// ProfileOptions are what reviews of profiles depend on.
+type ProfileOptions struct {
+	Settings decide.Settings
+	Profiles ProfileCache
+	// Namespaces returns the cached namespaces, whose default profiles a write may take away.
+	Namespaces func() []*corev1.Namespace
+	// OnWrite is called with each write that is allowed.
+	OnWrite func(write cluster.WriteID, user string)
 }
 
-// NewProfiles returns the profile hook. It calls onWrite with each write that it allows.
-func NewProfiles(
-	cache ProfileCache,
-	settings decide.Settings,
-	onWrite func(write cluster.WriteID, user string),
-) *Profiles {
-	return &Profiles{cache, settings, onWrite}
-}
+// NewProfiles returns the profile hook.
+func NewProfiles(options ProfileOptions) *Profiles { return &Profiles{options} }
 
 // Validator serves /validate-profiles.
 func (p *Profiles) Validator() http.Handler {
@@ -105,17 +105,14 @@ func (p *Profiles) validate(ctx context.Context, request *review.Request[jsontex
 	}
 	// An invalid object may have been stored while we were down. An update that leaves its
 	// profiles as they are, such as removing a finalizer, must still pass.
-	if refusal := found.refusal(); refusal != nil && !now.hasSameProfiles(before) {
+	if refusal := found.Refusal(); refusal != nil && !now.hasSameProfiles(before) {
 		result.refuse(refusal)
-		faults := len(found.invalid) + len(found.broken)
+		faults := len(found.Invalid) + len(found.Broken)
 		slog.WarnContext(ctx, "profile write refused",
 			"source", id.String(), "faults", faults, "dryRun", request.IsDryRun())
 		return
 	}
-	result.Warnings = found.allWarnings()
-	if found.wantsSizing && !p.settings.Usage {
-		result.Warnings = append(result.Warnings, decide.NoCollector.Error())
-	}
+	result.Warnings = found.Warnings()
 	if request.IsDryRun() {
 		return
 	}
@@ -124,17 +121,17 @@ func (p *Profiles) validate(ctx context.Context, request *review.Request[jsontex
 		write.UID = now.UID
 		write.Content = cluster.FingerprintOf(&now.ObjectMeta, now.text, now.binary)
 	}
-	p.onWrite(write, request.UserInfo.Username)
+	p.OnWrite(write, request.UserInfo.Username)
 }
 
-// examine judges a write by the cached profiles. If the findings depend on other objects, it judges again by fresh
+// examine judges a write by the cached profiles. If the verdict depends on other objects, it judges again by fresh
 // ones, since an ancestor or heir may have been written a moment ago.
 func (p *Profiles) examine(
 	ctx context.Context,
 	id profiles.SourceID,
 	read func() *profiles.Source,
 	deadline time.Time,
-) (found *findings, err error) {
+) (found *decide.WriteVerdict, err error) {
 	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	inTurn := func(work func()) error {
@@ -146,20 +143,27 @@ func (p *Profiles) examine(
 		return err
 	}
 	var source *profiles.Source
+	judgeBy := func(known *cluster.Snapshot) {
+		facts := &decide.WriteFacts{Settings: p.Settings}
+		if known != nil {
+			facts.Profiles, facts.Globals, facts.Namespaces = known.Profiles, known.Globals, p.Namespaces()
+		}
+		found = decide.Write(id, source, facts)
+	}
 	err = inTurn(func() {
 		var known *cluster.Snapshot
 		source = read()
-		if p.cache.Synced() {
-			known = p.cache.Snapshot()
+		if p.Profiles.Synced() {
+			known = p.Profiles.Snapshot()
 		}
-		found = findingsOn(id, source, known, p.settings.RunFirst)
+		judgeBy(known)
 	})
-	if err != nil || !found.restsOnOthers {
+	if err != nil || !found.RestsOnOthers {
 		return found, err
 	}
-	if fresh, err := p.cache.Fresh(ctx, nil); err == nil {
+	if fresh, err := p.Profiles.Fresh(ctx, nil); err == nil {
 		// If no time is left, the first answer stands.
-		_ = inTurn(func() { found = findingsOn(id, source, fresh, p.settings.RunFirst) })
+		_ = inTurn(func() { judgeBy(fresh) })
 	}
 	return found, nil
 }

@@ -20,7 +20,6 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/podtailor/podtailor/internal/cluster"
-	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/internal/metrics"
 	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/internal/webhook"
@@ -215,11 +214,11 @@ func TestTheProfileHook(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			witnessed := false
-			hook := webhook.NewProfiles(
-				cachesOf(t, "name: taken"),
-				decide.Settings{},
-				func(_ cluster.WriteID, user string) { witnessed = user == "editor" },
-			)
+			hook := webhook.NewProfiles(webhook.ProfileOptions{
+				Profiles:   cachesOf(t, "name: taken"),
+				Namespaces: noNamespaces,
+				OnWrite:    func(_ cluster.WriteID, user string) { witnessed = user == "editor" },
+			})
 			response := post(
 				t,
 				hook.Validator(),
@@ -234,6 +233,8 @@ func TestTheProfileHook(t *testing.T) {
 		})
 	}
 }
+
+func noNamespaces() []*corev1.Namespace { return nil }
 
 func TestALargeReviewWaitsForItsTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -274,7 +275,8 @@ func TestAPodDoesNotWaitForAParse(t *testing.T) {
 		c, padding := cachesOf(t, "name: p"), strings.Repeat(" ", 1<<20)
 		parsed, err := cluster.TurnToParse(t.Context())
 		require.NoError(t, err)
-		profileHook := webhook.NewProfiles(c, decide.Settings{}, func(cluster.WriteID, string) {}).Validator()
+		profileHook := webhook.NewProfiles(webhook.ProfileOptions{Profiles: c, Namespaces: noNamespaces, OnWrite: func(cluster.WriteID, string) {}}).
+			Validator()
 		write := make(chan *admissionv1.AdmissionResponse, 1)
 		go func() {
 			write <- post(t, profileHook, `"kind": {"kind": "ConfigMap"}, `+creating(configMap("name: a"))+padding)

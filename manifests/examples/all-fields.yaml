@@ -106,6 +106,9 @@ data:
       mounts:
         - {path: /dev/shm, empty_dir: {size: 1Gi, memory: true}, roles: [job]}
 
+    - name: all-retired
+      deprecated: use all-fields
+
     - name: all-parent
       abstract: true
       env: {UNWANTED: dropped}

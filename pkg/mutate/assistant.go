@@ -25,7 +25,14 @@ func LeftOut(whole, part *profiles.Profile, why string) []Skip {
 	var skipped []Skip
 	for _, difference := range profiles.Diff(whole, part) {
 		switch difference.Field {
-		case "name", "description", "engine", "config", "allowed_namespaces", "allowed_jobs", "inherited_access":
+		case "name",
+			"description",
+			"deprecated",
+			"engine",
+			"config",
+			"allowed_namespaces",
+			"allowed_jobs",
+			"inherited_access":
 		default:
 			skipped = append(skipped, Skip{Field: difference.Field, Why: why})
 		}

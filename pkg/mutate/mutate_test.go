@@ -189,7 +189,7 @@ func TestNoSettingIsSilentlyInert(t *testing.T) {
 func accountsForEveryField(t *testing.T, profile *profiles.Profile) {
 	// These are checks or words, not changes; explain reports them apart.
 	notChanges := regexp.MustCompile(
-		`^(name|description|engine|allowed_.*|tags|enforcement|pod_security|(allow|trial)\..*|max_(cpu|mem|ephemeral|pod_.*|volume_size))$`,
+		`^(name|description|deprecated|engine|allowed_.*|tags|enforcement|pod_security|(allow|trial)\..*|max_(cpu|mem|ephemeral|pod_.*|volume_size))$`,
 	)
 	for _, name := range testkit.Fixtures(t) {
 		result, err := mutate.Apply(testkit.Fixture(t, name), mutate.Input{Profile: profile})

@@ -15,8 +15,11 @@ type Catalogue struct {
 	// byName lists each name's entries, winner first. A list is replaced, never changed, so Clone can share it.
 	byName map[string][]*Entry
 	// givers indexes the profiles by the credentials that they give. It is nil until it is needed.
-	givers atomic.Pointer[map[Credential]givers]
+	givers atomic.Pointer[giverIndex]
 	heirs  *resolution
+	// lastValid holds the last valid revision of each guarded profile that is now invalid. It is replaced, never
+	// changed, so Clone can share it.
+	lastValid map[string]*Profile
 }
 
 // Put adds a source, or replaces the one with its ID.
@@ -72,7 +75,12 @@ func (c *Catalogue) Remove(id SourceID) {
 
 // Clone returns a catalogue that can be changed on its own.
 func (c *Catalogue) Clone() *Catalogue {
-	return &Catalogue{sources: maps.Clone(c.sources), byName: maps.Clone(c.byName), heirs: c.heirs}
+	return &Catalogue{
+		sources:   maps.Clone(c.sources),
+		byName:    maps.Clone(c.byName),
+		heirs:     c.heirs,
+		lastValid: c.lastValid,
+	}
 }
 
 // Lookup returns the entry that the name means, or nil.

@@ -15,8 +15,8 @@ type Entry struct {
 	Faults   Faults
 	Position Position
 	Source   *Source
-	// Guessed is set if the name was only spotted in text that does not parse, so it may not be a profile's name at
-	// all. Such an entry gives way to any other of its name.
+	// Guessed is set if the source cannot be read, and the name was only spotted in its text or remembered from before.
+	// Such an entry gives way to any other of its name.
 	Guessed bool
 
 	// values is as much as is known of the profile, valid or not. It is nil for a guess.

@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 )
@@ -10,6 +11,20 @@ const KindServiceAccount = "ServiceAccount"
 
 // Credential is a Secret or ServiceAccount in a job's namespace.
 type Credential struct{ Kind, Name string }
+
+// tokenName matches the usual names of a Secret that holds an account's token: the one that Kubernetes before 1.24
+// made, the two that OpenShift makes, and the one that people give to a token that they make themselves.
+var tokenName = regexp.MustCompile(`^(.+)-(token|(token|dockercfg)-[bcdfghj-np-tv-xz24-9]{5})$`)
+
+// Account returns the ServiceAccount whose token a Secret of this name usually holds, if there is one. podtailor may
+// not read jobs' Secrets, so the name is all that it has to go by.
+func (c Credential) Account() (account Credential, found bool) {
+	parts := tokenName.FindStringSubmatch(c.Name)
+	if c.Kind != KindSecret || parts == nil {
+		return Credential{}, false
+	}
+	return Credential{KindServiceAccount, parts[1]}, true
+}
 
 // Credentials lists the Secrets and the ServiceAccount that the profile gives its pods. One may be listed twice.
 func (p *Profile) Credentials() []Credential {
@@ -29,49 +44,94 @@ func (p *Profile) Credentials() []Credential {
 	return slices.DeleteFunc(list, func(c Credential) bool { return c.Name == "" })
 }
 
+// giver is a profile that gives some credential.
+type giver struct {
+	*Profile
+	// label is the profile's name or, if it has no valid one, its source's.
+	label string
+	// isInDoubt is set if it reserves only because it is invalid, and what cannot be read may hold allowed_jobs.
+	isInDoubt bool
+}
+
+// reaches reports whether the profile is allowed in a namespace, or in those that a glob stands for.
+func (g giver) reaches(namespace string) bool {
+	return g.Allows(namespace) || isGlob(namespace) && slices.Contains(g.AllowedNamespaces, namespace)
+}
+
 // givers are the profiles that give one credential: those with allowed_jobs, and those without.
 type givers struct {
-	guarded, open []*Profile
+	guarded, open []giver
 	// isGuardedCopy is set for the copy of a guarded profile's secrets, which no other profile can give.
 	isGuardedCopy bool
 }
 
-// giversOf returns the profiles that give the credential. It builds the index on first use, so that loading many
-// sources builds it only once.
-func (c *Catalogue) giversOf(credential Credential) givers {
+// giverIndex holds the givers of each credential.
+type giverIndex map[Credential]givers
+
+// giverIndex builds the index on first use, so that loading many sources builds it only once.
+func (c *Catalogue) giverIndex() giverIndex {
 	if index := c.givers.Load(); index != nil {
-		return (*index)[credential]
+		return *index
 	}
-	index := map[Credential]givers{}
+	index := giverIndex{}
 	for _, entry := range c.winnersAndNameless() {
-		profile, isGuarded := entry.reserves()
-		if !isGuarded && (entry.Profile == nil || profile.Abstract) {
-			continue
+		if lastValid := c.lastValid[entry.Name]; lastValid != nil {
+			index.addGuarded(giver{Profile: lastValid, label: entry.Name})
 		}
-		for _, given := range profile.Credentials() {
-			known := index[given]
-			if isGuarded {
-				known.guarded = append(known.guarded, profile)
-			} else {
-				known.open = append(known.open, profile)
-			}
-			index[given] = known
-		}
-		if own := (Credential{KindSecret, profile.CopyName()}); isGuarded {
-			known := index[own]
-			known.isGuardedCopy = true
-			index[own] = known
-		}
+		index.add(entry)
 	}
 	delete(index, Credential{KindServiceAccount, DefaultAccount})
 	c.givers.Store(&index)
-	return index[credential]
+	return index
+}
+
+// add indexes as much as is known of a profile. An invalid one that has or may have allowed_jobs reserves what it
+// names, so that a typo cannot free a signing key.
+func (x giverIndex) add(entry *Entry) {
+	g := giver{Profile: entry.values, label: cmp.Or(entry.Name, entry.Source.String())}
+	switch {
+	case entry.values == nil:
+	case entry.values.AllowedJobs != nil:
+		x.addGuarded(g)
+	case entry.mayBeGuarded:
+		g.Profile = new(*entry.values)
+		g.ImagePullSecrets = nil // These stay free, since pods that have no profile often share them.
+		g.isInDoubt = true
+		x.addGuarded(g)
+	case entry.Profile != nil && !entry.Profile.Abstract:
+		for _, given := range g.Credentials() {
+			known := x[given]
+			known.open = append(known.open, g)
+			x[given] = known
+		}
+	}
+}
+
+func (x giverIndex) addGuarded(g giver) {
+	ownCopy := Credential{KindSecret, g.CopyName()}
+	for _, given := range append(g.Credentials(), ownCopy) {
+		known := x[given]
+		known.guarded = append(known.guarded, g)
+		known.isGuardedCopy = known.isGuardedCopy || given == ownCopy
+		x[given] = known
+	}
+}
+
+// giversOf returns the profiles that give the credential. One that gives an account also gives that account's token.
+func (c *Catalogue) giversOf(credential Credential) givers {
+	index := c.giverIndex()
+	known := index[credential]
+	if account, isToken := credential.Account(); isToken {
+		known.guarded = slices.Concat(known.guarded, index[account].guarded)
+		known.open = slices.Concat(known.open, index[account].open)
+	}
+	return known
 }
 
 // winnersAndNameless returns the resolved entries that can reserve credentials: the winner of each name, and every
-// entry that lacks a valid name.
+// entry that lacks a valid name. The oldest come first.
 func (c *Catalogue) winnersAndNameless() (entries []*Entry) {
-	for _, source := range c.sources {
+	for _, source := range c.Sources() {
 		for _, entry := range source.Entries {
 			if entry.Name == "" || entry == c.winner(entry.Name) {
 				entries = append(entries, c.resolved(entry))
@@ -81,30 +141,39 @@ func (c *Catalogue) winnersAndNameless() (entries []*Entry) {
 	return entries
 }
 
-// reserves returns as much as is known of the profile, and whether its credentials are reserved for its allowed_jobs.
-// An invalid profile that has or may have allowed_jobs still reserves them, so that a typo cannot free a signing key.
-func (e *Entry) reserves() (known *Profile, isGuarded bool) {
-	if !e.mayBeGuarded || e.values.AllowedJobs != nil {
-		return e.values, e.values != nil && e.values.AllowedJobs != nil
-	}
-	known = new(*e.values)
-	known.ImagePullSecrets = nil // These stay free, since pods that have no profile often share them.
-	return known, true
-}
-
 var copyName = regexp.MustCompile(`^podtailor-.+-[0-9a-f]{10}$`)
 
 // IsReserved reports whether, in the namespace, only the pods of a profile that gives the credential may refer to it.
 func (c *Catalogue) IsReserved(credential Credential, namespace string) bool {
 	known := c.giversOf(credential)
-	allows := func(p *Profile) bool { return p.Allows(namespace) }
-	// A copy of secrets is reserved by its name alone, since it outlives a profile that can no longer be read.
-	isCopy := credential.Kind == KindSecret && copyName.MatchString(credential.Name)
 	if known.isGuardedCopy {
 		return true
 	}
-	isGuarded := isCopy || slices.ContainsFunc(known.guarded, allows)
-	return isGuarded && !slices.ContainsFunc(known.open, allows)
+	// A copy of secrets is reserved by its name alone, since it outlives a profile that can no longer be read.
+	isCopy := credential.Kind == KindSecret && copyName.MatchString(credential.Name)
+	reaches := func(g giver) bool { return g.reaches(namespace) }
+	isGuarded := isCopy || slices.ContainsFunc(known.guarded, reaches)
+	return isGuarded && !slices.ContainsFunc(known.open, reaches)
+}
+
+// ReservedBy names a profile that reserves the credential in the namespace, or the source of one that has no valid
+// name. It returns "" if there is none, as for a copy of secrets that has outlived its profile.
+func (c *Catalogue) ReservedBy(credential Credential, namespace string) string {
+	return c.giversOf(credential).reserverIn(namespace).label
+}
+
+// reserverIn returns the oldest guarded giver in the namespace, or the zero value. One in doubt comes last.
+func (g givers) reserverIn(namespace string) (found giver) {
+	for _, candidate := range g.guarded {
+		if !g.isGuardedCopy && !candidate.reaches(namespace) {
+			continue
+		}
+		if !candidate.isInDoubt {
+			return candidate
+		}
+		found = cmp.Or(found, candidate)
+	}
+	return found
 }
 
 // Given returns the profile's credentials, less any copy of another profile's guarded secrets.
@@ -112,17 +181,4 @@ func (c *Catalogue) Given(p *Profile) []Credential {
 	own := p.CopyName()
 	isAnothersCopy := func(given Credential) bool { return given.Name != own && c.giversOf(given).isGuardedCopy }
 	return slices.DeleteFunc(p.Credentials(), isAnothersCopy)
-}
-
-// failClosed makes a profile whose access rules cannot be read reserve as much as it might have. A broken allowed_jobs
-// counts as given, and a broken allowed_namespaces as all namespaces.
-func (w *written) failClosed() {
-	if w.keys["allowed_jobs"] != nil && w.profile.AllowedJobs == nil {
-		w.profile.AllowedJobs = []JobRule{}
-	}
-	for field := range w.failed {
-		if parentOf(field) == "allowed_namespaces" {
-			w.profile.AllowedNamespaces = nil
-		}
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 )
@@ -36,6 +37,7 @@ func (p *Profile) Check(options CheckOptions) Faults {
 func findingsOf(p *Profile, options CheckOptions, failed map[string]bool) []finding {
 	c := &checker{CheckOptions: options, failed: failed}
 	c.checkIdentity(p)
+	c.checkDeprecated(p)
 	c.checkInheritance(p)
 	c.checkAllowedJobs(p)
 	c.checkResources(p)
@@ -98,6 +100,23 @@ func (c *checker) checkIdentity(p *Profile) {
 		if _, err := path.Match(glob, ""); err != nil || !namespaceGlob.MatchString(glob) {
 			c.failValue(indexed("allowed_namespaces", i), "is not a namespace name or a glob such as ci-*")
 		}
+	}
+}
+
+func (c *checker) checkDeprecated(p *Profile) {
+	// The API server cuts long warnings short.
+	const field, longest = "deprecated", 150
+	switch {
+	case p.Deprecated == "":
+	case slices.Contains([]string{"true", "false", "yes", "no", "on", "off"}, strings.ToLower(p.Deprecated)):
+		c.failValue(field, "is not a switch, but the text that pods are warned with; write one such as: use large")
+	case utf8.RuneCountInString(p.Deprecated) > longest:
+		c.fail(
+			field,
+			fmt.Sprintf("is longer than the limit of %d characters; shorten it, and link to the rest", longest),
+		)
+	case p.Abstract:
+		c.warn(field, "has no effect, since no pod names an abstract profile, and heirs do not inherit it")
 	}
 }
 

@@ -34,6 +34,8 @@ type Fault struct {
 
 	// isAboutOrder marks a warning that does not hold where podtailor is called before other webhooks.
 	isAboutOrder bool
+	// weakensGuard marks a warning that a guard is weaker than a parent made it.
+	weakensGuard bool
 }
 
 // Text returns the fault without its position.
@@ -67,6 +69,16 @@ func (fs Faults) Errors() Faults {
 // Warnings returns the faults that leave a profile usable.
 func (fs Faults) Warnings() Faults {
 	return slices.DeleteFunc(slices.Clone(fs), func(f Fault) bool { return !f.Warning })
+}
+
+// BeforeMerge returns the faults as a check of a pull request counts them: a guard that is weakened by accident is an
+// error there. For a stored profile it is only a warning, so that the profile's pods go on running.
+func (fs Faults) BeforeMerge() Faults {
+	fs = slices.Clone(fs)
+	for i := range fs {
+		fs[i].Warning = fs[i].Warning && !fs[i].weakensGuard
+	}
+	return fs
 }
 
 // String returns the faults, one to a line.

@@ -44,6 +44,8 @@ type Job struct {
 	Requester string
 	// AnyRequester leaves the requester unchecked, for a preview that does not know it.
 	AnyRequester bool
+	// MarksComeLater leaves a project or ref unchecked if the pod lacks it, for a preview of a controller's template.
+	MarksComeLater bool
 }
 
 // Access is a limit on who may use a profile.
@@ -87,8 +89,11 @@ func (p *Profile) JobRules() []JobRule {
 func (j Job) matches(rule JobRule) bool {
 	fails := func(c condition) bool {
 		value := runners.Trusted(rule.Runner, c.fact, j.Pod)
+		if value == "" {
+			return !j.MarksComeLater
+		}
 		matchesValue := func(glob string) bool { return matchGlob(runners.Spell(rule.Runner, glob), value) }
-		return value == "" || !slices.ContainsFunc(c.globs, matchesValue)
+		return !slices.ContainsFunc(c.globs, matchesValue)
 	}
 	isRequester := j.AnyRequester || j.Requester != "" && rule.Requesters.Match(j.Requester)
 	return isRequester && !slices.ContainsFunc(rule.conditions(), fails)

@@ -59,7 +59,8 @@ func merged(line *lineage, isQuiet bool) *Entry {
 	disputed := m.replaced // So far, only where one parent replaced another's value.
 	idle := m.drop(inherited, own.Without)
 	h.values = m.merge(inherited, own)
-	h.values.Name, h.values.Description, h.values.Abstract = own.Name, own.Description, own.Abstract
+	h.values.Name, h.values.Description = own.Name, own.Description
+	h.values.Abstract, h.values.Deprecated = own.Abstract, own.Deprecated
 	h.off = turnOff(h.values, append(parents, line.written))
 	line.copied = m.copied
 	layers = append(layers, own)

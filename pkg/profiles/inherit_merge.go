@@ -21,7 +21,8 @@ func (m *merger) merge(layers ...*Profile) *Profile {
 	values := make([]reflect.Value, len(layers))
 	for i, layer := range layers {
 		part := *layer
-		part.Name, part.Description, part.Abstract, part.Extends, part.Without = "", "", false, nil, nil
+		part.Name, part.Description, part.Deprecated = "", "", ""
+		part.Abstract, part.Extends, part.Without = false, nil, nil
 		part.AllowedNamespaces, part.AllowedJobs, part.InheritedAccess = nil, nil, nil
 		values[i] = reflect.ValueOf(&part).Elem()
 	}

@@ -5,9 +5,10 @@ import (
 	"path"
 	"reflect"
 	"slices"
+	"strings"
 )
 
-// mostTried bounds the work of looking for undone overrides, for each kind of value.
+// mostTried bounds the work of looking for undone overrides, for each kind of value. Guards are always tried.
 const mostTried = 20
 
 // warnOfOverruled warns where two parents share an ancestor, and one brings back that ancestor's value although the
@@ -20,7 +21,10 @@ func (h *heir) warnOfOverruled(replaced []string) {
 	const putLast = "overrides it, since a later parent brings it back; put %q last, or set the field here"
 	slices.Sort(replaced)
 	replaced = slices.Compact(replaced)
-	for _, field := range replaced[:min(len(replaced), mostTried)] {
+	for i, field := range replaced {
+		if i >= mostTried && !isGuard(field) {
+			continue
+		}
 		h.warnIfUndone(field, h.writerOf(field), putLast, func(parent *Entry) *Entry { return parent.writerOf(field) })
 	}
 	var switches []string
@@ -71,10 +75,39 @@ func (h *heir) warnIfUndone(field string, winner *Entry, how string, loserIn fun
 		}
 		if loser := loserIn(parent); loser != nil && loser != winner {
 			start := fmt.Sprintf("%s is that of %q, although %q ", field, winner.Name, loser.Name)
-			h.warn("extends", start+fmt.Sprintf(how, parent.Name))
+			h.note(Fault{
+				Position:     h.positionOf("extends"),
+				Field:        "extends",
+				Message:      start + fmt.Sprintf(how, parent.Name),
+				Warning:      true,
+				weakensGuard: h.values.isLaxerThan(parent.values, field),
+			})
 			return
 		}
 	}
+}
+
+func isGuard(field string) bool {
+	return field == "pod_security" || field == "drop_privileged" || strings.HasPrefix(field, "allow.")
+}
+
+// isLaxerThan reports whether the field is a guard that may let a pod do more here than under the other profile.
+func (p *Profile) isLaxerThan(other *Profile, field string) bool {
+	switch field {
+	case "pod_security":
+		return p.PodSecurity == Baseline && other.PodSecurity == Restricted
+	case "drop_privileged":
+		return !p.DropPrivileged && other.DropPrivileged
+	case "allow.node_name":
+		return p.Allow.NodeName && !other.Allow.NodeName
+	}
+	for i, list := range p.Allow.lists() {
+		if field == dotted("allow", list.key) {
+			isNew := func(glob string) bool { return !other.Allow.lists()[i].globs.Permits(glob) }
+			return slices.ContainsFunc(list.globs, isNew)
+		}
+	}
+	return false
 }
 
 // writerOf returns the nearest profile that wrote the field, or nil.

@@ -362,3 +362,39 @@ func BenchmarkFamilies(b *testing.B) {
 		})
 	}
 }
+
+func TestOnlyAWeakenedGuardIsAnErrorBeforeAMerge(t *testing.T) {
+	manyVariables := "env: {" + heavy.Lines(30, "A%d: VALUE, ") + "}, "
+	for _, c := range []struct {
+		base, first string
+		isError     bool
+	}{
+		{"pod_security: baseline", "pod_security: restricted", true},
+		{"pod_security: restricted", "pod_security: baseline", false},
+		{"drop_privileged: false", "drop_privileged: true", true},
+		{"drop_privileged: true", "drop_privileged: false", false},
+		{"allow: {service_accounts: [a, b]}", "allow: {service_accounts: [a]}", true},
+		{"allow: {service_accounts: ['*']}", "allow: {service_accounts: []}", true},
+		{"allow: {service_accounts: [a]}", "allow: {service_accounts: ['*']}", false},
+		{"allow: {tolerations: [], node_name: true}", "allow: {node_name: false}", true},
+		{"max_mem: 16Gi", "max_mem: 4Gi", false},
+		{manyVariables + "pod_security: baseline", strings.ReplaceAll(manyVariables, "VALUE", "other") + "pod_security: restricted", true},
+	} {
+		parents := "[{name: base, " + c.base + "}, {name: first, extends: base, " + c.first + "}, {name: second, extends: base}]"
+		entry := family(parents, "{name: p, extends: [first, second]}").Lookup("p")
+		assert.NotNil(t, entry.Profile, "the server goes on serving it")
+		assert.NotEmpty(t, entry.Faults.Warnings(), c.first)
+		assert.Equal(t, c.isError, len(entry.Faults.BeforeMerge().Errors()) > 0, c.first)
+	}
+}
+
+func TestDeprecatedIsTextAndIsNotInherited(t *testing.T) {
+	catalogue := family(
+		"[{name: old, deprecated: use new}, {name: new, extends: old}, {name: older, extends: new, deprecated: use new}]",
+	)
+	assert.Empty(t, catalogue.Lookup("new").Profile.Deprecated)
+	assert.Equal(t, "use new", catalogue.Lookup("older").Profile.Deprecated)
+	assert.Contains(t, faults("{name: p, deprecated: false}").Errors().String(), "is not a switch")
+	assert.Contains(t, faults("{name: p, deprecated: "+strings.Repeat("a", 151)+"}").Errors().String(), "limit of 150")
+	assert.Contains(t, faults("{name: p, abstract: true, deprecated: use q}").Warnings().String(), "has no effect")
+}

@@ -51,7 +51,7 @@ func parseTarget(text string) (t target, err error) {
 			)
 		case t.field == "allowed_namespaces" || t.field == "allowed_jobs":
 			return t, errors.New("cannot be dropped, since a profile may only narrow the access that it inherits")
-		case slices.Contains([]string{"name", "description", "abstract", "extends", "without"}, t.field):
+		case slices.Contains([]string{"name", "description", "deprecated", "abstract", "extends", "without"}, t.field):
 			return t, errors.New("is never inherited")
 		case rest == "":
 			return t, nil

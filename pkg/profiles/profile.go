@@ -20,6 +20,7 @@ type Profile struct {
 	Name              string      `json:"name" jsonschema:"The value of the gocdnext.io/profile label that selects this profile."`
 	Description       string      `json:"description,omitempty" jsonschema:"For people."`
 	Abstract          bool        `json:"abstract,omitempty" jsonschema:"Makes the profile only a parent for others. No pod may name it."`
+	Deprecated        string      `json:"deprecated,omitempty" jsonschema:"What to use in its place, such as: use large. Pods are admitted with this text as a warning. It is not inherited."`
 	Extends           Names       `json:"extends,omitempty" jsonschema:"The profiles to inherit from: one name or a list. A later one wins, and the profile's own fields win last."`
 	Without           []string    `json:"without,omitempty" jsonschema:"Inherited fields to drop, such as tolerations, or keys of a map, such as env.HTTPS_PROXY."`
 	Engine            string      `json:"engine,omitempty" jsonschema:"May be left out. The only value is kubernetes."`

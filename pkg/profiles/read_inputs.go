@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"path/filepath"
@@ -19,6 +20,8 @@ type Inputs struct {
 	texts map[[sha256.Size]byte][]dataKey
 	// objects holds where each object's name is first written.
 	objects map[SourceID]Position
+	// budget bounds the aliases of all the files together, since the tool holds them all expanded.
+	budget *budget
 	// Faults are those of the files that do not parse as YAML. They matter only if the tool reads those files as YAML.
 	Faults Faults
 }
@@ -28,18 +31,47 @@ type Inputs struct {
 func (in *Inputs) Add(name string, data []byte) error {
 	if in.texts == nil {
 		in.texts, in.objects = map[[sha256.Size]byte][]dataKey{}, map[SourceID]Position{}
+		in.budget = newBudget(maxFileMarks)
 	}
-	t := newText(name, data, true, newBudget(maxFileMarks))
+	in.budget.NextText()
+	t := newText(name, data, true, in.budget)
 	in.addText(dataKey{filepath.Base(name), t})
 	documents, fault := t.documents()
-	if fault != nil && (HasProfileExtension(name) || t.budget.IsOverrun) {
+	if !in.budget.IsOverrun {
+		fault = cmp.Or(in.overrunWithin(t, documents, 1), fault)
+	}
+	if fault != nil && (HasProfileExtension(name) || in.budget.IsOverrun) {
 		in.Faults = append(in.Faults, *fault)
-		if t.budget.IsOverrun {
+		if in.budget.IsOverrun {
 			return errors.New(fault.String())
 		}
 	}
 	for _, d := range documents {
 		in.addObject(t, d.Root)
+	}
+	return nil
+}
+
+// overrunWithin returns a fault if a string in the documents, read as YAML, passes a limit. kustomize parses such
+// strings as patches, and as plugins' settings, which may hold a patch in turn.
+func (in *Inputs) overrunWithin(t *text, documents []yamltext.Document, depth int) *Fault {
+	const deepest = 3
+	if depth > deepest {
+		return nil
+	}
+	for _, d := range documents {
+		for node, value := range yamltext.StringsWithAliases(d.Root) {
+			in.budget.NextText()
+			inner := newText("", []byte(value), true, in.budget)
+			inner.Locate = t.LocateWithin(node, true)
+			innerDocuments, fault := inner.documents()
+			if !in.budget.IsOverrun {
+				fault = in.overrunWithin(inner, innerDocuments, depth+1)
+			}
+			if fault != nil {
+				return fault
+			}
+		}
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package profiles
 import (
 	"fmt"
 	"path"
+	"reflect"
 	"slices"
 	"time"
 
@@ -66,6 +67,13 @@ func (s *Source) AllFaults() Faults {
 		return all
 	}
 	return all.abridged(Position{File: all[len(all)-1].File})
+}
+
+// HasSameProfiles reports whether two sources are written with the same profiles, in the same order.
+func (s *Source) HasSameProfiles(other *Source) bool {
+	return slices.EqualFunc(s.Entries, other.Entries, func(a, b *Entry) bool {
+		return reflect.DeepEqual(a.own(), b.own()) && slices.Equal(a.off, b.off)
+	})
 }
 
 // FromConfigMap reads a ConfigMap's profiles. It returns nil if the ConfigMap is not meant to hold any.

@@ -41,6 +41,7 @@ func (w *written) check() *Entry {
 			w.place(f)
 		}
 	}
+	w.failClosed()
 	entry := &Entry{
 		Position:     w.source.at(w.nodes[""]),
 		Faults:       w.faults,
@@ -50,7 +51,6 @@ func (w *written) check() *Entry {
 		inSecret:     w.source.secret,
 		mayBeGuarded: w.mayBeGuarded,
 	}
-	w.failClosed()
 	if CheckName(w.profile.Name) == nil && !w.failed["name"] {
 		entry.Name = w.profile.Name
 	}

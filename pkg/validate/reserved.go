@@ -10,7 +10,7 @@ import (
 )
 
 // reserved refuses a pod that refers to a Secret or ServiceAccount which is kept for another profile's jobs.
-// It does not say which profile, since the job may not use that one.
+// Its message does not say which profile, since the job may not use that one.
 func (j *judging) reserved() {
 	if j.Catalogue == nil {
 		return
@@ -22,26 +22,45 @@ func (j *judging) reserved() {
 			return
 		}
 		if settled == nil {
-			settled = map[profiles.Credential]bool{}
-			for _, giver := range j.givers() {
-				for _, given := range j.Catalogue.Given(giver) {
-					settled[given] = true
-				}
-			}
+			settled = j.givenCredentials()
 		}
-		if !settled[credential] {
-			settled[credential] = true
-			j.Faults = append(j.Faults, Fault{
-				Field:  "allowed_jobs",
-				Remedy: "do not refer to it; a profile that the job may use has to give it",
-				Message: fmt.Sprintf(
-					"%s %.253q is reserved for the jobs of another profile",
-					credential.Kind,
-					credential.Name,
-				),
-			})
+		account, isToken := credential.Account()
+		if settled[credential] || isToken && settled[account] {
+			return
 		}
+		settled[credential] = true
+		j.Faults = append(j.Faults, j.reservedFault(credential))
 	})
+}
+
+func (j *judging) givenCredentials() map[profiles.Credential]bool {
+	given := map[profiles.Credential]bool{}
+	for _, giver := range j.givers() {
+		for _, credential := range j.Catalogue.Given(giver) {
+			given[credential] = true
+		}
+	}
+	return given
+}
+
+func (j *judging) reservedFault(credential profiles.Credential) Fault {
+	fault := Fault{
+		Field: "allowed_jobs",
+		Message: fmt.Sprintf(
+			"%s %.253q is reserved for the jobs of another profile",
+			credential.Kind,
+			credential.Name,
+		),
+		Remedy:     "do not refer to it; a profile that the job may use has to give it",
+		Credential: credential,
+		ReservedBy: j.Catalogue.ReservedBy(credential, j.Namespace.Name),
+	}
+	isPullSecret := slices.Contains(j.Pod.Spec.ImagePullSecrets, corev1.LocalObjectReference{Name: credential.Name})
+	if credential.Kind == profiles.KindServiceAccount || isPullSecret {
+		// An author can seldom help these.
+		fault.Remedy = "if the job did not ask for it, its runner or account did, so ask an admin to run podtailor doctor"
+	}
+	return fault
 }
 
 // eachCredential visits what a new pod refers to, or on an update what the added containers do.

@@ -60,6 +60,10 @@ type Fault struct {
 	MayBeMended bool
 	// RestsOnOthers is set if the fault comes from what another profile says.
 	RestsOnOthers bool
+	// Credential is set if the pod refers to one that is reserved. ReservedBy names the profile that reserves it, which
+	// is not for the job's author to see.
+	Credential profiles.Credential
+	ReservedBy string
 
 	// Container and Slot say where the value is, if it is one container's.
 	Container *runners.Container

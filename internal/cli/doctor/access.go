@@ -2,9 +2,9 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -12,8 +12,16 @@ import (
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// checkAccess finds the ways in which a job could get round allowed_jobs.
-func (e *exam) checkAccess(context.Context) (string, error) {
+// checkAccess finds the ways in which a job could get round allowed_jobs, and the jobs that it stops by accident.
+func (e *exam) checkAccess(ctx context.Context) (string, error) {
+	fine := e.judgeAccess()
+	if e.blind.History {
+		return "", errors.New("some profile is invalid, and you may not list ControllerRevisions in " + e.Namespace)
+	}
+	return fine, e.checkReservations(ctx)
+}
+
+func (e *exam) judgeAccess() (fine string) {
 	var restricted, open []*profiles.Profile
 	for _, profile := range e.validProfiles() {
 		if profile.AllowedJobs != nil {
@@ -23,14 +31,14 @@ func (e *exam) checkAccess(context.Context) (string, error) {
 		}
 	}
 	if len(restricted) == 0 {
-		return "no profile has allowed_jobs, so any job may use any profile of its namespace", nil
+		return "no profile has allowed_jobs, so any job may use any profile of its namespace"
 	}
 	for _, profile := range restricted {
 		e.judgeUnlocked(profile)
 		e.judgeReserved(profile)
 	}
 	e.judgeNeighbours(restricted, open)
-	return "each profile with allowed_jobs is allowed only where every job is guarded", nil
+	return "each profile with allowed_jobs is allowed only where every job is guarded"
 }
 
 // judgeUnlocked warns if a profile with allowed_jobs is allowed in a namespace where a job can avoid every guard.
@@ -47,7 +55,7 @@ func (e *exam) judgeUnlocked(profile *profiles.Profile) {
 		profiles.CILabel,
 		profiles.DefaultProfileAnnotation,
 	)
-	e.report(Warning, message, remedy)
+	e.reportOn(profile.Name, Warning, message, remedy)
 }
 
 // judgeNeighbours warns of each open profile that has no pod_security and shares a locked namespace with a restricted
@@ -70,7 +78,12 @@ func (e *exam) judgeNeighbours(restricted, open []*profiles.Profile) {
 				profile.Name,
 				shared,
 			)
-			e.report(Warning, message, "give it pod_security or allowed_jobs, or narrow its allowed_namespaces")
+			e.reportOn(
+				profile.Name,
+				Warning,
+				message,
+				"give it pod_security or allowed_jobs, or narrow its allowed_namespaces",
+			)
 		}
 	}
 }
@@ -96,7 +109,12 @@ func (e *exam) judgeReserved(profile *profiles.Profile) {
 			message := fmt.Sprintf(
 				"%s %q of profile %q is not reserved in %s, since a profile with no allowed_jobs gives it too",
 				credential.Kind, credential.Name, profile.Name, free)
-			e.report(Warning, message, "if it is meant for this profile's jobs alone, take it out of the other")
+			e.reportOn(
+				profile.Name,
+				Warning,
+				message,
+				"if it is meant for this profile's jobs alone, take it out of the other",
+			)
 		}
 	}
 }
@@ -104,7 +122,6 @@ func (e *exam) judgeReserved(profile *profiles.Profile) {
 // namespacesWhere names, for a message, the first few namespaces that can run jobs and pass the test. It returns "" if
 // there are none.
 func (e *exam) namespacesWhere(test func(*corev1.Namespace) bool) string {
-	const most = 10
 	var names []string
 	for i := range e.namespaces {
 		if namespace := &e.namespaces[i]; !e.runsNoJobs(namespace) && test(namespace) {
@@ -116,8 +133,6 @@ func (e *exam) namespacesWhere(test func(*corev1.Namespace) bool) string {
 		return ""
 	case len(names) == 1:
 		return "namespace " + names[0]
-	case len(names) > most:
-		return fmt.Sprintf("namespaces %s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 	}
-	return "namespaces " + strings.Join(names, ", ")
+	return "namespaces " + decide.ListOf(names)
 }

@@ -51,7 +51,7 @@ func (e *exam) judgeClasses(storage []storagev1.StorageClass, find func(podClass
 			if apierrors.IsNotFound(err) {
 				message := fmt.Sprintf("profile %q: %s: %s %q does not exist, so its pods are refused",
 					p.Name, class.field, class.kind, class.name)
-				e.report(Error, message, "create it, or mend the profile")
+				e.reportOn(p.Name, Error, message, "create it, or mend the profile")
 			} else if err != nil {
 				return err
 			}
@@ -71,9 +71,9 @@ func (e *exam) judgeStorage(classes []storagev1.StorageClass, profile, field, na
 	case name != "":
 		message := fmt.Sprintf("profile %q: %s: StorageClass %q does not exist, so its pods stay Pending",
 			profile, field, name)
-		e.report(Error, message, "create it, or name one from `kubectl get storageclass`")
+		e.reportOn(profile, Error, message, "create it, or name one from `kubectl get storageclass`")
 	case size.IsSet():
 		message := fmt.Sprintf("profile %q has no %s, and the cluster has no default StorageClass", profile, field)
-		e.report(Warning, message, "set the field, or mark a class as the default")
+		e.reportOn(profile, Warning, message, "set the field, or mark a class as the default")
 	}
 }

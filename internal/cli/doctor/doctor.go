@@ -30,6 +30,11 @@ type Finding struct {
 	Status  Status `json:"status"`
 	Message string `json:"message"`
 	Remedy  string `json:"remedy,omitempty"`
+	// Profile is set if the finding is about one profile, which Message names.
+	Profile string `json:"profile,omitempty"`
+
+	// unplaced is Message without its file and line, if it has them.
+	unplaced string
 }
 
 // exam is one run of doctor: what it has learnt of the cluster, and its findings so far. Each check method reads what
@@ -43,7 +48,7 @@ type exam struct {
 	settings      *decide.Settings
 	readyReplicas int32
 	snapshot      *cluster.Snapshot
-	sawSecrets    bool
+	blind         cluster.Blindspots
 	namespaces    []corev1.Namespace
 	// inUse holds the profiles that each namespace's pods name.
 	inUse map[string]map[string]bool
@@ -91,7 +96,13 @@ func (e *exam) run(ctx context.Context, name string, check func(context.Context)
 }
 
 func (e *exam) report(status Status, message, remedy string) {
-	e.findings = append(e.findings, Finding{e.check, status, message, remedy})
+	e.reportOn("", status, message, remedy)
+}
+
+// reportOn reports a finding about one profile, which others may share.
+func (e *exam) reportOn(profile string, status Status, message, remedy string) {
+	found := Finding{Check: e.check, Status: status, Message: message, Remedy: remedy, Profile: profile}
+	e.findings = append(e.findings, found)
 }
 
 func (e *exam) reportProblem(status Status, problem profiles.Problem) {
@@ -100,7 +111,7 @@ func (e *exam) reportProblem(status Status, problem profiles.Problem) {
 
 // survey reads what many checks share: the profiles, the namespaces, and which profiles their pods name.
 func (e *exam) survey(ctx context.Context) (err error) {
-	e.snapshot, e.sawSecrets, err = e.Snapshot(ctx)
+	e.snapshot, e.blind, err = e.Snapshot(ctx)
 	if err != nil {
 		return err
 	}

@@ -136,8 +136,7 @@ func TestFindingsOnAccess(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			e := examOf(t, "name: ci, "+c.namespace, "name: other")
 			e.snapshot.Profiles = testkit.Catalogue(t, c.profiles)
-			_, err := e.checkAccess(t.Context())
-			require.NoError(t, err)
+			e.judgeAccess()
 			require.Len(t, e.findings, min(1, len(c.want)))
 			for _, finding := range e.findings {
 				assert.Contains(t, finding.Message, c.want)

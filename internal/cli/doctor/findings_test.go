@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -39,7 +40,7 @@ func outcome(e *exam, fine string) []Finding {
 	if len(e.findings) == 0 {
 		return []Finding{passed(fine)}
 	}
-	return e.findings
+	return Grouped(e.findings)
 }
 
 func TestEachCheckGivesAtLeastOneFinding(t *testing.T) {
@@ -51,8 +52,27 @@ func TestEachCheckGivesAtLeastOneFinding(t *testing.T) {
 	e.run(t.Context(), "sound", func(context.Context) (string, error) { return "all is well", nil })
 	e.run(t.Context(), "unreadable", func(context.Context) (string, error) { return "all is well", errNoRight })
 	assert.Equal(t, []Finding{
-		{"faulty", Error, "it is broken", "mend it"},
-		{"sound", OK, "all is well", ""},
-		{"unreadable", Warning, "could not be checked: no right", "run doctor as a user who may read this"},
+		{Check: "faulty", Status: Error, Message: "it is broken", Remedy: "mend it"},
+		{Check: "sound", Status: OK, Message: "all is well"},
+		{
+			Check:   "unreadable",
+			Status:  Warning,
+			Message: "could not be checked: no right",
+			Remedy:  "run doctor as a user who may read this",
+		},
 	}, e.findings)
+}
+
+func TestAFindingThatProfilesShareIsGivenOnce(t *testing.T) {
+	e := examWith(t, `
+- {name: base, abstract: true, node_selector: {pool: ci}}
+- {name: a, extends: base}
+- {name: b, node_selector: {pool: other}}
+- {name: c, extends: base}`)
+	e.judgeNodes(nil, nil)
+	assert.Len(t, e.findings, 3, "JSON has one for each profile")
+	grouped := Grouped(e.findings)
+	require.Len(t, grouped, 2)
+	assert.Contains(t, grouped[0].Message, "each of 2 profiles (a, c): node_selector: no node has pool=ci")
+	assert.Contains(t, grouped[1].Message, `profile "b": node_selector: no node has pool=other`)
 }

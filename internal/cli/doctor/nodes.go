@@ -41,7 +41,7 @@ func (e *exam) judgeNodes(nodes []corev1.Node, runtimeTolerations map[string][]c
 		if problem := unschedulable(profile, baseline, nodes); problem.Cause != "" {
 			message := fmt.Sprintf("profile %q: %s, so its pods stay Pending unless an autoscaler adds one",
 				profile.Name, problem.Cause)
-			e.report(Warning, message, problem.Remedy)
+			e.reportOn(profile.Name, Warning, message, problem.Remedy)
 		}
 	}
 }

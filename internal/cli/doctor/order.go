@@ -78,9 +78,7 @@ func (e *exam) judgeOrder(webhooks []podWebhook) (fine string) {
 	if webhooks[ours].configuration == kube.FirstName {
 		remedy = "rename that configuration so that it sorts after " + kube.FirstName + ", or have the runner set it"
 	}
-	for _, late := range e.lateSettings(earlier) {
-		e.report(Warning, late, remedy)
-	}
+	e.judgeLateSettings(earlier, remedy)
 	if len(earlier) == 0 {
 		return "podtailor is the first webhook to see a pod"
 	}
@@ -92,8 +90,8 @@ func (e *exam) judgeOrder(webhooks []podWebhook) (fine string) {
 		", and no profile has a setting that is known to need otherwise"
 }
 
-// lateSettings describes each setting of a profile that one of the earlier webhooks would have had to see.
-func (e *exam) lateSettings(earlier []podWebhook) (messages []string) {
+// judgeLateSettings reports each setting of a profile that one of the earlier webhooks would have had to see.
+func (e *exam) judgeLateSettings(earlier []podWebhook, remedy string) {
 	// A cloud's webhook that is called again gives the pod the identity of its new account.
 	cloud := slices.IndexFunc(earlier, func(w podWebhook) bool {
 		return (w.isNamed("pod-identity-webhook") || w.isNamed("azure-wi")) && !w.isCalledAgain
@@ -103,7 +101,7 @@ func (e *exam) lateSettings(earlier []podWebhook) (messages []string) {
 			if i := slices.IndexFunc(earlier, func(w podWebhook) bool { return w.isNamed(key.Word) }); i >= 0 {
 				message := fmt.Sprintf("%s of profile %q comes too late, since %s is called before podtailor",
 					key.Field, profile.Name, earlier[i].configuration)
-				messages = append(messages, message)
+				e.reportOn(profile.Name, Warning, message, remedy)
 			}
 		}
 		if profile.ServiceAccount != "" && cloud >= 0 {
@@ -112,8 +110,7 @@ func (e *exam) lateSettings(earlier []podWebhook) (messages []string) {
 				profile.Name,
 				earlier[cloud].configuration,
 			)
-			messages = append(messages, message)
+			e.reportOn(profile.Name, Warning, message, remedy)
 		}
 	}
-	return messages
 }

@@ -38,14 +38,15 @@ func (e *exam) judgeCatalogue() {
 		// Lint's warnings about order are left out. They go by webhooks' usual names, and checkOrder has the real ones.
 		for _, fault := range catalogue.Resolved(source).AllFaults().WhenRunFirst() {
 			const remedy = "mend it in git; `podtailor lint` finds this before it is applied"
-			e.report(statusOf(fault.Warning), fault.String(), remedy)
+			e.reportOn(fault.Profile, statusOf(fault.Warning), fault.String(), remedy)
+			e.findings[len(e.findings)-1].unplaced = fault.Text()
 		}
 	}
 	for _, winner := range catalogue.Entries() {
 		for _, shadowed := range catalogue.Definitions(winner.Name)[1:] {
 			message := fmt.Sprintf("profile %q in %s has no effect, since the older %s defines it too",
 				winner.Name, shadowed.Source, winner.Source)
-			e.report(Warning, message, "remove one of the two")
+			e.reportOn(winner.Name, Warning, message, "remove one of the two")
 		}
 	}
 }

@@ -26,7 +26,7 @@ func TestAProfileThatIsDefinedTwice(t *testing.T) {
 	}
 	e.judgeCatalogue()
 	const message = `profile "p" in ConfigMap/new has no effect, since the older ConfigMap/old defines it too`
-	assert.Equal(t, []Finding{warned(message, "remove one of the two")}, e.findings)
+	assert.Equal(t, []Finding{warned(message, "remove one of the two")}, Grouped(e.findings))
 }
 
 func TestProfilesThatTheServerDoesNotRead(t *testing.T) {
@@ -40,7 +40,7 @@ func TestProfilesThatTheServerDoesNotRead(t *testing.T) {
 	assert.Equal(t, []Finding{
 		warned("ConfigMap/forgotten seems to hold profiles, but is not read", "add the label "+label),
 		warned("there are no profiles in namespace own", "apply a ConfigMap labelled "+label),
-	}, e.findings)
+	}, Grouped(e.findings))
 }
 
 func TestFindingsOnCopies(t *testing.T) {
@@ -160,7 +160,7 @@ secrets: {A: '{{secret:B}}'}`
 	assert.Equal(t, errNoRight, e.judgeReferences(readObject))
 	assert.Equal(t, errNoRight, e.judgeCopies(readSecret))
 	assert.Equal(t, errNoRight, e.judgeClasses(nil, func(podClass) error { return errNoRight }))
-	assert.Empty(t, e.findings)
+	assert.Empty(t, Grouped(e.findings))
 }
 
 func TestAMissingClassIsAnError(t *testing.T) {
@@ -173,7 +173,7 @@ func TestAMissingClassIsAnError(t *testing.T) {
 	})
 	require.NoError(t, err)
 	const message = `profile "p": runtime_class: RuntimeClass "gvisor" does not exist, so its pods are refused`
-	assert.Equal(t, []Finding{failed(message, "create it, or mend the profile")}, e.findings)
+	assert.Equal(t, []Finding{failed(message, "create it, or mend the profile")}, Grouped(e.findings))
 }
 
 func TestARuntimeClassToleratesTaintsOnlyForItsOwnProfiles(t *testing.T) {
@@ -184,5 +184,5 @@ func TestARuntimeClassToleratesTaintsOnlyForItsOwnProfiles(t *testing.T) {
 		`profile "b": tolerations: each node that it selects has a taint that it does not tolerate, such as sandbox:NoSchedule, so its pods stay Pending unless an autoscaler adds one`,
 		"add the toleration, unless the runner gives it, or select other nodes",
 	)
-	assert.Equal(t, []Finding{want}, e.findings)
+	assert.Equal(t, []Finding{want}, Grouped(e.findings))
 }

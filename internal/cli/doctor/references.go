@@ -70,7 +70,12 @@ func (e *exam) judgeReference(profile *profiles.Profile, ref reference, finder f
 		}
 		if fault != "" {
 			message := fmt.Sprintf("%s in namespace %q %s", subject, namespace, fault)
-			e.report(Error, message, "create it, mend the profile, or keep the namespace out with allowed_namespaces")
+			e.reportOn(
+				profile.Name,
+				Error,
+				message,
+				"create it, mend the profile, or keep the namespace out with allowed_namespaces",
+			)
 		}
 	}
 	if len(users) > 0 {
@@ -84,7 +89,7 @@ func (e *exam) judgeReference(profile *profiles.Profile, ref reference, finder f
 		}
 	}
 	message := subject + " does not exist in any namespace that may use the profile"
-	e.report(Error, message, "create it in the jobs' namespace, or mend the profile")
+	e.reportOn(profile.Name, Error, message, "create it in the jobs' namespace, or mend the profile")
 	return nil
 }
 

@@ -20,7 +20,7 @@ type secretReader func(namespace, name string) (*corev1.Secret, error)
 // checkSecrets checks that profiles' secrets are copied to the namespaces that use them, and that no copy is left in a
 // namespace that the server does not manage.
 func (e *exam) checkSecrets(ctx context.Context) (string, error) {
-	if !e.sawSecrets {
+	if e.blind.Secrets {
 		return "", errors.New("you may not list Secrets in " + e.Namespace)
 	}
 	read := func(namespace, name string) (*corev1.Secret, error) {
@@ -49,7 +49,7 @@ func (e *exam) judgeCopies(read secretReader) error {
 		}
 		if missing := e.snapshot.Globals.Missing(profile); len(missing) > 0 {
 			for _, problem := range missing {
-				e.reportProblem(Error, problem)
+				e.reportOn(profile.Name, Error, problem.Cause, problem.Remedy)
 			}
 			continue
 		}
@@ -66,7 +66,7 @@ func (e *exam) judgeCopy(profile *profiles.Profile, namespace string, read secre
 	if e.settings != nil {
 		err := decide.CheckScope(profile, namespace, e.settings.SecretNamespaces)
 		if outOfScope, ok := errors.AsType[profiles.Problem](err); ok {
-			e.reportProblem(Error, outOfScope)
+			e.reportOn(profile.Name, Error, outOfScope.Cause, outOfScope.Remedy)
 			return nil
 		}
 	}
@@ -74,7 +74,7 @@ func (e *exam) judgeCopy(profile *profiles.Profile, namespace string, read secre
 	switch {
 	case apierrors.IsNotFound(err):
 		message := fmt.Sprintf("the secrets of profile %q are not copied to namespace %q", profile.Name, namespace)
-		e.report(Error, message, "read the leading replica's log")
+		e.reportOn(profile.Name, Error, message, "read the leading replica's log")
 	case err != nil:
 		return err
 	case secret.Type != cluster.CopyType:

@@ -16,38 +16,50 @@ type kustomized struct {
 	isNamed bool
 }
 
-// addKustomized builds the kustomizations that were found, and adds their output to the set. It leaves out a base that
-// another of them builds on, since that one's output stands for it.
-func (r Reader) addKustomized(set *Set) error {
-	type result struct {
-		*build
-		files  []profiles.File
-		faults profiles.Faults
-	}
-	results := make([]result, len(set.kustomized))
-	read := map[string]int{} // How many builds have read each file.
-	for i, k := range set.kustomized {
+// built is the result of one kustomization.
+type built struct {
+	kustomized
+	*build
+	files  []profiles.File
+	faults profiles.Faults
+}
+
+// builds holds the results of all the kustomizations that were found.
+type builds struct {
+	results []built
+	// readers counts the builds that have read each file, by its real path.
+	readers map[string]int
+}
+
+func (r Reader) buildAll(found []kustomized) builds {
+	all := builds{readers: map[string]int{}}
+	for _, k := range found {
 		b := &build{
 			FileSystem:    filesys.MakeFsOnDisk(),
 			kustomization: kustomizationIn(k.folder),
 			edited:        r.Edited,
 			read:          map[string]bool{},
 		}
-		results[i].build = b
-		results[i].files, results[i].faults = b.run()
+		files, faults := b.run()
+		all.results = append(all.results, built{k, b, files, faults})
 		for path := range b.read {
-			read[path]++
+			all.readers[realPath(path)]++
 		}
 	}
-	for i, k := range set.kustomized {
-		built := results[i]
-		isBase := read[realPath(built.kustomization)] > 1
+	return all
+}
+
+// addBuilt adds the kustomizations' output to the set. It leaves out a base that another of them builds on, since that
+// one's output stands for it.
+func (r Reader) addBuilt(set *Set, all builds) error {
+	for _, built := range all.results {
+		isBase := all.readers[realPath(built.kustomization)] > 1
 		// A base that fails is still reported, unless it is a component, which often cannot be built alone.
 		if isBase && (len(built.faults) == 0 || built.isComponent) {
 			continue
 		}
 		set.outputs = append(set.outputs, outputOf(built.kustomization, built.files, built.faults))
-		unlisted, err := r.unlistedIn(k.folder, read)
+		unlisted, err := r.unlistedIn(built.folder, all.readers)
 		if err != nil {
 			return err
 		}
@@ -57,7 +69,7 @@ func (r Reader) addKustomized(set *Set) error {
 		if len(built.faults) == 0 {
 			set.Faults = append(set.Faults, unlisted...)
 		}
-		seemsUnrelated := !k.isNamed && !built.hasOurLabel && len(unlisted) == 0
+		seemsUnrelated := !built.isNamed && !built.hasOurLabel && len(unlisted) == 0
 		for _, fault := range built.faults {
 			if seemsUnrelated {
 				fault.Message = "skipped: " + fault.Message
@@ -72,16 +84,16 @@ func (r Reader) addKustomized(set *Set) error {
 }
 
 // unlistedIn warns of each file with profiles that no build has read.
-func (r Reader) unlistedIn(folder string, read map[string]int) (faults profiles.Faults, err error) {
+func (r Reader) unlistedIn(folder string, readers map[string]int) (faults profiles.Faults, err error) {
 	if r.OnlyManifests {
 		return nil, nil
 	}
 	rest := newSet()
-	for path := range read {
-		rest.read[path] = true
-	}
 	r.ignoresKustomizations = true
 	err = r.addFolder(rest, folder, false)
+	if err == nil {
+		err = r.addListed(rest, readers)
+	}
 	for _, source := range rest.Profiles.Sources() {
 		if len(source.Entries) > 0 {
 			message := "holds profiles, but no kustomization lists it in the build of " + folder +

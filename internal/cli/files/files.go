@@ -25,14 +25,23 @@ type Set struct {
 	Count int
 
 	// read holds the real path of each file and folder that has been read.
-	read       map[string]bool
+	read map[string]bool
+	// listed holds the files that are yet to be read.
+	listed     []listed
 	kustomized []kustomized
 	outputs    []output
 	// defined holds the first entry of each name, and definedIn the file or kustomization that gave it.
 	defined   map[string]*profiles.Entry
 	definedIn map[string]string
-	// sources counts the sources in Profiles.
+	// sources counts the sources so far, which gives each its age.
 	sources int
+}
+
+// listed is a file to read, or "-".
+type listed struct {
+	path string
+	// isFound is set for one that was only found in a folder, and so may be unrelated to profiles.
+	isFound bool
 }
 
 func newSet() *Set {
@@ -53,6 +62,8 @@ type Reader struct {
 	OnlyManifests bool
 	// Edited holds text to read in place of some files, by the names that faults give them.
 	Edited map[string][]byte
+	// YoungerThan makes the sources younger than those of another set, as the objects of a change are.
+	YoungerThan *Set
 
 	ignoresKustomizations bool
 }
@@ -60,23 +71,29 @@ type Reader struct {
 // Read reads files, folders and "-". Its error is for a path that cannot be read at all.
 func (r Reader) Read(paths ...string) (*Set, error) {
 	set := newSet()
+	if r.YoungerThan != nil {
+		set.sources = r.YoungerThan.sources
+	}
 	for _, path := range paths {
 		var err error
 		switch info, statErr := os.Stat(path); {
-		case path == "-":
-			err = r.add(set, "<stdin>", r.Stdin, false)
-		case statErr == nil && info.IsDir():
+		case path != "-" && statErr == nil && info.IsDir():
 			err = r.addFolder(set, path, true)
 		case statErr == nil && isKustomization(path):
 			err = r.addFolder(set, filepath.Dir(path), true)
 		default:
-			err = r.addFile(set, path, false)
+			set.listed = append(set.listed, listed{path: path})
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
-	if err := r.addKustomized(set); err != nil {
+	// The builds come first, since a file that one of them reads counts only as that build gives it.
+	builds := r.buildAll(set.kustomized)
+	if err := r.addListed(set, builds.readers); err != nil {
+		return nil, err
+	}
+	if err := r.addBuilt(set, builds); err != nil {
 		return nil, err
 	}
 	for _, source := range set.Profiles.Sources() {
@@ -86,7 +103,7 @@ func (r Reader) Read(paths ...string) (*Set, error) {
 	return set, nil
 }
 
-// addFolder reads the files in and below a folder, or notes it for building if it has a kustomization. It follows
+// addFolder lists the files in and below a folder, or notes it for building if it has a kustomization. It follows
 // links, and skips hidden files and folders such as .git. isNamed is true for a folder that the user gave.
 func (r Reader) addFolder(set *Set, folder string, isNamed bool) error {
 	isNew := set.markRead(folder)
@@ -113,7 +130,7 @@ func (r Reader) addFolder(set *Set, folder string, isNamed bool) error {
 		case statErr == nil && !info.Mode().IsRegular():
 			err = fmt.Errorf("%s is a pipe, socket or device, not a file; remove it, or give it by name", path)
 		default:
-			err = r.addFile(set, path, true)
+			set.listed = append(set.listed, listed{path: path, isFound: true})
 		}
 	}
 	return err
@@ -138,6 +155,22 @@ func realPath(path string) string {
 		return target
 	}
 	return path
+}
+
+// addListed reads the listed files, apart from those that were only found, and that some build has read.
+func (r Reader) addListed(set *Set, builds map[string]int) (err error) {
+	for _, file := range set.listed {
+		switch {
+		case file.path == "-":
+			err = r.add(set, "<stdin>", r.Stdin, false)
+		case !file.isFound || builds[realPath(file.path)] == 0:
+			err = r.addFile(set, file.path, file.isFound)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // addFile reads one file. found is true for one that was only found in a folder, and so may be unrelated to profiles.

@@ -91,7 +91,12 @@ func (b *build) kustomize() (objects resmap.ResMap, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(b, folder)
+	options := krusty.MakeDefaultOptions()
+	// As Flux does, let a kustomization list files outside its folder.
+	options.LoadRestrictions = types.LoadRestrictionsNone
+	// As kustomize build does, sort the objects unless the kustomization says how. They are applied in that order.
+	options.Reorder = krusty.ReorderOptionUnspecified
+	return krusty.MakeKustomizer(options).Run(b, folder)
 }
 
 // failure says why the build failed: our own refusals if there are any, or else kustomize's error.
@@ -101,7 +106,7 @@ func (b *build) failure(err error) profiles.Faults {
 	}
 	message := "kustomize cannot build it: " + err.Error()
 	if b.mayHoldSecret {
-		message = "kustomize cannot build it, and its message may quote a Secret; run `kustomize build` to see it"
+		message = "kustomize cannot build it, and its message may quote a Secret; run `kustomize build --load-restrictor LoadRestrictionsNone` to see it"
 	}
 	return append(b.inputs.Faults, profiles.Fault{Position: profiles.Position{File: b.kustomization}, Message: message})
 }

@@ -73,6 +73,7 @@ func (c *converter) whyMetadataStays(name, value string) string {
 func (c *converter) podFields(section table) {
 	c.image(section)
 	c.pullSecrets(section)
+	c.serviceAccount(section)
 
 	priorityClass := func(p *profiles.Profile) *string { return &p.PriorityClass }
 	carry(c, section, "priority_class_name", "priorityClassName", priorityClass)
@@ -117,6 +118,37 @@ func (c *converter) pullSecrets(section table) {
 	if len(c.Profile.ImagePullSecrets) > 0 {
 		c.note(
 			"if the jobs' service account has pull secrets, keep image_pull_secrets too, since a pod that is sent with none gets those",
+		)
+	}
+}
+
+// cloudIdentity matches the labels and annotations that ask a cloud's webhook for the identity of the pod's account.
+var cloudIdentity = regexp.MustCompile(`azure\.workload\.identity/|eks\.amazonaws\.com/`)
+
+func (c *converter) serviceAccount(section table) {
+	const key = "service_account"
+	metadata := slices.Concat(
+		slices.Collect(maps.Keys(peek[table](c, section, "pod_labels"))),
+		slices.Collect(maps.Keys(peek[table](c, section, "pod_annotations"))),
+	)
+	switch {
+	case peek[string](c, section, key) == "":
+	case peek[string](c, section, "service_account_overwrite_allowed") != "":
+		c.leaveIfGiven(section, overwritable, key)
+	case peek[bool](c, section, "use_service_account_image_pull_secrets"):
+		c.leaveIfGiven(section, "the API server adds an account's pull secrets before podtailor sees the pod", key)
+	case slices.ContainsFunc(metadata, cloudIdentity.MatchString):
+		c.leaveIfGiven(
+			section,
+			"a cloud's identity webhook reads the account, perhaps before podtailor would set it",
+			key,
+		)
+	default:
+		carry(c, section, key, "serviceAccount", func(p *profiles.Profile) *string { return &p.ServiceAccount })
+	}
+	if c.Profile.ServiceAccount != "" {
+		c.note(
+			"if that service account has a cloud identity, pull secrets or automountServiceAccountToken, keep service_account too, since those are read before podtailor sets it",
 		)
 	}
 }

@@ -91,7 +91,7 @@ func TestWhatMustStayInTheConfig(t *testing.T) {
 		"what a pod_spec patches": {"", "priority_class_name = 'ci'\nnode_selector = {pool = 'a'}\npod_spec = [{patch = 'nodeSelector: {pool: b}'}]", "priority_class",
 			[]string{"node_selector.pool: a pod_spec", "kubernetes.pod_spec"}},
 		"volumes inside one another": {"", "volumes.secret = [{name = 'a', mount_path = '/a'}, {name = 'b', mount_path = '/b'}]\nvolumes.empty_dir = [{name = 'c', mount_path = '/a/c'}]", "mounts",
-			[]string{"volumes.secret a: it and another", "kubernetes.volumes.empty_dir"}},
+			[]string{"volumes.secret a: it and another", "volumes.empty_dir c"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			runner := importOne(t, "  [[runners]]\n"+c.runner+"\n[runners.kubernetes]\n"+c.kubernetes)
@@ -155,4 +155,42 @@ func TestWhichKeysAPatternLetsJobsOverwrite(t *testing.T) {
 		)
 		assert.Equal(t, want, strings.Join(got, " "), pattern)
 	}
+}
+
+func TestAccountsEmptyFoldersAndRequiredAffinity(t *testing.T) {
+	runner := importOne(t, string(testkit.Read(t, "testdata/cases/checks/import-denies-new-fields/config.toml")))
+	assertLeft(t, runner)
+	assert.Empty(
+		t,
+		profiles.Diff(
+			runner.Profile,
+			testkit.Catalogue(t, `{name: general, service_account: ci-jobs, default_mem_limit: 2Gi,
+  mounts: [{path: /scratch, empty_dir: {memory: true}}], required_node_affinity: [{key: pool, operator: In, values: [ci]}]}`).Lookup("general").Profile,
+		),
+	)
+	assert.Contains(t, strings.Join(runner.Notes, "\n"), "cloud identity")
+
+	const account = "service_account = 'a'\n"
+	const required = "affinity.node_affinity.required_during_scheduling_ignored_during_execution.node_selector_terms = "
+	const term = "{match_expressions = [{key = 'a', operator = 'Exists'}]}"
+	for settings, why := range map[string]string{
+		account + "service_account_overwrite_allowed = 'ci-.*'":                                  overwritable,
+		account + "use_service_account_image_pull_secrets = true":                                "adds an account's pull secrets",
+		account + "pod_labels = {'azure.workload.identity/use' = 'true'}":                        "a cloud's identity webhook",
+		required + "[" + term + ", " + term + "]":                                                "any one of its terms",
+		required + "[{match_fields = [{key = 'a', operator = 'Exists'}]}]":                       "match_fields",
+		"volumes.empty_dir = [{name = 'a', mount_path = '/builds'}]":                             "holds the builds folder",
+		"volumes.empty_dir = [{name = 'a', mount_path = '/a', medium = 'HugePages'}]":            "no other medium",
+		"volumes.empty_dir = [{name = 'a', mount_path = '/a', size_limit = 'lots'}]":             "not a quantity",
+		"volumes.empty_dir = [{name = 'a', mount_path = '/a'}, {name = 'a', mount_path = '/b'}]": "at several paths",
+	} {
+		runner := importOne(t, "[[runners]]\n[runners.kubernetes]\n"+settings)
+		assert.Empty(t, fieldsOf(runner), settings)
+		assert.Contains(t, strings.Join(runner.Left, "\n"), why)
+	}
+	sized := importOne(
+		t,
+		"[[runners]]\n[runners.kubernetes]\nvolumes.empty_dir = [{name = 'a', mount_path = '/a', size_limit = '1Gi'}]",
+	)
+	assert.Equal(t, "1Gi", sized.Profile.Mounts[0].EmptyDir.Size.String())
 }

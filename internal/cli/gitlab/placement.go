@@ -15,7 +15,7 @@ func (c *converter) placement(section table) {
 	selector := func(p *profiles.Profile) *map[string]string { return &p.NodeSelector }
 	c.carryMap(section, "node_selector", "nodeSelector", selector, whySelectorStays)
 	c.tolerations(section)
-	c.preferences(section)
+	c.affinity(section)
 }
 
 // whySelectorStays keeps in config.toml the labels that select another operating system than Linux. The runner picks
@@ -45,20 +45,32 @@ func (c *converter) tolerations(section table) {
 	}
 }
 
-// preference is a term of preferred node affinity, as config.toml spells it.
-type preference struct {
-	Weight     int32 `toml:"weight"`
-	Preference struct {
-		MatchExpressions []profiles.Expression `toml:"match_expressions"`
-		MatchFields      []profiles.Expression `toml:"match_fields"`
-	} `toml:"preference"`
+// selectorTerm is a term of node affinity, as config.toml spells it.
+type selectorTerm struct {
+	MatchExpressions []profiles.Expression `toml:"match_expressions"`
+	MatchFields      []profiles.Expression `toml:"match_fields"`
 }
 
-func (c *converter) preferences(section table) {
-	const preferred = "preferred_during_scheduling_ignored_during_execution"
+const hasMatchFields = "a term has match_fields, which profiles lack"
+
+func (c *converter) affinity(section table) {
 	affinity, _ := take[table](c, section, "affinity")
 	nodes, _ := take[table](c, affinity, "node_affinity")
-	terms, _ := take[[]preference](c, nodes, preferred)
+	c.preferences(nodes)
+	c.requirements(nodes)
+	c.leaveRest("kubernetes.affinity.node_affinity.", nodes)
+	c.leaveRest("kubernetes.affinity.", affinity)
+}
+
+// preference is a term of preferred node affinity.
+type preference struct {
+	Weight     int32        `toml:"weight"`
+	Preference selectorTerm `toml:"preference"`
+}
+
+func (c *converter) preferences(nodeAffinity table) {
+	const key = "preferred_during_scheduling_ignored_during_execution"
+	terms, _ := take[[]preference](c, nodeAffinity, key)
 	var converted []profiles.AffinityTerm
 	for _, term := range terms {
 		converted = append(converted, profiles.AffinityTerm{
@@ -69,10 +81,26 @@ func (c *converter) preferences(section table) {
 	// The terms have no names, so they go or stay together.
 	switch {
 	case slices.ContainsFunc(terms, func(term preference) bool { return len(term.Preference.MatchFields) > 0 }):
-		c.leave(preferred, "a term has match_fields, which profiles lack")
+		c.leave(key, hasMatchFields)
 	case len(terms) > 0:
-		c.move(preferred, "affinity", func(p *profiles.Profile) { p.PreferredNodeAffinity = converted })
+		c.move(key, "affinity", func(p *profiles.Profile) { p.PreferredNodeAffinity = converted })
 	}
-	c.leaveRest("kubernetes.affinity.node_affinity.", nodes)
-	c.leaveRest("kubernetes.affinity.", affinity)
+}
+
+func (c *converter) requirements(nodeAffinity table) {
+	const key = "required_during_scheduling_ignored_during_execution"
+	required, _ := take[table](c, nodeAffinity, key)
+	terms, _ := take[[]selectorTerm](c, required, "node_selector_terms")
+	switch {
+	case len(terms) == 0:
+	case len(terms) > 1:
+		c.leave(key, "a node may meet any one of its terms, and required_node_affinity has only one")
+	case len(terms[0].MatchFields) > 0:
+		c.leave(key, hasMatchFields)
+	case len(terms[0].MatchExpressions) == 0:
+		c.leave(key, "its term has no match_expressions")
+	default:
+		c.move(key, "affinity", func(p *profiles.Profile) { p.RequiredNodeAffinity = terms[0].MatchExpressions })
+	}
+	c.leaveRest("kubernetes.affinity.node_affinity."+key+".", required)
 }

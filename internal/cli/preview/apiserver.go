@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	helpers "k8s.io/component-helpers/resource"
@@ -52,7 +53,11 @@ func applyDefaults(pod *corev1.Pod) {
 const sumsLimitsFrom = 37
 
 // apiServer stands in for Kubernetes 1.minor.
-type apiServer struct{ minor int }
+type apiServer struct {
+	minor int
+	// findClass returns nil for a RuntimeClass that is not known, with an error if it could not be read.
+	findClass func(name string) (*nodev1.RuntimeClass, error)
+}
 
 // beforeMutation applies the defaults that a pod has by the time a mutating webhook sees it.
 func (a apiServer) beforeMutation(pod *corev1.Pod) {

@@ -40,6 +40,8 @@ func AsSubmitted(live *corev1.Pod) (*Pod, error) {
 		Namespace: live.Namespace,
 		IsManager: hasManager(live.OwnerReferences),
 		Applied:   live.Annotations[profiles.AppliedAnnotation],
+
+		pullSecrets: live.Spec.ImagePullSecrets,
 	}
 	owned := ownedFields(live)
 	live = live.DeepCopy()
@@ -153,6 +155,30 @@ func (p *Pod) DropPlacement(catalogue *profiles.Catalogue) (bool, error) {
 	}
 	p.JSON, err = json.Marshal(pod)
 	return true, err
+}
+
+// RestorePullSecrets gives a stored pod back the pull secrets that came neither from its creator nor from its profile.
+// Its ServiceAccount added those, and would again.
+func (p *Pod) RestorePullSecrets(catalogue *profiles.Catalogue) error {
+	if len(p.pullSecrets) == 0 {
+		return nil
+	}
+	pod, err := review.Unmarshal[corev1.Pod](p.JSON)
+	if err != nil {
+		return err
+	}
+	var given []string
+	name, _, _ := strings.Cut(p.Applied, "@")
+	if entry := catalogue.Lookup(name); entry != nil && entry.Profile != nil {
+		given = entry.Profile.ImagePullSecrets
+	}
+	for _, stored := range p.pullSecrets {
+		if !slices.Contains(given, stored.Name) && !slices.Contains(pod.Spec.ImagePullSecrets, stored) {
+			pod.Spec.ImagePullSecrets = append(pod.Spec.ImagePullSecrets, stored)
+		}
+	}
+	p.JSON, err = json.Marshal(pod)
+	return err
 }
 
 func without[T any](items, others []T) []T {

@@ -31,6 +31,11 @@ type Pod struct {
 	Stored *corev1.Pod
 	// HidesWhatWasSent is set if JSON still holds what podtailor added, since nothing tells that from what was sent.
 	HidesWhatWasSent bool
+	// MarksComeLater is set for a template whose controller may add the marks that tell its project and ref.
+	MarksComeLater bool
+
+	// pullSecrets are those that a stored pod ended up with.
+	pullSecrets []corev1.LocalObjectReference
 }
 
 // String returns, for example, "Pod ci/build-1".
@@ -88,7 +93,8 @@ func podOf(manifest profiles.Manifest) (*Pod, error) {
 		templateHolder
 		Spec struct {
 			templateHolder
-			JobTemplate struct{ Spec templateHolder }
+			JobTemplate     struct{ Spec templateHolder }
+			GitHubConfigURL string
 		}
 	}
 	_ = json.Unmarshal(manifest.JSON, &object) // Another kind may have any shape. A pod's faults are found below.
@@ -121,15 +127,9 @@ func podOf(manifest profiles.Manifest) (*Pod, error) {
 	}
 	pod.JSON = fmt.Appendf(nil, `{"apiVersion":"v1","kind":"Pod","metadata":%s,"spec":%s}`, found.Metadata, found.Spec)
 	added := metav1.ObjectMeta{GenerateName: pod.Name + "-", Namespace: pod.Namespace}
-	// These labels, which the controllers add, are how their pods are recognised.
-	switch manifest.Kind {
-	case "Job", "CronJob":
-		added.Labels = map[string]string{"job-name": pod.Name}
-	case "AutoscalingRunnerSet":
-		added.Labels = map[string]string{"actions-ephemeral-runner": "True"}
-	case "RunnerSet":
-		added.Labels = map[string]string{"actions-runner": ""}
-	}
+	labels, hasAllMarks := controllerLabels(manifest.Kind, pod.Name, object.Spec.GitHubConfigURL)
+	added.Labels = labels
+	pod.MarksComeLater = !hasAllMarks
 	if err := pod.checkAndDefault(); err != nil {
 		return pod, err
 	}

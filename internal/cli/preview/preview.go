@@ -4,6 +4,7 @@ package preview
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -25,6 +26,8 @@ type Outcome struct {
 	// Exempt says why the webhook configuration would not send us the pod, if so.
 	Exempt string
 	Origin runners.Origin
+	// Unchecked says what the verdict takes on trust.
+	Unchecked []string
 	// JSON is the pod as admitted, or nil if it is refused.
 	JSON []byte
 }
@@ -32,6 +35,13 @@ type Outcome struct {
 // RestsOnRequester reports whether another requester could be barred from the profile that the pod got.
 func (o *Outcome) RestsOnRequester() bool {
 	return o.Profile != nil && o.Entry.Profile.AllowedJobs != nil
+}
+
+// restsOnMissingMarks reports whether the pod got its profile only because its project and ref were left unchecked.
+func (o *Outcome) restsOnMissingMarks(pod *corev1.Pod, facts *decide.Facts) bool {
+	job := facts.Job(pod)
+	job.MarksComeLater = false
+	return o.Profile != nil && !o.Entry.Profile.Admits(job)
 }
 
 // admit takes a pod through admission: the API server's defaults, our mutation, the API server's checks and our
@@ -51,16 +61,28 @@ func (a apiServer) admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*O
 		claimOwnership(typed)
 	}
 	limitRanged := changesOf(typed, func(p *corev1.Pod) { applyLimitRanges(p, facts.LimitRanges) })
-	tolerated := applyRuntimeClass(typed, facts)
-	before = slices.Concat(before, limitRanged, tolerated)
+	outcome := &Outcome{Origin: runners.OriginOf(typed)}
+	classed, refusal := a.applyClassOf(typed, outcome)
+	if refusal != nil {
+		outcome.Verdict = decide.Verdict{Runner: runners.Name(typed), Refusal: refusal}
+		return outcome, nil //nolint:nilerr // A refusal is an outcome.
+	}
+	before = slices.Concat(before, limitRanged, classed)
 
 	var after []jsonpatch.Operation
 	betweenHooks := func(p *corev1.Pod) error {
-		after = changesOf(p, a.afterMutation)
-		return checkResources(p, facts.LimitRanges)
+		after, refusal = a.applyClassOf(p, outcome)
+		after = append(after, changesOf(p, a.afterMutation)...)
+		return cmp.Or(refusal, checkResources(p, facts.LimitRanges))
 	}
-	outcome := &Outcome{Origin: runners.OriginOf(typed)}
+	facts.MarksComeLater = pod.MarksComeLater
 	outcome.Verdict = decide.Admit(typed, facts, betweenHooks)
+	if outcome.restsOnMissingMarks(typed, facts) {
+		outcome.Unchecked = append(outcome.Unchecked, fmt.Sprintf(
+			"the project and ref of %s were not checked against allowed_jobs, since its controller adds them to the pod",
+			pod,
+		))
+	}
 	if outcome.Refusal != nil {
 		return outcome, nil //nolint:nilerr // A refusal is an outcome.
 	}
@@ -71,29 +93,21 @@ func (a apiServer) admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*O
 	return outcome, err
 }
 
-// applyRuntimeClass adds the tolerations of the pod's own RuntimeClass, as the API server does.
-// It does so only where they are judged, so that no other preview needs the right to read classes.
-func applyRuntimeClass(pod *corev1.Pod, facts *decide.Facts) []jsonpatch.Operation {
-	_, name := decide.Wanted(pod, facts.Namespace)
-	entry := facts.Profiles.Lookup(name)
-	if pod.Spec.RuntimeClassName == nil || entry == nil || entry.Profile == nil {
-		return nil
+// applyClassOf applies the pod's RuntimeClass, if it has one. A class that cannot be read is noted in the outcome.
+func (a apiServer) applyClassOf(pod *corev1.Pod, outcome *Outcome) ([]jsonpatch.Operation, error) {
+	if pod.Spec.RuntimeClassName == nil {
+		return nil, nil
 	}
-	judgesTolerations := entry.Profile.Allow.Tolerations != nil || entry.Profile.Trial.Allow.Tolerations != nil
-	if !judgesTolerations {
-		return nil
+	class, unread := a.findClass(*pod.Spec.RuntimeClassName)
+	if unread != nil && !slices.Contains(outcome.Unchecked, unread.Error()) {
+		outcome.Unchecked = append(outcome.Unchecked, unread.Error())
 	}
-	var operations []jsonpatch.Operation
-	for _, toleration := range facts.Classes().RuntimeTolerations[*pod.Spec.RuntimeClassName] {
-		isSame := func(own corev1.Toleration) bool { return own.MatchToleration(&toleration) }
-		if !slices.ContainsFunc(pod.Spec.Tolerations, isSame) {
-			pod.Spec.Tolerations = append(pod.Spec.Tolerations, toleration)
-			operations = []jsonpatch.Operation{
-				jsonpatch.NewOperation("add", "/spec/tolerations", slices.Clone(pod.Spec.Tolerations)),
-			}
-		}
-	}
-	return operations
+	return applyRuntimeClass(pod, class)
+}
+
+// Exemption says why the webhook configuration would not have sent us a pod that exists, or returns "".
+func Exemption(pod *corev1.Pod, namespace *corev1.Namespace, ownNamespace string) string {
+	return exemption(hasManager(pod.OwnerReferences), pod, namespace, ownNamespace)
 }
 
 // exemption says why the webhook configuration would not send us the pod, or returns "". It repeats that

@@ -113,7 +113,7 @@ func TestNoAdmittedContainerIsOverACap(t *testing.T) {
 		verdict := decide.Admit(
 			trial.pod,
 			trial.facts,
-			func(pod *corev1.Pod) error { apiServer{sumsLimitsFrom}.afterMutation(pod); return nil },
+			func(pod *corev1.Pod) error { apiServer{minor: sumsLimitsFrom}.afterMutation(pod); return nil },
 		)
 		if verdict.Refusal != nil {
 			refused++

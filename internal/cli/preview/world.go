@@ -50,6 +50,7 @@ type World struct {
 	classes     validate.Classes
 	// hasLiveClasses is set once the live cluster's classes have been added to classes.
 	hasLiveClasses bool
+	runtimes       runtimeClasses
 }
 
 // NewWorld returns a World with the Namespaces, LimitRanges, PriorityClasses and RuntimeClasses among the manifests.
@@ -66,6 +67,13 @@ func NewWorld(surroundings Surroundings, manifests []profiles.Manifest) (*World,
 		namespaces:   map[string]*corev1.Namespace{},
 		limitRanges:  map[string][]*corev1.LimitRange{},
 		classes:      cluster.ClassesOf(objectsOf(priorities), objectsOf(runtimes)),
+	}
+	w.runtimes.byName = map[string]*nodev1.RuntimeClass{}
+	for _, found := range runtimes {
+		w.runtimes.byName[found.Object.Name] = found.Object
+	}
+	if w.Client != nil {
+		w.runtimes.list = w.Client.NodeV1().RuntimeClasses().List
 	}
 	for _, found := range namespaces {
 		w.namespaces[found.Object.Name] = found.Object
@@ -100,19 +108,36 @@ func objectsOf[T any](found []files.Located[T]) (objects []*T) {
 
 // Admit previews one pod.
 func (w *World) Admit(ctx context.Context, pod *Pod) (*Outcome, error) {
+	findClass := func(name string) (*nodev1.RuntimeClass, error) { return w.runtimes.find(ctx, name) }
 	return w.judge(ctx, w.NamespaceOf(pod), func(facts *decide.Facts) (*Outcome, error) {
-		return apiServer{w.KubernetesMinor}.admit(pod, facts, w.OwnNamespace)
+		return apiServer{w.KubernetesMinor, findClass}.admit(pod, facts, w.OwnNamespace)
 	})
 }
 
 // Standing judges a pod that already exists by the profiles as they are now.
 func (w *World) Standing(ctx context.Context, pod *corev1.Pod) (*Outcome, error) {
-	return w.judge(ctx, pod.Namespace, func(facts *decide.Facts) (*Outcome, error) {
+	standing, err := w.judge(ctx, pod.Namespace, func(facts *decide.Facts) (*Outcome, error) {
 		return &Outcome{
 			Verdict: decide.Standing(pod, facts),
-			Exempt:  exemption(hasManager(pod.OwnerReferences), pod, facts.Namespace, w.OwnNamespace),
+			Exempt:  Exemption(pod, facts.Namespace, w.OwnNamespace),
 		}, nil
 	})
+	if err != nil || len(standing.Trial) == 0 {
+		return standing, err
+	}
+	if pod.Annotations[profiles.AppliedAnnotation] == standing.Name+"@"+standing.Profile.Revision() {
+		return standing, nil
+	}
+	// A trial asks whether the job's next pod would pass, and today's profile may mend what an older one left.
+	sent, err := AsSubmitted(pod)
+	if err != nil {
+		return nil, err
+	}
+	next, err := w.Admit(ctx, sent)
+	if err == nil && next.Refusal == nil {
+		standing.Trial = next.Trial
+	}
+	return standing, err
 }
 
 // judge gathers the facts for the named namespace, from the live cluster if need be, and gives them to outcomeOf. It

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/client-go/metadata"
 
 	"github.com/podtailor/podtailor/internal/cluster/kube"
+	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
 // Read returns a profile's records, oldest first. If one is unreadable, it returns the rest along with an error.
@@ -48,8 +50,42 @@ func Read(ctx context.Context, client kubernetes.Interface, namespace, profile s
 	return records, cmp.Or(err, unreadable)
 }
 
-// Selector selects one profile's records.
-func Selector(profile string) string { return profileLabel + "=" + profile }
+// All selects every record.
+const All = profileLabel
+
+// Selector selects the records of the named profiles.
+func Selector(names ...string) string { return profileLabel + " in (" + strings.Join(names, ",") + ")" }
+
+// LastValid returns the last valid revision of each selected profile, unless the profile was deleted after that.
+func LastValid(
+	ctx context.Context,
+	client kubernetes.Interface,
+	namespace, selector string,
+) ([]*profiles.Profile, error) {
+	type revision struct {
+		number  int64
+		profile *profiles.Profile
+	}
+	newest := map[string]revision{}
+	keep := func(object *appsv1.ControllerRevision) {
+		// A record that cannot be read is passed over here. doctor and history report it.
+		record, err := Decode(object)
+		if err == nil && !record.Invalid && record.Number > newest[record.Profile].number {
+			newest[record.Profile] = revision{record.Number, record.Shown()}
+		}
+	}
+	options := metav1.ListOptions{LabelSelector: selector, Limit: 100}
+	if _, err := kube.Each(ctx, client.AppsV1().ControllerRevisions(namespace).List, options, keep); err != nil {
+		return nil, err
+	}
+	var found []*profiles.Profile
+	for _, last := range newest {
+		if last.profile != nil {
+			found = append(found, last.profile)
+		}
+	}
+	return found, nil
+}
 
 // recordName matches what NameBySlug returns, and captures the slug and the number.
 var recordName = regexp.MustCompile(`^` + kube.AppName + `-(.+-[0-9a-f]{10})-([1-9]\d{0,11})$`)

@@ -27,6 +27,12 @@ type Budget struct {
 	marks, expansion int
 }
 
+// NextText makes room for the marks of another text. The limit on aliases still counts all the texts together.
+func (b *Budget) NextText() {
+	b.marks = 0
+	b.IsOverrun = false
+}
+
 func (b *Budget) mostInBrackets() int { return b.MostMarks / 3 }
 
 // MarksIn estimates the number of values in a text without parsing it, by counting the punctuation that can begin one.
@@ -73,7 +79,7 @@ func (b *Budget) walk(node *yaml.Node, depth int, aliased bool) error {
 		b.expansion += NodeWeight + len(node.Value)
 		if b.expansion > maxExpansion {
 			return fmt.Errorf(
-				"its aliases expand past the limit of %d MiB in one object or file; use fewer, or split it",
+				"its aliases expand past the limit of %d MiB in one object, file or kustomization; use fewer, or split it",
 				maxExpansion>>20,
 			)
 		}

@@ -22,6 +22,7 @@ var (
 // scanner's and parser's own messages are passed on: they are fixed phrases, while others can quote the input.
 func (t *Text) syntaxFault(err error) *Fault {
 	if errors.Is(err, errLongBrackets) {
+		t.budget.IsOverrun = true
 		return &Fault{Position: t.Locate(0, 0), Message: fmt.Sprintf(
 			"passes the limit of %d punctuation marks from an opening bracket to the next list or map outside it; write that list or map without brackets",
 			t.budget.mostInBrackets(),
@@ -40,6 +41,7 @@ func (t *Text) syntaxFault(err error) *Fault {
 		fault.Position = t.Locate(1+bytes.Count(before, []byte("\n")), len(before)-bytes.LastIndexByte(before, '\n'))
 		fault.Message = "holds a byte that is not UTF-8 text; save the file as UTF-8"
 	case strings.Contains(cause.Message, "depth"):
+		t.budget.IsOverrun = true
 		fault.Message = fmt.Sprintf("nests deeper than the limit of %d levels", maxDepth)
 	case strings.Contains(indent, "\t") && !strings.HasPrefix(strings.TrimSpace(string(t.Data)), "{"):
 		fault.Position = t.Locate(cause.Mark.Line, 1+strings.Index(indent, "\t"))

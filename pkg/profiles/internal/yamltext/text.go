@@ -54,6 +54,7 @@ func New(file string, given []byte, budget *Budget) *Text {
 	switch {
 	case len(given) > MaxSize:
 		t.Unusable = fmt.Sprintf("is larger than the limit of %d MiB; split it", MaxSize>>20)
+		budget.IsOverrun = true
 	case !isWhole(given, decoded):
 		t.Unusable = "is UTF-16 with a damaged character; save the file as UTF-8"
 	}
@@ -99,7 +100,6 @@ type Document struct {
 // Documents returns the documents up to the first fault.
 func (t *Text) Documents() ([]Document, *Fault) {
 	if t.Unusable != "" {
-		t.budget.IsOverrun = len(t.Data) > MaxSize
 		return nil, &Fault{Position: t.Locate(0, 0), Message: t.Unusable}
 	}
 	if err := t.budget.admit(t.Data); err != nil {

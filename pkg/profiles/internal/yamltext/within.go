@@ -2,6 +2,8 @@ package yamltext
 
 import (
 	"bytes"
+	"iter"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -36,4 +38,24 @@ func (t *Text) blockIndent(block *yaml.Node) int {
 		}
 	}
 	return 0
+}
+
+// StringsWithAliases yields each string under the node that could have an alias if it were read as YAML, or hide one
+// behind an escape. It follows aliases, so Documents must have checked the node.
+func StringsWithAliases(node *yaml.Node) iter.Seq2[*yaml.Node, string] {
+	return func(yield func(*yaml.Node, string) bool) {
+		for next := []*yaml.Node{node}; len(next) > 0; {
+			one := Resolve(next[0])
+			next = append(next[1:], one.Content...)
+			text := one.Value
+			if one.Tag == "!!binary" {
+				_ = one.Decode(&text) // If it is not base64, no tool can read it either.
+			}
+			hasAlias := strings.Contains(text, "&") && strings.Contains(text, "*")
+			mayHideAlias := strings.Contains(text, `\`) || strings.Contains(text, "binary")
+			if (hasAlias || mayHideAlias) && !yield(one, text) {
+				return
+			}
+		}
+	}
 }
