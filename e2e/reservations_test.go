@@ -126,7 +126,7 @@ func TestNothingIsReservedInSilence(t *testing.T) {
 {apiVersion: v1, kind: Secret, type: kubernetes.io/service-account-token, metadata: {name: robot, namespace: NS, annotations: {kubernetes.io/service-account.name: signer}}}`)
 	ordinary := e.pod("open", "serviceAccountName: jobs")
 	e.await(func() error { _, err := e.try(ordinary); return err })
-	running := e.create(ordinary.DeepCopy())
+	running := e.create(e.pod("open", "serviceAccountName: jobs"))
 
 	assert.Contains(
 		t,
@@ -144,7 +144,7 @@ func TestNothingIsReservedInSilence(t *testing.T) {
 			running.Name,
 		),
 	)
-	assert.Empty(t, e.warningsOn("typo", ""))
+	assert.Contains(t, e.warningsOn("typo", ""), `no longer reserves ServiceAccount "jobs"`)
 	e.admitted(ordinary)
 
 	const release = "{name: release, service_account: signer, image_pull_secrets: [regcred], allowed_jobs: [{requesters: [a]}]}"

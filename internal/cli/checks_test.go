@@ -66,6 +66,23 @@ func TestAKustomizationMayListFilesOutsideItsFolder(t *testing.T) {
 	}
 }
 
+func TestAKustomizationMayNotListFilesOutsideItsRepository(t *testing.T) {
+	dir := folder(
+		t,
+		"repo/.git/HEAD",
+		"",
+		"repo/prod/kustomization.yaml",
+		"resources: [../../p.yaml]",
+		"p.yaml",
+		stored("c", "name: p"),
+	)
+	assert.Contains(
+		t,
+		run(t, "", "lint", filepath.Join(dir, "repo/prod")).stderr,
+		"p.yaml: error: is outside the repository",
+	)
+}
+
 func TestAliasesAreBoundedWhereverKustomizeReadsThem(t *testing.T) {
 	aliases := func(levels int) string {
 		text := "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\na0: &a0 [x, x, x, x, x, x, x, x, x]\n"
@@ -127,6 +144,11 @@ func TestDiffSaysWhenTheOrderOfWritesMatters(t *testing.T) {
 			both("default_mem_request: 1Gi, max_mem: 2Gi", "default_mem_limit: 2Gi"),
 			both("default_mem_request: 4Gi, max_mem: 8Gi", "default_mem_limit: 8Gi"), 1, "no other order was found",
 		},
+		"a move to a later object": {stored("a", "[{name: p}, {name: q}]"), stored("a", "name: q") + stored("b", "name: p"), 0, `"apply ConfigMap/a", profile "p" is missing`},
+		"a move to an older one": {
+			stored("a", heir("default_mem_limit: 4Gi")) + stored("b", parent("max_mem: 4Gi")),
+			stored("a", "["+parent("max_mem: 8Gi")+", "+heir("default_mem_limit: 8Gi")+"]"), 0, "",
+		},
 		"once the heir is pruned": {large, stored("a", parent("max_mem: 4Gi")), 1, "delete ConfigMap/b, then apply ConfigMap/a"},
 		"in any order":            {small, both("max_mem: 8Gi", "default_mem_limit: 2Gi"), 0, ""},
 		"in one bare file":        {"[" + parent("max_mem: 8Gi") + ", " + heir("default_mem_limit: 8Gi") + "]", "[" + parent("max_mem: 4Gi") + ", " + heir("default_mem_limit: 4Gi") + "]", 0, ""},
@@ -165,6 +187,10 @@ func TestDiffFailsIfANamespaceLosesItsDefault(t *testing.T) {
 		assert.Contains(t, got.stderr, want)
 		assert.Equal(t, 1, strings.Count(got.stderr, "\n"), got.stderr)
 	}
+	assert.Equal(t, 1, diffOf(t, before, stored("p", "name: medium")+strings.ReplaceAll(users, "small", "meduim")).code)
+	guarded := diffOf(t, before, stored("p", "{name: small, allowed_jobs: [{requesters: [a]}]}")+users)
+	assert.Zero(t, guarded.code)
+	assert.Contains(t, guarded.stderr, "its profile now has allowed_jobs")
 	assert.Zero(t, diffOf(t, before, stored("p", "name: medium")+strings.ReplaceAll(users, "small", "medium")).code)
 }
 
@@ -183,6 +209,9 @@ func TestReservationsAreSaid(t *testing.T) {
 		`no longer reserves Secret "regcred" in namespace ci, so any job there can use it`,
 	)
 	assert.Empty(t, diffOf(t, guarded, guarded).stderr)
+
+	mended := diffOf(t, strings.Replace(guarded, "{", "{env: {secret: hunter2}, max_mem: lots, ", 1), guarded)
+	assert.NotContains(t, mended.stderr, "hunter2")
 
 	got = run(t, guarded, "lint", "--strict", "-")
 	assert.Zero(t, got.code)
@@ -204,6 +233,14 @@ profile new: added
 profile small: renamed to s
   description: (unset) -> Small.
 `, diffOf(t, before, after).stdout)
+
+	const base = "{name: base, abstract: true, env: {A: a, B: b, C: c, D: d, E: e, F: f, G: g, H: h, I: i}}"
+	unrelated := diffOf(
+		t,
+		"["+base+", {name: java, extends: base, max_cpu: 1}]",
+		"["+base+", {name: arm, extends: base, tags: [arm]}]",
+	)
+	assert.NotContains(t, unrelated.stdout, "renamed")
 
 	var report struct {
 		Profiles []struct{ Name, Change, RenamedTo, RenamedFrom string }

@@ -132,7 +132,7 @@ func (a *app) readChange(f *diffFlags, paths []string) (c change, err error) {
 	for _, fault := range faultsOf(c.before, paths[:1]).Errors() {
 		a.stderr.problem(isWarning, "in OLD: "+fault.String())
 	}
-	if faults := faultsOf(c.after, paths[1:]).BeforeMerge().Errors(); len(faults) > 0 {
+	if faults := faultsOf(c.after, paths[1:]).ForPullRequest().Errors(); len(faults) > 0 {
 		a.stderr.faults(faults)
 		return c, errReported
 	}

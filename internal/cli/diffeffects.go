@@ -41,7 +41,7 @@ func (c change) effects(ctx context.Context) (effects profiles.Faults) {
 		warn("the namespaces' default profiles were not all checked: " + err.Error())
 	}
 	for _, lost := range decide.LostDefaults(namespaces, before, after) {
-		effects = append(effects, profiles.Fault{Message: lost.Error()})
+		effects = append(effects, profiles.Fault{Message: lost.Error(), Warning: lost.Warning})
 	}
 	effects = append(effects, order.Check(before, after, c.paths)...)
 
@@ -55,30 +55,44 @@ func (c change) effects(ctx context.Context) (effects profiles.Faults) {
 	return effects
 }
 
-// namespaces returns the namespaces as they will be: those of NEW, and the others that the pods' paths or the cluster
-// have.
-func (c change) namespaces(ctx context.Context) (_ []*corev1.Namespace, err error) {
-	byName := map[string]*corev1.Namespace{}
+// namespaces returns those of NEW, and the others that the pods' paths or the cluster have.
+func (c change) namespaces(ctx context.Context) (changes []decide.NamespaceChange, err error) {
+	stored := map[string]*corev1.Namespace{}
 	if c.install != nil {
 		var live *corev1.NamespaceList
 		live, err = c.install.Client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{})
 		for i := 0; err == nil && i < len(live.Items); i++ {
-			byName[live.Items[i].Name] = &live.Items[i]
+			stored[live.Items[i].Name] = &live.Items[i]
 		}
 	}
-	previous := map[string]*corev1.Namespace{}
-	old, _ := files.OfKind[corev1.Namespace](c.before.Manifests, "Namespace") // The change may be what mends OLD.
-	for _, found := range old {
-		previous[found.Object.Name] = found.Object
+	beside, besideErr := namespacesIn(c.beside)
+	previous, _ := namespacesIn(c.before.Manifests) // The change may be what mends OLD.
+	written, writtenErr := namespacesIn(c.after.Manifests)
+	maps.Copy(stored, beside)
+	for name, manifest := range written {
+		after := applied(manifest, previous[name], stored[name])
+		before := cmp.Or(stored[name], previous[name], after)
+		changes = append(changes, decide.NamespaceChange{Before: before, After: after})
 	}
-	written, faults := files.OfKind[corev1.Namespace](slices.Concat(c.beside, c.after.Manifests), "Namespace")
+	for name, namespace := range stored {
+		if written[name] == nil {
+			changes = append(changes, decide.NamespaceChange{Before: namespace, After: namespace})
+		}
+	}
+	return changes, errors.Join(err, besideErr, writtenErr)
+}
+
+// namespacesIn returns the namespaces among the manifests by name, with an error if some could not be read.
+func namespacesIn(manifests []profiles.Manifest) (map[string]*corev1.Namespace, error) {
+	byName := map[string]*corev1.Namespace{}
+	found, faults := files.OfKind[corev1.Namespace](manifests, "Namespace")
+	for _, one := range found {
+		byName[one.Object.Name] = one.Object
+	}
 	if len(faults) > 0 {
-		err = errors.Join(err, errors.New(faults.String()))
+		return byName, errors.New(faults.String())
 	}
-	for _, found := range written {
-		byName[found.Object.Name] = applied(found.Object, previous[found.Object.Name], byName[found.Object.Name])
-	}
-	return slices.Collect(maps.Values(byName)), err
+	return byName, nil
 }
 
 // applied returns a namespace once its manifest has been applied. That drops the keys of the previous manifest, and

@@ -7,23 +7,15 @@ import (
 )
 
 // markRenames pairs each removed profile with the added one that is most like it, if they differ in at most a quarter
-// of
-// their fields. Of several pairs the closest come first.
+// of their fields. Of several pairs the closest come first.
 func markRenames(diffs []profileDiff, before, after *profiles.Catalogue) {
-	type side struct {
-		*profileDiff
-		profile *profiles.Profile
-		values  map[string]string
-	}
 	var gone, come []side
 	for i := range diffs {
 		switch diff := &diffs[i]; {
 		case diff.Change == removed && before.Lookup(diff.Name).Profile != nil:
-			profile := before.Lookup(diff.Name).Profile
-			gone = append(gone, side{diff, profile, profile.Values()})
+			gone = append(gone, sideOf(diff, before))
 		case diff.Change == added:
-			profile := after.Lookup(diff.Name).Profile
-			come = append(come, side{diff, profile, profile.Values()})
+			come = append(come, sideOf(diff, after))
 		}
 	}
 	const mostPairs = 250_000
@@ -37,7 +29,7 @@ func markRenames(diffs []profileDiff, before, after *profiles.Catalogue) {
 	var pairs []pair
 	for _, was := range gone {
 		for _, is := range come {
-			if differing, all := compareValues(was.values, is.values); differing*4 <= all {
+			if differing, all := compareFields(was, is); differing*4 <= all {
 				pairs = append(pairs, pair{was, is, differing})
 			}
 		}
@@ -52,21 +44,39 @@ func markRenames(diffs []profileDiff, before, after *profiles.Catalogue) {
 	}
 }
 
-// compareValues counts the fields in which two profiles differ, and all that either has. The name is left out of both.
-func compareValues(a, b map[string]string) (differing, all int) {
-	for field, value := range a {
-		if other, isSet := b[field]; field != "name" {
+// side is a profile that was removed or added.
+type side struct {
+	*profileDiff
+	profile *profiles.Profile
+	values  map[string]string
+	// isInherited marks the fields that it does not write itself.
+	isInherited map[string]bool
+}
+
+func sideOf(diff *profileDiff, catalogue *profiles.Catalogue) side {
+	entry := catalogue.Lookup(diff.Name)
+	s := side{diff, entry.Profile, entry.Profile.Values(), map[string]bool{}}
+	delete(s.values, "name")
+	for field := range s.values {
+		s.isInherited[field] = len(entry.InheritedFrom(field)) > 0
+	}
+	return s
+}
+
+// compareFields counts the fields in which two profiles differ, and all that count. What both inherit alike does not,
+// since any two heirs of one parent share that.
+func compareFields(a, b side) (differing, all int) {
+	for field, value := range a.values {
+		if other, isSet := b.values[field]; !isSet || other != value {
+			differing++
+		} else if !a.isInherited[field] || !b.isInherited[field] {
 			all++
-			if !isSet || other != value {
-				differing++
-			}
 		}
 	}
-	for field := range b {
-		if _, isSet := a[field]; !isSet {
-			all++
+	for field := range b.values {
+		if _, isSet := a.values[field]; !isSet {
 			differing++
 		}
 	}
-	return differing, all
+	return differing, all + differing
 }

@@ -30,7 +30,7 @@ func (a *app) lint() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			faults := append(faultsOf(set, paths).BeforeMerge(), namespaceFaults(set)...)
+			faults := append(faultsOf(set, paths).ForPullRequest(), namespaceFaults(set)...)
 			if runFirst {
 				faults = faults.WhenRunFirst()
 			}

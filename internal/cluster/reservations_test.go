@@ -53,6 +53,7 @@ var (
 		{text: "{nme: release, extends: nothing}"},
 		{text: "{name: release, ["},
 		{text: "["},
+		{text: "{name: other, tolerations: [{name: release}]}"},
 		{text: "{name: other}", leavesOutTheHeir: true},
 		{leavesOutTheHeir: true},
 	}
@@ -162,14 +163,9 @@ func TestRandomEditsEndAReservationOnlyWhenSomeoneMeansTo(t *testing.T) {
 			if before != nil {
 				begun, ended := now.ReservationsSince(before)
 				wasReserved := before.IsReserved(key, "ci")
-				require.Equal(
-					t,
-					isReserved && !wasReserved,
-					slices.ContainsFunc(begun, isKey),
-					"seed %d, step %d",
-					seed,
-					step,
-				)
+				if isReserved && !wasReserved {
+					require.True(t, slices.ContainsFunc(begun, isKey), "seed %d, step %d", seed, step)
+				}
 				require.Equal(
 					t,
 					wasReserved && !isReserved,

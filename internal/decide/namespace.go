@@ -73,23 +73,46 @@ func CheckNamespace(namespace *corev1.Namespace, catalogue *profiles.Catalogue) 
 	return faults
 }
 
+// NamespaceChange is a namespace before and after a change. The two are the same unless the change edits it.
+type NamespaceChange struct{ Before, After *corev1.Namespace }
+
 // LostDefaults finds the namespaces whose default profile a change takes away, so that their unlabelled pods would be
-// refused. Those that lose the same profile in the same way share one problem.
-func LostDefaults(namespaces []*corev1.Namespace, before, after *profiles.Catalogue) (lost []profiles.Problem) {
-	namesOf := map[profiles.Problem][]string{}
+// refused. It is only a warning if the change keeps that profile for some jobs. Namespaces that fare alike share a
+// fault.
+func LostDefaults(namespaces []NamespaceChange, before, after *profiles.Catalogue) (lost []NamespaceFault) {
+	namesOf := map[NamespaceFault][]string{}
 	for _, namespace := range namespaces {
-		var problem profiles.Problem
-		if checkDefaultProfile(namespace, before) == nil && errors.As(checkDefaultProfile(namespace, after), &problem) {
-			namesOf[problem] = append(namesOf[problem], strconv.Quote(namespace.Name))
+		if fault, isLost := lostDefault(namespace, before, after); isLost {
+			namesOf[fault] = append(namesOf[fault], strconv.Quote(namespace.After.Name))
 		}
 	}
-	for problem, names := range namesOf {
+	for fault, names := range namesOf {
 		slices.Sort(names)
 		place := fmt.Sprintf("annotation %s of namespace %s: ", profiles.DefaultProfileAnnotation, ListOf(names))
-		lost = append(lost, profiles.Within(place, problem))
+		lost = append(lost, NamespaceFault{profiles.Within(place, fault.Problem), fault.Warning})
 	}
-	slices.SortFunc(lost, func(a, b profiles.Problem) int { return strings.Compare(a.Cause, b.Cause) })
+	slices.SortFunc(lost, func(a, b NamespaceFault) int { return strings.Compare(a.Cause, b.Cause) })
 	return lost
+}
+
+func lostDefault(namespace NamespaceChange, before, after *profiles.Catalogue) (fault NamespaceFault, isLost bool) {
+	if !IsCI(namespace.After) || checkDefaultProfile(namespace.Before, before) != nil {
+		return fault, false
+	}
+	if problem, isProblem := errors.AsType[profiles.Problem](checkDefaultProfile(namespace.After, after)); isProblem {
+		return NamespaceFault{Problem: problem}, true
+	}
+	if hasGuardedDefault(namespace.After, after) && !hasGuardedDefault(namespace.Before, before) {
+		const cause = "its profile now has allowed_jobs, so other jobs' pods that name no profile are refused"
+		return NamespaceFault{profiles.Problem{Cause: cause, Remedy: "if that is not meant, name another"}, true}, true
+	}
+	return fault, false
+}
+
+func hasGuardedDefault(namespace *corev1.Namespace, catalogue *profiles.Catalogue) bool {
+	kind, name := Wanted(&corev1.Pod{}, namespace)
+	entry := catalogue.Lookup(name)
+	return kind == NamespaceDefault && entry != nil && entry.Profile != nil && entry.Profile.AllowedJobs != nil
 }
 
 // checkDefaultProfile returns a profiles.Problem if the namespace names a default profile that its pods cannot have.

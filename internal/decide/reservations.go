@@ -15,8 +15,6 @@ func ReservationNotices(before, after *profiles.Catalogue) (notices []string) {
 	for _, group := range groupsOf(begun) {
 		notices = append(notices, group.begins())
 	}
-	// Nobody meant a reservation that was only in doubt, so its end is no news.
-	ended = slices.DeleteFunc(ended, func(r profiles.Reservation) bool { return r.IsInDoubt })
 	for _, group := range groupsOf(ended) {
 		notices = append(notices, group.ends())
 	}
@@ -39,7 +37,7 @@ type reservations []profiles.Reservation
 func groupsOf(all []profiles.Reservation) (groups []reservations) {
 	indexOf := map[string]int{}
 	for _, r := range all {
-		key := fmt.Sprint(r.Profile, r.Namespaces, r.IsInDoubt, r.IsPullSecret)
+		key := fmt.Sprint(r.Profile, r.Namespaces, r.Except, r.IsPrecaution, r.IsFromInvalidText, r.IsPullSecret)
 		if _, known := indexOf[key]; !known {
 			indexOf[key] = len(groups)
 			groups = append(groups, nil)
@@ -53,7 +51,7 @@ func (g reservations) begins() string {
 	notice := fmt.Sprintf("profile %q reserves %s, so other profiles' pods that use %s are refused",
 		g[0].Profile, g.subject(), g.pronoun())
 	switch {
-	case g[0].IsInDoubt:
+	case g[0].IsPrecaution:
 		return notice + "; that lasts until the profile is valid, since it may inherit allowed_jobs"
 	case g[0].IsPullSecret:
 		return notice + "; if a runner or ServiceAccount adds " + g.pronoun() + " to every pod, " + SharePullSecret
@@ -75,18 +73,23 @@ func (g reservations) subject() string {
 	for _, r := range g {
 		names = append(names, fmt.Sprintf("%s %q", r.Kind, r.Name))
 	}
-	switch namespaces := g[0].Namespaces; {
-	case namespaces[0] == "*":
-		return ListOf(names) + " in every namespace"
-	case len(namespaces) == 1:
-		return ListOf(names) + " in namespace " + namespaces[0]
-	default:
-		return ListOf(names) + " in namespaces " + ListOf(namespaces)
+	if g[0].IsFromInvalidText {
+		names = []string{"the credentials in its invalid text"}
 	}
+	where := "namespaces " + ListOf(g[0].Namespaces)
+	if g[0].Namespaces[0] == "*" {
+		where = "every namespace"
+	} else if len(g[0].Namespaces) == 1 {
+		where = "namespace " + g[0].Namespaces[0]
+	}
+	if len(g[0].Except) > 0 {
+		where += " except " + ListOf(g[0].Except)
+	}
+	return ListOf(names) + " in " + where
 }
 
 func (g reservations) pronoun() string {
-	if len(g) == 1 {
+	if len(g) == 1 && !g[0].IsFromInvalidText {
 		return "it"
 	}
 	return "them"

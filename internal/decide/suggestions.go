@@ -17,8 +17,8 @@ import (
 
 const (
 	mostAlternatives = 20
-	// mostTrying bounds the bytes of pods and patches that one refusal may try on other profiles.
-	mostTrying = 2 << 20
+	// mostBytesTried bounds the bytes of pods and patches that one refusal may try on other profiles.
+	mostBytesTried = 2 << 20
 	// longestReason leaves room for the suggestions in the longest answer.
 	longestReason = 28 << 10
 )
@@ -57,7 +57,7 @@ func (v *Verdict) alternatives(pod *corev1.Pod, facts *Facts) string {
 		if !isOther || entry.Profile.Deprecated != "" || !entry.Profile.Admits(job) {
 			continue
 		}
-		stopped = len(names) == mostAlternatives || try.spent > mostTrying
+		stopped = len(names) == mostAlternatives || try.spent > mostBytesTried
 		if stopped {
 			break
 		}
@@ -96,7 +96,7 @@ type fitting struct {
 	pod   *corev1.Pod
 	// shapedBy is set if a profile had already shaped the pod when it was refused.
 	shapedBy *profiles.Profile
-	// spent counts towards mostTrying.
+	// spent counts towards mostBytesTried.
 	spent int
 }
 
@@ -134,8 +134,8 @@ func (f *fitting) fits(profile *profiles.Profile) bool {
 // spendOnPatch ends the search at a profile whose patch alone would take much of what may be tried.
 func (f *fitting) spendOnPatch(size int) error {
 	f.spent += size
-	if size > mostTrying/4 {
-		f.spent = mostTrying + 1
+	if size > mostBytesTried/4 {
+		f.spent = mostBytesTried + 1
 		return errTriedEnough
 	}
 	return nil

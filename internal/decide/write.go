@@ -36,8 +36,9 @@ type WriteVerdict struct {
 	warnings []string
 }
 
-// Write works out what it would do if the object id came to hold source, which is nil if it is to hold no profiles.
-func Write(id profiles.SourceID, source *profiles.Source, facts *WriteFacts) *WriteVerdict {
+// JudgeWrite works out what it would do if the object id came to hold source, which is nil if it is to hold no
+// profiles.
+func JudgeWrite(id profiles.SourceID, source *profiles.Source, facts *WriteFacts) *WriteVerdict {
 	v := &WriteVerdict{id: id}
 	if facts.Profiles == nil {
 		if source != nil {
@@ -53,7 +54,11 @@ func Write(id profiles.SourceID, source *profiles.Source, facts *WriteFacts) *Wr
 	v.After.Follow(facts.Profiles)
 
 	// What stops other teams' jobs or frees a secret comes first, since an answer shows only so many warnings.
-	for _, problem := range LostDefaults(facts.Namespaces, facts.Profiles, v.After) {
+	var namespaces []NamespaceChange
+	for _, namespace := range facts.Namespaces {
+		namespaces = append(namespaces, NamespaceChange{namespace, namespace})
+	}
+	for _, problem := range LostDefaults(namespaces, facts.Profiles, v.After) {
 		v.warn(problem.Error())
 	}
 	for _, notice := range ReservationNotices(facts.Profiles, v.After) {

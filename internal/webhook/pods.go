@@ -165,7 +165,7 @@ func (p *Pods) mutate(ctx context.Context, request *review.Request[corev1.Pod], 
 	if verdict.Refusal != nil || verdict.Shaped == nil {
 		return
 	}
-	result.Patch = request.WithParents(verdict.Shaped.Patch())
+	result.Patch = request.CompletePatch(verdict.Shaped.Patch())
 	applied := ""
 	if verdict.Profile != nil {
 		applied = pod.Annotations[profiles.AppliedAnnotation]

@@ -148,7 +148,7 @@ func (p *Profiles) examine(
 		if known != nil {
 			facts.Profiles, facts.Globals, facts.Namespaces = known.Profiles, known.Globals, p.Namespaces()
 		}
-		found = decide.Write(id, source, facts)
+		found = decide.JudgeWrite(id, source, facts)
 	}
 	err = inTurn(func() {
 		var known *cluster.Snapshot

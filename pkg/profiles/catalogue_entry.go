@@ -27,6 +27,10 @@ type Entry struct {
 	inSecret bool
 	// mayBeGuarded is set if a misspelt key or an unknown ancestor may hold allowed_jobs.
 	mayBeGuarded bool
+	// hasInvalidText is set if the profile, or an ancestor, has errors as it is written.
+	hasInvalidText bool
+	// isRecalled is set for a guess that comes from history, which does not say which source held the profile.
+	isRecalled bool
 	// lineage is set once a profile that extends others has been resolved.
 	lineage *lineage
 }

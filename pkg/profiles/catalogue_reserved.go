@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // KindServiceAccount is the kind of a Credential that is not a Secret.
@@ -49,13 +50,16 @@ type giver struct {
 	*Profile
 	// label is the profile's name or, if it has no valid one, its source's.
 	label string
-	// isInDoubt is set if it reserves only because it is invalid, and what cannot be read may hold allowed_jobs.
-	isInDoubt bool
+	// isPrecaution is set if it reserves only because it is invalid, and what cannot be read may hold allowed_jobs.
+	isPrecaution bool
+	// isFromInvalidText is set if its own text or an ancestor's has errors.
+	isFromInvalidText bool
 }
 
-// reaches reports whether the profile is allowed in a namespace, or in those that a glob stands for.
+// reaches reports whether the profile is allowed in a namespace, or in those that a glob stands for. A glob with
+// brackets does not match its own text.
 func (g giver) reaches(namespace string) bool {
-	return g.Allows(namespace) || isGlob(namespace) && slices.Contains(g.AllowedNamespaces, namespace)
+	return g.Allows(namespace) || strings.Contains(namespace, "[") && slices.Contains(g.AllowedNamespaces, namespace)
 }
 
 // givers are the profiles that give one credential: those with allowed_jobs, and those without.
@@ -88,7 +92,11 @@ func (c *Catalogue) giverIndex() giverIndex {
 // add indexes as much as is known of a profile. An invalid one that has or may have allowed_jobs reserves what it
 // names, so that a typo cannot free a signing key.
 func (x giverIndex) add(entry *Entry) {
-	g := giver{Profile: entry.values, label: cmp.Or(entry.Name, entry.Source.String())}
+	g := giver{
+		Profile:           entry.values,
+		label:             cmp.Or(entry.Name, entry.Source.String()),
+		isFromInvalidText: entry.hasInvalidText,
+	}
 	switch {
 	case entry.values == nil:
 	case entry.values.AllowedJobs != nil:
@@ -96,7 +104,7 @@ func (x giverIndex) add(entry *Entry) {
 	case entry.mayBeGuarded:
 		g.Profile = new(*entry.values)
 		g.ImagePullSecrets = nil // These stay free, since pods that have no profile often share them.
-		g.isInDoubt = true
+		g.isPrecaution = true
 		x.addGuarded(g)
 	case entry.Profile != nil && !entry.Profile.Abstract:
 		for _, given := range g.Credentials() {
@@ -162,13 +170,13 @@ func (c *Catalogue) ReservedBy(credential Credential, namespace string) string {
 	return c.giversOf(credential).reserverIn(namespace).label
 }
 
-// reserverIn returns the oldest guarded giver in the namespace, or the zero value. One in doubt comes last.
+// reserverIn returns the oldest guarded giver in the namespace, or the zero value. A precaution comes last.
 func (g givers) reserverIn(namespace string) (found giver) {
 	for _, candidate := range g.guarded {
 		if !g.isGuardedCopy && !candidate.reaches(namespace) {
 			continue
 		}
-		if !candidate.isInDoubt {
+		if !candidate.isPrecaution {
 			return candidate
 		}
 		found = cmp.Or(found, candidate)

@@ -71,9 +71,9 @@ func (fs Faults) Warnings() Faults {
 	return slices.DeleteFunc(slices.Clone(fs), func(f Fault) bool { return !f.Warning })
 }
 
-// BeforeMerge returns the faults as a check of a pull request counts them: a guard that is weakened by accident is an
-// error there. For a stored profile it is only a warning, so that the profile's pods go on running.
-func (fs Faults) BeforeMerge() Faults {
+// ForPullRequest returns the faults as a check of a pull request counts them: a guard that is weakened by accident is
+// an error there. For a stored profile it is only a warning, so that the profile's pods go on running.
+func (fs Faults) ForPullRequest() Faults {
 	fs = slices.Clone(fs)
 	for i := range fs {
 		fs[i].Warning = fs[i].Warning && !fs[i].weakensGuard

@@ -52,6 +52,7 @@ func merged(line *lineage, isQuiet bool) *Entry {
 		slices.ContainsFunc(parents, func(p *Entry) bool { return p.mayBeGuarded })
 	var layers []*Profile
 	for _, parent := range parents {
+		h.hasInvalidText = h.hasInvalidText || parent.hasInvalidText
 		layers = append(layers, parent.values)
 	}
 	var m merger

@@ -88,7 +88,8 @@ func (h *heir) warnIfUndone(field string, winner *Entry, how string, loserIn fun
 }
 
 func isGuard(field string) bool {
-	return field == "pod_security" || field == "drop_privileged" || strings.HasPrefix(field, "allow.")
+	return field == "pod_security" || field == "drop_privileged" || field == "enforcement" ||
+		strings.HasPrefix(field, "allow.")
 }
 
 // isLaxerThan reports whether the field is a guard that may let a pod do more here than under the other profile.
@@ -98,6 +99,8 @@ func (p *Profile) isLaxerThan(other *Profile, field string) bool {
 		return p.PodSecurity == Baseline && other.PodSecurity == Restricted
 	case "drop_privileged":
 		return !p.DropPrivileged && other.DropPrivileged
+	case "enforcement":
+		return p.Enforcement == Warn && other.Enforcement != Warn
 	case "allow.node_name":
 		return p.Allow.NodeName && !other.Allow.NodeName
 	}

@@ -363,7 +363,7 @@ func BenchmarkFamilies(b *testing.B) {
 	}
 }
 
-func TestOnlyAWeakenedGuardIsAnErrorBeforeAMerge(t *testing.T) {
+func TestOnlyAWeakenedGuardIsAnErrorInAPullRequest(t *testing.T) {
 	manyVariables := "env: {" + heavy.Lines(30, "A%d: VALUE, ") + "}, "
 	for _, c := range []struct {
 		base, first string
@@ -378,13 +378,14 @@ func TestOnlyAWeakenedGuardIsAnErrorBeforeAMerge(t *testing.T) {
 		{"allow: {service_accounts: [a]}", "allow: {service_accounts: ['*']}", false},
 		{"allow: {tolerations: [], node_name: true}", "allow: {node_name: false}", true},
 		{"max_mem: 16Gi", "max_mem: 4Gi", false},
+		{"max_mem: 1Gi, enforcement: warn", "enforcement: deny", true},
 		{manyVariables + "pod_security: baseline", strings.ReplaceAll(manyVariables, "VALUE", "other") + "pod_security: restricted", true},
 	} {
 		parents := "[{name: base, " + c.base + "}, {name: first, extends: base, " + c.first + "}, {name: second, extends: base}]"
 		entry := family(parents, "{name: p, extends: [first, second]}").Lookup("p")
 		assert.NotNil(t, entry.Profile, "the server goes on serving it")
 		assert.NotEmpty(t, entry.Faults.Warnings(), c.first)
-		assert.Equal(t, c.isError, len(entry.Faults.BeforeMerge().Errors()) > 0, c.first)
+		assert.Equal(t, c.isError, len(entry.Faults.ForPullRequest().Errors()) > 0, c.first)
 	}
 }
 

@@ -32,6 +32,7 @@ func (in *Inputs) Add(name string, data []byte) error {
 	if in.texts == nil {
 		in.texts, in.objects = map[[sha256.Size]byte][]dataKey{}, map[SourceID]Position{}
 		in.budget = newBudget(maxFileMarks)
+		in.budget.MostExpansion = maxBuiltExpansion
 	}
 	in.budget.NextText()
 	t := newText(name, data, true, in.budget)

@@ -21,6 +21,8 @@ const (
 	// These bound the keys, list items and commas in an object and in a file.
 	maxObjectMarks = 150_000
 	maxFileMarks   = 1_000_000
+	// These bound what aliases expand to. kustomize takes thirty times as much memory, so a build has a lower limit.
+	maxExpansion, maxBuiltExpansion = 16 << 20, 4 << 20
 	// maxInherited bounds what the profiles of one object inherit and hand down, counted as YAML's aliases are.
 	maxInherited   = 32 << 20
 	maxGenerations = 32
@@ -32,7 +34,9 @@ type budget struct {
 	faults int
 }
 
-func newBudget(mostMarks int) *budget { return &budget{Budget: yamltext.Budget{MostMarks: mostMarks}} }
+func newBudget(mostMarks int) *budget {
+	return &budget{Budget: yamltext.Budget{MostMarks: mostMarks, MostExpansion: maxExpansion}}
+}
 
 // isHugeAndUnrelated recognises the likes of a lock file: too large for any object, and with no sign of a profile or a
 // manifest.

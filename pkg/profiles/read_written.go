@@ -43,13 +43,14 @@ func (w *written) check() *Entry {
 	}
 	w.failClosed()
 	entry := &Entry{
-		Position:     w.source.at(w.nodes[""]),
-		Faults:       w.faults,
-		values:       w.profile,
-		places:       w.places(),
-		off:          w.off,
-		inSecret:     w.source.secret,
-		mayBeGuarded: w.mayBeGuarded,
+		Position:       w.source.at(w.nodes[""]),
+		Faults:         w.faults,
+		values:         w.profile,
+		places:         w.places(),
+		off:            w.off,
+		inSecret:       w.source.secret,
+		mayBeGuarded:   w.mayBeGuarded,
+		hasInvalidText: len(w.failed) > 0,
 	}
 	if CheckName(w.profile.Name) == nil && !w.failed["name"] {
 		entry.Name = w.profile.Name

@@ -44,6 +44,8 @@ type build struct {
 	inputs        profiles.Inputs
 	// read holds the real path of each input.
 	read map[string]bool
+	// roots holds the folder of each kustomization that has been read.
+	roots []string
 	// refusals are our own reasons to stop the build.
 	refusals profiles.Faults
 	// mayHoldSecret is set if an input looks like a Secret, which kustomize's errors could quote.
@@ -133,13 +135,19 @@ var (
 )
 
 // ReadFile gives kustomize one input, which it names by its real path. It puts edited text in the place of the file's,
-// and checks each input the first time that it is read.
+// and checks it.
 func (b *build) ReadFile(path string) ([]byte, error) {
 	name := b.shown(path)
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
 		return nil, cmp.Or(err, fmt.Errorf("%s is a folder", name))
 	} else if !info.Mode().IsRegular() {
 		return nil, b.refuse(profiles.Position{File: name}, "is a pipe, socket or device, not a file")
+	}
+	if !b.mayRead(path) {
+		return nil, b.refuse(
+			profiles.Position{File: name},
+			"is outside the repository, where Flux cannot read it either",
+		)
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -150,7 +158,8 @@ func (b *build) ReadFile(path string) ([]byte, error) {
 	if text, isEdited := b.edited[name]; isEdited {
 		data = text
 	}
-	if err != nil || b.read[path] {
+	// A base that several overlays use is read, and its aliases are expanded, for each of them.
+	if err != nil || b.read[path] && !bytes.Contains(data, []byte("*")) {
 		return data, err
 	}
 	b.mayHoldSecret = b.mayHoldSecret || secretMark.Match(data)
@@ -164,6 +173,30 @@ func (b *build) ReadFile(path string) ([]byte, error) {
 	}
 	b.read[path] = err == nil
 	return data, err
+}
+
+// mayRead reports whether a file lies in the git repository, if there is one, or in the folder of some kustomization.
+// Otherwise a pull request could have any file of the machine quoted in an error.
+func (b *build) mayRead(path string) bool {
+	if isKustomization(path) {
+		b.roots = append(b.roots, filepath.Dir(realPath(path)))
+	}
+	repository := repositoryOf(realPath(b.kustomization))
+	holdsIt := func(root string) bool {
+		relative, err := filepath.Rel(root, realPath(path))
+		return err == nil && filepath.IsLocal(relative)
+	}
+	return repository == "" || holdsIt(repository) || slices.ContainsFunc(b.roots, holdsIt)
+}
+
+// repositoryOf returns the nearest folder above the path that has a .git, or "".
+func repositoryOf(path string) string {
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if _, err := os.Stat(filepath.Join(filepath.Dir(path), ".git")); err == nil {
+			return filepath.Dir(path)
+		}
+	}
+	return ""
 }
 
 // checkEntries refuses a kustomization that names something remote, before kustomize can run git. It also names a

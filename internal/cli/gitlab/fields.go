@@ -12,7 +12,8 @@ import (
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// carry moves a setting that needs no conversion into a field of the profile. podField is as for move.
+// carry moves a setting that needs no conversion into a field of the profile. podField is the field of the pod that it
+// fills.
 func carry[T any](c *converter, section table, key, podField string, field func(*profiles.Profile) *T) {
 	value, found := take[T](c, section, key)
 	if found {

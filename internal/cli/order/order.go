@@ -28,12 +28,13 @@ func (w write) String() string {
 
 // on returns the profiles after the write, and the faults for which the cluster would refuse it.
 func (w write) on(stored *profiles.Catalogue) (*profiles.Catalogue, profiles.Faults) {
-	verdict := decide.Write(w.id, w.source, &decide.WriteFacts{Profiles: stored})
+	verdict := decide.JudgeWrite(w.id, w.source, &decide.WriteFacts{Profiles: stored})
 	return verdict.After, slices.Concat(verdict.Invalid, verdict.Broken)
 }
 
 // Check returns a fault if the order of the writes matters. It is an error if one would be refused in the order of
 // after's sources, and a warning if only a dry run would refuse it. roots are the paths that the two were read from.
+// Each of after's sources that replaces one of before's is given that one's age, as an update keeps it.
 func Check(before, after *profiles.Catalogue, roots [2]string) profiles.Faults {
 	writes := writesBetween(before, after, roots)
 	if len(writes) < 2 {
@@ -41,14 +42,17 @@ func Check(before, after *profiles.Catalogue, roots [2]string) profiles.Faults {
 	}
 	refused, cause := firstRefused(before, writes)
 	if cause == nil {
-		return checkDryRun(before, writes)
+		return slices.Concat(checkDryRun(before, writes), checkGaps(before, after, writes))
 	}
 	const inOrder = "the cluster would refuse %s in the order in which the change is applied, with: %s; "
 	message := fmt.Sprintf(inOrder, refused.source, cause[0].Text())
-	if working := (&search{tried: map[string]bool{}}).from(before, writes); working != nil {
+	if working := (&search{kept: keptIn(before, after), tried: map[string]bool{}}).from(
+		before,
+		writes,
+	); working != nil {
 		message += "make the change in separate commits: " + describe(working)
 	} else {
-		message += "no other order was found to work, so change one object first to a state that suits both the old and the new"
+		message += "no other order was found to work, so split the change into commits that each change one object"
 	}
 	return faultOf(refused, profiles.Fault{Position: cause[0].Position, Message: message})
 }
@@ -65,6 +69,41 @@ func checkDryRun(before *profiles.Catalogue, writes []write) profiles.Faults {
 		}
 	}
 	return nil
+}
+
+// checkGaps warns of a profile that is missing or invalid between two of the writes, as when it moves to another
+// object.
+func checkGaps(before, after *profiles.Catalogue, writes []write) profiles.Faults {
+	const gap = "after the step \"%s\", profile %q is missing or invalid until a later one: its pods are refused, " +
+		"and a missing one reserves nothing; add it or its parent to the new object first, in a commit of its own"
+	kept, stored := keptIn(before, after), before
+	for _, w := range writes {
+		stored, _ = w.on(stored)
+		if name := firstUnusable(kept, stored); name != "" {
+			return faultOf(w, profiles.Fault{Message: fmt.Sprintf(gap, w, name), Warning: true})
+		}
+	}
+	return nil
+}
+
+// keptIn returns the names of the profiles that pods can use both before and after the change.
+func keptIn(before, after *profiles.Catalogue) (names []string) {
+	for _, was := range before.Entries() {
+		if is := after.Lookup(was.Name); was.Profile != nil && is != nil && !is.Profile.Abstract {
+			names = append(names, was.Name)
+		}
+	}
+	return names
+}
+
+// firstUnusable returns the first of the names whose profile is missing or invalid, or "".
+func firstUnusable(names []string, stored *profiles.Catalogue) string {
+	for _, name := range names {
+		if entry := stored.Lookup(name); entry == nil || entry.Profile == nil {
+			return name
+		}
+	}
+	return ""
 }
 
 // faultOf makes the fault only a warning if the refused write is of a bare file, since one object may hold them all.
@@ -85,7 +124,11 @@ func writesBetween(before, after *profiles.Catalogue, roots [2]string) (writes [
 	}
 	for _, source := range after.Sources() {
 		id := under(roots[1], source.SourceID)
-		switch old := stored[id]; {
+		old := stored[id]
+		if old != nil {
+			source.Created = old.Created
+		}
+		switch {
 		case old == nil:
 			writes = append(writes, write{source.SourceID, source})
 		case !old.HasSameProfiles(source):
@@ -129,8 +172,9 @@ func describe(order []write) string {
 	return strings.Join(steps, ", then ")
 }
 
-// search looks for an order in which no write is refused.
+// search looks for an order in which no write is refused, and none takes away a profile that is to be kept.
 type search struct {
+	kept []string
 	// tried holds the sets of remaining writes that lead nowhere.
 	tried map[string]bool
 	steps int
@@ -146,7 +190,7 @@ func (s *search) from(stored *profiles.Catalogue, remaining []write) []write {
 	for i := 0; i < len(remaining) && !s.tried[key] && s.steps < mostSteps; i++ {
 		s.steps++
 		next, cause := remaining[i].on(stored)
-		if len(cause) > 0 {
+		if len(cause) > 0 || firstUnusable(s.kept, next) != "" {
 			continue
 		}
 		if rest := s.from(next, slices.Delete(slices.Clone(remaining), i, i+1)); rest != nil {

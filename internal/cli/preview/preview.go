@@ -89,7 +89,7 @@ func (a apiServer) admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*O
 	if outcome.Shaped != nil {
 		before = append(before, outcome.Shaped.Patch()...)
 	}
-	outcome.JSON, err = apply(pod.JSON, review.WithParents(pod.JSON, append(before, after...)))
+	outcome.JSON, err = apply(pod.JSON, review.CompletePatch(pod.JSON, append(before, after...)))
 	return outcome, err
 }
 

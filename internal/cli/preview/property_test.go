@@ -75,7 +75,7 @@ func pass(t *testing.T, document []byte, facts *decide.Facts) (patch, patched []
 	var encoded bytes.Buffer
 	require.NoError(
 		t,
-		review.EncodePatch(&encoded, review.WithParents(document, decide.Mutate(decoded, facts).Shaped.Patch())),
+		review.EncodePatch(&encoded, review.CompletePatch(document, decide.Mutate(decoded, facts).Shaped.Patch())),
 	)
 	patch = bytes.TrimSpace(encoded.Bytes())
 	operations, err := applier.DecodePatch(patch)

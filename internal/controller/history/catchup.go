@@ -38,8 +38,8 @@ func (r *Recorder) catchUp(ctx context.Context) error {
 		return err
 	}
 	for _, head := range heads {
-		// These profiles were missing at start-up. One that exists now was still deleted in between, if its newest
-		// record is from before our start.
+		// These profiles have records, but were missing when we started, so their deletion needs one too. The exception
+		// is a profile that was created, and recorded, only after we started.
 		wasDeleted := current.Profiles.Lookup(head.profile) == nil || head.time.Before(r.started)
 		if wasDeleted && !head.deleted {
 			r.backlog.amendStart(head.profile, r.started, func(*pending) {})
@@ -81,9 +81,9 @@ func (r *Recorder) awaitOlderReplicas(ctx context.Context) (records.Backlogs, er
 	}
 }
 
-// mustAwait reports whether another replica may hold a change that our start-up found too. A busy replica sees a
-// write late, even after we started, so all that it saw before we began to wait counts. Only the younger of two
-// replicas waits, so that they cannot wait for each other.
+// mustAwait reports whether another replica is still recording a change that we saw at start-up. It may have heard of
+// that change after we started, so whatever it had before we began to wait counts. Only the younger of two replicas
+// waits, so that they cannot wait for each other.
 func (r *Recorder) mustAwait(other records.Backlog, since time.Time) bool {
 	return !other.IsAbandoned() && other.Changes > 0 && other.Started.Before(r.started) && other.Oldest.Before(since)
 }

@@ -118,7 +118,7 @@ func (p *Plan) addField(path string, wishes map[string]Wish, usable []*profiles.
 			}
 		}
 		i, isEdited := editAt[place]
-		// An ancestor's new value may come between this profile and the place.
+		// If a nearer ancestor is getting a value of its own, this profile will inherit that, and not the edited one.
 		isCutOff := !p.writesItself(entry, path) &&
 			slices.ContainsFunc(entry.Ancestors(), func(name string) bool { return hasNew[name] })
 		switch {
@@ -138,9 +138,9 @@ func (p *Plan) writesItself(entry *profiles.Entry, path string) bool {
 	return len(origins) > 0 && origins[0].Profile == entry.Name
 }
 
-// inPlace returns the edit that changes a value where it is written; group is the profiles that share that value. The
-// edit suits if each profile that sets it in its own text has a wish, or, where all of them inherit it, if all have
-// one. The largest of those wishes gives the new value.
+// inPlace returns the edit that changes a value on the line where it is written; group is the profiles that share that
+// value. The profiles that write it decide, or all of the group if it is written in an abstract parent. The edit suits
+// only if each of those wishes for a change, and it takes the largest wish.
 func inPlace(path string, group []*profiles.Entry, wishes map[string]Wish) (edit Edit, suits bool) {
 	origin := group[0].Origins(path)[0]
 	edit = Edit{At: origin.Position, Owner: origin.Profile, Path: path, Old: group[0].Profile.Values()[path]}

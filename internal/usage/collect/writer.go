@@ -29,7 +29,7 @@ const (
 // ended is a run on its way to the ledger.
 type ended struct {
 	usage.Row
-	// held is the run with the requests that its pod held for it, which for a step are those of all the steps.
+	// held is the same run, but a step has the requests of all the steps, since its pod holds them while it works.
 	held                usage.Run
 	isVouched, isShaped bool
 }

@@ -23,22 +23,22 @@ type containerOutline struct {
 	Resources *struct{} `json:"resources"`
 }
 
-// WithParents makes a patch apply to a pod's JSON, by first adding the resources that its containers lack.
-func WithParents(pod []byte, patch []jsonpatch.Operation) []jsonpatch.Operation {
+// CompletePatch makes a patch apply to a pod's JSON, by first adding the resources that its containers lack.
+func CompletePatch(pod []byte, patch []jsonpatch.Operation) []jsonpatch.Operation {
 	read, _ := Unmarshal[outline](pod) // The caller has decoded the whole pod.
-	return read.withParents(patch)
+	return read.complete(patch)
 }
 
-// WithParents makes a patch apply to the request's pod, by first adding the resources that its containers lack.
-func (r *Request[T]) WithParents(patch []jsonpatch.Operation) []jsonpatch.Operation {
+// CompletePatch makes a patch apply to the request's pod, by first adding the resources that its containers lack.
+func (r *Request[T]) CompletePatch(patch []jsonpatch.Operation) []jsonpatch.Operation {
 	if len(patch) == 0 {
 		return nil
 	}
 	read, _ := Decode[outline](r.body) // It has been decoded once already.
-	return read.Object.withParents(patch)
+	return read.Object.complete(patch)
 }
 
-func (o *outline) withParents(patch []jsonpatch.Operation) []jsonpatch.Operation {
+func (o *outline) complete(patch []jsonpatch.Operation) []jsonpatch.Operation {
 	parents := slices.Concat(
 		missingParents("/spec/initContainers/", o.Spec.InitContainers, patch),
 		missingParents("/spec/containers/", o.Spec.Containers, patch),

@@ -98,7 +98,7 @@ func TestAPatchGetsOnlyTheParentsThatTheJSONLacks(t *testing.T) {
 			pod := []byte(`{"spec":{"containers":[` + container + `,{}]}}`)
 			assert.Len(
 				t,
-				review.WithParents(
+				review.CompletePatch(
 					pod,
 					[]jsonpatch.Operation{jsonpatch.NewOperation("add", "/spec/containers/0/resources/limits", nil)},
 				),

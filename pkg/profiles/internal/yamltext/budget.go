@@ -12,8 +12,7 @@ const (
 	// NodeWeight is what one value counts for, besides its text, when aliases are expanded.
 	NodeWeight = 32
 
-	maxDepth     = 100
-	maxExpansion = 16 << 20
+	maxDepth = 100
 )
 
 // Budget bounds the time and memory that parsing may take. Several texts can share one.
@@ -21,6 +20,8 @@ type Budget struct {
 	// MostMarks bounds the texts' keys, list items and commas. The parser takes a few hundred bytes for each value, and
 	// cannot be stopped halfway, so these are counted before it starts.
 	MostMarks int
+	// MostExpansion bounds what their aliases expand to, in bytes.
+	MostExpansion int
 	// IsOverrun is set once a limit has stopped the reading.
 	IsOverrun bool
 
@@ -77,10 +78,10 @@ func (b *Budget) walk(node *yaml.Node, depth int, aliased bool) error {
 	}
 	if aliased {
 		b.expansion += NodeWeight + len(node.Value)
-		if b.expansion > maxExpansion {
+		if b.expansion > b.MostExpansion {
 			return fmt.Errorf(
 				"its aliases expand past the limit of %d MiB in one object, file or kustomization; use fewer, or split it",
-				maxExpansion>>20,
+				b.MostExpansion>>20,
 			)
 		}
 	}
