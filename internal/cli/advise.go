@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,12 +16,14 @@ import (
 	"github.com/podtailor/podtailor/internal/usage"
 	"github.com/podtailor/podtailor/internal/usage/advice"
 	"github.com/podtailor/podtailor/internal/usage/report"
+	"github.com/podtailor/podtailor/internal/usage/sizing"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
 type adviseFlags struct {
 	profileFlags
-	runs, output string
+	from recordFlags
+	output string
 	write        bool
 }
 
@@ -65,7 +68,7 @@ func (a *app) advise() *cobra.Command {
 	f.add(command)
 	command.Flags().StringArrayVar(&f.paths, "profiles", nil, "a `PATH` with profiles")
 	command.Flags().BoolVar(&f.secret, "secret", false, secretHelp)
-	command.Flags().StringVar(&f.runs, "runs", "", runsHelp)
+	f.from.add(command)
 	command.Flags().BoolVar(&f.write, "write", false, "edit the files in place")
 	outputFlag(command, &f.output, jsonHelp, asJSON)
 	return command
@@ -83,11 +86,11 @@ func (a *app) runAdvise(ctx context.Context, f *adviseFlags) error {
 		a.stderr.faults(faults)
 		return errReported
 	}
-	rows, err := a.runs(ctx, &f.clusterFlags, f.runs)
+	recent, err := a.recentRuns(ctx, f)
 	if err != nil {
 		return err
 	}
-	wishes, remarks := wishesFor(set.Profiles, rows)
+	wishes, remarks := wishesFor(set.Profiles, recent)
 	change := edit.Try(set, wishes, func(texts map[string][]byte) (*files.Set, error) {
 		return files.Reader{Secret: f.secret, Edited: texts}.Read(f.paths...)
 	})
@@ -109,10 +112,32 @@ func (a *app) runAdvise(ctx context.Context, f *adviseFlags) error {
 	return err
 }
 
+// recentRuns reads the runs that advice rests on: those of a file, or the cluster's for as long as sizing keeps them.
+func (a *app) recentRuns(ctx context.Context, f *adviseFlags) (*advice.Recent, error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	found, err := a.openRecord(ctx, f.from, &f.clusterFlags, usage.Period{})
+	if err != nil {
+		return nil, err
+	}
+	if found.collector != nil {
+		found.pods = podsFrom(ctx, *found.collector, usage.Period{From: time.Now().Add(-sizing.KeepFor)})
+	}
+	recent := &advice.Recent{}
+	for pod, err := range found.pods {
+		if err != nil {
+			return nil, err
+		}
+		recent.Add(pod)
+	}
+	a.warnOf(recent.Lacks())
+	return recent, nil
+}
+
 // wishesFor returns the changes that the runs call for in the profiles, and remarks on where they give no advice.
-func wishesFor(catalogue *profiles.Catalogue, rows []usage.Row) (wishes []advice.Wish, remarks []remark) {
+func wishesFor(catalogue *profiles.Catalogue, recent *advice.Recent) (wishes []advice.Wish, remarks []remark) {
 	hasRuns := map[string]bool{}
-	for _, pool := range advice.PoolsOf(rows) {
+	for _, pool := range recent.Pools() {
 		entry := catalogue.Lookup(pool.Profile)
 		if entry == nil || entry.Profile.Abstract {
 			if !hasRuns[pool.Profile] {

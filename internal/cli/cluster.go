@@ -41,7 +41,7 @@ func (c *clusterFlags) connect() (cluster.Install, error) {
 	config.Timeout = 30 * time.Second
 	config.WarningHandler = rest.NoWarnings{}
 	client, err := kubernetes.NewForConfig(config)
-	return cluster.Install{Client: client, Namespace: c.namespace}, err
+	return cluster.Install{Client: client, Namespace: c.namespace, Config: config}, err
 }
 
 // snapshot reads the cluster's profiles, and warns of what the user may not read. Without Secrets, Globals is nil.

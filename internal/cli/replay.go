@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/podtailor/podtailor/internal/usage/report"
+	"github.com/podtailor/podtailor/internal/usage/store/runsfile"
 )
 
 func (a *app) replay() *cobra.Command {
@@ -20,7 +21,11 @@ A row's mem_request and mem_limit stand for the profile's defaults, and the limi
 		Example: "  podtailor usage -o csv | podtailor replay -",
 		Args:    cobra.ExactArgs(1),
 		RunE: a.running(func(_ context.Context, args []string) error {
-			file, err := a.readRuns(args[0])
+			var file *runsfile.Table
+			err := a.withRunsFile(args[0], func(runs *runsfile.File) (err error) {
+				file, err = runs.Table()
+				return err
+			})
 			if err != nil {
 				return err
 			}
@@ -46,7 +51,7 @@ A row's mem_request and mem_limit stand for the profile's defaults, and the limi
 
 func (a *app) printReplay(r *report.Replayed) {
 	a.stdout.printf("%s, %s of them measured. %s had enough earlier runs to be sized.\n\n",
-		count(r.Auto.Runs, "run"), report.Percent(r.Auto.Measured, r.Auto.Runs), report.Percent(r.Sized, r.Auto.Runs))
+		count(r.Auto.Runs, "run"), report.Percent(r.Auto.Measured, r.Auto.Measurable), report.Percent(r.Sized, r.Auto.Runs))
 	row := func(name string, o report.Outcome) []string {
 		return []string{
 			name,

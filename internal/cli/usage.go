@@ -1,173 +1,145 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"strconv"
-	"strings"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/podtailor/podtailor/internal/cli/files"
 	"github.com/podtailor/podtailor/internal/usage"
-	"github.com/podtailor/podtailor/internal/usage/ledger"
 	"github.com/podtailor/podtailor/internal/usage/report"
-	"github.com/podtailor/podtailor/internal/usage/store"
+	"github.com/podtailor/podtailor/internal/usage/store/runsfile"
 )
 
-const runsHelp = "read the runs from this CSV `file`, as usage -o csv prints it (default: the cluster's)"
-
-// grouping is one value of --by.
-type grouping struct {
-	header []string
-	key    func(usage.Job) usage.Job
-	cells  func(usage.Job) []string
+type usageFlags struct {
+	clusterFlags
+	from              recordFlags
+	period            usage.Period
+	by, costs, output string
 }
 
-var groupings = map[string]grouping{
-	"profile": {
-		header: []string{"PROFILE"},
-		key:    report.ByProfile,
-		cells:  func(j usage.Job) []string { return []string{j.Profile} },
-	},
-	"project": {
-		header: []string{"NAMESPACE", "PROJECT"},
-		key:    func(j usage.Job) usage.Job { return usage.Job{Namespace: j.Namespace, Project: j.Project} },
-		cells:  func(j usage.Job) []string { return []string{j.Namespace, j.Project} },
-	},
-	"job": {
-		header: []string{"NAMESPACE", "PROFILE", "PROJECT", "JOB", "CONTAINER"},
-		key:    func(j usage.Job) usage.Job { return j },
-		cells:  func(j usage.Job) []string { return []string{j.Namespace, j.Profile, j.Project, j.Name, j.Container} },
-	},
-}
+// The formats of usage, besides JSON.
+const (
+	asHTML    = "html"
+	asRuns    = "csv"
+	asSummary = "summary-csv"
+)
 
 func (a *app) usage() *cobra.Command {
-	var flags clusterFlags
-	var by, file, output string
+	var f usageFlags
 	command := &cobra.Command{
 		Use:   "usage",
-		Short: "Show what jobs reserved, and what they used",
-		Example: "  podtailor usage --by project\n" +
-			"  podtailor usage -o html > usage.html\n" +
-			"  podtailor usage -o csv > runs.csv",
+		Short: "Show what jobs reserved, used and cost",
+		Example: `  podtailor usage --by project
+  podtailor usage --by team --month 2026-12 --costs costs.yaml
+  podtailor usage -o html > usage.html
+  podtailor usage -o csv > runs.csv`,
 		Args: cobra.NoArgs,
-		RunE: a.running(func(ctx context.Context, _ []string) error {
-			group, known := groupings[by]
-			if !known {
-				return misusef("--by takes one of %s", strings.Join(slices.Sorted(maps.Keys(groupings)), ", "))
-			}
-			rows, err := a.runs(ctx, &flags, file)
-			switch {
-			case err != nil:
-				return err
-			case output == "csv":
-				return store.Write(a.stdout, rows)
-			case output == asJSON:
-				return printJSON(a.stdout, orEmpty(report.GroupBy(rows, group.key)))
-			case len(rows) == 0 && output == "html":
-				return errors.New("there are no runs to draw yet")
-			case len(rows) == 0:
-				a.stderr.printf("No runs are recorded yet.\n")
-			case output == "html":
-				return report.WritePage(a.stdout, rows)
-			default:
-				a.printUsage(report.GroupBy(rows, group.key), group)
-			}
-			return nil
-		}),
+		RunE: a.running(func(ctx context.Context, _ []string) error { return a.runUsage(ctx, &f) }),
 	}
-	flags.add(command)
-	command.Flags().StringVar(&by, "by", "profile", "sum by this `group`: profile, project or job")
-	command.Flags().StringVar(&file, "runs", "", runsHelp)
-	const outputHelp = "print in this `format`: json; html, a page with plots; or csv, the runs themselves"
-	outputFlag(command, &output, outputHelp, asJSON, "html", "csv")
+	f.add(command)
+	f.from.add(command)
+	flags := command.Flags()
+	flags.StringVar(&f.by, "by", "profile", "sum by this `group`: profile, project, job or team")
+	flags.StringVar(&f.costs, "costs", "", "the `file` with prices and teams (default: the collector's)")
+	flags.Func("month", "count the pods that started in this `month`, such as 2026-12, in UTC", f.setMonth)
+	timeFlag(command, &f.period.From, "since", "count the pods that started at this `time` or later: a date, RFC 3339, or an age such as 7d")
+	timeFlag(command, &f.period.Until, "until", "count the pods that started before this `time`")
+	command.MarkFlagsMutuallyExclusive("month", "since")
+	command.MarkFlagsMutuallyExclusive("month", "until")
+	const outputHelp = "print in this `format`: json; summary-csv, the table; html, a page with plots; or csv, the runs themselves"
+	outputFlag(command, &f.output, outputHelp, asJSON, asSummary, asHTML, asRuns)
 	return command
 }
 
-func (a *app) printUsage(groups []*report.Group, by grouping) {
-	figures := []string{"RUNS", "MEASURED", "CORE-HOURS RESERVED", "USED", "GIB-HOURS RESERVED", "USED", "OOM KILLS"}
-	table := [][]string{slices.Concat(by.header, figures)}
-	for _, g := range groups {
-		cells := by.cells(g.Job)
-		for i := range cells {
-			cells[i] = cmp.Or(cells[i], "-")
-		}
-		pair := func(reserved, used float64) []string {
-			if used == 0 {
-				return []string{"-", "-"} // Nothing was measured, which is not the same as nothing used.
-			}
-			return []string{report.Amount(reserved), report.Amount(used)}
-		}
-		table = append(table, slices.Concat(
-			cells,
-			[]string{strconv.Itoa(g.Runs), report.Percent(g.Measured, g.Runs)},
-			pair(g.ReservedCoreHours, g.UsedCoreHours),
-			pair(g.ReservedGiBHours, g.UsedGiBHours),
-			[]string{strconv.Itoa(g.OOMKills)},
-		))
+func (f *usageFlags) setMonth(text string) error {
+	first, err := time.Parse("2006-01", text)
+	if err != nil {
+		return errors.New("write a month like 2026-12")
 	}
-	a.stdout.table("", table)
+	f.period = usage.Period{From: first, Until: first.AddDate(0, 1, 0)}
+	return nil
 }
 
-// runs reads the runs from the CSV file at path. With no path it reads the cluster's, and sorts them by their start.
-func (a *app) runs(ctx context.Context, flags *clusterFlags, path string) (rows []usage.Row, err error) {
-	if path != "" {
-		file, err := a.readRuns(path)
+func timeFlag(command *cobra.Command, into *time.Time, name, help string) {
+	command.Flags().Func(name, help, func(text string) (err error) {
+		*into, err = parseTime(text)
 		if err != nil {
-			return nil, err
+			return errors.New("write a date like 2026-03-01, a time like 2026-03-01T09:00:00Z, or an age like 7d")
 		}
-		return file.Rows, nil
-	}
-	install, err := flags.connect()
-	if err != nil {
-		return nil, err
-	}
-	found, err := ledger.Each(ctx, install.Client, install.Namespace, func(entry *ledger.Entry) {
-		entry.Expire(time.Now())
-		for _, run := range entry.Runs {
-			rows = append(rows, usage.Row{Job: entry.Job, Role: entry.Role, Run: run})
-		}
+		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	stale := found.Status.Check(time.Now())
-	if errors.Is(stale, ledger.ErrNoCollector) && len(rows) == 0 {
-		return nil, fmt.Errorf("%w; set the chart's usage.enabled, or give --runs", stale)
-	}
-	for _, problem := range append(found.Unreadable, stale) {
-		if problem != nil {
-			a.stderr.problem(isWarning, problem.Error())
-		}
-	}
-	if found.Status.Problem != "" {
-		a.stderr.problem(isWarning, "the collector "+found.Status.Problem)
-	}
-	slices.SortStableFunc(rows, func(a, b usage.Row) int { return a.Start.Compare(b.Start) })
-	return rows, nil
 }
 
-func (a *app) readRuns(path string) (*store.File, error) {
-	name, content := "<stdin>", a.stdin
-	if path != "-" {
-		file, err := files.Open(path)
-		if err != nil {
-			return nil, misuseError{err}
-		}
-		defer func() { _ = file.Close() }() // It was only read.
-		name, content = path, file
+func (a *app) runUsage(ctx context.Context, f *usageFlags) (err error) {
+	query := report.Query{Period: f.period, By: report.Grouping(f.by)}
+	switch {
+	case keyColumns[query.By] == nil:
+		return misusef("--by takes one of job, profile, project, team")
+	case !f.period.Until.IsZero() && !f.period.From.Before(f.period.Until):
+		return misusef("--since must be before --until")
+	case f.costs != "":
+		query.Costs, err = readCosts(f.costs)
 	}
-	file, err := store.Read(name, content)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	found, err := a.openRecord(ctx, f.from, &f.clusterFlags, f.period)
+	if err != nil {
+		return err
+	}
+	needsAll := f.costs != "" || query.By == report.ByTeam || f.period != (usage.Period{})
+	if found.unreached != nil && needsAll {
+		const partOnly = "%w; the ConfigMaps hold only each job's last 100 runs, which give no cost, and no total for a period"
+		return fmt.Errorf(partOnly, found.unreached)
+	}
+	switch f.output {
+	case asRuns:
+		return a.export(ctx, found, f.period)
+	case asHTML:
+		lacks, err := report.WritePage(a.stdout, found.pods)
+		a.warnOf(lacks)
+		return err
+	}
+	var totals *report.Totals
+	if found.collector != nil {
+		totals, err = found.collector.Totals(ctx, query)
+	} else {
+		totals, err = report.Total(found.pods, query)
+	}
+	if err != nil {
+		return err
+	}
+	return a.printTotals(totals, query.By, f.output)
+}
+
+func readCosts(path string) (*report.Costs, error) {
+	file, err := files.Open(path)
+	if err != nil {
+		return nil, misuseError{err}
+	}
+	defer func() { _ = file.Close() }() // It was only read.
+	return report.ReadCosts(path, file)
+}
+
+// export prints the pods as a runs file.
+func (a *app) export(ctx context.Context, found *record, period usage.Period) error {
+	if found.collector == nil {
+		return runsfile.Write(a.stdout, found.pods)
+	}
+	content, err := found.collector.Runs(ctx, period)
 	if err == nil {
-		for _, doubt := range file.Doubts() {
-			a.stderr.problem(isWarning, name+": "+doubt)
-		}
+		defer func() { _ = content.Close() }() // It was only read.
+		_, err = io.Copy(a.stdout, content)
 	}
-	return file, err
+	if err != nil {
+		return fmt.Errorf("the export is not complete: %w", err)
+	}
+	return nil
 }

@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/podtailor/podtailor/internal/cluster/kube"
 	"github.com/podtailor/podtailor/internal/decide"
@@ -21,6 +22,8 @@ import (
 type Install struct {
 	Client    kubernetes.Interface
 	Namespace string
+	// Config is the client's, for a port-forward.
+	Config *rest.Config
 }
 
 // State returns the server's own ConfigMap.

@@ -43,13 +43,8 @@ func JobPodInformer(client kubernetes.Interface, slim func(*corev1.Pod) kube.Obj
 		},
 	}
 	transform := func(pod *corev1.Pod) metav1.Object { return slim(pod) }
-	return kube.NewInformer(pagedOnly{kube.Steady(source)}, &corev1.Pod{}, transform)
+	return kube.NewInformer(kube.PagedOnly(kube.Steady(source)), &corev1.Pod{}, transform)
 }
-
-// pagedOnly turns off the streamed first listing, so that every Kubernetes version takes the same path.
-type pagedOnly struct{ *cache.ListWatch }
-
-func (pagedOnly) IsWatchListSemanticsUnSupported() bool { return true }
 
 // EachLivePod visits the pods that have not finished, and that carry the profile label or are in a CI namespace.
 func EachLivePod(ctx context.Context, client kubernetes.Interface, namespace string, visit func(*corev1.Pod)) error {

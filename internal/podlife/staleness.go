@@ -40,7 +40,7 @@ func StalenessOf(pod *corev1.Pod) Staleness {
 	switch {
 	case pod.DeletionTimestamp != nil:
 		return Staleness{}
-	case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
+	case HasFinished(pod):
 		s.Reason = Finished
 	case isAbandoned(pod):
 		s.Reason = Unscheduled

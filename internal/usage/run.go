@@ -4,6 +4,7 @@ package usage
 
 import (
 	"crypto/sha256"
+	"hash/crc32"
 	"time"
 
 	"github.com/podtailor/podtailor/pkg/runners"
@@ -33,6 +34,9 @@ func JobsOf(namespace, profile string, layout *runners.Layout) []Job {
 	return jobs
 }
 
+// SerialOf returns the Serial of a pod's container.
+func SerialOf(podUID, container string) uint32 { return crc32.ChecksumIEEE([]byte(podUID + container)) }
+
 // ID is a hash of a Job, which stands for it in less memory.
 type ID [16]byte
 
@@ -43,7 +47,7 @@ func (j Job) ID() ID {
 	return ID(sum[:])
 }
 
-// Run is one container of one pod that has ended. Memory is in bytes, and CPU in cores. A request or limit that was not
+// Run is the work of one container, from its start until it ends or its pod is told to stop. Memory is in bytes, and CPU in cores. A request or limit that was not
 // set is 0.
 type Run struct {
 	// Serial tells apart the runs of a job that start in the same second.
@@ -82,9 +86,26 @@ func (r Run) Cores() float64 {
 	return r.CPUSeconds / r.Seconds
 }
 
-// Row is a run together with its job.
+// Row is one container of a pod's record: its run, together with its job.
 type Row struct {
 	Job
 	Role string
 	Run
+	// The ledger keeps none of the following.
+
+	// PodContainer is the container's name in its pod, which need not recur as Job.Container does.
+	PodContainer string
+	// Extended holds its requests for GPUs and the like.
+	Extended Pairs
+	// Throttled is the share of the time in which it had work that its CPU limit held it back.
+	Throttled float64
+	// OwnsMemory and OwnsCPU are set if the job or its runner gave that request, and not admission.
+	OwnsMemory, OwnsCPU bool
+	// NeverRan is set for a container that did no work, and so is no run. Its pod held its requests all the same.
+	NeverRan bool
+	// IsRunning is set if it had not ended when it was last seen.
+	IsRunning bool
 }
+
+// IsInit reports whether the container runs to its end before the others start.
+func (r *Row) IsInit() bool { return r.Role == string(runners.Init) }

@@ -77,7 +77,7 @@ func argoContainerSet(pod *corev1.Pod) map[string]bool {
 
 var (
 	// argoRun is what generateName, or a CronWorkflow, adds to a workflow's name.
-	argoRun = regexp.MustCompile(`-([a-z0-9]{5}|\d{10})$`)
+	argoRun = regexp.MustCompile(`-(` + generatedSuffix + `|\d{10})$`)
 	// argoAttempt is a step's place in its group, the number of a retry, or the item of a loop.
 	argoAttempt = regexp.MustCompile(`\[\d+\]|\(\d+(:[^)]*)?\)`)
 )

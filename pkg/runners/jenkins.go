@@ -22,7 +22,11 @@ var jenkins = runner{
 		return jenkinsAgent(own), jenkinsAgentRequests
 	},
 	// The top folder stands for the project.
-	recurring: func(_ *corev1.Pod, origin Origin) Origin {
+	recurring: func(pod *corev1.Pod, origin Origin) Origin {
+		if origin.Project == "" {
+			// The pod of a template that the cloud defines names no build, only the label that jobs ask for.
+			return Origin{Job: pod.Labels["jenkins/label"]}
+		}
 		job := jenkinsBranch.ReplaceAllString(origin.Project, "")
 		folder, _, _ := strings.Cut(job, "/")
 		return Origin{Project: folder, Job: job}

@@ -9,6 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+// generatedSuffix matches what the API server adds to a generateName. It has no vowels, so it is never a word.
+const generatedSuffix = `[bcdfghj-np-tv-xz24-9]{5}`
+
 // Recurring names a job in a way that stays the same from run to run, and from branch to branch.
 type Recurring struct {
 	// Job is empty if the runner names none.
@@ -25,7 +28,7 @@ func (l *Layout) Recurring() Recurring {
 	}
 	isVouched := Trusted(l.Runner, Project, l.pod) != "" ||
 		origin.Project != "" && origin.Project == Trusted(l.Runner, ProjectID, l.pod)
-	return Recurring{legible(origin.Project), legible(origin.Job), isVouched}
+	return Recurring{Legible(origin.Project), Legible(origin.Job), isVouched}
 }
 
 // StepName returns a name for the container that it also has in the job's next run.
@@ -33,7 +36,7 @@ func (l *Layout) StepName(c Container) string {
 	if l.runner.stepName == nil {
 		return c.Name
 	}
-	return legible(cmp.Or(l.runner.stepName(c.Container), string(c.Role)))
+	return Legible(cmp.Or(l.runner.stepName(c.Container), string(c.Role)))
 }
 
 // RunsInTurn reports whether only one of the job containers works at a time.
@@ -50,8 +53,8 @@ func (l *Layout) WorkStart(ended *corev1.ContainerStateTerminated) time.Time {
 	return ended.StartedAt.Time
 }
 
-// legible makes a name that a job's author chose short, and safe to print.
-func legible(name string) string {
+// Legible makes a name that a job's author chose short, and safe to print.
+func Legible(name string) string {
 	const longest = 200
 	return strings.Map(func(r rune) rune {
 		if unicode.IsGraphic(r) {

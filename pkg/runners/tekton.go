@@ -2,6 +2,7 @@ package runners
 
 import (
 	"cmp"
+	"regexp"
 	"encoding/json"
 	"strings"
 	"time"
@@ -27,12 +28,24 @@ var tekton = runner{
 		return Origin{
 			Project: cmp.Or(
 				joined(pod.Labels[asCode+"url-org"], pod.Labels[asCode+"url-repository"]),
-				pod.Labels["tekton.dev/pipeline"],
+				tektonName(pod, "tekton.dev/pipeline", "tekton.dev/pipelineRun"),
 			),
-			Job: cmp.Or(pod.Labels["tekton.dev/pipelineTask"], pod.Labels["tekton.dev/task"]),
+			Job: cmp.Or(pod.Labels["tekton.dev/pipelineTask"], tektonName(pod, "tekton.dev/task", "tekton.dev/taskRun")),
 			URL: pod.Annotations[asCode+"log-url"],
 		}
 	},
+}
+
+var tektonRun = regexp.MustCompile(`-?` + generatedSuffix + `$`)
+
+// tektonName returns the name of a pipeline or task. Tekton names one that a run embeds after that run, or in later
+// versions by the run's generateName. Either way, this returns the part that all such runs share.
+func tektonName(pod *corev1.Pod, key, runKey string) string {
+	name := pod.Labels[key]
+	if name == pod.Labels[runKey] {
+		return tektonRun.ReplaceAllString(name, "")
+	}
+	return name
 }
 
 // tektonStepStart returns when a step began its work, from the results that Tekton's entrypoint leaves in the

@@ -143,3 +143,10 @@ func retrying[T any](
 		}
 	}
 }
+
+// PagedOnly turns off the streamed first listing, so that every Kubernetes version takes the same path.
+func PagedOnly(source *cache.ListWatch) cache.ListerWatcher { return pagedOnly{source} }
+
+type pagedOnly struct{ *cache.ListWatch }
+
+func (pagedOnly) IsWatchListSemanticsUnSupported() bool { return true }

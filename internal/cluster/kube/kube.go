@@ -16,6 +16,8 @@ import (
 const (
 	// AppName names the Deployment, the Service, the lease and both webhook configurations.
 	AppName = "podtailor"
+	// CollectorName names the collector's Deployment, and labels its pods.
+	CollectorName = AppName + "-usage"
 	// FirstName names the mutating configuration that has the rules under webhook.runFirst.
 	FirstName = FirstPrefix + AppName
 	// FirstPrefix makes that name sort before those of other configurations, so that it is called first.

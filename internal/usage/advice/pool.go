@@ -32,16 +32,31 @@ type Sample struct {
 // Samples are those of one resource.
 type Samples []Sample
 
-// PoolsOf sorts runs into pools. They are ordered by profile, and then in the order of the roles.
-func PoolsOf(rows []usage.Row) []*Pool {
+// Pools sorts the runs into pools. They are ordered by profile, and then in the order of the roles.
+func (r *Recent) Pools() []*Pool {
 	pools := map[[2]string]*Pool{}
-	for _, pod := range usage.Pods(rows) {
-		first := rows[pod[0]]
-		name := [2]string{first.Profile, first.Role}
+	add := func(rows []usage.Row) {
+		name := [2]string{rows[0].Profile, rows[0].Role}
 		if pools[name] == nil {
-			pools[name] = &Pool{Profile: first.Profile, Role: first.Role}
+			pools[name] = &Pool{Profile: rows[0].Profile, Role: rows[0].Role}
 		}
-		pools[name].add(usage.Pick(rows, pod))
+		pools[name].add(rows)
+	}
+	for _, profile := range r.byProfile {
+		profile.sort()
+		for _, pod := range profile.pods {
+			var jobs []usage.Row
+			for i, row := range pod {
+				if row.Role == "job" {
+					jobs = append(jobs, row)
+				} else {
+					add(pod[i : i+1])
+				}
+			}
+			if len(jobs) > 0 {
+				add(jobs)
+			}
+		}
 	}
 	return slices.SortedFunc(maps.Values(pools), func(a, b *Pool) int {
 		return cmp.Or(

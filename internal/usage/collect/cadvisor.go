@@ -3,7 +3,6 @@ package collect
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"fmt"
 	"io"
 	"slices"
@@ -13,48 +12,70 @@ import (
 	"github.com/prometheus/common/model"
 )
 
-// maxAnswer bounds the bytes that are read of one kubelet's answer, and maxWanted those that are parsed.
-const maxAnswer, maxWanted = 256 << 20, 8 << 20
+const (
+	// maxAnswer bounds the bytes that are read of one kubelet's answer, and maxWanted those that are parsed.
+	maxAnswer, maxWanted = 256 << 20, 8 << 20
+	// Parsing takes thirty times a text's size in memory, so it is done in batches of this size, which no line may pass.
+	batchSize = 64 << 10
+)
 
-// wantedLines returns the lines of a kubelet's answer that may be about these pods' containers. They are a few in a
-// hundred, and parsing is most of the cost, so the rest are dropped unparsed.
-func wantedLines(answer io.Reader, pods map[string]bool) (*bytes.Buffer, error) {
-	var wanted bytes.Buffer
+// readingsIn returns a reading for each of the containers that a kubelet's answer has series for.
+func readingsIn(answer io.Reader, containers runtimeIDs) (map[containerName]*reading, error) {
+	pods := map[string]bool{}
+	for name := range containers {
+		pods[name.pod] = true
+	}
+	readings := map[containerName]*reading{}
 	limited := &io.LimitedReader{R: answer, N: maxAnswer}
 	lines := bufio.NewScanner(limited)
-	lines.Buffer(make([]byte, 16<<10), 1<<20)
-	for lines.Scan() && wanted.Len() <= maxWanted {
-		line := lines.Bytes()
-		series, labels, _ := bytes.Cut(line, []byte("{"))
-		isRead := slices.ContainsFunc(allSeries, func(name string) bool { return name == string(series) })
-		if !isRead || bytes.Contains(labels, []byte(`container=""`)) {
+	lines.Buffer(make([]byte, 16<<10), batchSize)
+	var batch bytes.Buffer
+	for wanted := 0; lines.Scan(); {
+		if !isAbout(lines.Bytes(), pods) {
 			continue
 		}
-		_, pod, _ := bytes.Cut(labels, []byte(`,pod="`))
-		pod, _, _ = bytes.Cut(pod, []byte(`"`))
-		if pods[string(pod)] {
-			wanted.Write(line)
-			wanted.WriteByte('\n')
+		batch.Write(lines.Bytes())
+		batch.WriteByte('\n')
+		wanted += len(lines.Bytes())
+		if wanted > maxWanted {
+			return nil, fmt.Errorf("its answer passes the limit of %d MiB about job pods", maxWanted>>20)
+		}
+		if batch.Len() < batchSize {
+			continue
+		}
+		if err := parseInto(readings, &batch, containers); err != nil {
+			return nil, err
 		}
 	}
-	if limited.N == 0 || wanted.Len() > maxWanted {
-		return nil, fmt.Errorf(
-			"its answer passes the limit of %d MiB, or of %d MiB about job pods",
-			maxAnswer>>20,
-			maxWanted>>20,
-		)
+	if limited.N == 0 {
+		return nil, fmt.Errorf("its answer passes the limit of %d MiB", maxAnswer>>20)
 	}
-	return &wanted, lines.Err()
+	if err := lines.Err(); err != nil {
+		return nil, err
+	}
+	return readings, parseInto(readings, &batch, containers)
 }
 
-// parseReadings turns lines in Prometheus' text format into one reading for each container.
-func parseReadings(lines io.Reader) (map[seriesKey]*reading, error) {
+// isAbout reports whether a line may be one of our series for a container of these pods. Those are a few in a hundred,
+// and parsing is most of the cost, so the rest are dropped unparsed.
+func isAbout(line []byte, pods map[string]bool) bool {
+	series, labels, _ := bytes.Cut(line, []byte("{"))
+	isRead := slices.ContainsFunc(allSeries, func(name string) bool { return name == string(series) })
+	if !isRead || bytes.Contains(labels, []byte(`container=""`)) {
+		return false
+	}
+	_, pod, _ := bytes.Cut(labels, []byte(`,pod="`))
+	pod, _, _ = bytes.Cut(pod, []byte(`"`))
+	return pods[string(pod)]
+}
+
+// parseInto adds lines in Prometheus' text format to the containers' readings.
+func parseInto(readings map[containerName]*reading, lines io.Reader, containers runtimeIDs) error {
 	parser := expfmt.NewTextParser(model.LegacyValidation)
 	families, err := parser.TextToMetricFamilies(lines)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	readings := map[seriesKey]*reading{}
 	for series, family := range families {
 		for _, sample := range family.GetMetric() {
 			key, isWanted := keyOf(func(name string) string {
@@ -65,26 +86,19 @@ func parseReadings(lines io.Reader) (map[seriesKey]*reading, error) {
 				}
 				return ""
 			})
-			if !isWanted {
+			if !isWanted || !containers.has(key) {
 				continue
 			}
-			if readings[key] == nil {
-				readings[key] = &reading{at: time.Now()}
+			if readings[key.containerName] == nil {
+				readings[key.containerName] = &reading{at: time.Now()}
 			}
-			readings[key].set(series, sample.GetUntyped().GetValue())
+			r := readings[key.containerName]
+			r.set(series, sample.GetUntyped().GetValue())
 			// The time is that of cAdvisor's last look, not of our request.
 			if sample.TimestampMs != nil {
-				readings[key].at = time.UnixMilli(sample.GetTimestampMs())
+				r.at = time.UnixMilli(sample.GetTimestampMs())
 			}
 		}
 	}
-	return readings, nil
-}
-
-// keyOf returns the container that a series is about, given a way to look up its labels. A series is not wanted if it
-// is for a single CPU, or counts anything but the container's own page faults.
-func keyOf(label func(name string) string) (key seriesKey, isWanted bool) {
-	key = seriesKey{label("namespace"), label("pod"), label("container"), label("id"), label("name")}
-	unsetOr := func(name, wanted string) bool { return cmp.Or(label(name), wanted) == wanted }
-	return key, unsetOr("cpu", "total") && unsetOr("failure_type", "pgfault") && unsetOr("scope", "container")
+	return nil
 }

@@ -7,23 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 	typedv1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/podtailor/podtailor/internal/cluster/kube"
 )
-
-// These are the collector's calls to the API server, apart from its watch of pods. The rest of the package takes them
-// as functions, and so needs no client.
-
-// nodeGetter fetches a node by its name.
-type nodeGetter func(ctx context.Context, name string) (*corev1.Node, error)
-
-func nodeGetterFor(client kubernetes.Interface) nodeGetter {
-	return func(ctx context.Context, name string) (*corev1.Node, error) {
-		return client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{ResourceVersion: "0"})
-	}
-}
 
 // saver reads one of the ledger's ConfigMaps, lets change edit it, and writes it if change says to. If the ConfigMap
 // does not exist yet, change is given an empty one with no resource version.

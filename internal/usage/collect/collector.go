@@ -1,31 +1,44 @@
-// Package collect is the collector: it follows job pods, measures their containers by cAdvisor's series, and records
-// each run in the ledger.
+// Package collect is the collector: it follows job pods, and measures their containers by cAdvisor's series. It records
+// each pod in the database, and each run in the ledger.
 package collect
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/cluster/kube"
+	"github.com/podtailor/podtailor/internal/usage"
+	"github.com/podtailor/podtailor/internal/usage/api"
 	"github.com/podtailor/podtailor/internal/usage/ledger"
+	"github.com/podtailor/podtailor/internal/usage/store"
 )
 
 // Options say where the collector reads and writes.
 type Options struct {
 	// Namespace is where podtailor is installed. The ledger's namespace is named after it.
 	Namespace string
-	// PrometheusURL, if set, is asked in place of the kubelets.
-	PrometheusURL      string
+	// Prometheus, if it has a URL, is asked in place of the kubelets.
+	Prometheus         PrometheusOptions
 	KubeletInsecureTLS bool
+
+	Database  Database
+	Retention time.Duration
+	// NodeLabels are recorded beside the usual ones.
+	NodeLabels []string
 }
 
 const (
@@ -37,15 +50,26 @@ const (
 	flushFor = 50 * time.Second
 )
 
-// Collector measures the runs of job pods and records them. A process has one.
+// Collector measures job pods and records them. A process has one.
 type Collector struct {
-	pods     cache.SharedIndexInformer
-	tracker  *tracker
-	writer   *writer
-	problems *problems
+	pods    cache.SharedIndexInformer
+	nodes   nodes
+	dynamic dynamic.Interface
+	arc     *arcJobs
+	tracker *tracker
 	// The readings come from one of these, and the other is nil.
 	kubelets   *kubelets
 	prometheus *prometheusSource
+
+	writer   *writer
+	keeper   *keeper
+	problems *problems
+	health   health
+
+	// isListed is set once the tracker has every pod.
+	isListed atomic.Bool
+	// reachedAt is when the API server last took the collector's status, in Unix seconds.
+	reachedAt atomic.Int64
 }
 
 // New returns a collector that is ready to run, and registers its metrics.
@@ -56,56 +80,134 @@ func New(config *rest.Config, options Options, registry prometheus.Registerer) (
 	}
 	c := &Collector{
 		pods:     cluster.JobPodInformer(client, func(pod *corev1.Pod) kube.Object { return jobPodOf(pod) }),
+		nodes:    newNodes(client, options.NodeLabels),
+		arc:      newARCJobs(),
 		problems: newProblems(),
 		tracker:  newTracker(),
 	}
+	c.tracker.labelsOf, c.tracker.jobOf = c.nodes.labelsOf, c.arc.jobOf
+	c.dynamic, err = dynamic.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
 	auto := promauto.With(registry)
-	c.writer = &writer{
-		save:     saverFor(client.CoreV1().ConfigMaps(ledger.NamespaceFor(options.Namespace))),
-		problems: c.problems,
-		onRecord: newCounters(auto),
+	save := saverFor(client.CoreV1().ConfigMaps(ledger.NamespaceFor(options.Namespace)))
+	c.writer = &writer{save: save, problems: c.problems, onRecord: newCounters(auto)}
+	c.keeper = &keeper{
+		database:  options.Database,
+		retention: options.Retention,
+		problems:  c.problems,
+		pods:      c.tracker,
+		fill:      func(ctx context.Context, db *store.DB) error { return fill(ctx, db, save) },
+		pending:   map[string]*usage.Pod{},
 	}
-	registerGauges(auto, c.writer, c.problems)
-	if options.PrometheusURL != "" {
-		c.prometheus, err = newPrometheusSource(options.PrometheusURL, c.problems, c.writer.record)
-	} else {
-		c.kubelets, err = newKubelets(config, options.KubeletInsecureTLS, nodeGetterFor(client), c.tracker, c.problems)
+	registerGauges(auto, c.writer, c.keeper, c.problems)
+	if options.Prometheus.URL == "" {
+		c.kubelets, err = newKubelets(config, options.KubeletInsecureTLS, c.nodes.addressOf, c.tracker, c.problems)
+		return c, err
 	}
+	query, err := newQuerier(options.Prometheus)
+	c.prometheus = newPrometheusSource(query, c.problems, c.record)
 	return c, err
 }
 
 // Synced reports whether the pods are listed.
-func (c *Collector) Synced() bool { return c.pods.HasSynced() }
+func (c *Collector) Synced() bool { return c.isListed.Load() }
 
-// Run collects until ctx ends, and then records the runs that are waiting.
+// Record is what the API serves.
+func (c *Collector) Record() api.Record { return c.keeper }
+
+// Report notes how a task outside the collector is doing, for doctor. A nil error means that it works.
+func (c *Collector) Report(subject string, err error) { c.problems.set(subject, err) }
+
+// Run collects until ctx ends, and then records what is waiting.
 func (c *Collector) Run(ctx context.Context) error {
-	var measuring sync.WaitGroup
+	var measuring, storing sync.WaitGroup
+	c.tracker.onChange = c.saveUnfinished
 	if c.kubelets != nil {
-		c.tracker.onEnd = c.writer.record
+		c.tracker.onEnd = c.record
 		c.tracker.onNode = func(node string) { go c.kubelets.follow(ctx, node) }
 	} else {
-		c.tracker.onEnd = c.prometheus.ask
+		c.tracker.onEnd = func(pod *tracked) {
+			c.saveUnfinished(pod)
+			c.prometheus.ask(pod)
+		}
 		c.tracker.onNode = func(string) {}
 		measuring.Go(func() { c.prometheus.run(ctx) })
 	}
-	if _, err := c.pods.AddEventHandler(c.podHandler()); err != nil {
+	handler, err := c.pods.AddEventHandler(c.podHandler())
+	if err != nil {
 		return err
 	}
-	measuring.Go(func() { c.pods.RunWithContext(ctx) })
+	measuring.Go(func() { c.watchPods(ctx, handler) })
 	measuring.Go(func() { c.keepReporting(ctx) })
 
-	// The writer outlives ctx. Once measuring has stopped, it has flushFor to write what is waiting.
+	// The writers outlive ctx. Once measuring has stopped, they have flushFor to write what is waiting.
 	flushing, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
 	stopped, stop := context.WithCancel(flushing)
-	go func() {
-		defer stop()
-		measuring.Wait()
-		time.AfterFunc(flushFor, giveUp)
-	}()
-	c.writer.run(flushing, stopped)
-	c.report(flushing, afterStop)
+	storing.Go(func() { c.writer.run(flushing, stopped) })
+	storing.Go(func() { c.keeper.run(flushing, stopped) })
+	measuring.Wait()
+	c.tracker.refresh(true)
+	time.AfterFunc(flushFor, giveUp)
+	stop()
+	storing.Wait()
+	last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	c.report(last, afterStop)
 	return nil
+}
+
+// saveUnfinished saves what is known so far, so that it outlives this collector.
+func (c *Collector) saveUnfinished(pod *tracked) {
+	stage := usage.Ended
+	if pod.facts.Stopped.IsZero() && pod.facts.Gone.IsZero() {
+		stage = usage.Live
+	}
+	c.keeper.put(pod.record(stage, time.Now()))
+	c.writer.recordKills(pod)
+}
+
+// record saves a pod that has ended and been measured.
+func (c *Collector) record(pod *tracked) {
+	c.keeper.put(pod.record(usage.Final, pod.facts.Gone))
+	c.writer.record(pod)
+	c.health.observe(pod)
+}
+
+// watchPods follows the pods until ctx ends, and tells the keeper for how long it has.
+func (c *Collector) watchPods(ctx context.Context, handler cache.ResourceEventHandlerRegistration) {
+	// The nodes and the runners come first, since a pod that has finished is recorded at once. But pods are not missed
+	// for want of them.
+	const patience = 10 * time.Second
+	waiting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	var hasRunners atomic.Bool
+	go c.nodes.RunWithContext(ctx)
+	go c.arc.watch(ctx, c.dynamic, c.problems, func() { hasRunners.Store(true) })
+	cache.WaitForCacheSync(waiting.Done(), c.nodes.HasSynced, hasRunners.Load)
+
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watching.Go(func() { c.pods.RunWithContext(ctx) })
+	if !cache.WaitForCacheSync(ctx.Done(), handler.HasSynced) {
+		return
+	}
+	c.reachedAt.Store(time.Now().Unix())
+	c.isListed.Store(true)
+	// A watch catches up on a short outage of the API server. After a long one it may not, so that is a gap.
+	for since := time.Now(); ; {
+		if time.Since(time.Unix(c.reachedAt.Load(), 0)) < validFor {
+			c.keeper.watching(since)
+		} else {
+			since = time.Now()
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		kube.Sleep(ctx, saveEvery)
+	}
 }
 
 // podHandler passes the informer's events on to the tracker.
@@ -126,7 +228,7 @@ func (c *Collector) change(before, now *jobPod, isDeleted bool) {
 	c.tracker.change(before, now, isDeleted)
 	// With kubelets, it is the goroutine that follows a node that releases it.
 	if c.kubelets == nil {
-		c.tracker.release(now.node)
+		c.tracker.release(now.facts.Node)
 	}
 }
 
@@ -150,9 +252,26 @@ func (c *Collector) keepReporting(ctx context.Context) {
 // report writes the collector's status, which tells admission that it may use the records for that much longer.
 func (c *Collector) report(ctx context.Context, validity time.Duration) {
 	err := c.writer.save(ctx, ledger.StatusName, func(object *corev1.ConfigMap) (bool, error) {
-		status := ledger.Status{ValidUntil: time.Now().Add(validity).UTC(), Problem: c.problems.summary()}
+		status := ledger.Status{ValidUntil: time.Now().Add(validity).UTC(), Problem: c.problems.summary(), Notices: c.notices()}
 		status.Encode(object)
 		return true, nil
 	})
 	c.problems.set("ConfigMap "+ledger.StatusName, err)
+	// Any answer shows that the API server is there.
+	if err == nil || errors.As(err, new(*apierrors.StatusError)) {
+		c.reachedAt.Store(time.Now().Unix())
+	}
+}
+
+func (c *Collector) notices() []ledger.Notice {
+	notices := c.health.notices()
+	if file, isFile := c.keeper.database.(store.SQLite); isFile {
+		for _, path := range file.Damaged() {
+			notices = append(notices, ledger.Notice{
+				Message: fmt.Sprintf("the database was damaged, and is set aside as %s; the record has begun afresh", path),
+				Remedy:  "restore a backup if you have one, and delete that file",
+			})
+		}
+	}
+	return notices
 }

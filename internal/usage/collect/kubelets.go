@@ -1,20 +1,15 @@
 package collect
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"net/http"
-	"strconv"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/podtailor/podtailor/internal/cluster/kube"
@@ -22,21 +17,19 @@ import (
 
 // kubelets reads each node that has job pods, in a goroutine of its own, so that a dead one delays no other.
 type kubelets struct {
-	getNode  nodeGetter
+	// addressOf returns the host and port of a node's kubelet.
+	addressOf func(node string) (string, error)
 	http     *http.Client
 	tracker  *tracker
 	problems *problems
 	// nodes counts the nodes that are being followed.
 	nodes atomic.Int64
-	// parsing limits how many answers are parsed at once, to bound memory. It is never held while waiting for a
-	// kubelet.
-	parsing *semaphore.Weighted
 }
 
 func newKubelets(
 	config *rest.Config,
 	insecure bool,
-	getNode nodeGetter,
+	addressOf func(node string) (string, error),
 	pods *tracker,
 	found *problems,
 ) (*kubelets, error) {
@@ -52,12 +45,11 @@ func newKubelets(
 	if err != nil {
 		return nil, err
 	}
-	const timeout, parsers = 10 * time.Second, 2
+	const timeout = 10 * time.Second
 	return &kubelets{
-		getNode:  getNode,
+		addressOf: addressOf,
 		tracker:  pods,
 		problems: found,
-		parsing:  semaphore.NewWeighted(parsers),
 		http: &http.Client{
 			Transport: transport,
 			Timeout:   timeout,
@@ -80,7 +72,6 @@ func (k *kubelets) follow(ctx context.Context, node string) {
 	defer k.nodes.Add(-1)
 	subject := "the kubelet of node " + node
 	defer k.problems.set(subject, nil)
-	address := ""
 	wait := rand.N(k.interval())
 	for kube.Sleep(ctx, wait) {
 		isReleased := k.tracker.release(node)
@@ -88,42 +79,13 @@ func (k *kubelets) follow(ctx context.Context, node string) {
 			return
 		}
 		start := time.Now()
-		var err error
-		if address == "" {
-			address, err = k.lookUp(ctx, node)
-		}
+		address, err := k.addressOf(node)
 		if err == nil {
 			err = k.read(ctx, node, address)
 		}
 		k.problems.set(subject, err)
-		if err != nil {
-			address = "" // It may have changed, so it is looked up again.
-		}
 		wait = max(time.Second, k.interval()-time.Since(start))
 	}
-}
-
-// lookUp asks the API server where a node's kubelet listens.
-func (k *kubelets) lookUp(ctx context.Context, name string) (address string, err error) {
-	node, err := k.getNode(ctx, name)
-	if err != nil {
-		return "", err
-	}
-	return kubeletAddress(node)
-}
-
-// kubeletAddress returns the host and port of a node's kubelet. It prefers the node's internal IP.
-func kubeletAddress(node *corev1.Node) (string, error) {
-	const usualPort = 10250
-	port := strconv.Itoa(int(cmp.Or(node.Status.DaemonEndpoints.KubeletEndpoint.Port, usualPort)))
-	for _, kind := range []corev1.NodeAddressType{corev1.NodeInternalIP, corev1.NodeExternalIP, corev1.NodeHostName} {
-		for _, address := range node.Status.Addresses {
-			if address.Type == kind {
-				return net.JoinHostPort(address.Address, port), nil
-			}
-		}
-	}
-	return "", errors.New("the node has no address")
 }
 
 // read fetches cAdvisor's series from a kubelet once, and gives the readings to the tracker.
@@ -145,15 +107,7 @@ func (k *kubelets) read(ctx context.Context, node, address string) error {
 	if response.StatusCode != http.StatusOK {
 		return fmt.Errorf("it answers with status %d", response.StatusCode)
 	}
-	lines, err := wantedLines(response.Body, k.tracker.podsOn(node))
-	if err != nil {
-		return err
-	}
-	if err := k.parsing.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer k.parsing.Release(1)
-	readings, err := parseReadings(lines)
+	readings, err := readingsIn(response.Body, k.tracker.containersOn(node))
 	k.tracker.read(node, readings)
 	return err
 }

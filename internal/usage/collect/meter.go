@@ -5,83 +5,47 @@ import (
 	"time"
 )
 
-// The cAdvisor series that the collector reads.
-const (
-	maxUsageSeries     = "container_memory_max_usage_bytes"
-	usageSeries        = "container_memory_usage_bytes"
-	rssSeries          = "container_memory_rss"
-	cacheSeries        = "container_memory_cache"
-	activeFileSeries   = "container_memory_total_active_file_bytes"
-	inactiveFileSeries = "container_memory_total_inactive_file_bytes"
-	faultsSeries       = "container_memory_failures_total"
-	cpuSeries          = "container_cpu_usage_seconds_total"
-	oomSeries          = "container_oom_events_total"
-)
-
-var allSeries = []string{
-	maxUsageSeries,
-	usageSeries,
-	rssSeries,
-	cacheSeries,
-	activeFileSeries,
-	inactiveFileSeries,
-	faultsSeries,
-	cpuSeries,
-	oomSeries,
-}
-
-// reading is cAdvisor's view of one container at one moment.
-type reading struct {
-	at                                      time.Time
-	maxUsage, usage, rss, faults, cpu, ooms float64
-	cache, activeFiles, inactiveFiles       float64
-	hasCache, hasActive, hasInactive        bool
-}
-
-// set stores the value of one series. It ignores a value that no container could have.
-func (r *reading) set(series string, value float64) {
-	if !(value >= 0 && value < 1<<50) { // That leaves out NaN too.
-		return
-	}
-	switch series {
-	case maxUsageSeries:
-		r.maxUsage = value
-	case usageSeries:
-		r.usage = value
-	case rssSeries:
-		r.rss = value
-	case cacheSeries:
-		r.cache, r.hasCache = value, true
-	case activeFileSeries:
-		r.activeFiles, r.hasActive = value, true
-	case inactiveFileSeries:
-		r.inactiveFiles, r.hasInactive = value, true
-	case faultsSeries:
-		r.faults = value
-	case cpuSeries:
-		r.cpu = value
-	case oomSeries:
-		r.ooms = value
-	}
-}
-
-// pageCache returns the cached bytes that the kernel could drop. It prefers the two file series, because the cache
-// series also counts files in memory, such as /dev/shm, which the kernel cannot drop.
-func (r *reading) pageCache() float64 {
-	if r.hasActive && r.hasInactive {
-		return r.activeFiles + r.inactiveFiles
-	}
-	return r.cache
-}
-
-// meter works out one container's peak memory and CPU time from its readings.
+// meter works out one container's peak memory and CPU time from its readings. It follows the two apart, since a
+// Prometheus may have a second series of CPU time, with other timestamps and no memory.
 type meter struct {
+	// last is the newest reading that has memory.
 	last      reading
 	peak      float64
 	oomKilled bool
 	// These record how the container has been seen to grow: with a fault for each small page, or with fewer faults,
 	// which means huge pages.
 	grewBySmallPages, grewByHugePages bool
+
+	cpu                cpuCounter
+	periods, throttles float64
+	hasRestarted       bool
+}
+
+// cpuCounter adds up CPU time across resets of its series.
+type cpuCounter struct {
+	at time.Time
+	// last is the newest value. lost is what earlier counters had reached, and idle what was used before the work began.
+	last, lost, idle float64
+}
+
+func (c *cpuCounter) add(r reading, w window) {
+	// Two series of one counter can be a little out of step, which is no reset.
+	if r.cpu < c.last/2 {
+		c.reset()
+	}
+	c.at, c.last = r.at, max(c.last, r.cpu)
+	if r.at.Before(w.start) {
+		c.idle = c.lost + c.last
+	}
+}
+
+func (c *cpuCounter) reset() { c.lost, c.last = c.lost+c.last, 0 }
+
+// restart notes that the container has restarted, so that its counters and the kernel's peak begin again from zero.
+func (m *meter) restart() {
+	m.last = reading{at: m.last.at}
+	m.cpu.reset()
+	m.hasRestarted = true
 }
 
 // faultedBytes returns the memory that the page faults since the last reading stand for, at one small page each.
@@ -113,12 +77,23 @@ func (m *meter) mostFaulted(r reading) float64 {
 	return m.last.usage - m.last.pageCache() + m.faultedBytes(r)
 }
 
-// add takes in the next reading. It ignores one that is no newer than the last.
-func (m *meter) add(r reading) {
-	if !r.at.After(m.last.at) {
-		return
-	}
+// add takes in the next reading. It ignores one that is no newer than the last. The first that comes after the work has
+// ended still shows that work, but later ones do not.
+func (m *meter) add(r reading, w window) {
+	isNews := func(last time.Time) bool { return r.at.After(last) && (w.end.IsZero() || last.Before(w.end)) }
 	m.oomKilled = m.oomKilled || r.ooms > 0
+	if r.hasCPU && isNews(m.cpu.at) {
+		m.cpu.add(r, w)
+	}
+	if r.periods > m.periods {
+		m.periods, m.throttles = r.periods, r.throttled
+	}
+	if r.hasMemory && isNews(m.last.at) {
+		m.addMemory(r)
+	}
+}
+
+func (m *meter) addMemory(r reading) {
 	m.peak = max(m.peak, r.rss)
 	if r.hasCache {
 		m.peak = max(m.peak, r.usage-r.pageCache())
@@ -144,13 +119,23 @@ const (
 	mostUnseen = time.Minute
 )
 
-// result returns the peak memory and the CPU time of a run from start to end, or zeros if the readings cover too little
-// of it.
-func (m *meter) result(start, end time.Time) (peak int64, cpuSeconds float64) {
-	length, seen := end.Sub(start), m.last.at.Sub(start)
-	if length < shortestRun || seen < leastSeen || length-seen > max(mostUnseen, length/10) {
-		return 0, 0
+// result returns the peak memory and the CPU time of a run. Each is zero if the readings cover too little of it.
+func (m *meter) result(w window) (peak int64, cpuSeconds float64) {
+	length := w.end.Sub(w.start)
+	covers := func(last time.Time) bool {
+		seen := last.Sub(w.start)
+		return length >= shortestRun && seen >= leastSeen && length-seen <= max(mostUnseen, length/10)
 	}
-	// The end, which no reading saw, is taken to have used CPU at the same rate.
-	return int64(m.peak), m.last.cpu * max(1, length.Seconds()/seen.Seconds())
+	if covers(m.last.at) {
+		peak = int64(m.peak)
+	}
+	if covers(m.cpu.at) {
+		// The end, which no reading saw, is taken to have used CPU at the same rate.
+		unseen := max(1, length.Seconds()/m.cpu.at.Sub(w.start).Seconds())
+		cpuSeconds = min((m.cpu.lost+m.cpu.last-m.cpu.idle)*unseen, mostCores)
+	}
+	return peak, cpuSeconds
 }
+
+// throttled returns the share of the periods in which the container had work that its CPU limit held it back.
+func (m *meter) throttled() float64 { return min(1, m.throttles/max(1, m.periods)) }

@@ -11,7 +11,7 @@ import (
 
 // newCounters registers the counters of runs, and returns the function that adds a run to them. Only measured runs
 // count as reserved, so that reserved and used can be compared.
-func newCounters(auto promauto.Factory) func(ended) {
+func newCounters(auto promauto.Factory) func(news) {
 	counter := func(name, help string, more ...string) *prometheus.CounterVec {
 		return auto.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{"profile"}, more...))
 	}
@@ -34,16 +34,19 @@ func newCounters(auto promauto.Factory) func(ended) {
 		"The CPU requests of measured runs, times their length.",
 	)
 	cpuUsed := counter("podtailor_usage_cpu_used_seconds_total", "The CPU time of measured runs.")
-	return func(run ended) {
+	return func(run news) {
 		profile := run.Profile
 		if !run.isShaped {
 			profile = metrics.UnknownProfile // The job's author may have invented the name.
 		}
-		runs.WithLabelValues(profile, strconv.FormatBool(run.IsMeasured())).Inc()
 		killed := kills.WithLabelValues(profile) // This exports a zero for a profile that has had no kill.
-		if run.OOMKilled {
+		if run.isNewKill {
 			killed.Inc()
 		}
+		if !run.isNewRun {
+			return
+		}
+		runs.WithLabelValues(profile, strconv.FormatBool(run.IsMeasured())).Inc()
 		if run.IsMeasured() {
 			memReserved.WithLabelValues(profile).Add(max(0, float64(run.held.MemRequest)*run.Seconds))
 			memUsed.WithLabelValues(profile).Add(float64(run.MemPeak) * run.Seconds)
@@ -53,13 +56,15 @@ func newCounters(auto promauto.Factory) func(ended) {
 	}
 }
 
-// registerGauges exports how far behind the writer is, and how many things are failing.
-func registerGauges(auto promauto.Factory, w *writer, found *problems) {
+// registerGauges exports how far behind the ConfigMaps and the database are, and how many things are failing.
+func registerGauges(auto promauto.Factory, w *writer, k *keeper, found *problems) {
 	backlog := prometheus.GaugeOpts{Name: "podtailor_usage_backlog", Help: "Runs that are waiting to be recorded."}
 	auto.NewGaugeFunc(backlog, func() float64 { return float64(w.backlog()) })
+	unsaved := prometheus.GaugeOpts{Name: "podtailor_usage_unsaved_pods", Help: "Pods that are waiting to be saved in the database."}
+	auto.NewGaugeFunc(unsaved, func() float64 { return float64(k.backlog()) })
 	failing := prometheus.GaugeOpts{
 		Name: "podtailor_usage_problems",
-		Help: "Kubelets, Prometheus and pages of records that the collector cannot use.",
+		Help: "Kubelets, Prometheus, pages of records and databases that the collector cannot use.",
 	}
 	auto.NewGaugeFunc(failing, func() float64 { return float64(found.count()) })
 }

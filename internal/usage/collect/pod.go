@@ -2,14 +2,16 @@ package collect
 
 import (
 	"cmp"
-	"hash/crc32"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	helpers "k8s.io/component-helpers/resource"
+	"k8s.io/utils/ptr"
 
 	"github.com/podtailor/podtailor/internal/podlife"
 	"github.com/podtailor/podtailor/internal/usage"
@@ -17,78 +19,142 @@ import (
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
+// noProfile stands in the record for the profile of a pod whose label is empty, and that no profile shaped.
+const noProfile = "(none)"
+
 // jobPod is the little that the collector keeps of a pod, to save memory.
 type jobPod struct {
 	metav1.TypeMeta
 	metav1.ObjectMeta
-	node     string
-	hasEnded bool
+	// facts holds what the pod itself says of its record. Its Rows are in containers.
+	facts      usage.Pod
+	containers []container
+
+	hasFinished bool
+	// finishedAt is when its last container stopped, by its node's clock. It is zero if the status does not say.
+	finishedAt time.Time
+	// changedAt is when its conditions last changed, which stands in for that.
+	changedAt time.Time
+	// isCutShort is set if it was deleted with no grace period, and so before its node could report on it.
+	isCutShort bool
 	// isVouched is set if the job's author cannot choose the project's name. isShaped is set if admission applied the
 	// profile, which shows that it exists.
 	isVouched, isShaped bool
-	containers          []container
+	arc                 arcLink
 }
 
 // DeepCopyObject lets an informer list pods. A jobPod never changes, so it is its own copy.
 func (p *jobPod) DeepCopyObject() runtime.Object { return p }
 
-// container is what a pod's spec and status say of one run. Start is zero until the container has started.
+// container is what a pod's spec and status say of one container. Its Job is the one by which admission sizes it.
+// Start and end are by the node's clock, and are zero until it has started and ended.
 type container struct {
 	usage.Row
-	name string
 	// id is the runtime's, which changes when the container restarts.
-	id string
-	// end is zero while it runs.
+	id  string
 	end time.Time
+	// wasKilled is set if it ended by SIGKILL, for which there are other causes than memory.
+	wasKilled bool
 }
 
-// jobPodOf reduces a pod to a jobPod. The result has no containers, and so yields no runs, if the pod has no node yet,
-// no valid profile name, or a layout that cannot be detected.
+// jobPodOf reduces a pod to a jobPod.
 func jobPodOf(pod *corev1.Pod) *jobPod {
-	slim := &jobPod{
-		ObjectMeta: metav1.ObjectMeta{
-			Name:            pod.Name,
-			Namespace:       pod.Namespace,
-			UID:             pod.UID,
-			ResourceVersion: pod.ResourceVersion,
-		},
-		node:     pod.Spec.NodeName,
-		hasEnded: pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed,
-	}
-	shaper, _, _ := strings.Cut(pod.Annotations[profiles.AppliedAnnotation], "@")
+	shaper, revision, _ := strings.Cut(pod.Annotations[profiles.AppliedAnnotation], "@")
 	profile := cmp.Or(pod.Labels[profiles.ProfileLabel], shaper)
+	if profiles.CheckName(profile) != nil {
+		profile = noProfile
+	}
 	owners := runners.OwnersOf(pod)
-	layout, err := runners.Detect(pod, owners)
-	if err != nil || profiles.CheckName(profile) != nil || slim.node == "" {
-		return slim
+	requests := helpers.PodRequests(pod, helpers.PodResourcesOptions{})
+	slim := &jobPod{
+		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace, UID: pod.UID, ResourceVersion: pod.ResourceVersion},
+		facts: usage.Pod{
+			UID:        string(pod.UID),
+			Name:       pod.Name,
+			Revision:   runners.Legible(revision),
+			Runner:     runners.Name(pod),
+			URL:        runners.OriginOf(pod).URL,
+			Node:       pod.Spec.NodeName,
+			Created:    pod.CreationTimestamp.Time,
+			Scheduled:  podlife.ScheduledAt(pod),
+			Stopped:    podlife.StoppedAt(pod),
+			Outcome:    podlife.OutcomeOf(pod),
+			KnowsHeld:  true,
+			MemRequest: min(requests.Memory().Value(), mostBytes),
+			CPURequest: min(requests.Cpu().AsApproximateFloat64(), mostCores),
+		},
+		hasFinished: podlife.HasFinished(pod),
+		isCutShort:  ptr.Equal(pod.DeletionGracePeriodSeconds, new(int64(0))),
+		isShaped:    profile == shaper && !owners.WroteAnnotation(profiles.AppliedAnnotation),
+		arc:         arcLinkOf(pod),
 	}
+	const longestCause = 400
+	slim.facts.Cause = strings.ToValidUTF8(slim.facts.Cause[:min(len(slim.facts.Cause), longestCause)], "")
+
+	layout := layoutOf(pod, owners)
 	slim.isVouched = layout.Recurring().IsVouched
-	slim.isShaped = profile == shaper && !owners.WroteAnnotation(profiles.AppliedAnnotation)
-	statuses := map[string]*corev1.ContainerStatus{}
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		statuses[status.Name] = &status
-	}
-	slim.containers = make([]container, len(layout.Containers))
+	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 	for i, job := range usage.JobsOf(pod.Namespace, profile, layout) {
-		spec := layout.Containers[i]
-		requests, limits := spec.Resources.Requests, spec.Resources.Limits
-		run := usage.Run{
-			Serial:     crc32.ChecksumIEEE([]byte(string(pod.UID) + spec.Name)),
-			MemRequest: requests.Memory().Value(),
-			MemLimit:   limits.Memory().Value(),
-			CPURequest: requests.Cpu().AsApproximateFloat64(),
-			CPULimit:   limits.Cpu().AsApproximateFloat64(),
+		c := containerOf(job, layout.Containers[i], owners)
+		c.Serial = usage.SerialOf(string(pod.UID), c.PodContainer)
+		if at := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == c.PodContainer }); at >= 0 {
+			c.setState(&statuses[at], layout)
 		}
-		slim.containers[i] = container{name: spec.Name, Row: usage.Row{Job: job, Role: string(spec.Role), Run: run}}
-		if status := statuses[spec.Name]; status != nil {
-			slim.containers[i].setState(status, layout)
-		}
+		slim.finishedAt = latest(slim.finishedAt, c.end)
+		slim.containers = append(slim.containers, c)
+	}
+	slim.containers = slices.Clip(slim.containers)
+	for _, condition := range pod.Status.Conditions {
+		slim.changedAt = latest(slim.changedAt, condition.LastTransitionTime.Time)
 	}
 	return slim
 }
 
-// setState fills in what the container's status says: its ID, its start and end, and whether it was OOM-killed.
+// layoutOf finds the pod's roles. It passes over an annotation that gives them wrongly, since every pod is recorded.
+func layoutOf(pod *corev1.Pod, owners runners.Owners) *runners.Layout {
+	layout, err := runners.Detect(pod, owners)
+	if err != nil {
+		plain := *pod
+		plain.Annotations = nil
+		layout, _ = runners.Detect(&plain, owners) // Only an annotation can make it fail.
+	}
+	return layout
+}
+
+// These bound what a pod may claim to request, so that its record can be read back from a runs file.
+const mostBytes, mostCores = 1 << 50, 1e9
+
+func containerOf(job usage.Job, spec runners.Container, owners runners.Owners) container {
+	requests, limits := spec.Resources.Requests, spec.Resources.Limits
+	owns := func(name corev1.ResourceName) bool {
+		_, isSet := requests[name]
+		return isSet && owners.AreKnown() && owners.Wrote(spec, runners.Slot{Resource: name})
+	}
+	extended := map[string]string{}
+	for name, amount := range requests {
+		if strings.Contains(string(name), "/") && !amount.IsZero() {
+			extended[string(name)] = strconv.FormatInt(min(amount.Value(), mostBytes), 10)
+		}
+	}
+	return container{Row: usage.Row{
+		Job:  job,
+		Role: string(spec.Role),
+		Run: usage.Run{
+			MemRequest: min(requests.Memory().Value(), mostBytes),
+			MemLimit:   min(limits.Memory().Value(), mostBytes),
+			CPURequest: min(requests.Cpu().AsApproximateFloat64(), mostCores),
+			CPULimit:   min(limits.Cpu().AsApproximateFloat64(), mostCores),
+		},
+		PodContainer: spec.Name,
+		Extended:     usage.PairsOf(extended),
+		OwnsMemory:   owns(corev1.ResourceMemory),
+		OwnsCPU:      owns(corev1.ResourceCPU),
+	}}
+}
+
+// setState fills in what the container's status says: its ID, its start and end, and whether it was killed.
 func (c *container) setState(status *corev1.ContainerStatus, layout *runners.Layout) {
+	const killed = 128 + 9
 	_, c.id, _ = strings.Cut(status.ContainerID, "://")
 	c.OOMKilled = podlife.WasOOMKilled(status.State) || podlife.WasOOMKilled(status.LastTerminationState)
 	ended := cmp.Or(status.State.Terminated, status.LastTerminationState.Terminated)
@@ -99,18 +165,21 @@ func (c *container) setState(status *corev1.ContainerStatus, layout *runners.Lay
 	case ended != nil && ended.StartedAt.Unix() > 0:
 		c.Start = layout.WorkStart(ended).Truncate(time.Second)
 		c.end = ended.FinishedAt.Time
+		c.wasKilled = ended.ExitCode == killed
 	}
 }
 
-// seriesKey is the labels by which a series names its container.
-type seriesKey struct{ namespace, pod, container, id, name string }
-
-// isOf reports whether the series is about this container. Where the series has an id or a name, the runtime's ID must
-// be in one of them, since an earlier container may have had the same pod and container names.
-func (k seriesKey) isOf(c *container) bool {
-	if k.container != c.name || c.id == "" {
-		return false
+// latest and earliest pass over a time that is zero.
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
 	}
-	isAnonymous := k.id == "" && k.name == ""
-	return isAnonymous || strings.Contains(k.id, c.id) || strings.Contains(k.name, c.id)
+	return a
+}
+
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
 }

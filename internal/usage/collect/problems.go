@@ -32,6 +32,13 @@ func (p *problems) set(subject string, err error) {
 	p.bySubject[subject] = err
 }
 
+// of returns what is wrong with the subject, or nil.
+func (p *problems) of(subject string) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.bySubject[subject]
+}
+
 func (p *problems) count() int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -46,6 +53,9 @@ func (p *problems) summary() string {
 		return ""
 	}
 	first := slices.Min(slices.Collect(maps.Keys(p.bySubject)))
+	if p.bySubject[theDatabase] != nil {
+		first = theDatabase // It matters most.
+	}
 	summary := fmt.Sprintf("cannot use %s: %.1000s", first, p.bySubject[first].Error())
 	if others := len(p.bySubject) - 1; others > 0 {
 		summary += fmt.Sprintf(" (and %d more)", others)

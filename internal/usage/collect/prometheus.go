@@ -5,12 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/api"
-	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 	"k8s.io/client-go/util/workqueue"
 )
@@ -19,7 +16,7 @@ import (
 type prometheusSource struct {
 	query    querier
 	problems *problems
-	record   func(*tracked, time.Time)
+	record   func(*tracked)
 	queue    workqueue.TypedDelayingInterface[*question]
 
 	mu sync.Mutex
@@ -28,13 +25,11 @@ type prometheusSource struct {
 	open map[*question]bool
 }
 
-// querier evaluates a query for a range of samples, as of the time at.
-type querier func(ctx context.Context, query string, at time.Time) (model.Matrix, error)
-
 // question is a pod that has ended, and whose samples are still to be fetched.
 type question struct {
 	pod *tracked
-	end time.Time
+	// asked is when the question was first put.
+	asked time.Time
 }
 
 const (
@@ -45,36 +40,27 @@ const (
 	maxQuestions  = 20_000
 	longestWindow = 24 * time.Hour
 	askers        = 4
-	// A pod that ran for longer than surelyScraped has samples, unless Prometheus drops the series.
-	surelyScraped = 3 * time.Minute
 )
 
-func newPrometheusSource(address string, found *problems, record func(*tracked, time.Time)) (*prometheusSource, error) {
-	client, err := api.NewClient(api.Config{Address: address})
-	server := promv1.NewAPI(client)
-	query := func(ctx context.Context, query string, at time.Time) (model.Matrix, error) {
-		answer, _, err := server.Query(ctx, query, at)
-		streams, _ := answer.(model.Matrix) // Any other answer has no samples.
-		return streams, err
-	}
+func newPrometheusSource(query querier, found *problems, record func(*tracked)) *prometheusSource {
 	return &prometheusSource{
 		query:    query,
 		problems: found,
 		record:   record,
 		queue:    workqueue.NewTypedDelayingQueue[*question](),
 		open:     map[*question]bool{},
-	}, err
+	}
 }
 
 // ask queues a question about a pod that has ended. If too many are open, the pod is recorded at once, unmeasured.
-func (p *prometheusSource) ask(pod *tracked, end time.Time) {
+func (p *prometheusSource) ask(pod *tracked) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.open) >= maxQuestions {
-		p.record(pod, end)
+		p.record(pod)
 		return
 	}
-	q := &question{pod, end}
+	q := &question{pod, time.Now()}
 	p.open[q] = true
 	p.queue.AddAfter(q, settle)
 }
@@ -92,8 +78,8 @@ func (p *prometheusSource) run(ctx context.Context) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for q := range p.open {
-		_ = p.read(ctx, q) // Without an answer the run is recorded as unmeasured.
-		p.record(q.pod, q.end)
+		_ = p.read(ctx, q.pod) // Without an answer the run is recorded as unmeasured.
+		p.record(q.pod)
 	}
 }
 
@@ -105,8 +91,8 @@ func (p *prometheusSource) answer(ctx context.Context) {
 			return
 		}
 		var err error
-		if time.Since(q.end) < patience {
-			err = p.read(ctx, q)
+		if time.Since(q.asked) < patience {
+			err = p.read(ctx, q.pod)
 			p.problems.set("Prometheus", err)
 		}
 		p.queue.Done(q)
@@ -114,83 +100,80 @@ func (p *prometheusSource) answer(ctx context.Context) {
 			p.queue.AddAfter(q, settle)
 			continue
 		}
-		p.record(q.pod, q.end)
+		p.record(q.pod)
 		p.mu.Lock()
 		delete(p.open, q)
 		p.mu.Unlock()
 	}
 }
 
-// read fetches the samples of the question's pod, and gives them to the pod's meters.
-func (p *prometheusSource) read(ctx context.Context, q *question) error {
-	start, end := q.span()
-	length := end.Sub(start)
-	if length < shortestRun {
+// read fetches the samples of a pod, and gives them to its meters. It asks for each series by itself, since Google's
+// service takes no pattern for a name.
+func (p *prometheusSource) read(ctx context.Context, pod *tracked) error {
+	start, end := span(pod)
+	if end.Sub(start) < shortestRun {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	query, at := queryFor(q.pod, start, end)
-	streams, err := p.query(ctx, query, at)
-	if err != nil {
-		return err
+	containers := runtimeIDs{}
+	containers.add(pod)
+	// A status counts whole seconds, so the window has a second to spare on each side. Raw samples keep cAdvisor's
+	// own times, which are by the node's clock.
+	window := model.Duration(min(end.Sub(start).Round(time.Second)+pod.ahead+2*time.Second, longestWindow))
+	readings := readingsByTime{}
+	for _, series := range allSeries {
+		query := fmt.Sprintf(`%s{namespace=%q,pod=%q,container!=""}[%s]`, series, pod.Namespace, pod.Name, window)
+		streams, err := p.query(ctx, query, end.Add(pod.ahead+time.Second))
+		if err != nil {
+			return err
+		}
+		readings.add(series, streams, containers)
 	}
-	const subject = "the series in Prometheus"
-	if len(streams) > 0 {
-		p.problems.set(subject, nil)
-	} else if length > surelyScraped {
-		missing := fmt.Errorf("it has no %s or the like for pod %s/%s", maxUsageSeries, q.pod.Namespace, q.pod.Name)
-		p.problems.set(subject, missing)
-	}
-	for key, byTime := range readingsOf(streams) {
+	now := time.Now()
+	for container, byTime := range readings {
 		for _, at := range slices.Sorted(maps.Keys(byTime)) {
-			q.pod.read(key, *byTime[at])
+			pod.read(container, *byTime[at], now)
 		}
 	}
 	return nil
 }
 
-// span returns when the first of the pod's runs started, and when the last ended.
-func (q *question) span() (start, end time.Time) {
-	start = q.end
-	for _, run := range q.pod.runs(q.end) {
-		if run.Start.Before(start) {
-			start = run.Start
-		}
-		if run.End().After(end) {
-			end = run.End()
+// span returns when the first of the pod's containers began its work, and when the pod was gone. It starts a little
+// early, so that it holds the reading that says how much CPU an ARC runner had used while it waited.
+func span(pod *tracked) (start, end time.Time) {
+	end = pod.facts.Gone
+	start = end
+	for _, row := range pod.rows(end) {
+		if !row.NeverRan && row.Seconds >= shortestRun.Seconds() {
+			start = earliest(start, row.Start.Add(-time.Minute))
 		}
 	}
 	return start, end
 }
 
-// queryFor returns the query for a pod's samples from start to end, and the time as of which to evaluate it. It asks
-// for raw samples, which keep cAdvisor's own times.
-func queryFor(pod *tracked, start, end time.Time) (query string, at time.Time) {
-	// A status counts whole seconds, so the window has a second to spare on each side.
-	window := model.Duration(min(end.Sub(start).Round(time.Second)+2*time.Second, longestWindow))
-	const format = `{__name__=~%q,namespace=%q,pod=%q,container!=""}[%s]`
-	query = fmt.Sprintf(format, strings.Join(allSeries, "|"), pod.Namespace, pod.Name, window)
-	return query, end.Add(time.Second)
-}
+// readingsByTime joins the samples that share a container and a time into one reading.
+type readingsByTime map[string]map[model.Time]*reading
 
-// readingsOf joins the samples that share a container and a time into one reading.
-func readingsOf(streams model.Matrix) map[seriesKey]map[model.Time]*reading {
-	all := map[seriesKey]map[model.Time]*reading{}
+func (all readingsByTime) add(series string, streams []model.SampleStream, containers runtimeIDs) {
+	// That is a day's worth at one a second, and bounds the memory that a wrong answer can take.
+	const mostReadings = 100_000
 	for _, stream := range streams {
 		key, isWanted := keyOf(func(name string) string { return string(stream.Metric[model.LabelName(name)]) })
-		if !isWanted {
+		if !isWanted || !containers.has(key) {
 			continue
 		}
-		if all[key] == nil {
-			all[key] = map[model.Time]*reading{}
+		if all[key.container] == nil {
+			all[key.container] = map[model.Time]*reading{}
 		}
+		byTime := all[key.container]
 		for _, sample := range stream.Values {
-			if all[key][sample.Timestamp] == nil {
-				all[key][sample.Timestamp] = &reading{at: sample.Timestamp.Time()}
+			if byTime[sample.Timestamp] == nil && len(byTime) < mostReadings/len(containers) {
+				byTime[sample.Timestamp] = &reading{at: sample.Timestamp.Time()}
 			}
-			all[key][sample.Timestamp].set(string(stream.Metric[model.MetricNameLabel]), float64(sample.Value))
+			if r := byTime[sample.Timestamp]; r != nil {
+				r.set(series, float64(sample.Value))
+			}
 		}
 	}
-	return all
 }

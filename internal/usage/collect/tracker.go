@@ -1,119 +1,112 @@
 package collect
 
 import (
-	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/podtailor/podtailor/internal/usage"
 )
 
-// tracked is a pod as it was last seen, and a meter for each of its containers.
-type tracked struct {
-	jobPod
-	meters []meter
-}
-
-// runs returns a run for each container that started. A container that was still running is taken to end at podEnd.
-func (t *tracked) runs(podEnd time.Time) (rows []usage.Row) {
-	for i, c := range t.containers {
-		if c.Start.IsZero() {
-			continue
-		}
-		if c.end.IsZero() {
-			c.end = podEnd
-		}
-		c.Seconds = max(0, c.end.Sub(c.Start).Seconds())
-		c.OOMKilled = c.OOMKilled || t.meters[i].oomKilled
-		c.MemPeak, c.CPUSeconds = t.meters[i].result(c.Start, c.end)
-		rows = append(rows, c.Row)
-	}
-	return rows
-}
-
-// update takes in a newer state of the pod. It keeps the facts that the newer status has lost, as happens to a
-// container that the kubelet can no longer find.
-func (t *tracked) update(pod *jobPod) {
-	earlier := t.containers
-	t.jobPod = *pod
-	t.containers = slices.Clone(pod.containers)
-	if len(earlier) != len(t.containers) {
-		t.meters = make([]meter, len(t.containers))
-		return
-	}
-	for i := range t.containers {
-		was, is := &earlier[i], &t.containers[i]
-		// A runner may change the pod's labels and annotations later, but admission looks the job up by the first ones.
-		is.Job = was.Job
-		is.OOMKilled = is.OOMKilled || was.OOMKilled
-		switch {
-		case is.Start.IsZero():
-			is.Start, is.id = was.Start, was.id
-		case is.id != was.id:
-			// The container has restarted, so its counters and the kernel's peak begin again from zero.
-			t.meters[i].last = reading{}
-		}
-	}
-}
-
-// read gives a reading to the meter of the container that it is about.
-func (t *tracked) read(key seriesKey, r reading) {
-	for i := range t.containers {
-		if key.isOf(&t.containers[i]) {
-			t.meters[i].add(r)
-		}
-	}
-}
-
-// tracker follows the pods that have not ended.
+// tracker follows the pods that have neither finished nor gone.
 type tracker struct {
-	// onEnd is given each pod once, when it ends, and then owns it. onNode is called when a node gets its first pod.
-	// Neither may block.
-	onEnd  func(pod *tracked, at time.Time)
-	onNode func(node string)
+	// onChange is shown a pod each time that its record should be saved. onEnd is given each pod once, when it has
+	// finished or gone, and then owns it. onNode is called when a node gets its first pod. None may block.
+	onChange func(pod *tracked)
+	onEnd    func(pod *tracked)
+	onNode   func(node string)
+	// labelsOf returns a node's labels, and jobOf the job of an ARC pod, as far as they are known.
+	labelsOf func(node string) usage.Pairs
+	jobOf    func(namespace string, link arcLink) *arcJob
 
 	mu     sync.Mutex
+	byUID  map[types.UID]*tracked
 	byNode map[string]map[cache.ObjectName]*tracked
 }
 
 func newTracker() *tracker {
-	return &tracker{byNode: map[string]map[cache.ObjectName]*tracked{}}
+	return &tracker{byUID: map[types.UID]*tracked{}, byNode: map[string]map[cache.ObjectName]*tracked{}}
 }
 
-// change takes in a pod's new state, and hands the pod to onEnd if it has ended or is deleted. before is its previous
-// state, or nil if the pod is new to us.
-func (t *tracker) change(before, now *jobPod, isDeleted bool) {
-	if before != nil && before.UID != now.UID {
+// change takes in a pod's new state, and hands the pod to onEnd if it has finished or is deleted. before is its
+// previous state, or nil if the pod is new to us.
+func (t *tracker) change(before, state *jobPod, isDeleted bool) {
+	if before != nil && before.UID != state.UID {
 		t.change(before, before, true) // The watch missed its deletion.
 		before = nil
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	name := cache.MetaObjectToName(now)
-	pod := t.byNode[now.node][name]
-	hasContainers := len(now.containers) > 0
+	pod, now := t.byUID[state.UID], time.Now()
+	if pod == nil && before != nil && before.hasFinished {
+		return // It has been recorded.
+	}
 	if pod == nil {
-		isRecorded := before != nil && before.hasEnded
-		if !hasContainers || isRecorded {
-			return
-		}
-		pod = &tracked{}
+		pod = &tracked{firstSeen: now}
 	}
-	if hasContainers {
-		pod.update(now)
-	}
-	if now.hasEnded || isDeleted {
-		delete(t.byNode[now.node], name)
-		t.onEnd(pod, time.Now())
+	pod.update(state, now)
+	t.learnAround(pod)
+	name, node := cache.MetaObjectToName(state), state.facts.Node
+	if state.hasFinished || isDeleted {
+		delete(t.byUID, state.UID)
+		delete(t.byNode[node], name)
+		pod.end(now)
+		t.onEnd(pod)
 		return
 	}
-	if t.byNode[now.node] == nil {
-		t.byNode[now.node] = map[cache.ObjectName]*tracked{}
-		t.onNode(now.node)
+	t.byUID[state.UID] = pod
+	if node != "" {
+		if t.byNode[node] == nil {
+			t.byNode[node] = map[cache.ObjectName]*tracked{}
+			t.onNode(node)
+		}
+		t.byNode[node][name] = pod
 	}
-	t.byNode[now.node][name] = pod
+	t.save(pod, now)
+}
+
+// learnAround adds what the pod's node and its EphemeralRunner say, which is kept once those are gone. It reports
+// whether that was news.
+func (t *tracker) learnAround(pod *tracked) (isNews bool) {
+	if labels := t.labelsOf(pod.facts.Node); labels != "" && labels != pod.facts.NodeLabels {
+		pod.facts.NodeLabels = labels
+		isNews = true
+	}
+	if pod.job == nil || pod.job.began.IsZero() {
+		if job := t.jobOf(pod.Namespace, pod.arc); job != nil && (pod.job == nil || *job != *pod.job) {
+			pod.job = job
+			isNews = true
+		}
+	}
+	return isNews
+}
+
+func (t *tracker) save(pod *tracked, now time.Time) {
+	pod.savedAt, pod.savedPeaks = now, pod.peaks(now)
+	t.onChange(pod)
+}
+
+// refresh saves the pods of which more has become known, though they have not changed, or all of them.
+func (t *tracker) refresh(all bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	for _, pod := range t.byUID {
+		isNews := t.learnAround(pod)
+		if all || isNews || pod.isWorthSaving(now) {
+			t.save(pod, now)
+		}
+	}
+}
+
+// has reports whether the pod is being followed.
+func (t *tracker) has(uid string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.byUID[types.UID(uid)] != nil
 }
 
 // release forgets a node that has no pod left, and reports whether it did.
@@ -127,24 +120,47 @@ func (t *tracker) release(node string) bool {
 	return true
 }
 
-// podsOn returns the names of a node's pods, without their namespaces.
-func (t *tracker) podsOn(node string) map[string]bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	names := map[string]bool{}
-	for name := range t.byNode[node] {
-		names[name.Name] = true
+// containerName names one container of a pod.
+type containerName struct{ namespace, pod, container string }
+
+// runtimeIDs holds the runtime's ID of each container that has started.
+type runtimeIDs map[containerName]string
+
+func (ids runtimeIDs) add(pod *tracked) {
+	for _, c := range pod.containers {
+		if c.id != "" {
+			ids[containerName{pod.Namespace, pod.Name, c.PodContainer}] = c.id
+		}
 	}
-	return names
 }
 
-// read gives a node's readings to the pods on that node. What a node says of any other pod is ignored.
-func (t *tracker) read(node string, readings map[seriesKey]*reading) {
+// has reports whether the series is about one of the containers. Where the series has an id or a name, the runtime's ID
+// must be in one of them, since an earlier container may have had the same pod and container names.
+func (ids runtimeIDs) has(key seriesKey) bool {
+	id, isKnown := ids[key.containerName]
+	isAnonymous := key.id == "" && key.name == ""
+	return isKnown && (isAnonymous || strings.Contains(key.id, id) || strings.Contains(key.name, id))
+}
+
+// containersOn returns the containers of a node's pods.
+func (t *tracker) containersOn(node string) runtimeIDs {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for key, r := range readings {
-		if pod := t.byNode[node][cache.NewObjectName(key.namespace, key.pod)]; pod != nil {
-			pod.read(key, *r)
+	ids := runtimeIDs{}
+	for _, pod := range t.byNode[node] {
+		ids.add(pod)
+	}
+	return ids
+}
+
+// read gives a node's readings to the pods on that node.
+func (t *tracker) read(node string, readings map[containerName]*reading) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	now := time.Now()
+	for name, r := range readings {
+		if pod := t.byNode[node][cache.NewObjectName(name.namespace, name.pod)]; pod != nil {
+			pod.read(name.container, *r, now)
 		}
 	}
 }

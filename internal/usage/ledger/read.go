@@ -16,40 +16,22 @@ import (
 	"github.com/podtailor/podtailor/internal/usage/sizing"
 )
 
-// Contents is what Each finds in the ledger besides the entries.
-type Contents struct {
-	Status Status
-	// Unreadable holds the error of each page that has one.
-	Unreadable []error
-}
-
-// Each visits every job's entry, for the CLI.
-func Each(
-	ctx context.Context,
-	client kubernetes.Interface,
-	installation string,
-	visit func(*Entry),
-) (found Contents, err error) {
+// Fetch reads the ledger's pages and the collector's status, for the CLI.
+func Fetch(ctx context.Context, client kubernetes.Interface, installation string) (pages Stored, status Status, err error) {
 	namespace := NamespaceFor(installation)
-	read := func(object *corev1.ConfigMap) {
+	keep := func(object *corev1.ConfigMap) {
 		if object.Name == StatusName {
-			found.Status = DecodeStatus(object)
+			status = DecodeStatus(object)
 		} else if isPage(object.Name) {
-			page, err := Decode(object)
-			if err != nil {
-				found.Unreadable = append(found.Unreadable, err)
-			}
-			for _, entry := range page {
-				visit(entry)
-			}
+			pages = append(pages, object)
 		}
 	}
 	list := client.CoreV1().ConfigMaps(namespace).List
-	_, err = kube.Each(ctx, list, metav1.ListOptions{Limit: kube.PageOfLarge}, read)
+	_, err = kube.Each(ctx, list, metav1.ListOptions{Limit: kube.PageOfLarge}, keep)
 	if err != nil {
-		return found, fmt.Errorf("reading the records of runs in namespace %s: %w", namespace, err)
+		err = fmt.Errorf("reading the records of runs in namespace %s: %w", namespace, err)
 	}
-	return found, nil
+	return pages, status, err
 }
 
 var pageNumbers = func() map[string]int {

@@ -21,6 +21,14 @@ type Status struct {
 	ValidUntil time.Time `json:"validUntil"`
 	// Problem says what keeps the collector from measuring or recording some runs.
 	Problem string `json:"problem,omitempty"`
+	// Notices say what else an admin should see to.
+	Notices []Notice `json:"notices,omitempty"`
+}
+
+// Notice is something that is wrong, and what to do about it.
+type Notice struct {
+	Message string `json:"message"`
+	Remedy  string `json:"remedy"`
 }
 
 // Encode puts the status in its ConfigMap.

@@ -3,12 +3,14 @@ package report
 import (
 	"cmp"
 	_ "embed"
+	"errors"
 	"fmt"
 	"html/template"
 	"io"
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/podtailor/podtailor/internal/usage"
 	"github.com/podtailor/podtailor/internal/usage/advice"
@@ -53,25 +55,39 @@ type profile struct {
 
 type change struct{ Field, From, To string }
 
-// WritePage writes an HTML page that shows which profiles waste memory and which are too tight. rows must not be empty.
-func WritePage(out io.Writer, rows []usage.Row) error {
-	var v view
-	v.Total = GroupBy(rows, func(usage.Job) usage.Job { return usage.Job{} })[0].Sum
-	first, last := rows[0].Start, rows[0].Start
-	for _, row := range rows {
-		if row.Start.Before(first) {
-			first = row.Start
-		}
-		if row.Start.After(last) {
-			last = row.Start
+// ErrNoRuns is the error of a page that would be empty.
+var ErrNoRuns = errors.New("there are no runs to draw yet")
+
+// WritePage writes an HTML page that shows which profiles waste memory and which are too tight. It returns what the
+// page lacks, in sentences.
+func WritePage(out io.Writer, pods usage.Source) (lacks []string, err error) {
+	var recent advice.Recent
+	var first, last time.Time
+	noted := func(yield func(*usage.Pod, error) bool) {
+		for pod, err := range pods {
+			if err == nil {
+				recent.Add(pod)
+				first = slices.MinFunc([]time.Time{cmp.Or(first, pod.Start()), pod.Start()}, time.Time.Compare)
+				last = slices.MaxFunc([]time.Time{last, pod.Start()}, time.Time.Compare)
+			}
+			if !yield(pod, err) {
+				return
+			}
 		}
 	}
-	v.From, v.To = first.UTC().Format("2 Jan 2006"), last.UTC().Format("2 Jan 2006")
+	totals, err := Total(noted, Query{By: ByProfile})
+	if err != nil {
+		return nil, err
+	}
+	if totals.All.Runs == 0 {
+		return nil, ErrNoRuns
+	}
+	v := view{Total: totals.All.Sum, From: first.UTC().Format("2 Jan 2006"), To: last.UTC().Format("2 Jan 2006")}
 
 	tight := section{Title: "Too tight", Kind: "tight"}
 	wasting := section{Title: "Reserving more than they use", Kind: "waste"}
 	fine := section{Title: "About right, or too few runs to say", Kind: "fine"}
-	for _, p := range profilesOf(rows) {
+	for _, p := range profilesOf(totals.Groups, recent.Pools()) {
 		if p.isWasting && v.Wasteful == nil {
 			v.Wasteful = p
 		}
@@ -90,13 +106,12 @@ func WritePage(out io.Writer, rows []usage.Row) error {
 	}
 	isEmpty := func(s section) bool { return len(s.Profiles) == 0 }
 	v.Sections = slices.DeleteFunc([]section{tight, wasting, fine}, isEmpty)
-	return layout.Execute(out, v)
+	return append(totals.Lacks, recent.Lacks()...), layout.Execute(out, v)
 }
 
 // profilesOf sums up and advises on each profile that has runs. The one with the most unused memory comes first.
-func profilesOf(rows []usage.Row) (all []*profile) {
+func profilesOf(groups []*Group, pools []*advice.Pool) (all []*profile) {
 	byName := map[string]*profile{}
-	groups := GroupBy(rows, ByProfile)
 	for i, group := range groups {
 		p := &profile{Group: group, Anchor: i}
 		if group.Unused() > 0 {
@@ -105,7 +120,7 @@ func profilesOf(rows []usage.Row) (all []*profile) {
 		byName[group.Profile] = p
 		all = append(all, p)
 	}
-	for _, pool := range advice.PoolsOf(rows) {
+	for _, pool := range pools {
 		byName[pool.Profile].add(pool)
 	}
 	for _, p := range all {

@@ -30,11 +30,11 @@ type Outcome struct {
 	ReservedOverUsed float64 `json:"reservedOverUsed"`
 }
 
-func (o *Outcome) add(run usage.Run) {
-	run.OOMKilled = run.OOMKilled || run.MemLimit > 0 && run.MemPeak > run.MemLimit
-	o.Add(run)
+func (o *Outcome) add(row usage.Row) {
+	row.OOMKilled = row.OOMKilled || row.MemLimit > 0 && row.MemPeak > row.MemLimit
+	o.Add(&row, usage.Amount{Memory: float64(row.MemRequest) * row.Seconds, CPU: row.CPURequest * row.Seconds})
 	if o.UsedGiBHours > 0 {
-		o.ReservedOverUsed = o.ReservedGiBHours / o.UsedGiBHours
+		o.ReservedOverUsed = o.MeasuredReservedGiBHours / o.UsedGiBHours
 	}
 }
 
@@ -42,7 +42,7 @@ func (o *Outcome) add(run usage.Run) {
 // would, knowing only the runs that had ended when it started. Tekton's steps share one pod.
 func Replay(rows []usage.Row) (*Replayed, error) {
 	var pods [][]int
-	for _, pod := range usage.Pods(rows) {
+	for _, pod := range usage.GuessPods(rows) {
 		if rows[pod[0]].IsStep() {
 			pods = append(pods, pod)
 		} else {
@@ -60,7 +60,9 @@ func Replay(rows []usage.Row) (*Replayed, error) {
 		pod := usage.Pick(rows, indexes)
 		hasEnded := func(index int) bool { return started[index] && !rows[index].End().After(pod[0].Start) }
 		for len(ending) > 0 && hasEnded(ending[0]) {
-			known.add(rows[ending[0]])
+			if !rows[ending[0]].NeverRan {
+				known.add(rows[ending[0]])
+			}
 			ending = ending[1:]
 		}
 		sized, isSized, err := admit(pod, known)
@@ -71,11 +73,11 @@ func Replay(rows []usage.Row) (*Replayed, error) {
 		for i, index := range indexes {
 			started[index] = true
 			replayed.Requests[index] = sized[i].MemRequest
-			if isSized {
+			if isSized && !rows[index].NeverRan {
 				replayed.Sized++
 			}
-			replayed.AsRequested.add(asRequested[i].Run)
-			replayed.Auto.add(auto[i].Run)
+			replayed.AsRequested.add(asRequested[i])
+			replayed.Auto.add(auto[i])
 		}
 	}
 	return replayed, nil

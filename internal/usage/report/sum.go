@@ -1,10 +1,8 @@
-// Package report sums runs up, replays them under sizing: auto, and draws them as a page.
+// Package report sums pods up and prices them, replays them under sizing: auto, and draws them as a page.
 package report
 
 import (
-	"cmp"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -14,72 +12,58 @@ import (
 	"github.com/podtailor/podtailor/internal/usage"
 )
 
-// Sum is the total of some runs. Reserved and used count the same runs, those that were measured, so that they can be
-// compared.
+const gibibyte, hour = 1 << 30, 3600
+
+// Sum is the total of some runs.
 type Sum struct {
 	Runs     int `json:"runs"`
 	Measured int `json:"measured"`
-	// A run is taken to use its peak memory throughout, since that is what it has to reserve.
+	// Measurable counts the runs that were measured, or should have been. Most init containers are too short.
+	Measurable int `json:"measurable"`
+	// What was reserved counts every container. A run is taken to use its peak memory for as long as it works, since
+	// that is what it has to reserve.
 	ReservedGiBHours  float64 `json:"reservedGiBHours"`
 	UsedGiBHours      float64 `json:"usedGiBHours"`
 	ReservedCoreHours float64 `json:"reservedCoreHours"`
 	UsedCoreHours     float64 `json:"usedCoreHours"`
-	OverRequest       int     `json:"overRequest"`
-	OOMKills          int     `json:"oomKills"`
+	// These are what the measured runs reserved, which is what their use can be compared with.
+	MeasuredReservedGiBHours  float64 `json:"measuredReservedGiBHours"`
+	MeasuredReservedCoreHours float64 `json:"measuredReservedCoreHours"`
+	OverRequest               int     `json:"overRequest"`
+	OOMKills                  int     `json:"oomKills"`
 }
 
-// Add counts one run.
-func (s *Sum) Add(run usage.Run) {
-	const gibibyte, hour = 1 << 30, 3600
-	hours := run.Seconds / hour
+// Add counts one container, for which its pod held this much.
+func (s *Sum) Add(row *usage.Row, reserved usage.Amount) {
+	memory, cpu := reserved.Memory/gibibyte/hour, reserved.CPU/hour
+	s.ReservedGiBHours += memory
+	s.ReservedCoreHours += cpu
+	if row.NeverRan {
+		return
+	}
 	s.Runs++
-	if run.OOMKilled {
+	if row.IsMeasured() || !row.IsInit() {
+		s.Measurable++
+	}
+	if row.OOMKilled {
 		s.OOMKills++
 	}
-	if run.IsMeasured() {
+	if row.IsMeasured() {
 		s.Measured++
-		s.ReservedGiBHours += float64(run.MemRequest) / gibibyte * hours
-		s.UsedGiBHours += float64(run.MemPeak) / gibibyte * hours
+		s.MeasuredReservedGiBHours += memory
+		s.UsedGiBHours += float64(row.MemPeak) / gibibyte * (row.Seconds / hour)
 	}
-	if run.MemPeak > run.MemRequest {
+	if row.MemPeak > row.MemRequest {
 		s.OverRequest++
 	}
-	if run.CPUSeconds > 0 {
-		s.ReservedCoreHours += run.CPURequest * hours
-		s.UsedCoreHours += run.CPUSeconds / hour
+	if row.CPUSeconds > 0 {
+		s.MeasuredReservedCoreHours += cpu
+		s.UsedCoreHours += row.CPUSeconds / hour
 	}
 }
 
-// Unused is the GiB-hours that were reserved beyond the peaks. It is negative if the peaks were above the requests.
-func (s *Sum) Unused() float64 { return s.ReservedGiBHours - s.UsedGiBHours }
-
-// Group is the sum of one profile, project or job.
-type Group struct {
-	usage.Job
-	Sum
-}
-
-// GroupBy sums the runs that have the same key, and puts the group with the most unused memory first.
-func GroupBy(rows []usage.Row, key func(usage.Job) usage.Job) []*Group {
-	var groups []*Group
-	byKey := map[usage.Job]*Group{}
-	for _, pod := range usage.Pods(rows) {
-		for _, row := range usage.Held(usage.Pick(rows, pod)) {
-			group := byKey[key(row.Job)]
-			if group == nil {
-				group = &Group{Job: key(row.Job)}
-				byKey[group.Job] = group
-				groups = append(groups, group)
-			}
-			group.Add(row.Run)
-		}
-	}
-	slices.SortStableFunc(groups, func(a, b *Group) int { return cmp.Compare(b.Unused(), a.Unused()) })
-	return groups
-}
-
-// ByProfile is a key for GroupBy.
-func ByProfile(job usage.Job) usage.Job { return usage.Job{Profile: job.Profile} }
+// Unused is the GiB-hours that measured runs reserved beyond their peaks. It is negative if the peaks were higher.
+func (s *Sum) Unused() float64 { return s.MeasuredReservedGiBHours - s.UsedGiBHours }
 
 // Amount formats hours for people to read: as a whole number from 100 up, and with three significant digits below.
 func Amount(hours float64) string {
@@ -88,6 +72,14 @@ func Amount(hours float64) string {
 	}
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(hours, 'g', 3, 64), 64) // It was just formatted.
 	return strconv.FormatFloat(rounded, 'f', -1, 64)
+}
+
+// Money formats a cost with two decimals, or with more if it would otherwise look like nothing.
+func Money(cost float64) string {
+	if cost > 0 && cost < 0.1 {
+		return Amount(cost)
+	}
+	return message.NewPrinter(language.English).Sprintf("%.2f", cost)
 }
 
 // Percent returns, for example, "3.3%".

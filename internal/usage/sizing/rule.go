@@ -38,7 +38,7 @@ type Recent struct {
 }
 
 // Add records a run, and reports whether it is new. Of two records of one run it keeps the one with the higher peak,
-// and a kill that either saw.
+// or else the longer, and a kill that either saw.
 func (r *Recent) Add(run usage.Run) bool {
 	if run.OOMKilled {
 		r.KilledAt = max(r.KilledAt, run.MemLimit)
@@ -46,7 +46,7 @@ func (r *Recent) Add(run usage.Run) bool {
 	i, known := slices.BinarySearchFunc(r.Runs, run, compareRuns)
 	if known {
 		run.OOMKilled = run.OOMKilled || r.Runs[i].OOMKilled
-		if run.MemPeak > r.Runs[i].MemPeak {
+		if cmp.Or(cmp.Compare(run.MemPeak, r.Runs[i].MemPeak), cmp.Compare(run.Seconds, r.Runs[i].Seconds)) > 0 {
 			r.Runs[i] = run
 		}
 		r.Runs[i].OOMKilled = run.OOMKilled
@@ -58,6 +58,14 @@ func (r *Recent) Add(run usage.Run) bool {
 	r.Runs = slices.Insert(r.Runs, i, run)
 	r.KeepNewest(KeepRuns)
 	return true
+}
+
+// Find returns the record that it has of the run, if it has one.
+func (r *Recent) Find(run usage.Run) (_ usage.Run, isKnown bool) {
+	if i, known := slices.BinarySearchFunc(r.Runs, run, compareRuns); known {
+		return r.Runs[i], true
+	}
+	return usage.Run{}, false
 }
 
 // compareRuns orders a job's runs by start, and then by serial. Two records of one run are equal.

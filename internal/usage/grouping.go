@@ -29,10 +29,10 @@ func Held(pod []Row) []Row {
 	return pod
 }
 
-// Pods works out which runs seem to have shared a pod. It returns each pod as indexes into rows, in the order of their
+// GuessPods works out which runs seem to have shared a pod. It returns each pod as indexes into rows, in the order of their
 // starts. Only job containers are grouped; any other run stands alone. A run does not name its pod, so it joins the
 // oldest pod of its job that lacks its container and was still at work.
-func Pods(rows []Row) (pods [][]int) {
+func GuessPods(rows []Row) (pods [][]int) {
 	// longestGap allows for a step's start-up. mostOpen bounds the search: it limits both the open pods of a job, and
 	// the containers of a pod.
 	const longestGap, mostOpen = time.Minute, 200

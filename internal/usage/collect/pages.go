@@ -34,13 +34,22 @@ type ended struct {
 	isVouched, isShaped bool
 }
 
+// isEarly reports whether the run only gives notice of a kill, ahead of its pod's end. Such a run has no length.
+func isEarly(run usage.Run) bool { return run.OOMKilled && run.Seconds == 0 }
+
+// news is what a page did not know of a run. A kill comes early, and its run later.
+type news struct {
+	ended
+	isNewRun, isNewKill bool
+}
+
 // writer adds runs to the ledger, one page at a time. It keeps no page in memory, so two collectors can overlap during
 // a rollout.
 type writer struct {
 	save     saver
 	problems *problems
-	// onRecord is called once for each run that the ledger did not have.
-	onRecord func(ended)
+	// onRecord is called for each run or kill that the ledger did not have.
+	onRecord func(news)
 
 	mu      sync.Mutex
 	waiting [ledger.Pages][]ended
@@ -49,10 +58,32 @@ type writer struct {
 }
 
 // record queues the runs of a pod that has ended.
-func (w *writer) record(pod *tracked, end time.Time) {
-	rows := pod.runs(end)
+func (w *writer) record(pod *tracked) {
+	rows := pod.rows(pod.facts.Gone)
 	for i, held := range usage.Held(rows) {
-		w.add(ledger.PageOf(held.ID()), ended{rows[i], held.Run, pod.isVouched, pod.isShaped})
+		if rows[i].OOMKilled {
+			rows[i].Seconds = max(1, rows[i].Seconds)
+		}
+		w.addRun(pod, rows[i], held.Run)
+	}
+}
+
+// recordKills queues the kills of a pod that has not ended, so that its job's next try need not wait for that.
+func (w *writer) recordKills(pod *tracked) {
+	kills := slices.DeleteFunc(pod.rows(time.Now()), func(row usage.Row) bool { return !row.OOMKilled })
+	if len(kills) == pod.reportedKills {
+		return
+	}
+	pod.reportedKills = len(kills)
+	for _, row := range kills {
+		row.Seconds, row.MemPeak, row.CPUSeconds = 0, 0, 0
+		w.addRun(pod, row, row.Run)
+	}
+}
+
+func (w *writer) addRun(pod *tracked, row usage.Row, held usage.Run) {
+	if !row.NeverRan && row.Profile != noProfile {
+		w.add(ledger.PageOf(row.ID()), ended{row, held, pod.isVouched, pod.isShaped})
 	}
 }
 
@@ -143,8 +174,8 @@ func (w *writer) write(ctx context.Context, number int, runs []ended) (size int,
 // pageUpdate is what updatePage did to a ConfigMap.
 type pageUpdate struct {
 	shouldWrite bool
-	// added holds the runs that the page did not have, and size is the page's new size in bytes.
-	added []ended
+	// added holds what the page did not have, and size is the page's new size in bytes.
+	added []news
 	size  int
 }
 
@@ -167,7 +198,7 @@ func updatePage(object *corev1.ConfigMap, runs []ended, now time.Time) (pageUpda
 }
 
 // addRuns puts each run in its job's entry. added leaves out the runs that the page already had, or that are too old.
-func addRuns(page ledger.Page, runs []ended, now time.Time) (_ ledger.Page, added []ended) {
+func addRuns(page ledger.Page, runs []ended, now time.Time) (_ ledger.Page, added []news) {
 	entries := map[usage.Job]*ledger.Entry{}
 	for _, entry := range page {
 		entries[entry.Job] = entry
@@ -184,9 +215,11 @@ func addRuns(page ledger.Page, runs []ended, now time.Time) (_ ledger.Page, adde
 		if now.Sub(run.End()) > sizing.KeepFor {
 			continue
 		}
+		known, _ := entry.Find(run.Run)
 		isNew := entry.Add(run.Run)
-		if isNew {
-			added = append(added, run)
+		found := news{run, !isEarly(run.Run) && (isNew || isEarly(known)), run.OOMKilled && !known.OOMKilled}
+		if found.isNewRun || found.isNewKill {
+			added = append(added, found)
 		}
 	}
 	return page, added

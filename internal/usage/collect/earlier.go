@@ -1,0 +1,67 @@
+package collect
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/podtailor/podtailor/internal/podlife"
+	"github.com/podtailor/podtailor/internal/usage"
+)
+
+// These carry on the records that an earlier collector left unfinished.
+
+// presumedGone ends the record of a pod that went while no collector was watching, at the time when one last was.
+func presumedGone(last *usage.Pod, lastSeen time.Time) *usage.Pod {
+	pod := new(*last)
+	pod.Rows = slices.Clone(pod.Rows)
+	if pod.Stage == usage.Live && pod.Ending == podlife.EndedFinished {
+		pod.Cause = "it went while no collector ran, so how it ended is not known"
+	}
+	pod.Stage = usage.Presumed
+	pod.Gone = cmp.Or(pod.Gone, latest(lastSeen, pod.Start()))
+	for i := range pod.Rows {
+		if row := &pod.Rows[i]; row.IsRunning {
+			row.IsRunning = false
+			lengthen(row, max(row.Seconds, pod.Gone.Sub(row.Start).Seconds()))
+		}
+	}
+	setDurations(pod, pod.Gone)
+	return pod
+}
+
+// lengthen sets a run's length, and takes it to have used CPU at the same rate throughout.
+func lengthen(row *usage.Row, seconds float64) {
+	row.CPUSeconds = row.Cores() * seconds
+	row.Seconds = seconds
+}
+
+// withEarlier returns a pod's record with what only an earlier collector saw of it. earlier may be nil.
+func withEarlier(now, earlier *usage.Pod) *usage.Pod {
+	if earlier == nil || len(earlier.Rows) != len(now.Rows) {
+		return now
+	}
+	pod := new(*now)
+	pod.Rows = slices.Clone(pod.Rows)
+	pod.NodeLabels = cmp.Or(pod.NodeLabels, earlier.NodeLabels)
+	pod.URL = cmp.Or(pod.URL, earlier.URL)
+	if earlier.Stage > usage.Live || earlier.Ending == podlife.EndedOOMKilled {
+		pod.Outcome = earlier.Then(pod.Outcome)
+	}
+	for i := range pod.Rows {
+		row, was := &pod.Rows[i], &earlier.Rows[i]
+		// ARC's EphemeralRunner, which named the job and its start, may be gone.
+		if row.Name == "" && was.Name != "" {
+			row.Job = was.Job
+			if !row.NeverRan && was.Start.After(row.Start) {
+				row.Seconds = max(0, row.End().Sub(was.Start).Seconds())
+				row.Start = was.Start
+			}
+		}
+		row.OOMKilled = row.OOMKilled || was.OOMKilled
+		row.MemPeak = max(row.MemPeak, was.MemPeak)
+		row.Throttled = cmp.Or(row.Throttled, was.Throttled)
+		row.CPUSeconds = cmp.Or(row.CPUSeconds, was.Cores()*row.Seconds)
+	}
+	return pod
+}

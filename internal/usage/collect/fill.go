@@ -1,0 +1,109 @@
+package collect
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"log/slog"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/podtailor/podtailor/internal/podlife"
+	"github.com/podtailor/podtailor/internal/usage"
+	"github.com/podtailor/podtailor/internal/usage/ledger"
+	"github.com/podtailor/podtailor/internal/usage/store"
+)
+
+// runKey tells a run from all others. It leaves out the project and the job, which the record may know better.
+type runKey struct {
+	namespace string
+	serial    uint32
+}
+
+// fill adds to a new record the runs that the ledger has from before it began, and does nothing to any other. It may be
+// stopped and run again, since it gives a pod the same UID each time.
+func fill(ctx context.Context, db *store.DB, read saver) error {
+	origin, err := db.Origin(ctx)
+	if err != nil || origin.IsFilled {
+		return err
+	}
+	pages, err := readPages(ctx, read)
+	if err != nil {
+		return err
+	}
+	// The pods that still existed when the record began are in it already.
+	whole, err := db.FromBefore(ctx)
+	if err != nil {
+		return err
+	}
+	recorded := map[runKey]*usage.Row{}
+	for _, pod := range whole {
+		for i, row := range pod.Rows {
+			recorded[runKey{row.Namespace, row.Serial}] = &pod.Rows[i]
+		}
+	}
+	isMissing := func(row *usage.Row) bool {
+		known := recorded[runKey{row.Namespace, row.Serial}]
+		if known != nil && !known.IsMeasured() {
+			// Only the earlier collector saw it work.
+			known.MemPeak, known.CPUSeconds = row.MemPeak, row.CPUSeconds
+			known.OOMKilled = known.OOMKilled || row.OOMKilled
+		}
+		return known == nil && row.Start.Before(origin.Began)
+	}
+	if err := savePartial(ctx, db, pages.Pods(isMissing)); err != nil {
+		return err
+	}
+	isUnfinished := func(pod *usage.Pod) bool { return pod.Stage != usage.Final }
+	if err := db.SaveContainers(ctx, slices.DeleteFunc(whole, isUnfinished)); err != nil {
+		return err
+	}
+	slog.Info("filled the record from the ConfigMaps")
+	return db.MarkFilled(ctx)
+}
+
+func readPages(ctx context.Context, read saver) (pages ledger.Stored, err error) {
+	keep := func(page *corev1.ConfigMap) (shouldWrite bool, _ error) {
+		if page.ResourceVersion != "" {
+			pages = append(pages, page)
+		}
+		return false, nil
+	}
+	for number := 0; number < ledger.Pages && err == nil; number++ {
+		err = read(ctx, ledger.PageName(number), keep)
+	}
+	return pages, err
+}
+
+func savePartial(ctx context.Context, db *store.DB, pods iter.Seq[[]usage.Row]) error {
+	const batchSize = 500
+	var batch []*usage.Pod
+	for rows := range pods {
+		batch = append(batch, partialPod(rows))
+		if len(batch) < batchSize {
+			continue
+		}
+		if err := db.Save(ctx, batch); err != nil {
+			return err
+		}
+		batch = nil
+	}
+	return db.Save(ctx, batch)
+}
+
+// partialPod makes a record of runs that seem to have shared a pod.
+func partialPod(rows []usage.Row) *usage.Pod {
+	first, job := rows[0], rows[0].ID()
+	pod := &usage.Pod{
+		UID:       fmt.Sprintf("partial-%x-%x-%x", job[:6], first.Start.Unix(), first.Serial),
+		Started:   first.Start,
+		Rows:      rows,
+		IsPartial: true,
+		Stage:     usage.Final,
+	}
+	if i := slices.IndexFunc(rows, func(row usage.Row) bool { return row.OOMKilled }); i >= 0 {
+		pod.Outcome = podlife.OutOfMemory(rows[i].Container)
+	}
+	return pod
+}

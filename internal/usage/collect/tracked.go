@@ -1,0 +1,208 @@
+package collect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/podtailor/podtailor/internal/podlife"
+	"github.com/podtailor/podtailor/internal/usage"
+)
+
+// tracked is all that has been seen of a pod, with a meter for each of its containers.
+type tracked struct {
+	jobPod
+	meters []meter
+	// ahead is how far its node's clock has been seen to be ahead of ours.
+	ahead time.Duration
+	firstSeen time.Time
+	// reportedKills counts the kills that the ledger has been told of.
+	reportedKills int
+	// job is what ARC's EphemeralRunner says, or nil if there is none.
+	job *arcJob
+	// savedAt is when it was last queued for the database, and savedPeaks the sum of its peaks then.
+	savedAt    time.Time
+	savedPeaks float64
+}
+
+// update takes in a newer state of the pod. It keeps the facts that the newer one has lost, as happens to a container
+// that the kubelet can no longer find.
+func (t *tracked) update(pod *jobPod, now time.Time) {
+	was := t.jobPod
+	t.jobPod = *pod
+	t.containers = slices.Clone(pod.containers)
+	t.facts.NodeLabels = was.facts.NodeLabels
+	if !was.facts.Stopped.IsZero() {
+		t.facts.Outcome = was.facts.Then(t.facts.Outcome)
+		t.facts.Stopped, t.isCutShort = was.facts.Stopped, was.isCutShort
+	}
+	for _, c := range t.containers {
+		t.ahead = max(t.ahead, latest(c.Start, c.end).Sub(now).Truncate(time.Second))
+	}
+	if len(was.containers) != len(t.containers) {
+		t.meters = make([]meter, len(t.containers))
+		return
+	}
+	for i := range t.containers {
+		earlier, c := &was.containers[i], &t.containers[i]
+		// A runner may change the pod's labels and annotations later, but admission looks the job up by the first ones.
+		c.Job = earlier.Job
+		c.OOMKilled = c.OOMKilled || earlier.OOMKilled
+		switch {
+		case c.Start.IsZero():
+			c.Start, c.end, c.id = earlier.Start, earlier.end, earlier.id
+		case c.id != earlier.id && !earlier.Start.IsZero():
+			t.meters[i].restart()
+			c.Start = earlier.Start
+		case t.meters[i].hasRestarted:
+			c.Start = earlier.Start
+		}
+	}
+}
+
+// end notes that the pod has finished or is gone, which was seen at the time now.
+func (t *tracked) end(now time.Time) {
+	// The status of a pod whose node was lost does not say when its containers ended.
+	seemsToRun := func(c container) bool { return !c.Start.IsZero() && c.end.IsZero() }
+	switch {
+	case !t.hasFinished:
+		t.facts.Gone = now
+	case !t.finishedAt.IsZero() && !slices.ContainsFunc(t.containers, seemsToRun):
+		t.facts.Gone = earliest(now, t.byOurClock(t.finishedAt))
+	case t.firstSeen.Equal(now):
+		// It may have finished long before we first saw it.
+		t.facts.Gone = earliest(now, latest(t.changedAt, t.facts.Created))
+	default:
+		t.facts.Gone = now
+	}
+}
+
+// byOurClock converts a time of the node's.
+func (t *tracked) byOurClock(at time.Time) time.Time {
+	if at.IsZero() {
+		return at
+	}
+	return at.Add(-t.ahead)
+}
+
+// window is the time in which a container works, by our clock. Its end is zero while it does.
+type window struct{ start, end time.Time }
+
+// never is the start of work that has not begun.
+var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func (t *tracked) windowOf(c *container) window {
+	w := window{t.byOurClock(c.Start), earliest(t.byOurClock(c.end), earliest(t.facts.Stopped, t.facts.Gone))}
+	switch {
+	case w.start.IsZero():
+		w.start = never
+	case t.arc.isRunner && t.job != nil && !c.IsInit():
+		// A runner that waits for a job is not working.
+		w.start = latest(w.start, cmp.Or(t.job.began, never))
+	}
+	return w
+}
+
+// read gives a reading to the meter of the container that it is about.
+func (t *tracked) read(name string, r reading, now time.Time) {
+	for i := range t.containers {
+		if c := &t.containers[i]; c.PodContainer == name {
+			// One that is dated in the future would have every later one ignored.
+			r.at = earliest(t.byOurClock(r.at), now)
+			t.meters[i].add(r, t.windowOf(c))
+		}
+	}
+}
+
+// rows returns a row for each container, under the job by which admission sizes it, as of the time now.
+func (t *tracked) rows(now time.Time) []usage.Row {
+	rows := make([]usage.Row, len(t.containers))
+	for i := range t.containers {
+		c, m := &t.containers[i], &t.meters[i]
+		w, row := t.windowOf(c), c.Row
+		row.NeverRan = w.start.Equal(never)
+		if !row.NeverRan {
+			row.IsRunning = w.end.IsZero()
+			w.end = latest(w.start, cmp.Or(w.end, now))
+			row.Start, row.Seconds = w.start.Truncate(time.Second).UTC(), w.end.Sub(w.start).Round(time.Second).Seconds()
+			row.MemPeak, row.CPUSeconds = m.result(w)
+			row.Throttled = m.throttled()
+		}
+		row.OOMKilled = c.OOMKilled || m.oomKilled || t.seemsOOMKilled(c, m)
+		rows[i] = row
+	}
+	return rows
+}
+
+// seemsOOMKilled recognises a kill that the runtime reported only as an error, as containerd sometimes does.
+func (t *tracked) seemsOOMKilled(c *container, m *meter) bool {
+	const near = 0.95
+	return c.wasKilled && t.facts.Ending == podlife.EndedFailed && c.MemLimit > 0 && m.peak >= near*float64(c.MemLimit)
+}
+
+// record returns the pod's record as of the time now.
+func (t *tracked) record(stage usage.Stage, now time.Time) *usage.Pod {
+	pod := new(t.facts)
+	pod.Stage = stage
+	pod.Rows = t.rows(now)
+	var firstInit time.Time
+	for i := range t.containers {
+		if c := &t.containers[i]; c.IsInit() {
+			firstInit = earliest(firstInit, t.byOurClock(c.Start))
+		} else {
+			pod.Started = earliest(pod.Started, t.byOurClock(c.Start))
+		}
+	}
+	if !pod.Scheduled.IsZero() {
+		pod.Scheduled = earliest(pod.Scheduled, earliest(firstInit, pod.Started))
+	}
+	for i := range pod.Rows {
+		row := &pod.Rows[i]
+		if row.NeverRan {
+			row.Start = pod.Start()
+		}
+		if t.job != nil && t.job.project != "" {
+			row.Project, row.Name, pod.URL = t.job.project, t.job.name, t.job.url
+		}
+		isUnexplained := pod.Ending == podlife.EndedFinished || pod.Ending == podlife.EndedFailed
+		if row.OOMKilled && isUnexplained {
+			pod.Outcome = podlife.OutOfMemory(row.PodContainer)
+			if t.seemsOOMKilled(&t.containers[i], &t.meters[i]) {
+				pod.Cause = fmt.Sprintf("container %s was killed at its memory limit, so it probably ran out", row.PodContainer)
+			}
+		}
+	}
+	setDurations(pod, now)
+	return pod
+}
+
+// setDurations works out how long the pod waited and held its node. One that is not gone yet has done so until now.
+func setDurations(pod *usage.Pod, now time.Time) {
+	between := func(from, until time.Time) float64 { return float64(max(0, until.Unix()-from.Unix())) }
+	until := cmp.Or(pod.Gone, now)
+	pod.WaitSeconds = between(pod.Created, cmp.Or(pod.Started, pod.Stopped, until))
+	if !pod.Scheduled.IsZero() {
+		pod.HeldSeconds = between(pod.Scheduled, until)
+	}
+}
+
+// isWorthSaving reports whether enough has been measured since the pod was last saved.
+func (t *tracked) isWorthSaving(now time.Time) bool {
+	const growth, longest = 1.05, 5 * time.Minute
+	return t.peaks(now) > growth*t.savedPeaks || now.Sub(t.savedAt) > longest
+}
+
+// peaks sums the peaks that would be recorded now.
+func (t *tracked) peaks(now time.Time) (sum float64) {
+	for i := range t.containers {
+		w := t.windowOf(&t.containers[i])
+		w.end = cmp.Or(w.end, now)
+		peak, _ := t.meters[i].result(w)
+		sum += float64(peak)
+		if t.meters[i].oomKilled {
+			sum *= 2 // A kill is always worth saving.
+		}
+	}
+	return sum
+}

@@ -1,0 +1,136 @@
+package runsfile
+
+import (
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"slices"
+
+	"github.com/podtailor/podtailor/internal/usage"
+)
+
+const (
+	mostPods       = 5_000_000
+	mostContainers = 1000
+)
+
+// errEnough stops the reading when the caller wants no more pods.
+var errEnough = errors.New("enough")
+
+// Pods yields the file's pods. Rows that name no pod are grouped by a guess, and come last.
+func (f *File) Pods() usage.Source {
+	return func(yield func(*usage.Pod, error) bool) {
+		if !f.has("pod") {
+			f.limit = whole
+		}
+		j := newJoiner(f, func(pod *usage.Pod) bool { return yield(pod, nil) })
+		err := f.eachLine(func(l line, _ []string, number int) error { return j.add(l, number) })
+		if err == nil {
+			err = j.finish()
+		}
+		if err != nil && !errors.Is(err, errEnough) {
+			yield(nil, err)
+		}
+	}
+}
+
+// joiner joins rows into pods.
+type joiner struct {
+	file *File
+	emit func(*usage.Pod) bool
+	// open is the pod whose rows are being read. seen holds a hash of each pod's UID, to notice rows that are apart.
+	open *usage.Pod
+	seen map[uint64]struct{}
+	seed maphash.Seed
+	// loose holds the rows that name no pod, and facts what those that say anything of their pod say, by their index.
+	loose []usage.Row
+	facts map[int]*usage.Pod
+}
+
+func newJoiner(file *File, emit func(*usage.Pod) bool) *joiner {
+	return &joiner{file: file, emit: emit, seen: map[uint64]struct{}{}, seed: maphash.MakeSeed(), facts: map[int]*usage.Pod{}}
+}
+
+func (j *joiner) add(l line, number int) error {
+	switch {
+	case l.pod.UID == "":
+		return j.addLoose(l)
+	case j.open != nil && j.open.UID == l.pod.UID && len(j.open.Rows) == mostContainers:
+		return j.file.errorAt(number, fmt.Errorf("pod %.40q passes the limit of %d rows", l.pod.UID, mostContainers))
+	case j.open != nil && j.open.UID == l.pod.UID:
+		j.open.Rows = append(j.open.Rows, *l.row)
+		return nil
+	}
+	if err := j.close(); err != nil {
+		return err
+	}
+	hash := maphash.String(j.seed, l.pod.UID)
+	if _, isRepeat := j.seen[hash]; isRepeat {
+		const apart = "pod %.40q also has rows further up; sort the file by the column pod, and remove any repeats"
+		return j.file.errorAt(number, fmt.Errorf(apart, l.pod.UID))
+	}
+	if len(j.seen) == mostPods {
+		return fmt.Errorf("%s passes the limit of %d million pods; export a shorter period", j.file.name, mostPods/1_000_000)
+	}
+	j.seen[hash] = struct{}{}
+	j.open = new(*l.pod)
+	j.open.Rows = append(make([]usage.Row, 0, 2), *l.row)
+	return nil
+}
+
+func (j *joiner) addLoose(l line) error {
+	const mostLoose = 2_000_000
+	if len(j.loose) == mostLoose {
+		return fmt.Errorf("%s passes the limit of 2 million rows that name no pod; keep the newest", j.file.name)
+	}
+	if l.pod.KnowsHeld || l.pod.Ending != "" || l.pod.NodeLabels != "" || l.pod.URL != "" || l.pod.WaitSeconds > 0 {
+		j.facts[len(j.loose)] = new(*l.pod)
+	}
+	j.loose = append(j.loose, *l.row)
+	return nil
+}
+
+// close emits the open pod, if there is one.
+func (j *joiner) close() error {
+	pod := j.open
+	j.open = nil
+	if pod != nil && !j.emit(pod) {
+		return errEnough
+	}
+	return nil
+}
+
+func (j *joiner) finish() error {
+	err := j.close()
+	for _, indexes := range usage.GuessPods(j.loose) {
+		if err != nil {
+			break
+		}
+		j.open = j.facts[indexes[0]]
+		if j.open == nil {
+			j.open = &usage.Pod{Stage: usage.Final}
+		}
+		j.open.Rows = usage.Pick(j.loose, indexes)
+		err = j.close()
+	}
+	return err
+}
+
+// Table is a whole runs file, with its cells as they were written.
+type Table struct {
+	Rows []usage.Row
+	header []string
+	cells  [][]string
+}
+
+// Table reads the whole file into memory.
+func (f *File) Table() (*Table, error) {
+	f.limit = whole
+	t := &Table{header: f.names}
+	err := f.eachLine(func(l line, cells []string, _ int) error {
+		t.Rows = append(t.Rows, *l.row)
+		t.cells = append(t.cells, slices.Clone(cells))
+		return nil
+	})
+	return t, err
+}
