@@ -22,9 +22,9 @@ import (
 
 type adviseFlags struct {
 	profileFlags
-	from recordFlags
+	from   recordFlags
 	output string
-	write        bool
+	write  bool
 }
 
 type adviceReport struct {

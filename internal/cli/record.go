@@ -25,7 +25,8 @@ type recordFlags struct{ runs, collector string }
 func (r *recordFlags) add(command *cobra.Command) {
 	const runsHelp = "read the runs from this CSV `file`, as usage -o csv prints it (default: the cluster's)"
 	command.Flags().StringVar(&r.runs, "runs", "", runsHelp)
-	command.Flags().StringVar(&r.collector, "collector", "", "read from the collector at this `URL` (default: by a port-forward)")
+	command.Flags().
+		StringVar(&r.collector, "collector", "", "read from the collector at this `URL` (default: by a port-forward)")
 	command.MarkFlagsMutuallyExclusive("runs", "collector")
 }
 
@@ -41,7 +42,12 @@ type record struct {
 
 // openRecord finds the pods that start in the period, and says on standard error how complete they are. A port-forward
 // lasts until ctx ends.
-func (a *app) openRecord(ctx context.Context, from recordFlags, flags *clusterFlags, period usage.Period) (*record, error) {
+func (a *app) openRecord(
+	ctx context.Context,
+	from recordFlags,
+	flags *clusterFlags,
+	period usage.Period,
+) (*record, error) {
 	if from.runs != "" {
 		return &record{pods: period.Only(a.podsIn(from.runs))}, nil
 	}
@@ -161,7 +167,10 @@ func (a *app) podsInLedger(ctx context.Context, install cluster.Install, unreach
 			yield(nil, err)
 			return
 		}
-		a.stderr.problem(isWarning, unreached.Error()+"; so this is from the ConfigMaps, which hold only each job's last 100 runs")
+		a.stderr.problem(
+			isWarning,
+			unreached.Error()+"; so this is from the ConfigMaps, which hold only each job's last 100 runs",
+		)
 		for _, problem := range append(pages.Unreadable(), stale) {
 			if problem != nil {
 				a.stderr.problem(isWarning, problem.Error())

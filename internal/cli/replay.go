@@ -50,8 +50,15 @@ A row's mem_request and mem_limit stand for the profile's defaults, and the limi
 }
 
 func (a *app) printReplay(r *report.Replayed) {
-	a.stdout.printf("%s, %s of them measured. %s had enough earlier runs to be sized.\n\n",
-		count(r.Auto.Runs, "run"), report.Percent(r.Auto.Measured, r.Auto.Measurable), report.Percent(r.Sized, r.Auto.Runs))
+	a.stdout.printf(
+		"%s, %s of them measured. %s had enough earlier runs to be sized.\n\n",
+		count(
+			r.Auto.Runs,
+			"run",
+		),
+		report.Percent(r.Auto.Measured, r.Auto.Measurable),
+		report.Percent(r.Sized, r.Auto.Runs),
+	)
 	row := func(name string, o report.Outcome) []string {
 		return []string{
 			name,

@@ -47,7 +47,12 @@ func (a *app) usage() *cobra.Command {
 	flags.StringVar(&f.by, "by", "profile", "sum by this `group`: profile, project, job or team")
 	flags.StringVar(&f.costs, "costs", "", "the `file` with prices and teams (default: the collector's)")
 	flags.Func("month", "count the pods that started in this `month`, such as 2026-12, in UTC", f.setMonth)
-	timeFlag(command, &f.period.From, "since", "count the pods that started at this `time` or later: a date, RFC 3339, or an age such as 7d")
+	timeFlag(
+		command,
+		&f.period.From,
+		"since",
+		"count the pods that started at this `time` or later: a date, RFC 3339, or an age such as 7d",
+	)
 	timeFlag(command, &f.period.Until, "until", "count the pods that started before this `time`")
 	command.MarkFlagsMutuallyExclusive("month", "since")
 	command.MarkFlagsMutuallyExclusive("month", "until")

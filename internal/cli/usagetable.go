@@ -75,19 +75,33 @@ func figureColumns(totals *report.Totals) []usageColumn {
 	columns := []usageColumn{
 		countColumn("RUNS", "runs", func(g *report.Group) int { return g.Runs }),
 		measured,
-		hours("CORE-HOURS RESERVED", "reserved_core_hours", func(g *report.Group) *float64 { return &g.ReservedCoreHours }),
+		hours(
+			"CORE-HOURS RESERVED",
+			"reserved_core_hours",
+			func(g *report.Group) *float64 { return &g.ReservedCoreHours },
+		),
 		hours("USED", "used_core_hours", func(g *report.Group) *float64 { return ifMeasured(g.UsedCoreHours) }),
-		hours("GIB-HOURS RESERVED", "reserved_gib_hours", func(g *report.Group) *float64 { return &g.ReservedGiBHours }),
+		hours(
+			"GIB-HOURS RESERVED",
+			"reserved_gib_hours",
+			func(g *report.Group) *float64 { return &g.ReservedGiBHours },
+		),
 		hours("USED", "used_gib_hours", func(g *report.Group) *float64 { return ifMeasured(g.UsedGiBHours) }),
 		countColumn("OOM KILLS", "oom_kills", func(g *report.Group) int { return g.OOMKills }),
 		countColumn("PODS", "pods", func(g *report.Group) int { return g.Pods }),
 	}
 	if totals.HasPrices {
 		heading := strings.TrimSpace("COST " + totals.Currency)
-		columns = append(columns, amountColumn(heading, "cost", report.Money, func(g *report.Group) *float64 { return g.Cost }))
+		columns = append(
+			columns,
+			amountColumn(heading, "cost", report.Money, func(g *report.Group) *float64 { return g.Cost }),
+		)
 	}
 	if totals.All.Unpriced > 0 {
-		columns = append(columns, countColumn("UNPRICED", "unpriced_pods", func(g *report.Group) int { return g.Unpriced }))
+		columns = append(
+			columns,
+			countColumn("UNPRICED", "unpriced_pods", func(g *report.Group) int { return g.Unpriced }),
+		)
 	}
 	return columns
 }

@@ -42,8 +42,15 @@ type Outcome struct {
 
 // OutcomeOf says how a pod has ended or, for one that has not, how it would if it were deleted now.
 func OutcomeOf(pod *corev1.Pod) Outcome {
-	return cmp.Or(rejection(pod), disruption(pod), stoppedByKubelet(pod), outOfMemory(pod), failure(pod), notStarted(pod),
-		Outcome{Ending: EndedFinished})
+	return cmp.Or(
+		rejection(pod),
+		disruption(pod),
+		stoppedByKubelet(pod),
+		outOfMemory(pod),
+		failure(pod),
+		notStarted(pod),
+		Outcome{Ending: EndedFinished},
+	)
 }
 
 // Then returns the outcome to keep, given a later one of a pod whose work had already ended. Deleting a pod wipes out

@@ -52,7 +52,12 @@ func (o *CollectorOptions) AddFlags(flags *pflag.FlagSet) {
 	const secretHelp = "a `folder` with the file token, or the files username and password, for Prometheus"
 	flags.StringVar(&o.Prometheus.SecretDir, "prometheus-secret-dir", "", secretHelp)
 	flags.Func("prometheus-header", "a `NAME=VALUE` to send to Prometheus; may be repeated", o.addHeader)
-	flags.StringVar(&o.Prometheus.CAFile, "prometheus-ca-file", "", "the `file` of the CA that signed Prometheus' certificate")
+	flags.StringVar(
+		&o.Prometheus.CAFile,
+		"prometheus-ca-file",
+		"",
+		"the `file` of the CA that signed Prometheus' certificate",
+	)
 	flags.BoolVar(&o.KubeletInsecureTLS, "kubelet-insecure-tls", false, "do not verify the kubelets' certificates")
 
 	const databaseHelp = "keep the record in this SQLite `file` (default: PostgreSQL at $" + postgresVariable + ", or a temporary file)"
@@ -78,7 +83,10 @@ func (o *CollectorOptions) Check() error {
 	address, err := url.Parse(o.Prometheus.URL)
 	isWebURL := err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
 	if o.Prometheus.URL != "" && !isWebURL {
-		mistakes = append(mistakes, errors.New("--prometheus-url is not a URL such as http://prometheus.monitoring:9090"))
+		mistakes = append(
+			mistakes,
+			errors.New("--prometheus-url is not a URL such as http://prometheus.monitoring:9090"),
+		)
 	}
 	if mostDays := 36_500; o.RetentionDays < 1 || o.RetentionDays > mostDays {
 		mistakes = append(mistakes, fmt.Errorf("--retention-days must be from 1 to %d", mostDays))

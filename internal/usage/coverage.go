@@ -31,7 +31,10 @@ func (c Coverage) Sentences(period Period) (basis string, lacks []string) {
 		lacks = append(lacks, "the period begins before the record is complete, so the totals may be too low")
 	}
 	if c.Unsaved > 0 {
-		lacks = append(lacks, fmt.Sprintf("the collector cannot write to its database, and holds back these many pods: %d", c.Unsaved))
+		lacks = append(
+			lacks,
+			fmt.Sprintf("the collector cannot write to its database, and holds back these many pods: %d", c.Unsaved),
+		)
 	}
 	if c.IsFilling {
 		lacks = append(lacks, "the runs from before the record began are still being added")
@@ -44,7 +47,10 @@ func (c Coverage) Sentences(period Period) (basis string, lacks []string) {
 		gaps = append(gaps, fmt.Sprintf("and %d times before, which --until shows", earlier))
 	}
 	if len(gaps) > 0 {
-		lacks = append(lacks, "a pod that came and went in a gap is missing: no collector ran "+strings.Join(gaps, ", "))
+		lacks = append(
+			lacks,
+			"a pod that came and went in a gap is missing: no collector ran "+strings.Join(gaps, ", "),
+		)
 	}
 	return basis, lacks
 }

@@ -29,7 +29,8 @@ func Held(pod []Row) []Row {
 	return pod
 }
 
-// GuessPods works out which runs seem to have shared a pod. It returns each pod as indexes into rows, in the order of their
+// GuessPods works out which runs seem to have shared a pod. It returns each pod as indexes into rows, in the order of
+// their
 // starts. Only job containers are grouped; any other run stands alone. A run does not name its pod, so it joins the
 // oldest pod of its job that lacks its container and was still at work.
 func GuessPods(rows []Row) (pods [][]int) {

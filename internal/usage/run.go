@@ -47,7 +47,8 @@ func (j Job) ID() ID {
 	return ID(sum[:])
 }
 
-// Run is the work of one container, from its start until it ends or its pod is told to stop. Memory is in bytes, and CPU in cores. A request or limit that was not
+// Run is the work of one container, from its start until it ends or its pod is told to stop. Memory is in bytes, and
+// CPU in cores. A request or limit that was not
 // set is 0.
 type Run struct {
 	// Serial tells apart the runs of a job that start in the same second.

@@ -2,8 +2,8 @@ package runners
 
 import (
 	"cmp"
-	"regexp"
 	"encoding/json"
+	"regexp"
 	"strings"
 	"time"
 
@@ -30,7 +30,10 @@ var tekton = runner{
 				joined(pod.Labels[asCode+"url-org"], pod.Labels[asCode+"url-repository"]),
 				tektonName(pod, "tekton.dev/pipeline", "tekton.dev/pipelineRun"),
 			),
-			Job: cmp.Or(pod.Labels["tekton.dev/pipelineTask"], tektonName(pod, "tekton.dev/task", "tekton.dev/taskRun")),
+			Job: cmp.Or(
+				pod.Labels["tekton.dev/pipelineTask"],
+				tektonName(pod, "tekton.dev/task", "tekton.dev/taskRun"),
+			),
 			URL: pod.Annotations[asCode+"log-url"],
 		}
 	},

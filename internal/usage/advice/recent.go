@@ -58,7 +58,13 @@ func (r *Recent) Add(pod *usage.Pod) {
 // slim keeps what advice reads of a row, and shares its names with the other rows that have them.
 func slim(row usage.Row) usage.Row {
 	shared := func(text string) string { return unique.Make(text).Value() }
-	return usage.Row{Job: unique.Make(row.Job).Value(), Role: shared(row.Role), Run: row.Run, OwnsMemory: row.OwnsMemory, OwnsCPU: row.OwnsCPU}
+	return usage.Row{
+		Job:        unique.Make(row.Job).Value(),
+		Role:       shared(row.Role),
+		Run:        row.Run,
+		OwnsMemory: row.OwnsMemory,
+		OwnsCPU:    row.OwnsCPU,
+	}
 }
 
 // makeRoom drops the oldest quarter of the largest profile's pods, until a tenth of the room is free.

@@ -54,7 +54,12 @@ func (c Client) post(ctx context.Context, path string, query report.Query) (io.R
 	if err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSuffix(c.URL, "/")+path, bytes.NewReader(encoded))
+	request, err := http.NewRequestWithContext(
+		ctx,
+		http.MethodPost,
+		strings.TrimSuffix(c.URL, "/")+path,
+		bytes.NewReader(encoded),
+	)
 	if err != nil {
 		return nil, errors.New("--collector is not a URL such as http://127.0.0.1:8082")
 	}

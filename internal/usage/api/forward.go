@@ -28,7 +28,14 @@ func Forward(ctx context.Context, config *rest.Config, client kubernetes.Interfa
 	if err != nil {
 		return Client{}, err
 	}
-	address := client.CoreV1().RESTClient().Post().Namespace(namespace).Resource("pods").Name(pod.Name).SubResource("portforward").URL()
+	address := client.CoreV1().
+		RESTClient().
+		Post().
+		Namespace(namespace).
+		Resource("pods").
+		Name(pod.Name).
+		SubResource("portforward").
+		URL()
 	transport, upgrader, err := spdy.RoundTripperFor(config)
 	if err != nil {
 		return Client{}, err
@@ -45,7 +52,15 @@ func Forward(ctx context.Context, config *rest.Config, client kubernetes.Interfa
 
 	ready, failed := make(chan struct{}), make(chan error, 1)
 	ports := []string{"0:" + portOf(pod)}
-	forwarder, err := portforward.NewOnAddresses(dialer, []string{"127.0.0.1"}, ports, ctx.Done(), ready, io.Discard, io.Discard)
+	forwarder, err := portforward.NewOnAddresses(
+		dialer,
+		[]string{"127.0.0.1"},
+		ports,
+		ctx.Done(),
+		ready,
+		io.Discard,
+		io.Discard,
+	)
 	if err != nil {
 		return Client{}, err
 	}
@@ -68,7 +83,9 @@ func runningCollector(ctx context.Context, client kubernetes.Interface, namespac
 	if err != nil {
 		return nil, err
 	}
-	isRunning := func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil }
+	isRunning := func(pod corev1.Pod) bool {
+		return pod.Status.Phase == corev1.PodRunning && pod.DeletionTimestamp == nil
+	}
 	if i := slices.IndexFunc(pods.Items, isRunning); i >= 0 {
 		return &pods.Items[i], nil
 	}

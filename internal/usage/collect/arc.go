@@ -27,7 +27,11 @@ import (
 
 // An ARC runner's pod exists before it has a job, so only its EphemeralRunner ever says which job that was.
 
-var ephemeralRunners = schema.GroupVersionResource{Group: "actions.github.com", Version: "v1alpha1", Resource: "ephemeralrunners"}
+var ephemeralRunners = schema.GroupVersionResource{
+	Group:    "actions.github.com",
+	Version:  "v1alpha1",
+	Resource: "ephemeralrunners",
+}
 
 // arcLink is how a pod names its EphemeralRunner. It is empty for a pod that is not ARC's.
 type arcLink struct {
@@ -87,7 +91,8 @@ func ephemeralRunnerOf(whole *unstructured.Unstructured) *ephemeralRunner {
 	// The status has no time, but the API server notes when the listener wrote it.
 	r.job.began = time.Now().Truncate(time.Second)
 	for _, entry := range whole.GetManagedFields() {
-		if entry.Time != nil && entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:jobRepositoryName"`)) {
+		if entry.Time != nil && entry.FieldsV1 != nil &&
+			bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:jobRepositoryName"`)) {
 			r.job.began = earliest(r.job.began, entry.Time.Time)
 		}
 	}

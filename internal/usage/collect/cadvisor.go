@@ -15,7 +15,8 @@ import (
 const (
 	// maxAnswer bounds the bytes that are read of one kubelet's answer, and maxWanted those that are parsed.
 	maxAnswer, maxWanted = 256 << 20, 8 << 20
-	// Parsing takes thirty times a text's size in memory, so it is done in batches of this size, which no line may pass.
+	// Parsing takes thirty times a text's size in memory, so it is done in batches of this size, which no line may
+	// pass.
 	batchSize = 64 << 10
 )
 

@@ -252,7 +252,11 @@ func (c *Collector) keepReporting(ctx context.Context) {
 // report writes the collector's status, which tells admission that it may use the records for that much longer.
 func (c *Collector) report(ctx context.Context, validity time.Duration) {
 	err := c.writer.save(ctx, ledger.StatusName, func(object *corev1.ConfigMap) (bool, error) {
-		status := ledger.Status{ValidUntil: time.Now().Add(validity).UTC(), Problem: c.problems.summary(), Notices: c.notices()}
+		status := ledger.Status{
+			ValidUntil: time.Now().Add(validity).UTC(),
+			Problem:    c.problems.summary(),
+			Notices:    c.notices(),
+		}
 		status.Encode(object)
 		return true, nil
 	})
@@ -268,8 +272,11 @@ func (c *Collector) notices() []ledger.Notice {
 	if file, isFile := c.keeper.database.(store.SQLite); isFile {
 		for _, path := range file.Damaged() {
 			notices = append(notices, ledger.Notice{
-				Message: fmt.Sprintf("the database was damaged, and is set aside as %s; the record has begun afresh", path),
-				Remedy:  "restore a backup if you have one, and delete that file",
+				Message: fmt.Sprintf(
+					"the database was damaged, and is set aside as %s; the record has begun afresh",
+					path,
+				),
+				Remedy: "restore a backup if you have one, and delete that file",
 			})
 		}
 	}

@@ -65,7 +65,7 @@ type followed interface {
 type session struct {
 	store.Origin
 	// earlier holds the pods that an earlier collector left unfinished, until they are final.
-	earlier   map[string]*usage.Pod
+	earlier map[string]*usage.Pod
 	// stop ends the work in the background, and working waits for it.
 	stop    context.CancelFunc
 	working sync.WaitGroup

@@ -19,9 +19,9 @@ import (
 type kubelets struct {
 	// addressOf returns the host and port of a node's kubelet.
 	addressOf func(node string) (string, error)
-	http     *http.Client
-	tracker  *tracker
-	problems *problems
+	http      *http.Client
+	tracker   *tracker
+	problems  *problems
 	// nodes counts the nodes that are being followed.
 	nodes atomic.Int64
 }
@@ -48,8 +48,8 @@ func newKubelets(
 	const timeout = 10 * time.Second
 	return &kubelets{
 		addressOf: addressOf,
-		tracker:  pods,
-		problems: found,
+		tracker:   pods,
+		problems:  found,
 		http: &http.Client{
 			Transport: transport,
 			Timeout:   timeout,

@@ -24,7 +24,8 @@ type meter struct {
 // cpuCounter adds up CPU time across resets of its series.
 type cpuCounter struct {
 	at time.Time
-	// last is the newest value. lost is what earlier counters had reached, and idle what was used before the work began.
+	// last is the newest value. lost is what earlier counters had reached, and idle what was used before the work
+	// began.
 	last, lost, idle float64
 }
 

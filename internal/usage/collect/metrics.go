@@ -60,7 +60,10 @@ func newCounters(auto promauto.Factory) func(news) {
 func registerGauges(auto promauto.Factory, w *writer, k *keeper, found *problems) {
 	backlog := prometheus.GaugeOpts{Name: "podtailor_usage_backlog", Help: "Runs that are waiting to be recorded."}
 	auto.NewGaugeFunc(backlog, func() float64 { return float64(w.backlog()) })
-	unsaved := prometheus.GaugeOpts{Name: "podtailor_usage_unsaved_pods", Help: "Pods that are waiting to be saved in the database."}
+	unsaved := prometheus.GaugeOpts{
+		Name: "podtailor_usage_unsaved_pods",
+		Help: "Pods that are waiting to be saved in the database.",
+	}
 	auto.NewGaugeFunc(unsaved, func() float64 { return float64(k.backlog()) })
 	failing := prometheus.GaugeOpts{
 		Name: "podtailor_usage_problems",

@@ -83,7 +83,9 @@ type nodes struct{ cache.SharedIndexInformer }
 
 func newNodes(client kubernetes.Interface, moreLabels []string) nodes {
 	watch := kube.Watch[*corev1.Node]{Client: client.CoreV1().RESTClient(), Resource: "nodes", PageSize: 100}
-	return nodes{watch.Informer(&corev1.Node{}, func(whole *corev1.Node) kube.Object { return nodeOf(whole, moreLabels) })}
+	return nodes{
+		watch.Informer(&corev1.Node{}, func(whole *corev1.Node) kube.Object { return nodeOf(whole, moreLabels) }),
+	}
 }
 
 // named returns an empty node for one that is not known.

@@ -67,7 +67,12 @@ func jobPodOf(pod *corev1.Pod) *jobPod {
 	owners := runners.OwnersOf(pod)
 	requests := helpers.PodRequests(pod, helpers.PodResourcesOptions{})
 	slim := &jobPod{
-		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace, UID: pod.UID, ResourceVersion: pod.ResourceVersion},
+		ObjectMeta: metav1.ObjectMeta{
+			Name:            pod.Name,
+			Namespace:       pod.Namespace,
+			UID:             pod.UID,
+			ResourceVersion: pod.ResourceVersion,
+		},
 		facts: usage.Pod{
 			UID:        string(pod.UID),
 			Name:       pod.Name,
@@ -97,7 +102,10 @@ func jobPodOf(pod *corev1.Pod) *jobPod {
 	for i, job := range usage.JobsOf(pod.Namespace, profile, layout) {
 		c := containerOf(job, layout.Containers[i], owners)
 		c.Serial = usage.SerialOf(string(pod.UID), c.PodContainer)
-		if at := slices.IndexFunc(statuses, func(s corev1.ContainerStatus) bool { return s.Name == c.PodContainer }); at >= 0 {
+		if at := slices.IndexFunc(
+			statuses,
+			func(s corev1.ContainerStatus) bool { return s.Name == c.PodContainer },
+		); at >= 0 {
 			c.setState(&statuses[at], layout)
 		}
 		slim.finishedAt = latest(slim.finishedAt, c.end)

@@ -15,7 +15,7 @@ type tracked struct {
 	jobPod
 	meters []meter
 	// ahead is how far its node's clock has been seen to be ahead of ours.
-	ahead time.Duration
+	ahead     time.Duration
 	firstSeen time.Time
 	// reportedKills counts the kills that the ledger has been told of.
 	reportedKills int
@@ -125,7 +125,11 @@ func (t *tracked) rows(now time.Time) []usage.Row {
 		if !row.NeverRan {
 			row.IsRunning = w.end.IsZero()
 			w.end = latest(w.start, cmp.Or(w.end, now))
-			row.Start, row.Seconds = w.start.Truncate(time.Second).UTC(), w.end.Sub(w.start).Round(time.Second).Seconds()
+			row.Start, row.Seconds = w.start.Truncate(time.Second).
+				UTC(),
+				w.end.Sub(w.start).
+					Round(time.Second).
+					Seconds()
 			row.MemPeak, row.CPUSeconds = m.result(w)
 			row.Throttled = m.throttled()
 		}
@@ -169,7 +173,10 @@ func (t *tracked) record(stage usage.Stage, now time.Time) *usage.Pod {
 		if row.OOMKilled && isUnexplained {
 			pod.Outcome = podlife.OutOfMemory(row.PodContainer)
 			if t.seemsOOMKilled(&t.containers[i], &t.meters[i]) {
-				pod.Cause = fmt.Sprintf("container %s was killed at its memory limit, so it probably ran out", row.PodContainer)
+				pod.Cause = fmt.Sprintf(
+					"container %s was killed at its memory limit, so it probably ran out",
+					row.PodContainer,
+				)
 			}
 		}
 	}

@@ -17,7 +17,11 @@ import (
 )
 
 // Fetch reads the ledger's pages and the collector's status, for the CLI.
-func Fetch(ctx context.Context, client kubernetes.Interface, installation string) (pages Stored, status Status, err error) {
+func Fetch(
+	ctx context.Context,
+	client kubernetes.Interface,
+	installation string,
+) (pages Stored, status Status, err error) {
 	namespace := NamespaceFor(installation)
 	keep := func(object *corev1.ConfigMap) {
 		if object.Name == StatusName {

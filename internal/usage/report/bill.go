@@ -24,7 +24,12 @@ type biller struct {
 }
 
 func newBiller(costs *Costs) *biller {
-	return &biller{costs: costs, prices: map[usage.Pairs]*Price{}, seenLabels: map[string]bool{}, unpricedResources: map[string]int{}}
+	return &biller{
+		costs:             costs,
+		prices:            map[usage.Pairs]*Price{},
+		seenLabels:        map[string]bool{},
+		unpricedResources: map[string]int{},
+	}
 }
 
 func (b *biller) priceOf(node usage.Pairs) *Price {
@@ -102,7 +107,10 @@ func (b *biller) extendedPerHour(row *usage.Row, price *Price) (cost float64) {
 // lacks says where the costs are too low, or may be wrong.
 func (b *biller) lacks() (lacks []string) {
 	if b.unpriced > 0 {
-		lacks = append(lacks, fmt.Sprintf("the cost leaves out the unpriced pods, whose node no price matches: %d", b.unpriced))
+		lacks = append(
+			lacks,
+			fmt.Sprintf("the cost leaves out the unpriced pods, whose node no price matches: %d", b.unpriced),
+		)
 	}
 	for _, name := range slices.Sorted(maps.Keys(b.unpricedResources)) {
 		const unpriced = "the cost leaves out %s, which is unpriced for %d of the containers that had it; add it under extended"

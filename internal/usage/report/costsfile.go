@@ -80,15 +80,24 @@ func (r *costsReader) readCosts(root *yaml.Node, costs *Costs) {
 			for _, item := range r.items(n, "prices") {
 				price := r.price(item)
 				if costs.priceOf(labels.Set(price.NodeLabels)) != nil {
-					r.fail(item, "this price is never used, since one above it matches the same nodes; put the narrower first")
+					r.fail(
+						item,
+						"this price is never used, since one above it matches the same nodes; put the narrower first",
+					)
 				}
 				costs.Prices = append(costs.Prices, price)
 			}
 		},
 		"teams": func(n *yaml.Node) {
 			for _, item := range r.items(n, "teams") {
-				if slices.ContainsFunc(costs.Teams, func(t Team) bool { return t.Projects == nil && t.Namespaces == nil }) {
-					r.fail(item, "this team gets no pod, since one above it has no projects or namespaces, and so takes all")
+				if slices.ContainsFunc(
+					costs.Teams,
+					func(t Team) bool { return t.Projects == nil && t.Namespaces == nil },
+				) {
+					r.fail(
+						item,
+						"this team gets no pod, since one above it has no projects or namespaces, and so takes all",
+					)
 				}
 				costs.Teams = append(costs.Teams, r.team(item))
 			}
@@ -105,13 +114,22 @@ func (r *costsReader) price(node *yaml.Node) (price Price) {
 			r.entries(n, "node_labels", func(key, value *yaml.Node) {
 				price.NodeLabels[key.Value] = r.text(value, key.Value)
 				if len(validation.IsQualifiedName(key.Value))+len(validation.IsValidLabelValue(value.Value)) > 0 {
-					r.fail(key, "%.80q: %.80q is not a label and its value; globs do not work here", key.Value, value.Value)
+					r.fail(
+						key,
+						"%.80q: %.80q is not a label and its value; globs do not work here",
+						key.Value,
+						value.Value,
+					)
 				}
 			})
 		},
 		"extended": func(n *yaml.Node) {
 			price.Extended = map[string]float64{}
-			r.entries(n, "extended", func(key, value *yaml.Node) { price.Extended[key.Value] = r.amount(value, key.Value) })
+			r.entries(
+				n,
+				"extended",
+				func(key, value *yaml.Node) { price.Extended[key.Value] = r.amount(value, key.Value) },
+			)
 		},
 	})
 	for _, key := range []string{"core_hour", "gib_hour"} {
@@ -142,7 +160,12 @@ func (r *costsReader) globs(node *yaml.Node, key string) profiles.Globs {
 	for _, item := range r.items(node, key) {
 		glob := r.text(item, key)
 		if strings.ContainsAny(glob, "?[]{}^$, ") {
-			r.fail(item, "%s: %.80q is not a name or a glob; only * and ** are special, and each name is an item of its own", key, glob)
+			r.fail(
+				item,
+				"%s: %.80q is not a name or a glob; only * and ** are special, and each name is an item of its own",
+				key,
+				glob,
+			)
 		}
 		globs = append(globs, glob)
 	}
@@ -152,7 +175,12 @@ func (r *costsReader) globs(node *yaml.Node, key string) profiles.Globs {
 func (r *costsReader) amount(node *yaml.Node, key string) float64 {
 	value, err := strconv.ParseFloat(r.text(node, key), 64)
 	if err != nil || !(value >= 0 && value <= 1e9) { // That refuses NaN too.
-		r.fail(node, "%s: %.40q is not a price; write one like 0.012, with a decimal point and no currency", key, node.Value)
+		r.fail(
+			node,
+			"%s: %.40q is not a price; write one like 0.012, with a decimal point and no currency",
+			key,
+			node.Value,
+		)
 	}
 	return value
 }

@@ -71,7 +71,12 @@ func Total(pods usage.Source, query Query) (*Totals, error) {
 	if query.By == ByTeam && query.Costs == nil {
 		return nil, ErrNoTeams
 	}
-	t := &totalling{Query: query, byKey: map[Key]*Group{}, teams: map[usage.Job]string{}, biller: newBiller(query.Costs)}
+	t := &totalling{
+		Query:  query,
+		byKey:  map[Key]*Group{},
+		teams:  map[usage.Job]string{},
+		biller: newBiller(query.Costs),
+	}
 	for pod, err := range pods {
 		if err != nil {
 			return nil, err

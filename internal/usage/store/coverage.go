@@ -41,7 +41,9 @@ func (d *DB) Origin(ctx context.Context) (Origin, error) {
 }
 
 // MarkFilled notes that the ledger's runs have been added, so that it is done only once.
-func (d *DB) MarkFilled(ctx context.Context) error { return d.exec(ctx, "UPDATE record SET is_filled = 1") }
+func (d *DB) MarkFilled(ctx context.Context) error {
+	return d.exec(ctx, "UPDATE record SET is_filled = 1")
+}
 
 // Coverage says how complete the record is in the period.
 func (d *DB) Coverage(ctx context.Context, period usage.Period) (c usage.Coverage, err error) {

@@ -39,7 +39,12 @@ func (d *DB) DropOldest(ctx context.Context, before time.Time) (dropped int64, e
 		if err != nil || !last.Valid {
 			return err
 		}
-		result, err := tx.ExecContext(ctx, "DELETE FROM pods WHERE uid IN (SELECT uid "+oldest+")", before.Unix(), oldestAtOnce)
+		result, err := tx.ExecContext(
+			ctx,
+			"DELETE FROM pods WHERE uid IN (SELECT uid "+oldest+")",
+			before.Unix(),
+			oldestAtOnce,
+		)
 		if err != nil {
 			return err
 		}

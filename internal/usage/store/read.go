@@ -13,7 +13,10 @@ import (
 	"github.com/podtailor/podtailor/internal/usage"
 )
 
-var selectPods = "SELECT (SELECT labels FROM node_kinds WHERE id = node_kind), " + strings.Join(podColumns, ", ") + " FROM pods "
+var selectPods = "SELECT (SELECT labels FROM node_kinds WHERE id = node_kind), " + strings.Join(
+	podColumns,
+	", ",
+) + " FROM pods "
 
 // Pods yields the pods that start in the period and whose work has ended, oldest first. It reads a page at a time, so a
 // slow reader keeps nothing open.
@@ -42,7 +45,9 @@ func (d *DB) Pods(ctx context.Context, period usage.Period) usage.Source {
 }
 
 // Unfinished returns the pods whose records may yet change, which some collector was following.
-func (d *DB) Unfinished(ctx context.Context) ([]*usage.Pod, error) { return d.query(ctx, "WHERE stage < 2") }
+func (d *DB) Unfinished(ctx context.Context) ([]*usage.Pod, error) {
+	return d.query(ctx, "WHERE stage < 2")
+}
 
 // FromBefore returns the pods that a collector has recorded, though they started no later than the record began.
 func (d *DB) FromBefore(ctx context.Context) ([]*usage.Pod, error) {
@@ -83,9 +88,32 @@ type scanned struct {
 
 func (s *scanned) fields() []any {
 	return []any{
-		&s.labels, &s.UID, &s.stage, &s.isPartial, &s.start, &s.Name, &s.job.Namespace, &s.job.Profile, &s.Revision,
-		&s.Runner, &s.job.Project, &s.job.Name, &s.URL, &s.Node, &s.created, &s.scheduled, &s.started, &s.stopped, &s.gone,
-		&s.wait, &s.held, &s.ending, &s.Cause, &s.MemRequest, &s.CPURequest, &s.containers,
+		&s.labels,
+		&s.UID,
+		&s.stage,
+		&s.isPartial,
+		&s.start,
+		&s.Name,
+		&s.job.Namespace,
+		&s.job.Profile,
+		&s.Revision,
+		&s.Runner,
+		&s.job.Project,
+		&s.job.Name,
+		&s.URL,
+		&s.Node,
+		&s.created,
+		&s.scheduled,
+		&s.started,
+		&s.stopped,
+		&s.gone,
+		&s.wait,
+		&s.held,
+		&s.ending,
+		&s.Cause,
+		&s.MemRequest,
+		&s.CPURequest,
+		&s.containers,
 	}
 }
 

@@ -13,9 +13,31 @@ import (
 
 // podColumns is in the order of valuesOf, and of scanned.fields.
 var podColumns = []string{
-	"uid", "stage", "is_partial", "start", "name", "namespace", "profile", "revision", "runner", "project", "job", "url",
-	"node", "created", "scheduled", "started", "stopped", "gone", "wait_seconds", "held_seconds", "ending", "cause",
-	"mem_request", "cpu_request", "containers",
+	"uid",
+	"stage",
+	"is_partial",
+	"start",
+	"name",
+	"namespace",
+	"profile",
+	"revision",
+	"runner",
+	"project",
+	"job",
+	"url",
+	"node",
+	"created",
+	"scheduled",
+	"started",
+	"stopped",
+	"gone",
+	"wait_seconds",
+	"held_seconds",
+	"ending",
+	"cause",
+	"mem_request",
+	"cpu_request",
+	"containers",
 }
 
 // savePod adds a pod, or replaces a record of it that is no further on. So saving one twice does no harm.
@@ -30,7 +52,11 @@ var savePod = func() string {
 	}
 	return fmt.Sprintf(
 		"INSERT INTO pods (%s) VALUES (%s) ON CONFLICT (uid) DO UPDATE SET %s WHERE pods.stage <= excluded.stage AND pods.stage < %d",
-		strings.Join(columns, ", "), strings.Join(parameters, ", "), strings.Join(updates, ", "), usage.Final)
+		strings.Join(columns, ", "),
+		strings.Join(parameters, ", "),
+		strings.Join(updates, ", "),
+		usage.Final,
+	)
 }()
 
 // Save stores all of the pods, or none.
@@ -91,11 +117,34 @@ func valuesOf(p *usage.Pod) ([]any, error) {
 		isPartial = 1
 	}
 	return []any{
-		kindOf(p.NodeLabels), p.UID, int(p.Stage), isPartial, p.Start().Unix(), p.Name, storable(job.Namespace),
-		storable(job.Profile), storable(p.Revision), p.Runner, storable(job.Project), storable(job.Name), storable(p.URL),
-		p.Node, secondsOf(p.Created), secondsOf(p.Scheduled), secondsOf(p.Started), secondsOf(p.Stopped), secondsOf(p.Gone),
-		int64(p.WaitSeconds), int64(p.HeldSeconds), string(p.Ending), storable(p.Cause),
-		p.MemRequest, p.CPURequest, containers,
+		kindOf(p.NodeLabels),
+		p.UID,
+		int(p.Stage),
+		isPartial,
+		p.Start().Unix(),
+		p.Name,
+		storable(job.Namespace),
+		storable(
+			job.Profile,
+		),
+		storable(p.Revision),
+		p.Runner,
+		storable(job.Project),
+		storable(job.Name),
+		storable(p.URL),
+		p.Node,
+		secondsOf(p.Created),
+		secondsOf(p.Scheduled),
+		secondsOf(p.Started),
+		secondsOf(p.Stopped),
+		secondsOf(p.Gone),
+		int64(p.WaitSeconds),
+		int64(p.HeldSeconds),
+		string(p.Ending),
+		storable(p.Cause),
+		p.MemRequest,
+		p.CPURequest,
+		containers,
 	}, err
 }
 

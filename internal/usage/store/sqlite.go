@@ -94,7 +94,13 @@ func openLocked(ctx context.Context, f *file, begins time.Time) (*DB, error) {
 		return nil, err
 	}
 	settings := url.Values{
-		"_pragma": {"busy_timeout(10000)", fmt.Sprintf("page_size(%d)", pageSize), "journal_size_limit(8388608)", "wal_autocheckpoint(250)", "temp_store(memory)"},
+		"_pragma": {
+			"busy_timeout(10000)",
+			fmt.Sprintf("page_size(%d)", pageSize),
+			"journal_size_limit(8388608)",
+			"wal_autocheckpoint(250)",
+			"temp_store(memory)",
+		},
 		"_txlock": {"immediate"},
 	}
 	address := url.URL{Scheme: "file", Path: f.path, RawQuery: settings.Encode()}

@@ -8,9 +8,19 @@ import (
 	"time"
 )
 
-// timeLayouts are the ways of writing a time that can have only one meaning. Parse accepts a fraction after the seconds.
+// timeLayouts are the ways of writing a time that can have only one meaning. Parse accepts a fraction after the
+// seconds.
 var timeLayouts = func() (layouts []string) {
-	dates := []string{"2006-1-2T", "2006-1-2 ", "2006/1/2 ", "2 Jan 2006 ", "2-Jan-2006 ", "2 January 2006 ", "Jan 2, 2006 ", "January 2, 2006 "}
+	dates := []string{
+		"2006-1-2T",
+		"2006-1-2 ",
+		"2006/1/2 ",
+		"2 Jan 2006 ",
+		"2-Jan-2006 ",
+		"2 January 2006 ",
+		"Jan 2, 2006 ",
+		"January 2, 2006 ",
+	}
 	for _, date := range dates {
 		for _, clock := range []string{"15:04:05", "15:04", "3:04:05 PM", "3:04 PM"} {
 			for _, zone := range []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " UTC", " GMT", " -0700 UTC"} {
@@ -80,7 +90,9 @@ func digitsOf(text string) (string, error) {
 	}
 	exponent, _ := strconv.Atoi(parts[3]) // It has at most three digits.
 	if len(parts[2]) < exponent {
-		return "", errors.New("has lost its last digits; in a spreadsheet, format the column as a number with no decimals")
+		return "", errors.New(
+			"has lost its last digits; in a spreadsheet, format the column as a number with no decimals",
+		)
 	}
 	return parts[1] + parts[2][:exponent], nil
 }
@@ -99,7 +111,9 @@ func parseNumber(text string) (float64, error) {
 	}
 	value, err := strconv.ParseFloat(strings.Replace(text, ",", ".", 1), 64)
 	if err != nil || !(value >= 0 && value <= 1e9) { // That refuses NaN too.
-		return 0, errors.New("is not a number from 0 to a billion; write it with no unit, and no mark between thousands")
+		return 0, errors.New(
+			"is not a number from 0 to a billion; write it with no unit, and no mark between thousands",
+		)
 	}
 	return value, nil
 }

@@ -120,10 +120,14 @@ func (h *header) doubts() (doubts []string) {
 		isNear := func(c column) bool {
 			ours := strings.ReplaceAll(c.name, "_", "")
 			isTypo := levenshtein.ComputeDistance(letters[:min(len(letters), 20)], ours) <= min(2, len(ours)/5)
-			return !h.has(c.name) && (isTypo || strings.HasPrefix(ours, letters) || len(ours) > 6 && strings.HasPrefix(letters, ours))
+			return !h.has(c.name) &&
+				(isTypo || strings.HasPrefix(ours, letters) || len(ours) > 6 && strings.HasPrefix(letters, ours))
 		}
 		if near := slices.IndexFunc(columns, isNear); near >= 0 {
-			doubts = append(doubts, fmt.Sprintf("the column %.40q is not read; did you mean %s?", name, columns[near].name))
+			doubts = append(
+				doubts,
+				fmt.Sprintf("the column %.40q is not read; did you mean %s?", name, columns[near].name),
+			)
 		}
 	}
 	return doubts

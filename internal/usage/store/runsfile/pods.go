@@ -48,7 +48,13 @@ type joiner struct {
 }
 
 func newJoiner(file *File, emit func(*usage.Pod) bool) *joiner {
-	return &joiner{file: file, emit: emit, seen: map[uint64]struct{}{}, seed: maphash.MakeSeed(), facts: map[int]*usage.Pod{}}
+	return &joiner{
+		file:  file,
+		emit:  emit,
+		seen:  map[uint64]struct{}{},
+		seed:  maphash.MakeSeed(),
+		facts: map[int]*usage.Pod{},
+	}
 }
 
 func (j *joiner) add(l line, number int) error {
@@ -70,7 +76,11 @@ func (j *joiner) add(l line, number int) error {
 		return j.file.errorAt(number, fmt.Errorf(apart, l.pod.UID))
 	}
 	if len(j.seen) == mostPods {
-		return fmt.Errorf("%s passes the limit of %d million pods; export a shorter period", j.file.name, mostPods/1_000_000)
+		return fmt.Errorf(
+			"%s passes the limit of %d million pods; export a shorter period",
+			j.file.name,
+			mostPods/1_000_000,
+		)
 	}
 	j.seen[hash] = struct{}{}
 	j.open = new(*l.pod)
@@ -118,7 +128,7 @@ func (j *joiner) finish() error {
 
 // Table is a whole runs file, with its cells as they were written.
 type Table struct {
-	Rows []usage.Row
+	Rows   []usage.Row
 	header []string
 	cells  [][]string
 }

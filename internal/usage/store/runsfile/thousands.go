@@ -19,7 +19,8 @@ func (t *thousands) see(text string, line int, separator rune) {
 	mark := strings.IndexAny(text, ".,")
 	mayBeGrouped := mark >= 1 && mark <= 3 && len(text)-mark == 4 && text[0] != '0'
 	// That is how we write CPU time ourselves.
-	isOurs := t.column == "cpu_seconds" && separator == ',' && strings.Contains(text, ".") && !strings.HasSuffix(text, "0")
+	isOurs := t.column == "cpu_seconds" && separator == ',' && strings.Contains(text, ".") &&
+		!strings.HasSuffix(text, "0")
 	switch {
 	case text == "":
 	case mark < 0:
@@ -37,6 +38,11 @@ func (t *thousands) doubt(separator rune) (doubt string, isGrave bool) {
 		return "", false
 	}
 	whole := strings.NewReplacer(".", "", ",", "").Replace(t.first)
-	doubt = fmt.Sprintf("%s: %q may mean %s; write it so if it does, and otherwise give it a fourth decimal", t.column, t.first, whole)
+	doubt = fmt.Sprintf(
+		"%s: %q may mean %s; write it so if it does, and otherwise give it a fourth decimal",
+		t.column,
+		t.first,
+		whole,
+	)
 	return doubt, t.hasWhole || separator != ',' || strings.Contains(t.first, ",")
 }
