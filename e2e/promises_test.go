@@ -38,7 +38,7 @@ func keysOf(prefix string, text json.RawMessage) (keys []string) {
 // .ci/check-api covers the Go names, which hold the labels and annotations too. The real node covers what is stored.
 func TestWhatTheFirstReleaseOfferedStillWorks(t *testing.T) {
 	t.Parallel()
-	first, err := tools.Released()
+	first, err := tools.Released(tools.FirstRelease)
 	if err != nil {
 		testkit.LeaveOut(t, err.Error())
 	}

@@ -1,4 +1,5 @@
-// Command webhook is podtailor's in-cluster server. As `webhook collect` it is the collector of usage.
+// Command webhook is podtailor's in-cluster server. As `webhook collect` it is the collector of usage, and as
+// `webhook restore` it adds a backup to the collector's record.
 package main
 
 import (
@@ -18,7 +19,7 @@ import (
 
 func main() { os.Exit(run()) }
 
-// program is the server or the collector, with its flags.
+// program is the server or a subcommand, with its flags.
 type program interface {
 	AddFlags(*pflag.FlagSet)
 	Check() error
@@ -29,9 +30,10 @@ type program interface {
 func run() int {
 	args := os.Args[1:]
 	var options program = &server.Options{}
-	if len(args) > 0 && args[0] == "collect" {
+	subcommands := map[string]program{"collect": &server.CollectorOptions{}, "restore": &server.RestoreOptions{}}
+	if len(args) > 0 && subcommands[args[0]] != nil {
+		options = subcommands[args[0]]
 		args = args[1:]
-		options = &server.CollectorOptions{}
 	}
 	flags := pflag.NewFlagSet("webhook", pflag.ContinueOnError)
 	options.AddFlags(flags)

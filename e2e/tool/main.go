@@ -17,7 +17,7 @@ func main() {
 	}
 	find := func() (string, error) { return tools.Find(os.Args[1]) }
 	if os.Args[1] == "released" {
-		find = tools.Released
+		find = func() (string, error) { return tools.Released(tools.FirstRelease) }
 	}
 	path, err := find()
 	if err != nil {

@@ -6,18 +6,18 @@ import (
 	"path/filepath"
 )
 
-// The commit and the version of the first release, with which every later one must stay compatible.
+// The commits and the versions of the releases, with which every later one must stay compatible.
 const (
-	FirstRelease = "35fce0f"
-	FirstVersion = "0.1.0"
+	FirstRelease, FirstVersion   = "35fce0f", "0.1.0"
+	SecondRelease, SecondVersion = "a3ec997", "0.2.0"
 )
 
-// Released returns a folder with the first release's files, and its programs under bin.
-func Released() (string, error) {
-	return cached("podtailor-"+FirstRelease, "commit "+FirstRelease, func(dir, scratch string) error {
+// Released returns a folder with the files of a release's commit, and its programs under bin.
+func Released(commit string) (string, error) {
+	return cached("podtailor-"+commit, "commit "+commit, func(dir, scratch string) error {
 		archive := filepath.Join(scratch, "source.tar")
 		prefix := filepath.Base(dir) + "/"
-		export := exec.Command("git", "-C", Path(), "archive", "--prefix="+prefix, "--output="+archive, FirstRelease)
+		export := exec.Command("git", "-C", Path(), "archive", "--prefix="+prefix, "--output="+archive, commit)
 		if err := Run(export); err != nil {
 			const remedy = "this needs a clone with its history; in a shallow one, run git fetch --unshallow"
 			return fmt.Errorf("%w\n%s", err, remedy)

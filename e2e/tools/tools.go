@@ -50,6 +50,20 @@ func packagedControlPlane(version string) (string, error) {
 	return fetch("kubernetes-"+version, "kubernetes-server="+version, "kubernetes-client="+version, "etcd")
 }
 
+// Postgres returns the folder with PostgreSQL's programs.
+func Postgres() (string, error) {
+	const name = "postgresql-18"
+	dir, err := cached(name, name+" from conda-forge", func(link, scratch string) error {
+		// PostgreSQL finds its files only where it was installed. So it stays there, and the cache gets a link to it.
+		prefix := filepath.Join(CacheDir(), name+strings.TrimPrefix(filepath.Base(scratch), "fetching"))
+		if err := install(prefix, "postgresql=18"); err != nil {
+			return err
+		}
+		return os.Symlink(prefix, link)
+	})
+	return filepath.Join(dir, "bin"), err
+}
+
 // packages holds the conda-forge package of each program whose version is pinned.
 var packages = map[string]string{"helm": "kubernetes-helm=4", "golangci-lint": "golangci-lint=2.12.2"}
 
@@ -74,22 +88,22 @@ func Find(program string) (string, error) {
 
 // fetch returns the folder with the programs of conda-forge's packages.
 func fetch(name string, specs ...string) (string, error) {
+	what := strings.Join(specs, ", ") + " from conda-forge"
+	dir, err := cached(name, what, func(prefix, _ string) error { return install(prefix, specs...) })
+	return filepath.Join(dir, "bin"), err
+}
+
+// install makes a folder with conda-forge's packages.
+func install(prefix string, specs ...string) error {
 	conda, noConda := exec.LookPath("micromamba")
 	if noConda != nil {
 		conda, noConda = exec.LookPath("conda")
 	}
-	if _, absent := os.Stat(filepath.Join(CacheDir(), name)); absent != nil && noConda != nil {
-		return "", ErrNoConda
+	if noConda != nil {
+		return ErrNoConda
 	}
-	dir, err := cached(name, strings.Join(specs, ", ")+" from conda-forge", func(prefix, _ string) error {
-		args := []string{
-			"create", "--yes", "--quiet",
-			"--prefix", prefix,
-			"--override-channels", "--channel", "conda-forge",
-		}
-		return Run(exec.Command(conda, append(args, specs...)...))
-	})
-	return filepath.Join(dir, "bin"), err
+	args := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+	return Run(exec.Command(conda, append(args, specs...)...))
 }
 
 var fetching sync.Mutex

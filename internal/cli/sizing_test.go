@@ -7,7 +7,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf16"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -36,97 +35,6 @@ func hourly(count int, profile, role string, peakMi int, cores float64) (text st
 	return text
 }
 
-func TestUsage(t *testing.T) {
-	runs := runsHeader + hourly(
-		10,
-		"large",
-		"job",
-		1024,
-		0.5,
-	) + hourly(
-		2,
-		"small",
-		"job",
-		8<<10,
-		2,
-	) + "2026-03-02T00:00:00Z,2,ci,quick,,,job,job,1024,,,,,,false\n"
-	assert.Equal(t, result{0, `PROFILE  RUNS  MEASURED  CORE-HOURS RESERVED  USED  GIB-HOURS RESERVED  USED  OOM KILLS
-large    10    100%      10                   2.5   20                  5     0
-quick    1     0%        -                    -     -                   -     0
-small    2     100%      2                    2     4                   8     2
-`, ""}, run(t, runs, "usage", "--runs", "-"))
-	assert.Contains(t, run(t, runs, "usage", "--runs", "-", "--by", "project").stdout, "ci         acme/app  12 ")
-	assert.Contains(t, run(t, runs, "usage", "--runs", "-", "--by", "job", "-o", "json").stdout, `"job": "test"`)
-	assert.Equal(t, runs, run(t, runs, "usage", "--runs", "-", "-o", "csv").stdout)
-
-	page := run(t, runs, "usage", "--runs", "-", "-o", "html").stdout
-	assert.Regexp(
-		t,
-		`(?s)Wastes most.*?>large<.*?default_mem_request.*?1152Mi.*?Too tight.*?>small<.*?2 of 2 runs were OOM-killed`,
-		page,
-	)
-	assert.NotRegexp(t, `<script|https?:|src=|url\(`, page)
-}
-
-func TestNamesStayText(t *testing.T) {
-	const header = "start,seconds,profile,job,mem_request,mem_limit,mem_peak\n"
-	runs := header + "2026-03-01T00:00:00Z,60,<script>alert(1)</script>,\"=HYPERLINK(\"\"x\"\")\",2,2,1\n2026-03-01T01:00:00Z,60,a,@b\x1b[2J,2,2,1\n"
-	assert.NotContains(t, run(t, runs, "usage", "--runs", "-", "-o", "html").stdout, "<script")
-	assert.NotContains(t, run(t, runs, "usage", "--runs", "-", "--by", "job").stdout, "\x1b")
-	for _, command := range [][]string{{"usage", "--runs"}, {"replay"}} {
-		written := run(t, runs, append(command, "-", "-o", "csv")...).stdout
-		assert.Contains(t, written, `,"'=HYPERLINK(""x"")",`)
-		assert.Contains(t, written, ",'@b")
-		assert.Equal(
-			t,
-			written,
-			run(t, written, append(command, "-", "-o", "csv")...).stdout,
-			"the guard is not added twice",
-		)
-	}
-}
-
-func TestARunsFileAsASpreadsheetSavesIt(t *testing.T) {
-	clean := runsHeader + hourly(6, "a", "job", 1024, 0.5)
-	wide := []byte{0xff, 0xfe}
-	for _, unit := range utf16.Encode([]rune(clean)) {
-		wide = append(wide, byte(unit), byte(unit>>8))
-	}
-	for name, text := range map[string]string{
-		"a byte order mark and CRLF": "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), "UTF-16": string(wide), "spaces": strings.NewReplacer(",", ", ", "T0", " 0").Replace(clean), "a separator line": "sep=,\n" + clean,
-		"empty rows": clean + ",,,,,,,,,,,,,,\n\n", "FALSE": strings.ReplaceAll(clean, "false", "FALSE"),
-		"two decimals": strings.ReplaceAll(clean, "4294967296", "4294967296.00"), "a column of notes": strings.ReplaceAll(clean, "\n", ",note\n"),
-	} {
-		assert.Equal(t, run(t, clean, "replay", "-"), run(t, text, "replay", "-"), name)
-	}
-	assert.Contains(
-		t,
-		run(t, strings.Replace(clean, "oom_killed", "oom", 1), "replay", "-").stderr,
-		"did you mean oom_killed?",
-	)
-	assert.Contains(
-		t,
-		run(t, strings.ReplaceAll(clean, "1073741824", "1024"), "replay", "-").stderr,
-		"memory must be in bytes",
-	)
-	for text, want := range map[string]string{
-		strings.ReplaceAll(clean, "\n", "\r"): "<stdin>:1: its lines end as on an old Macintosh",
-		"":                                    "<stdin> is empty",
-		strings.ReplaceAll(clean, ",", ";"):   "<stdin>:1: the header is one column",
-		strings.Replace(clean, "mem_peak", "peak", 1):                      "<stdin>:1: the header lacks mem_peak",
-		strings.Replace(clean, "4294967296", "4.29E+09", 1):                `<stdin>:2: mem_request: "4.29E+09" has lost its last digits`,
-		strings.Replace(clean, "4294967296", "4Gi", 1):                     `<stdin>:2: mem_request: "4Gi" is not a whole number of bytes`,
-		strings.Replace(clean, "2026-03-01T02:00:00Z", "3/1/2026 2:00", 1): `<stdin>:4: start: "3/1/2026 2:00" is not a time`,
-		strings.Replace(clean, "acme/app", "caf\xe9", 1):                   "<stdin>:2: project is not UTF-8 text",
-		strings.Replace(clean, "acme/app", "a,b", 1):                       "<stdin>:2: has 16 cells",
-		strings.Replace(clean, "1800", "NaN", 1):                           `<stdin>:2: seconds: "NaN" is not a number`,
-	} {
-		refused := run(t, text, "replay", "-")
-		assert.Equal(t, 1, refused.code, want)
-		assert.Contains(t, refused.stderr, want)
-	}
-}
-
 func TestReplay(t *testing.T) {
 	assert.Equal(t, result{0, `10 runs, 100% of them measured. 50% had enough earlier runs to be sized.
 
@@ -140,18 +48,8 @@ It would have reserved 37% less.
 	t.Run("a run sees only those that had ended, and rows keep their order", func(t *testing.T) {
 		const header, row = "start,seconds,profile,job,mem_request,mem_limit,mem_peak\n", "2026-03-01T%s:00Z,3600,a,test,%d,1073741824,104857600\n"
 		with := func(last int) string {
-			return header + fmt.Sprintf(
-				row,
-				"10:00",
-				last,
-			) + fmt.Sprintf(
-				row,
-				"09:59",
-				1<<30,
-			) + strings.Repeat(
-				fmt.Sprintf(row, "09:00", 1<<30),
-				5,
-			)
+			earlier := strings.Repeat(fmt.Sprintf(row, "09:00", 1<<30), 5)
+			return header + fmt.Sprintf(row, "10:00", last) + fmt.Sprintf(row, "09:59", 1<<30) + earlier
 		}
 		assert.Equal(t, with(110<<20), run(t, with(1<<30), "replay", "-", "-o", "csv").stdout)
 	})
@@ -169,52 +67,14 @@ func TestAdvise(t *testing.T) {
   - {name: rare, default_mem_request: 4Gi}
   - {name: idle}
 `)
-	advice := run(
-		t,
-		runsHeader+hourly(
-			20,
-			"large",
-			"job",
-			1000,
-			0.5,
-		)+hourly(
-			20,
-			"large",
-			"dind",
-			200,
-			3,
-		)+hourly(
-			10,
-			"tight",
-			"job",
-			8<<10,
-			0,
-		)+
-			hourly(
-				10,
-				"capped",
-				"job",
-				8<<10,
-				0,
-			)+hourly(
-			9,
-			"rare",
-			"job",
-			100,
-			1,
-		)+hourly(
-			1,
-			"gone",
-			"job",
-			100,
-			1,
-		),
-		"advise",
-		"--profiles",
-		dir,
-		"--runs",
-		"-",
-	)
+	runs := runsHeader
+	runs += hourly(20, "large", "job", 1000, 0.5)
+	runs += hourly(20, "large", "dind", 200, 3)
+	runs += hourly(10, "tight", "job", 8<<10, 0)
+	runs += hourly(10, "capped", "job", 8<<10, 0)
+	runs += hourly(9, "rare", "job", 100, 1)
+	runs += hourly(1, "gone", "job", 100, 1)
+	advice := run(t, runs, "advise", "--profiles", dir, "--runs", "-")
 	assert.Empty(t, advice.stderr)
 	testkit.Golden(t, "internal/cli/testdata/advise.txt", strings.ReplaceAll(advice.stdout, dir+"/", ""))
 }

@@ -94,15 +94,15 @@ func (o *CollectorOptions) Check() error {
 	if _, _, err := net.SplitHostPort(o.APIAddress); err != nil {
 		mistakes = append(mistakes, errors.New("--api-bind-address is not an address such as 127.0.0.1:8082"))
 	}
-	_, databaseErr := o.database()
+	_, databaseErr := databaseAt(o.DatabaseFile)
 	_, costsErr := o.costs()
 	return errors.Join(append(mistakes, databaseErr, costsErr)...)
 }
 
-// database returns nil if none is given.
-func (o *CollectorOptions) database() (collect.Database, error) {
+// databaseAt returns the SQLite file, or else the PostgreSQL of the environment, or nil if neither is given.
+func databaseAt(file string) (collect.Database, error) {
 	switch address := os.Getenv(postgresVariable); {
-	case address != "" && o.DatabaseFile != "":
+	case address != "" && file != "":
 		return nil, errors.New("give either --database or " + postgresVariable)
 	case address != "":
 		postgres, err := store.ParsePostgres(address)
@@ -110,8 +110,8 @@ func (o *CollectorOptions) database() (collect.Database, error) {
 			return nil, fmt.Errorf("%s %w", postgresVariable, err)
 		}
 		return postgres, nil
-	case o.DatabaseFile != "":
-		return store.SQLite(o.DatabaseFile), nil
+	case file != "":
+		return store.SQLite(file), nil
 	}
 	return nil, nil
 }
@@ -132,7 +132,7 @@ func (o *CollectorOptions) costs() (*report.Costs, error) {
 // Run collects until stop ends.
 func (o *CollectorOptions) Run(stop context.Context) error {
 	config, err := restConfig(o.Kubeconfig)
-	database, databaseErr := o.database()
+	database, databaseErr := databaseAt(o.DatabaseFile)
 	costs, costsErr := o.costs()
 	err = cmp.Or(err, databaseErr, costsErr)
 	if err != nil {

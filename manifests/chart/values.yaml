@@ -30,11 +30,32 @@ prune:
   enabled: false
 
 usage:
-  # Runs the collector, which records what job pods use, for `podtailor usage` and `sizing: auto`.
-  # It may list pods and read kubelets' metrics, and keeps its records in the namespace <release namespace>-usage.
+  # Runs the collector, which records every job pod and what it used, for `podtailor usage` and `sizing: auto`.
+  # It may list pods, nodes and ARC's runners, and read kubelets' metrics. It makes the namespace <release namespace>-usage.
   enabled: false
+  # Keeps the record on a claim, which outlives the release. With neither this nor PostgreSQL, a restart empties it.
+  persistence:
+    enabled: false
+    # A pod takes under 1 KB. When the disk is full, the oldest go first.
+    size: 5Gi
+    # Empty means the cluster's default.
+    storageClass: ""
+  # Keeps the record in PostgreSQL, in place of the claim. The key of this Secret holds the URL.
+  postgres:
+    secret: ""
+    key: url
+  retentionDays: 400
+  # The currency, prices and teams, as in a costs file.
+  costs: {}
   # Asks this Prometheus for cAdvisor's series, in place of the kubelets.
   prometheusURL: ""
+  prometheus:
+    # A Secret with the key token, or with the keys username and password.
+    secret: ""
+    # Such as {X-Scope-OrgID: ci}. They show in the pod's arguments, so they are not for secrets.
+    headers: {}
+    # A ConfigMap whose key ca.crt holds the CA that signed Prometheus' certificate. Empty means the public ones.
+    caConfigMap: ""
   # For kubelets whose certificates the cluster's CA has not signed.
   kubeletInsecureTLS: false
   # Empty means requests of 50m and 64Mi, and a limit of 256Mi.

@@ -2,7 +2,6 @@ package collect
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"log/slog"
 	"slices"
@@ -94,10 +93,9 @@ func savePartial(ctx context.Context, db *store.DB, pods iter.Seq[[]usage.Row]) 
 
 // partialPod makes a record of runs that seem to have shared a pod.
 func partialPod(rows []usage.Row) *usage.Pod {
-	first, job := rows[0], rows[0].ID()
 	pod := &usage.Pod{
-		UID:       fmt.Sprintf("partial-%x-%x-%x", job[:6], first.Start.Unix(), first.Serial),
-		Started:   first.Start,
+		UID:       store.PartialUID(rows[0]),
+		Started:   rows[0].Start,
 		Rows:      rows,
 		IsPartial: true,
 		Stage:     usage.Final,

@@ -61,29 +61,31 @@ var savePod = func() string {
 
 // Save stores all of the pods, or none.
 func (d *DB) Save(ctx context.Context, pods []*usage.Pod) error {
-	return d.write(ctx, func(tx *sql.Tx) error {
-		save, err := tx.PrepareContext(ctx, savePod)
+	return d.write(ctx, func(tx *sql.Tx) error { return saveIn(ctx, tx, pods) })
+}
+
+func saveIn(ctx context.Context, tx *sql.Tx, pods []*usage.Pod) error {
+	const saveKind = "INSERT INTO node_kinds (id, labels) VALUES ($1, $2) ON CONFLICT DO NOTHING"
+	save, err := tx.PrepareContext(ctx, savePod)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = save.Close() }() // The transaction reports what went wrong.
+	kinds := map[usage.Pairs]bool{}
+	for _, pod := range pods {
+		values, err := valuesOf(pod)
+		if err == nil && !kinds[pod.NodeLabels] {
+			kinds[pod.NodeLabels] = true
+			_, err = tx.ExecContext(ctx, saveKind, kindOf(pod.NodeLabels), storable(string(pod.NodeLabels)))
+		}
+		if err == nil {
+			_, err = save.ExecContext(ctx, values...)
+		}
 		if err != nil {
 			return err
 		}
-		defer func() { _ = save.Close() }() // The transaction reports what went wrong.
-		kinds := map[usage.Pairs]bool{}
-		for _, pod := range pods {
-			values, err := valuesOf(pod)
-			if err == nil && !kinds[pod.NodeLabels] {
-				kinds[pod.NodeLabels] = true
-				const saveKind = "INSERT INTO node_kinds (id, labels) VALUES ($1, $2) ON CONFLICT DO NOTHING"
-				_, err = tx.ExecContext(ctx, saveKind, kindOf(pod.NodeLabels), string(pod.NodeLabels))
-			}
-			if err == nil {
-				_, err = save.ExecContext(ctx, values...)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // SaveContainers replaces what is stored of the pods' containers, even if the pods are final.

@@ -25,9 +25,10 @@ var ErrInUse = errors.New("another collector has it open")
 
 var errFailedCheck = errors.New("it fails SQLite's check")
 
-// file is a SQLite file that this process has to itself.
+// file is an open SQLite file.
 type file struct {
 	path string
+	// lock keeps other collectors out. It is nil for a restore.
 	lock *os.File
 }
 
@@ -41,17 +42,29 @@ func (s SQLite) Open(ctx context.Context, begins time.Time) (*DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	d, err := openLocked(ctx, &file{path, lock}, begins)
+	d, err := openFile(ctx, &file{path, lock}, begins)
 	if IsDamaged(err) {
 		err = setAside(path)
 		if err == nil {
-			d, err = openLocked(ctx, &file{path, lock}, begins)
+			d, err = openFile(ctx, &file{path, lock}, begins)
 		}
 	}
 	if err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	return d, nil
+}
+
+// OpenBeside opens the file while a collector may have it, for a restore. SQLite has the two write in turn.
+func (s SQLite) OpenBeside(ctx context.Context) (*DB, error) {
+	path, err := filepath.Abs(string(s))
+	if err == nil {
+		_, err = os.Stat(path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return openFile(ctx, &file{path: path}, time.Now())
 }
 
 // lockFile takes a lock that lasts until the file is closed, or the process ends.
@@ -83,7 +96,7 @@ func createForGroup(path string) (*os.File, error) {
 // pageSize is large, since a pod takes most of a kilobyte and the rest of a small page would be wasted.
 const pageSize = 16 << 10
 
-func openLocked(ctx context.Context, f *file, begins time.Time) (*DB, error) {
+func openFile(ctx context.Context, f *file, begins time.Time) (*DB, error) {
 	created, err := createForGroup(f.path)
 	if err != nil {
 		return nil, err

@@ -87,7 +87,7 @@ func (d *DB) exec(ctx context.Context, statement string, arguments ...any) error
 // Close ends the connections, and lets another collector have the file.
 func (d *DB) Close() error {
 	err := d.sql.Close()
-	if d.file != nil {
+	if d.file != nil && d.file.lock != nil {
 		err = errors.Join(err, d.file.lock.Close())
 	}
 	return err

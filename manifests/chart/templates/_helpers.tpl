@@ -41,17 +41,18 @@ subjects:
     namespace: {{ .root.Release.Namespace | quote }}
 {{- end }}
 
-{{/* What the server's pods and the collector's have in common. This one takes root and app. */}}
+{{/* What the server's pods and the collector's have in common. This one takes root, and optionally app and annotations. */}}
 {{- define "podtailor.podMetadata" -}}
 metadata:
   labels:
     {{- merge (dict "app.kubernetes.io/name" (.app | default "podtailor")) .root.Values.podLabels | toYaml | nindent 4 }}
-  {{- with .root.Values.podAnnotations }}
+  {{- with merge (dict) (.annotations | default dict) (.root.Values.podAnnotations | default dict) }}
   annotations:
     {{- toYaml . | nindent 4 }}
   {{- end }}
 {{- end }}
 
+{{/* It ends within securityContext, so that the caller can add to that. */}}
 {{- define "podtailor.podSettings" -}}
 nodeSelector:
   {{- merge (dict "kubernetes.io/os" "linux") .Values.nodeSelector | toYaml | nindent 2 }}
@@ -66,7 +67,7 @@ securityContext:
     type: RuntimeDefault
 {{- end }}
 
-{{/* Takes root and resources. */}}
+{{/* Takes root and resources, and optionally env. */}}
 {{- define "podtailor.container" -}}
 {{- $image := .root.Values.image -}}
 {{- if $image.digest -}}
@@ -75,13 +76,14 @@ image: {{ printf "%s@%s" $image.repository $image.digest | quote }}
 image: {{ printf "%s:%s" $image.repository ($image.tag | default .root.Chart.AppVersion) | quote }}
 {{- end }}
 imagePullPolicy: {{ $image.pullPolicy }}
+{{- $env := .env | default list }}
 {{- if dig "limits" "memory" "" .resources }}
+{{- $limit := dict "resourceFieldRef" (dict "resource" "limits.memory" "divisor" "1") }}
+{{- $env = prepend $env (dict "name" "GOMEMLIMIT" "valueFrom" $limit) }}
+{{- end }}
+{{- with $env }}
 env:
-  - name: GOMEMLIMIT
-    valueFrom:
-      resourceFieldRef:
-        resource: limits.memory
-        divisor: "1"
+  {{- toYaml . | nindent 2 }}
 {{- end }}
 readinessProbe:
   httpGet: {path: /readyz, port: probes}

@@ -58,9 +58,13 @@ func newJoiner(file *File, emit func(*usage.Pod) bool) *joiner {
 }
 
 func (j *joiner) add(l line, number int) error {
-	switch {
-	case l.pod.UID == "":
+	if l.pod.UID == "" {
 		return j.addLoose(l)
+	}
+	if l.row.PodContainer != "" {
+		l.row.Serial = usage.SerialOf(l.pod.UID, l.row.PodContainer)
+	}
+	switch {
 	case j.open != nil && j.open.UID == l.pod.UID && len(j.open.Rows) == mostContainers:
 		return j.file.errorAt(number, fmt.Errorf("pod %.40q passes the limit of %d rows", l.pod.UID, mostContainers))
 	case j.open != nil && j.open.UID == l.pod.UID:
@@ -112,7 +116,9 @@ func (j *joiner) close() error {
 
 func (j *joiner) finish() error {
 	err := j.close()
-	for _, indexes := range usage.GuessPods(j.loose) {
+	pods := usage.GuessPods(j.loose)
+	slices.SortFunc(pods, func(a, b []int) int { return a[0] - b[0] }) // That keeps the file's order.
+	for _, indexes := range pods {
 		if err != nil {
 			break
 		}

@@ -28,7 +28,7 @@ type limit struct {
 var (
 	// A file that names its pods is read as a stream. Any other has to be held whole, and so has one for a replay.
 	streamed = limit{4 << 30, "4 GiB; export a shorter period"}
-	whole    = limit{128 << 20, "128 MiB for a replay, or for a file with no pod column; keep the newest runs"}
+	whole    = limit{256 << 20, "256 MiB for a replay, or for a file with no pod column; keep the newest runs"}
 )
 
 const (
