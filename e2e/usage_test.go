@@ -30,7 +30,7 @@ func TestTheCollector(t *testing.T) {
 		"{usage: {enabled: true, kubeletInsecureTLS: true}, runnerProfiles: [{name: auto, sizing: auto, default_mem_request: 4Gi}]}",
 	)
 	e.serve(1)
-	collector, err := e.StartCollector(t.Context(), filepath.Join(binaries, "webhook"))
+	collector, err := e.StartCollector(t.Context(), serverBinary())
 	require.NoError(t, err)
 
 	t.Run("its token can reach no secret, profile or history", func(t *testing.T) {

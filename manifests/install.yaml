@@ -220,8 +220,8 @@ spec:
             - name: GOMEMLIMIT
               valueFrom:
                 resourceFieldRef:
-                  resource: limits.memory
                   divisor: "1"
+                  resource: limits.memory
           readinessProbe:
             httpGet: {path: /readyz, port: probes}
             periodSeconds: 2

@@ -30,20 +30,10 @@ import (
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-func tryRender(t *testing.T, values string) (string, error) {
+func tryRender(t *testing.T, values string, flags ...string) (string, error) {
 	t.Helper()
-	command := exec.Command(
-		testkit.Tool(t, "helm"),
-		"template",
-		"podtailor",
-		"chart",
-		"--namespace",
-		"podtailor-system",
-		"--kube-version",
-		"1.34.0",
-		"--values",
-		"-",
-	)
+	args := strings.Fields("template podtailor chart --namespace podtailor-system --kube-version 1.34.0 --values -")
+	command := exec.Command(testkit.Tool(t, "helm"), append(args, flags...)...)
 	command.Stdin = strings.NewReader(values)
 	output, err := command.CombinedOutput()
 	return string(output), err

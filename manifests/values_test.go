@@ -2,6 +2,7 @@ package manifests_test
 
 import (
 	"cmp"
+	"path"
 	"strings"
 	"testing"
 
@@ -20,6 +21,7 @@ import (
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/server"
 	"github.com/podtailor/podtailor/internal/testkit"
+	"github.com/podtailor/podtailor/internal/usage/report"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -72,6 +74,10 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"helpURL: https://example.com/$(HOME)":                        "helpURL",
 		"usage: {prometheusURL: prometheus:9090}":                     "prometheusURL",
 		"usage: {resources: {limit: {}}}":                             "limit",
+		"usage: {costs: {prices: [{core_hour: 1}]}}": "gib_hour",
+		"usage: {retentionDays: 0}": "retentionDays",
+		"usage: {prometheus: {headers: {Authorization: hunter2}}}": "Authorization",
+		"usage: {enabled: true, prometheus: {secret: a}}": "no effect without usage.prometheusURL",
 		"image: {digest: 0123abcd}":                                   "digest",
 		"ports: {webhook: 443}":                                       "webhook",
 		"ports: {webhook: 8080}":                                      "must all differ",
@@ -201,13 +207,76 @@ func TestTheCollectorTakesItsValues(t *testing.T) {
 		t,
 		"usage: {enabled: true, prometheusURL: 'http://prometheus.monitoring:9090/a', kubeletInsecureTLS: true}",
 	)
-	container := all[appsv1.Deployment](t, rendered, "Deployment")[1].Spec.Template.Spec.Containers[0]
+	_, options := collectorOf(t, rendered)
+	require.NoError(t, options.Check())
+	assert.Equal(t, "http://prometheus.monitoring:9090/a", options.Prometheus.URL)
+	assert.True(t, options.KubeletInsecureTLS)
+	assert.NotContains(t, rendered, "nodes/metrics", "with Prometheus it needs no kubelet")
+}
+
+// collectorOf returns the collector's Deployment, and the options that its arguments give.
+func collectorOf(t *testing.T, rendered string) (*appsv1.Deployment, server.CollectorOptions) {
+	deployment := all[appsv1.Deployment](t, rendered, "Deployment")[1]
 	var options server.CollectorOptions
 	flags := pflag.NewFlagSet("webhook", pflag.ContinueOnError)
 	options.AddFlags(flags)
-	require.NoError(t, flags.Parse(container.Args))
-	require.NoError(t, options.Check())
-	assert.Equal(t, "http://prometheus.monitoring:9090/a", options.PrometheusURL)
-	assert.True(t, options.KubeletInsecureTLS)
-	assert.NotContains(t, rendered, "nodes/metrics", "with Prometheus it needs no kubelet")
+	require.NoError(t, flags.Parse(deployment.Spec.Template.Spec.Containers[0].Args))
+	return deployment, options
+}
+
+func TestWhereTheChartKeepsTheRecord(t *testing.T) {
+	const withClaim = "usage: {enabled: true, persistence: {enabled: true, size: 9Gi, storageClass: fast}, retentionDays: 30"
+	t.Run("an older chart's values give a temporary file", func(t *testing.T) {
+		rendered := render(t, "usage: {enabled: true, persistence: null, postgres: null, prometheus: null, costs: null, retentionDays: null}")
+		_, options := collectorOf(t, rendered)
+		assert.NotContains(t, rendered, "PersistentVolumeClaim")
+		assert.Empty(t, options.DatabaseFile)
+		assert.Equal(t, 400, options.RetentionDays)
+	})
+	t.Run("a claim", func(t *testing.T) {
+		rendered := render(t, withClaim+"}")
+		deployment, options := collectorOf(t, rendered)
+		claim := all[corev1.PersistentVolumeClaim](t, rendered, "PersistentVolumeClaim")[0]
+		assert.Equal(t, "9Gi fast", claim.Spec.Resources.Requests.Storage().String()+" "+*claim.Spec.StorageClassName)
+		assert.Equal(t, "keep", claim.Annotations["helm.sh/resource-policy"])
+		assert.Equal(t, 30, options.RetentionDays)
+		assert.Zero(t, deployment.Spec.Strategy.RollingUpdate.MaxSurge.IntValue())
+		assert.NotNil(t, deployment.Spec.Template.Spec.SecurityContext.FSGroup)
+	})
+	t.Run("OpenShift chooses the claim's group", func(t *testing.T) {
+		rendered, err := tryRender(t, withClaim+"}", "--api-versions=security.openshift.io/v1")
+		require.NoError(t, err)
+		assert.NotContains(t, rendered, "fsGroup")
+	})
+	t.Run("PostgreSQL takes the claim's place", func(t *testing.T) {
+		rendered := render(t, withClaim+", postgres: {secret: db}}")
+		deployment, options := collectorOf(t, rendered)
+		assert.Empty(t, options.DatabaseFile)
+		variable := deployment.Spec.Template.Spec.Containers[0].Env[1]
+		key := variable.ValueFrom.SecretKeyRef
+		assert.Equal(t, "PODTAILOR_POSTGRES_URL db url", variable.Name+" "+key.Name+" "+key.Key)
+	})
+}
+
+func TestCostsAndPrometheusReachTheCollector(t *testing.T) {
+	const costs = `{currency: USD, prices: [{node_labels: {spot: true}, core_hour: 0.0000012, gib_hour: 2}], teams: [{name: "no", projects: ["*"]}]}`
+	const values = `{ports: {metrics: 8082}, usage: {enabled: true, prometheusURL: "https://example.com", ` +
+		`prometheus: {secret: a, caConfigMap: b, headers: {X-Scope-OrgID: "a=b,c"}}, costs: `
+	rendered := render(t, values+costs+"}}")
+	deployment, options := collectorOf(t, rendered)
+	assert.Equal(t, map[string]string{"X-Scope-OrgID": "a=b,c"}, options.Prometheus.Headers)
+	assert.Equal(t, "127.0.0.1:8083", options.APIAddress)
+	var mounted []string
+	for _, mount := range deployment.Spec.Template.Spec.Containers[0].VolumeMounts {
+		mounted = append(mounted, mount.MountPath)
+	}
+	assert.Subset(t, mounted, []string{options.Prometheus.SecretDir, path.Dir(options.Prometheus.CAFile), path.Dir(options.CostsFile)})
+
+	want, err := report.ReadCosts("", strings.NewReader(costs))
+	require.NoError(t, err)
+	got, err := report.ReadCosts("", strings.NewReader(all[corev1.ConfigMap](t, rendered, "ConfigMap")[0].Data["costs.yaml"]))
+	require.NoError(t, err)
+	assert.Equal(t, want, got)
+	changed, _ := collectorOf(t, render(t, values+"{teams: [{name: all}]}}}"))
+	assert.NotEqual(t, deployment.Spec.Template.Annotations, changed.Spec.Template.Annotations, "new costs restart it")
 }

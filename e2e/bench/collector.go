@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"time"
@@ -16,6 +17,8 @@ import (
 	"github.com/podtailor/podtailor/e2e/cluster"
 	"github.com/podtailor/podtailor/e2e/tools"
 	"github.com/podtailor/podtailor/internal/usage"
+	"github.com/podtailor/podtailor/internal/usage/api"
+	"github.com/podtailor/podtailor/internal/usage/store/runsfile"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -58,7 +61,7 @@ func (b *bench) collector(ctx context.Context) error {
 	for _, kubelet := range kubelets[:deadKubelets] {
 		kubelet.Die()
 	}
-	collector, err := c.StartCollector(ctx, tools.Path("bin", "webhook"))
+	collector, err := c.StartCollector(ctx, tools.Path("bin", "webhook"), "--database", filepath.Join(c.Dir, "record.db"))
 	if err != nil {
 		return err
 	}
@@ -132,6 +135,11 @@ func measureCollector(
 	atMost("seconds between two readings of a live kubelet, which is due every 10", longest.Seconds(), 12)
 
 	stopped := time.Now()
+	err = awaitRecord(ctx, collector, manyPods-ending)
+	if err != nil {
+		return err
+	}
+	atMost("seconds from the last pod's end until the record had it", time.Since(stopped).Seconds(), 5)
 	// Each pod on a live kubelet has two runs.
 	wanted := float64(2 * ending * len(live) / manyKubelets)
 	err = cluster.Await(ctx, 5*time.Minute, func() error {
@@ -143,11 +151,52 @@ func measureCollector(
 		return nil
 	})
 	delay := time.Since(stopped)
-	fmt.Printf("  all %.0f measured runs were recorded %.0f s after the last had ended\n", wanted, delay.Seconds())
+	fmt.Printf("  all %.0f measured runs were in the ConfigMaps %.0f s after the last had ended\n", wanted, delay.Seconds())
+	err = errors.Join(err, countRecord(ctx, collector, start, ending))
 	peak, peakErr := process.peakMemory()
 	atMost("peak resident MiB", peak, 256)
 	return errors.Join(err, peakErr)
 }
+
+// awaitRecord waits until the record has only that many pods that are still at work.
+func awaitRecord(ctx context.Context, collector *cluster.Replica, live int) error {
+	return cluster.Await(ctx, time.Minute, func() error {
+		coverage, err := clientOf(collector).Coverage(ctx, usage.Period{})
+		if err == nil && coverage.Live != live {
+			err = fmt.Errorf("%d pods are on record as still at work, not %d", coverage.Live, live)
+		}
+		return err
+	})
+}
+
+// countRecord checks that the record has that many whole pods, beside the partial ones from the ConfigMaps.
+func countRecord(ctx context.Context, collector *cluster.Replica, endedSince time.Time, want int) error {
+	export, err := clientOf(collector).Runs(ctx, usage.Period{From: endedSince.Add(-time.Hour)})
+	if err != nil {
+		return err
+	}
+	defer export.Close()
+	file, err := runsfile.Open("the export", export, 0)
+	if err != nil {
+		return err
+	}
+	whole := 0
+	for pod, err := range file.Pods() {
+		if err != nil {
+			return err
+		}
+		if !pod.IsPartial {
+			whole++
+		}
+	}
+	if whole != want {
+		return fmt.Errorf("the record has %d of the %d pods that ended", whole, want)
+	}
+	fmt.Printf("  the record has each of the %d pods that ended, once\n", want)
+	return nil
+}
+
+func clientOf(collector *cluster.Replica) api.Client { return api.Client{URL: "http://" + collector.APIAddress} }
 
 // sumOf adds up the series that match the pattern.
 func sumOf(process *cluster.Replica, pattern string) (sum float64, err error) {

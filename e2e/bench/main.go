@@ -28,7 +28,7 @@ var (
 
 	only = flag.String(
 		"only",
-		"latency,throughput,cpu,memory,guards,inheritance,scale,inputs,history,replay,auto,collector",
+		"latency,throughput,cpu,memory,guards,inheritance,scale,inputs,history,replay,auto,collector,year",
 		"the measures to take",
 	)
 	effort   = flag.Float64("effort", 1, "scales the number of rounds")
@@ -94,6 +94,7 @@ func run(ctx context.Context) (err error) {
 		{"replay", replayRuns},
 		{"auto", b.auto},
 		{"collector", b.collector},
+		{"year", b.year},
 	}
 	for _, measure := range measures {
 		if strings.Contains(*only, measure.name) {

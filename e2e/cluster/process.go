@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"sync/atomic"
 	"syscall"
@@ -19,6 +20,11 @@ type Process struct {
 
 // Run starts a program with its output in a file.
 func (c *Cluster) Run(program string, args ...string) (*Process, error) {
+	return c.RunWith(nil, program, args...)
+}
+
+// RunWith is Run with more variables in the environment.
+func (c *Cluster) RunWith(variables []string, program string, args ...string) (*Process, error) {
 	log, err := os.CreateTemp(c.Dir, "log-")
 	if err != nil {
 		return nil, err
@@ -26,6 +32,7 @@ func (c *Cluster) Run(program string, args ...string) (*Process, error) {
 	defer log.Close()
 	command := exec.Command(program, args...)
 	command.Stdout, command.Stderr = log, log
+	command.Env = slices.Concat(os.Environ(), []string{"TMPDIR=" + c.Dir}, variables)
 	// In a group of its own it misses the terminal's Ctrl-C, and is stopped in order.
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p := &Process{logPath: log.Name(), done: make(chan struct{})}

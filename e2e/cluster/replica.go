@@ -13,6 +13,7 @@ import (
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -22,7 +23,9 @@ import (
 // Replica is one running bin/webhook.
 type Replica struct {
 	*Process
+	// A replica of the server has a WebhookAddress, and a collector an APIAddress.
 	WebhookAddress string
+	APIAddress string
 	metricsAddress string
 	probeAddress   string
 }
@@ -43,7 +46,7 @@ func (c *Cluster) StartReplica(ctx context.Context, binary string, extraArgs ...
 // StartCollector runs the usage collector, with its own Deployment's arguments and ServiceAccount.
 func (c *Cluster) StartCollector(ctx context.Context, binary string, extraArgs ...string) (*Replica, error) {
 	r := &Replica{}
-	err := c.startPod(ctx, kube.AppName+"-usage", binary, r, map[string]*string{}, extraArgs)
+	err := c.startPod(ctx, kube.AppName+"-usage", binary, r, map[string]*string{"api": &r.APIAddress}, extraArgs)
 	return r, err
 }
 
@@ -81,8 +84,28 @@ func (c *Cluster) startPod(
 		}
 		args = append(args, prefix+*address)
 	}
-	r.Process, err = c.Run(binary, append(args, extraArgs...)...)
+	variables, err := c.secretVariables(ctx, pod.Containers[0])
+	if err != nil {
+		return err
+	}
+	r.Process, err = c.RunWith(variables, binary, append(args, extraArgs...)...)
 	return err
+}
+
+// secretVariables returns those of the container's variables that come from Secrets, as NAME=value.
+func (c *Cluster) secretVariables(ctx context.Context, container corev1.Container) (variables []string, _ error) {
+	for _, variable := range container.Env {
+		if variable.ValueFrom == nil || variable.ValueFrom.SecretKeyRef == nil {
+			continue
+		}
+		from := variable.ValueFrom.SecretKeyRef
+		secret, err := c.Client.CoreV1().Secrets(Namespace).Get(ctx, from.Name, metav1.GetOptions{})
+		if err != nil {
+			return nil, err
+		}
+		variables = append(variables, variable.Name+"="+string(secret.Data[from.Key]))
+	}
+	return variables, nil
 }
 
 // followReadiness keeps the replica in the Service while it is ready, until it ends. It lags a little, as endpoints do:

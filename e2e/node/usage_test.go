@@ -2,7 +2,6 @@ package node_test
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -13,11 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
+	"github.com/podtailor/podtailor/e2e/node"
 	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/internal/usage"
 	"github.com/podtailor/podtailor/internal/usage/ledger"
 	"github.com/podtailor/podtailor/internal/usage/sizing"
-	"github.com/podtailor/podtailor/internal/usage/store"
 )
 
 const (
@@ -50,20 +49,28 @@ func (e *env) start(pod *corev1.Pod) *corev1.Pod {
 }
 
 // recorded waits until `podtailor usage` lists that many runs of the job, and returns the last.
-func (e *env) recorded(job string, count int) (last usage.Run) {
+func (e *env) recorded(job string, count int) usage.Run {
+	e.t.Helper()
+	return e.recordedIf(job, count, func(usage.Run) bool { return true })
+}
+
+// measured is recorded for a single run. A pod is on record as it ends, and Prometheus' figures follow.
+func (e *env) measured(job string) usage.Run {
+	e.t.Helper()
+	return e.recordedIf(job, 1, usage.Run.IsMeasured)
+}
+
+func (e *env) recordedIf(job string, count int, isWhole func(usage.Run) bool) (last usage.Run) {
 	e.t.Helper()
 	e.eventually(func(c *assert.CollectT) {
-		stdout, stderr, err := e.cli("usage", "-o", "csv")
-		require.NoError(c, err, stderr)
-		file, err := store.Read("usage", strings.NewReader(stdout))
-		require.NoError(c, err)
 		found := 0
-		for _, row := range file.Rows {
-			if row.Job == (usage.Job{Namespace: e.ns, Profile: e.ns, Project: "acme/demo", Name: job, Container: "build"}) {
+		for _, pod := range e.record(c) {
+			row := pod.Rows[0]
+			if row.Job == (usage.Job{Namespace: e.ns, Profile: e.ns, Project: "acme/demo", Name: job, Container: "build"}) && isWhole(row.Run) {
 				found, last = found+1, row.Run
 			}
 		}
-		assert.Equal(c, count, found, "runs of %s in\n%s%s", job, stdout, stderr)
+		assert.Equal(c, count, found, "runs of %s", job)
 	})
 	e.t.Logf(
 		"%s: %.0f s, a peak of %.1f MiB, %.2f CPU seconds, killed: %t",
@@ -92,9 +99,11 @@ func theDefaults(c *assert.CollectT, request, limit int64) {
 }
 
 // collectWith upgrades the chart, and waits until only its new pods run.
-func (e *env) collectWith(usage string) {
+func (e *env) collectWith(more string) {
 	e.t.Helper()
-	require.NoError(e.t, e.HelmRelease(e.t.Context(), values+"usage: "+usage))
+	const onAClaim = "enabled: true, persistence: {enabled: true, storageClass: " + node.ProvisionedClass + "}, " +
+		"costs: {currency: EUR, prices: [{core_hour: 1, gib_hour: 1}], teams: [{name: demo, projects: [acme/demo]}]}"
+	require.NoError(e.t, e.HelmRelease(e.t.Context(), values+"usage: {"+onAClaim+", "+more+"}"))
 	e.eventually(func(c *assert.CollectT) { assert.Len(c, e.podsOf(collector), 1) })
 }
 
@@ -108,11 +117,8 @@ func (e *env) measuresJobs(prefix string) {
 	streaming.Spec.Containers[0].Resources = *testkit.Object[corev1.ResourceRequirements](e.t, "{limits: {memory: 1Gi}}")
 	e.start(streaming)
 	e.start(e.job(prefix+"short", hold(50, 2)))
-	killed, survivor := e.start(
-		e.job(prefix+"killed", "exec "+tooLarge),
-	), e.start(
-		e.job(prefix+"survivor", tooLarge+"; sleep 2"),
-	)
+	killed := e.start(e.job(prefix+"killed", "exec "+tooLarge))
+	survivor := e.start(e.job(prefix+"survivor", tooLarge+"; sleep 2"))
 	// GitLab's containers never end: the runner deletes the pod the moment that the script has.
 	deleted := e.start(e.job(prefix+"deleted", hold(80, 35)+"; echo finished; sleep 600"))
 
@@ -128,8 +134,8 @@ func (e *env) measuresJobs(prefix string) {
 	})
 	require.NoError(e.t, e.Objects.Delete(e.t.Context(), deleted, client.GracePeriodSeconds(0)))
 
-	assert.InEpsilon(e.t, 200*mebibyte, e.recorded(prefix+"spike", 1).MemPeak, 0.15)
-	stream := e.recorded(prefix+"stream", 1)
+	assert.InEpsilon(e.t, 200*mebibyte, e.measured(prefix+"spike").MemPeak, 0.15)
+	stream := e.measured(prefix+"stream")
 	assert.Greater(e.t, stream.MemPeak, int64(30*mebibyte))
 	assert.Less(e.t, stream.MemPeak, int64(100*mebibyte))
 	assert.Positive(e.t, stream.CPUSeconds)
@@ -137,7 +143,7 @@ func (e *env) measuresJobs(prefix string) {
 	assert.False(e.t, short.IsMeasured() || short.OOMKilled)
 	assert.True(e.t, e.recorded(prefix+"killed", 1).OOMKilled)
 	assert.True(e.t, e.recorded(prefix+"survivor", 1).OOMKilled)
-	assert.InEpsilon(e.t, 80*mebibyte, e.recorded(prefix+"deleted", 1).MemPeak, 0.15)
+	assert.InEpsilon(e.t, 80*mebibyte, e.measured(prefix+"deleted").MemPeak, 0.15)
 }
 
 // It upgrades the chart, yet runs in parallel: an upgrade disturbs no pod, and no other parallel test upgrades.
@@ -146,12 +152,13 @@ func TestUsageIsCollectedAndSizesJobs(t *testing.T) {
 	prometheus, err := e.StartPrometheus()
 	require.NoError(t, err)
 	e.restoreAfterwards()
-	e.collectWith("{enabled: true}")
+	e.collectWith("")
 	e.profile("sizing: auto\ndefault_mem_request: 250Mi\ndefault_mem_limit: 256Mi\nmax_mem: 1Gi")
 	step := func(name string, test func(e *env)) {
 		require.True(t, t.Run(name, func(t *testing.T) { test(&env{e.Node, t, e.ns}) }))
 	}
 
+	endings := e.startEachEnding()
 	step("from the kubelet", func(e *env) {
 		e.gets("recurring", theDefaults)
 		for range sizing.MinRuns {
@@ -171,8 +178,10 @@ func TestUsageIsCollectedAndSizesJobs(t *testing.T) {
 		e.gets("killed", func(c *assert.CollectT, _, limit int64) { assert.EqualValues(c, 384, limit) })
 		e.succeed(e.job("killed", "exec "+tooLarge))
 	})
+	step("each ending is on record, with its times", func(e *env) { e.checkEndings(endings) })
+	step("a job cannot reach the record", (*env).aJobCannotReachTheRecord)
 	step("a restart keeps the records", func(e *env) {
-		e.collectWith("{enabled: true, prometheusURL: '" + prometheus + "'}")
+		e.collectWith("prometheusURL: '" + prometheus + "'")
 		e.gets("recurring", learnt)
 	})
 	step("from Prometheus", func(e *env) {
@@ -180,7 +189,9 @@ func TestUsageIsCollectedAndSizesJobs(t *testing.T) {
 	})
 	step("the restart counted no run twice", func(e *env) {
 		e.recorded("recurring", sizing.MinRuns)
+		e.checkEndings(endings)
 	})
+	step("the record opens under OpenShift's user IDs, and takes a backup", (*env).theRecordOutlastsAChangeOfUser)
 	step("damaged records give the defaults", func(e *env) {
 		pages := e.Client.CoreV1().ConfigMaps(ledger.NamespaceFor(cluster.Namespace))
 		job := usage.Job{Namespace: e.ns, Profile: e.ns, Project: "acme/demo", Name: "recurring", Container: "build"}

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/podtailor/podtailor/internal/cluster/records"
@@ -153,20 +154,25 @@ func TestFindingsOnTheCollector(t *testing.T) {
 	now := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	later := now.Add(time.Minute)
 	for name, c := range map[string]struct {
-		found ledger.Contents
-		want  []Finding
+		status     ledger.Status
+		unreadable []error
+		want       []Finding
 	}{
-		"it is at work": {ledger.Contents{Status: ledger.Status{ValidUntil: later}}, nil},
+		"it is at work": {ledger.Status{ValidUntil: later}, nil, nil},
 		"it has a problem": {
-			ledger.Contents{Status: ledger.Status{ValidUntil: later, Problem: "cannot reach a node"}},
+			ledger.Status{ValidUntil: later, Problem: "cannot reach a node"}, nil,
 			[]Finding{warned("the collector cannot reach a node", readLog)},
 		},
 		"a stopped collector's last problem is left out": {
-			ledger.Contents{Status: ledger.Status{ValidUntil: now.Add(-time.Minute), Problem: "cannot reach a node"}},
+			ledger.Status{ValidUntil: now.Add(-time.Minute), Problem: "cannot reach a node"}, nil,
 			[]Finding{warned(ledger.ErrStale.Error()+", so sizing: auto gives the profiles' defaults", readLog)},
 		},
+		"it has noticed something": {
+			ledger.Status{ValidUntil: later, Notices: []ledger.Notice{{Message: "this", Remedy: "do that"}}}, nil,
+			[]Finding{warned("this", "do that")},
+		},
 		"a page is damaged": {
-			ledger.Contents{Status: ledger.Status{ValidUntil: later}, Unreadable: []error{errors.New("it is torn")}},
+			ledger.Status{ValidUntil: later}, []error{errors.New("it is torn")},
 			[]Finding{
 				warned("it is torn, so its jobs get the profiles' defaults", "delete it, and they are learnt afresh"),
 			},
@@ -174,7 +180,7 @@ func TestFindingsOnTheCollector(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			e := examOf(t)
-			e.judgeLedger(c.found, now)
+			e.judgeLedger(c.status, c.unreadable, now)
 			assert.Equal(t, c.want, e.findings)
 		})
 	}
@@ -194,7 +200,20 @@ func TestSizingWithoutACollector(t *testing.T) {
 	t.Run("is not assumed when the settings are unknown", func(t *testing.T) {
 		e := examWith(t, sized)
 		e.settings = nil
-		e.judgeWithoutCollector()
+		_, err := e.checkUsage(t.Context())
+		assert.Error(t, err)
 		assert.Empty(t, e.findings)
 	})
+}
+
+func TestARecordThatARestartWouldEmpty(t *testing.T) {
+	for container, warnings := range map[string]int{
+		"args: [collect]":                         1,
+		"args: [collect, --database=/record.db]":  0,
+		"env: [{name: PODTAILOR_POSTGRES_URL}]": 0,
+	} {
+		e := examOf(t)
+		e.judgeDatabase(testkit.Object[corev1.PodSpec](t, "containers: [{"+container+"}]"))
+		assert.Len(t, e.findings, warnings, container)
+	}
 }

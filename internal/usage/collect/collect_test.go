@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/internal/usage"
@@ -22,79 +21,49 @@ var start = time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)
 
 func after(seconds int) time.Time { return start.Add(time.Duration(seconds) * time.Second) }
 
-func TestTheMeter(t *testing.T) {
-	at := func(second int, maxUsage, usage, cache float64) reading {
-		return reading{at: after(second), maxUsage: maxUsage, usage: usage, cache: cache, hasCache: true}
-	}
-	const mi = 1 << 20
-	// faulted has kept 30 MiB of a peak of 540, and 20 of cache.
-	faulted := func(pages float64) []reading {
-		r := at(25, 540*mi, 50*mi, 20*mi)
-		r.rss, r.faults = 30*mi, pages
-		return []reading{at(1, 0, 0, 0), r}
-	}
-	inShm := at(20, 300, 300, 280)
-	inShm.set(activeFileSeries, 10)
-	inShm.set(inactiveFileSeries, 20)
-	for name, c := range map[string]struct {
-		readings []reading
-		seconds  int
-		want     int64
-	}{
-		"a spike between two readings counts":         {[]reading{at(10, 20, 20, 5), at(25, 205, 20, 5)}, 40, 200},
-		"page cache does not":                         {[]reading{at(10, 530, 530, 500), at(25, 530, 530, 500)}, 40, 30},
-		"nor does cache that has since been freed":    {[]reading{at(10, 530, 530, 500), at(25, 530, 30, 0)}, 40, 30},
-		"nor cache that came and went, by the faults": {faulted(60 << 8), 40, 60 * mi},
-		"a spike has a fault for each page":           {faulted(600 << 8), 40, 520 * mi},
-		"with huge pages, faults say nothing":         {faulted(300), 40, 520 * mi},
-		"files in memory count":                       {[]reading{inShm}, 40, 270},
-		"a kernel with no peak gives the readings":    {[]reading{at(10, 0, 90, 10), at(25, 0, 50, 10)}, 40, 80},
-		"a short run is unmeasured":                   {[]reading{at(9, 50, 50, 0)}, 12, 0},
-		"so is one seen only as it started":           {[]reading{at(1, 3, 3, 0)}, 20, 0},
-		"and one whose kubelet fell silent":           {[]reading{at(20, 50, 50, 0)}, 600, 0},
-		"and one that was never read":                 {nil, 600, 0},
-		"with no cache series, only RSS is trusted":   {[]reading{{at: after(30), maxUsage: 500, usage: 500, rss: 30}}, 40, 30},
-	} {
-		t.Run(name, func(t *testing.T) {
-			var m meter
-			for _, r := range c.readings {
-				m.add(r)
-			}
-			peak, _ := m.result(start, after(c.seconds))
-			assert.Equal(t, c.want, peak)
-		})
-	}
-	t.Run("CPU goes on at its rate after the last reading", func(t *testing.T) {
-		_, seconds := (&meter{last: reading{at: after(30), cpu: 15}}).result(start, after(40))
-		assert.InDelta(t, 20, seconds, 1e-9)
-	})
-}
-
-// fleet is a tracker, and the runs that it has reported.
+// fleet is a tracker whose clock stands 40 seconds after start, and the pods that it has recorded.
 type fleet struct {
 	*tracker
 	t    *testing.T
+	now  time.Time
 	last *jobPod
-	runs []usage.Row
+	// ended holds the final records, and runs the rows of those that are runs.
+	ended []*usage.Pod
+	runs  []usage.Row
 }
 
 func newFleet(t *testing.T) *fleet {
-	f := &fleet{tracker: newTracker(), t: t}
+	f := &fleet{tracker: newTracker(), t: t, now: after(40)}
+	f.clock = func() time.Time { return f.now }
+	f.labelsOf = func(string) usage.Pairs { return "" }
+	f.jobOf = func(string, arcLink) *arcJob { return nil }
 	f.onNode = func(string) {}
-	f.onEnd = func(pod *tracked, _ time.Time) { f.runs = append(f.runs, pod.runs(after(40))...) }
+	f.onChange = func(*tracked) {}
+	f.onEnd = func(pod *tracked) {
+		record := pod.record(usage.Final, pod.facts.Gone)
+		f.ended = append(f.ended, record)
+		for _, row := range record.Rows {
+			if !row.NeverRan {
+				f.runs = append(f.runs, row)
+			}
+		}
+	}
 	return f
 }
 
 // podWith returns pod ci/job on node n. Its one container has this ID and status.
-func podWith(t *testing.T, phase corev1.PodPhase, id, status string) *jobPod {
+func podWith(t *testing.T, phase corev1.PodPhase, id, status string, edits ...func(*corev1.Pod)) *jobPod {
 	pod := testkit.Object[corev1.Pod](t, `
-metadata: {name: job, namespace: ci, uid: u, labels: {gocdnext.io/profile: small}}
+metadata: {name: job, namespace: ci, uid: u, creationTimestamp: "2026-03-01T08:59:50Z", labels: {gocdnext.io/profile: small}}
 spec:
   nodeName: "n"
   containers: [{name: main, resources: {requests: {cpu: 500m, memory: 1Ki}, limits: {memory: 2Ki}}}]
 status:
   containerStatuses: [{name: main, containerID: "containerd://`+id+`", `+status+`}]`)
 	pod.Status.Phase = phase
+	for _, edit := range edits {
+		edit(pod)
+	}
 	return jobPodOf(pod)
 }
 
@@ -116,9 +85,7 @@ func sample(series, id string, value float64, second int) string {
 
 // hear gives the tracker these lines as a node's answer.
 func (f *fleet) hear(node string, answer ...string) {
-	lines, err := wantedLines(strings.NewReader(strings.Join(answer, "")), map[string]bool{"job": true})
-	require.NoError(f.t, err)
-	readings, err := parseReadings(lines)
+	readings, err := readingsIn(strings.NewReader(strings.Join(answer, "")), f.containersOn(node))
 	require.NoError(f.t, err)
 	f.read(node, readings)
 }
@@ -167,14 +134,14 @@ func TestTheTracker(t *testing.T) {
 		job := usage.Job{Namespace: "ci", Profile: "small", Container: "job"}
 		run := usage.Run{
 			Serial:     f.runs[0].Serial,
-			Start:      metav1.NewTime(start).Local(),
+			Start:      start,
 			Seconds:    35,
 			MemRequest: 1024,
 			MemLimit:   2048,
 			CPURequest: 0.5,
 			MemPeak:    900,
 		}
-		assert.Equal(t, usage.Row{Job: job, Role: "job", Run: run}, f.runs[0])
+		assert.Equal(t, usage.Row{Job: job, Role: "job", Run: run, PodContainer: "main"}, f.runs[0])
 		assert.True(t, f.release("n"))
 	})
 	for name, c := range map[string]struct {
@@ -286,8 +253,8 @@ func TestNoNameThatAnAuthorChoseIsALabel(t *testing.T) {
 	count := newCounters(promauto.With(registry))
 	run := usage.Run{Seconds: 10, MemPeak: 3}
 	shaped := usage.Job{Profile: "small", Project: "acme/app", Name: "test"}
-	count(ended{Row: usage.Row{Job: shaped, Run: run}, isShaped: true})
-	count(ended{Row: usage.Row{Job: usage.Job{Profile: "invented"}, Run: run}})
+	count(news{ended: ended{Row: usage.Row{Job: shaped, Run: run}, isShaped: true}, isNewRun: true})
+	count(news{ended: ended{Row: usage.Row{Job: usage.Job{Profile: "invented"}, Run: run}}, isNewRun: true})
 	const name = "podtailor_usage_memory_used_byte_seconds_total"
 	want := "# HELP " + name + " The memory peaks of measured runs, times their length.\n" +
 		"# TYPE " + name + " counter\n" +

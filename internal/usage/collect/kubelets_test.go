@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -31,13 +32,10 @@ func TestAKubeletsAddress(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			node := testkit.Object[corev1.Node](t, "status: {addresses: ["+c.addresses+"]"+c.more+"}")
-			address, err := kubeletAddress(node)
-			require.NoError(t, err)
-			assert.Equal(t, c.want, address)
+			assert.Equal(t, c.want, kubeletAddress(node))
 		})
 	}
-	_, err := kubeletAddress(&corev1.Node{})
-	assert.EqualError(t, err, "the node has no address")
+	assert.Empty(t, kubeletAddress(&corev1.Node{}))
 }
 
 func TestALargerFleetIsReadLessOften(t *testing.T) {
@@ -58,6 +56,9 @@ func TestReadingAKubelet(t *testing.T) {
 	garble := func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, rssSeries+`{container="main",pod="job"} lots`+"\n")
 	}
+	flood := func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, strings.Repeat(sample(rssSeries, "abc", 900, 30), maxWanted/80))
+	}
 	for name, c := range map[string]struct {
 		kubelet               http.HandlerFunc
 		isTrusted, isInsecure bool
@@ -68,6 +69,7 @@ func TestReadingAKubelet(t *testing.T) {
 		"an unknown certificate names a remedy":  {kubelet: answer, err: "set the chart's usage.kubeletInsecureTLS"},
 		"and that remedy works":                  {kubelet: answer, isInsecure: true, peak: 900},
 		"a redirect is not followed":             {kubelet: redirect, isTrusted: true, err: "it answers with status 302"},
+		"an answer that is too large is refused": {kubelet: flood, isTrusted: true, err: "passes the limit of 8 MiB"},
 		"an answer that does not parse says why": {kubelet: garble, isTrusted: true, err: `got "lots"`},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -106,12 +108,8 @@ func TestANodeIsFollowedThroughAFailureUntilItsLastPodEnds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f, found := newFleet(t), newProblems()
 		f.see(corev1.PodRunning, running, false)
-		lookUps := 0
-		getNode := func(context.Context, string) (*corev1.Node, error) {
-			lookUps++
-			return testkit.Object[corev1.Node](t, "status: {addresses: [{type: InternalIP, address: 127.0.0.1}]}"), nil
-		}
-		k, err := newKubelets(&rest.Config{}, false, getNode, f.tracker, found)
+		addressOf := func(string) (string, error) { return "127.0.0.1:10250", nil }
+		k, err := newKubelets(&rest.Config{}, false, addressOf, f.tracker, found)
 		require.NoError(t, err)
 
 		// The kubelet fails once, and the pod ends during the fourth request.
@@ -136,7 +134,6 @@ func TestANodeIsFollowedThroughAFailureUntilItsLastPodEnds(t *testing.T) {
 		const failure = "cannot use the kubelet of node n: it answers with status 503"
 		require.Equal(t, []string{"", failure, "", ""}, problemsSeen)
 		assert.Equal(t, 15*time.Second, times[3].Sub(times[0]))
-		assert.Equal(t, 2, lookUps, "the address is looked up again only after a failure")
 		assert.EqualValues(t, 900, f.onlyRun().MemPeak)
 	})
 }

@@ -63,7 +63,11 @@ func TestUpdatingAPage(t *testing.T) {
 			update, err := updatePage(c.object, c.runs, after(60))
 			require.NoError(t, err)
 			assert.True(t, update.shouldWrite)
-			assert.Equal(t, c.added, update.added)
+			var added []ended
+			for _, run := range update.added {
+				added = append(added, run.ended)
+			}
+			assert.Equal(t, c.added, added)
 			assert.Equal(t, c.serials, serialsIn(t, c.object))
 		})
 	}
@@ -103,7 +107,7 @@ func TestAStoppingWriterWhoseFirstWriteFails(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var seen []string
 				recorded := 0
-				w := &writer{problems: newProblems(), onRecord: func(ended) { recorded++ }}
+				w := &writer{problems: newProblems(), onRecord: func(news) { recorded++ }}
 				w.save = func(_ context.Context, _ string, change func(*corev1.ConfigMap) (bool, error)) error {
 					seen = append(seen, w.problems.summary())
 					_, err := change(storedPage())
@@ -144,7 +148,7 @@ func TestTheStatusSaysHowLongTheRecordsHoldAndWhatFails(t *testing.T) {
 			assert.True(t, shouldWrite)
 			return err
 		}
-		c := &Collector{writer: &writer{save: save}, problems: newProblems()}
+		c := &Collector{writer: &writer{save: save}, keeper: &keeper{}, problems: newProblems()}
 		c.problems.set("node b", errors.New("refused"))
 		c.problems.set("node a", errors.New("timed out"))
 		c.report(t.Context(), time.Minute)

@@ -21,6 +21,7 @@ type tracker struct {
 	// labelsOf returns a node's labels, and jobOf the job of an ARC pod, as far as they are known.
 	labelsOf func(node string) usage.Pairs
 	jobOf    func(namespace string, link arcLink) *arcJob
+	clock    func() time.Time
 
 	mu     sync.Mutex
 	byUID  map[types.UID]*tracked
@@ -28,7 +29,7 @@ type tracker struct {
 }
 
 func newTracker() *tracker {
-	return &tracker{byUID: map[types.UID]*tracked{}, byNode: map[string]map[cache.ObjectName]*tracked{}}
+	return &tracker{clock: time.Now, byUID: map[types.UID]*tracked{}, byNode: map[string]map[cache.ObjectName]*tracked{}}
 }
 
 // change takes in a pod's new state, and hands the pod to onEnd if it has finished or is deleted. before is its
@@ -40,7 +41,7 @@ func (t *tracker) change(before, state *jobPod, isDeleted bool) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	pod, now := t.byUID[state.UID], time.Now()
+	pod, now := t.byUID[state.UID], t.clock()
 	if pod == nil && before != nil && before.hasFinished {
 		return // It has been recorded.
 	}
@@ -93,7 +94,7 @@ func (t *tracker) save(pod *tracked, now time.Time) {
 func (t *tracker) refresh(all bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	now := time.Now()
+	now := t.clock()
 	for _, pod := range t.byUID {
 		isNews := t.learnAround(pod)
 		if all || isNews || pod.isWorthSaving(now) {
@@ -157,7 +158,7 @@ func (t *tracker) containersOn(node string) runtimeIDs {
 func (t *tracker) read(node string, readings map[containerName]*reading) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	now := time.Now()
+	now := t.clock()
 	for name, r := range readings {
 		if pod := t.byNode[node][cache.NewObjectName(name.namespace, name.pod)]; pod != nil {
 			pod.read(name.container, *r, now)

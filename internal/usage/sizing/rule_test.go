@@ -124,6 +124,32 @@ func TestJobsOfTheSamplePods(t *testing.T) {
 	testkit.Golden(t, "internal/usage/sizing/testdata/jobs.txt", text)
 }
 
+func TestNamesThatRecur(t *testing.T) {
+	nameOf := func(pod *corev1.Pod) string {
+		layout, err := runners.Detect(pod, runners.OwnersOf(pod))
+		require.NoError(t, err)
+		return layout.Recurring().Project + " | " + layout.Recurring().Job
+	}
+	t.Run("the runs of a Tekton pipeline that each embeds", func(t *testing.T) {
+		for _, run := range []string{"x7k2p", "9zq4m"} {
+			text := testkit.Read(t, "testdata/cases/tekton-embedded-pipeline/run-"+run+".json")
+			assert.Equal(t, "build-run | build", nameOf(testkit.Object[corev1.Pod](t, string(text))))
+		}
+	})
+	t.Run("a Jenkins template that the cloud defines goes by its label", func(t *testing.T) {
+		text := testkit.Read(t, "testdata/cases/jenkins-without-controller-label/pod.yaml")
+		assert.Equal(t, " | agent", nameOf(testkit.Object[corev1.Pod](t, string(text))))
+	})
+	t.Run("an Argo workflow loses only a generated suffix", func(t *testing.T) {
+		for workflow, want := range map[string]string{"api-build": "api-build", "api-x7k2p": "api", "api-1772355600": "api"} {
+			pod := testkit.Fixture(t, "argo-container")
+			pod.Labels["workflows.argoproj.io/workflow"] = workflow
+			pod.Annotations["workflows.argoproj.io/node-name"] = workflow + "[0].build"
+			assert.Equal(t, want+" | build", nameOf(pod))
+		}
+	})
+}
+
 // sized shapes the pod as if each named container had those recent runs. It returns the pod's slots, and what explain
 // would say.
 func sized(
