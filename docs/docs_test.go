@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -74,8 +75,13 @@ func TestGeneratedFieldReference(t *testing.T) {
 }
 
 func TestGeneratedFlagReference(t *testing.T) {
+	generated(t, "docs/install.md", "flags", tableOfFlags(new(server.Options).AddFlags))
+	generated(t, "docs/record.md", "flags", tableOfFlags(new(server.CollectorOptions).AddFlags))
+}
+
+func tableOfFlags(add func(*pflag.FlagSet)) string {
 	flags := pflag.NewFlagSet("webhook", pflag.ContinueOnError)
-	new(server.Options).AddFlags(flags)
+	add(flags)
 	flags.Lookup("namespace").DefValue = "its own"
 	table := "| Flag | Default | Meaning |\n|---|---|---|\n"
 	flags.VisitAll(func(flag *pflag.Flag) {
@@ -87,7 +93,7 @@ func TestGeneratedFlagReference(t *testing.T) {
 			usage,
 		)
 	})
-	generated(t, "docs/install.md", "flags", table)
+	return table
 }
 
 func pages(t *testing.T) []string {
@@ -158,7 +164,7 @@ func checkYAML(t *testing.T, body string) {
 	path := name[1]
 	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
 	require.NoError(t, os.WriteFile(path, []byte(body), 0o644))
-	if path != "broken.yaml" && filepath.Base(path) != "kustomization.yaml" {
+	if !slices.Contains([]string{"broken.yaml", "kustomization.yaml", "costs.yaml"}, filepath.Base(path)) {
 		output, code := podtailor(t, "lint", "--strict", path)
 		assert.Zero(t, code, output)
 	}
