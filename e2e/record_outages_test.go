@@ -47,7 +47,7 @@ func TestTheRecordOutlastsItsCollector(t *testing.T) {
 	for _, pod := range pods {
 		assert.EqualValues(t, 100<<20, record[pod.Name].Rows[0].MemPeak, pod.Name)
 	}
-	assert.Contains(t, record[endsUnseen.Name].Cause, "it went while no collector ran")
+	assert.Contains(t, record[endsUnseen.Name].Cause, "it went while no collector was watching")
 	r.awaitNote(`no collector ran for \d+s from`)
 
 	t.Log("a rollout")

@@ -114,16 +114,16 @@ func (e *env) aJobCannotReachTheRecord() {
 func (e *env) theRecordOutlastsAChangeOfUser() {
 	backup, stderr, err := e.cli("usage", "-o", "csv")
 	require.NoError(e.t, err, stderr)
-	before := e.podsOf(collector)[0].Name
-	const asOpenShift = `{"spec": {"template": {"spec": {"securityContext": {"runAsUser": 1000680000, "runAsGroup": 0, "fsGroup": 1000680000}}}}}`
-	deployments := e.Client.AppsV1().Deployments(cluster.Namespace)
-	_, err = deployments.Patch(e.t.Context(), collector, types.MergePatchType, []byte(asOpenShift), metav1.PatchOptions{})
-	require.NoError(e.t, err)
-	e.eventually(func(c *assert.CollectT) {
-		pods := e.podsOf(collector)
-		require.Len(c, pods, 1)
-		assert.NotEqual(c, before, pods[0].Name)
-	})
+	patch := func(spec string) {
+		deployments := e.Client.AppsV1().Deployments(cluster.Namespace)
+		_, err := deployments.Patch(e.t.Context(), collector, types.MergePatchType, []byte(`{"spec": `+spec+`}`), metav1.PatchOptions{})
+		require.NoError(e.t, err)
+	}
+	// A kubelet gives a volume to a new group only when no other pod has it mounted.
+	patch(`{"replicas": 0}`)
+	e.eventually(func(c *assert.CollectT) { assert.Empty(c, e.podsOf(collector)) })
+	const asOpenShift = `{"runAsUser": 1000680000, "runAsGroup": 0, "fsGroup": 1000680000}`
+	patch(`{"replicas": 1, "template": {"spec": {"securityContext": ` + asOpenShift + `}}}`)
 	e.start(e.job("afterwards", "true"))
 	e.recorded("afterwards", 1)
 

@@ -118,6 +118,14 @@ func TestWhatAPodCosts(t *testing.T) {
 		"one container may use what another holds":     {[]container{job, with(func(c *container) { c.peakGi = 15 })}, 4*0.01 + 20*0.001},
 		"an init container within the rest is free":    {[]container{job, with(func(c *container) { c.role = "init" })}, 2*0.01 + 10*0.001},
 		"a larger one sets the request":                {[]container{job, with(func(c *container) { c.role, c.cores = "init", 5 })}, 5*0.01 + 10*0.001},
+		"a GPU that an init container has first": {
+			[]container{
+				with(func(c *container) { c.node, c.extended = "kind=gpu", "nvidia.com/gpu=1" }),
+				with(func(c *container) { c.node, c.extended, c.role = "kind=gpu", "nvidia.com/gpu=1", "init" }),
+			},
+			2*0.1 + 10*0.01 + 2,
+		},
+		"a node that only a later row names": {[]container{with(func(c *container) { c.node = "" }), job}, 4*0.01 + 20*0.001},
 		"each GPU": {
 			[]container{with(func(c *container) { c.node, c.extended = "kind=gpu", "nvidia.com/gpu=2" })},
 			2*0.1 + 10*0.01 + 2*2,

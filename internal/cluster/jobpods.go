@@ -27,19 +27,42 @@ func EachJobPod(
 	return kube.Each(ctx, client.CoreV1().Pods(namespace).List, options, visit)
 }
 
+// Contact is told of each sign that an informer is in touch with the API server.
+type Contact interface {
+	// Listed is called after each listing, and Heard for each event of a watch, even a bookmark.
+	Listed()
+	Heard()
+}
+
 // JobPodInformer watches the pods that carry the profile label, and caches what slim makes of each. It does its own
-// listing, because client-go would hold every whole pod in memory before slimming any.
-func JobPodInformer(client kubernetes.Interface, slim func(*corev1.Pod) kube.Object) cache.SharedIndexInformer {
+// listing, because client-go would hold every whole pod in memory before slimming any. contact may be nil.
+func JobPodInformer(
+	client kubernetes.Interface,
+	slim func(*corev1.Pod) kube.Object,
+	contact Contact,
+) cache.SharedIndexInformer {
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, _ metav1.ListOptions) (_ runtime.Object, err error) {
 			list := &metainternal.List{}
 			keep := func(pod *corev1.Pod) { list.Items = append(list.Items, slim(pod)) }
 			list.ResourceVersion, err = EachJobPod(ctx, client, metav1.NamespaceAll, keep)
+			if err == nil && contact != nil {
+				contact.Listed()
+			}
 			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			options.LabelSelector = profiles.ProfileLabel
-			return client.CoreV1().Pods(metav1.NamespaceAll).Watch(ctx, options)
+			events, err := client.CoreV1().Pods(metav1.NamespaceAll).Watch(ctx, options)
+			if err != nil || contact == nil {
+				return events, err
+			}
+			return watch.Filter(events, func(event watch.Event) (watch.Event, bool) {
+				if event.Type != watch.Error {
+					contact.Heard()
+				}
+				return event, true
+			}), nil
 		},
 	}
 	transform := func(pod *corev1.Pod) metav1.Object { return slim(pod) }

@@ -1,6 +1,10 @@
 package usage
 
-import "slices"
+import (
+	"maps"
+	"slices"
+	"strconv"
+)
 
 // Amount is memory in byte-seconds and CPU in core-seconds.
 type Amount struct{ Memory, CPU float64 }
@@ -19,6 +23,22 @@ func (p *Pod) Reserved() []Amount {
 	cpu := p.shares(p.CPURequest, func(row *Row) float64 { return row.CPURequest })
 	for i := range reserved {
 		reserved[i] = Amount{memory[i] * p.HeldSeconds, cpu[i] * p.HeldSeconds}
+	}
+	return reserved
+}
+
+// ReservedOf is Reserved for an extended resource, in unit-seconds.
+func (p *Pod) ReservedOf(resource string) []float64 {
+	countOf := func(row *Row) float64 {
+		count, _ := strconv.ParseFloat(maps.Collect(row.Extended.All())[resource], 64) // One that is absent is 0.
+		return count
+	}
+	reserved := p.shares(0, countOf)
+	for i := range p.Rows {
+		if !p.KnowsHeld {
+			reserved[i] = countOf(&p.Rows[i])
+		}
+		reserved[i] *= p.HeldBy(&p.Rows[i])
 	}
 	return reserved
 }

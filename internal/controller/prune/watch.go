@@ -37,5 +37,5 @@ func watchedOf(pod *corev1.Pod) *watched {
 }
 
 func newInformer(client kubernetes.Interface) cache.SharedIndexInformer {
-	return cluster.JobPodInformer(client, func(pod *corev1.Pod) kube.Object { return watchedOf(pod) })
+	return cluster.JobPodInformer(client, func(pod *corev1.Pod) kube.Object { return watchedOf(pod) }, nil)
 }

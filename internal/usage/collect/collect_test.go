@@ -35,6 +35,7 @@ type fleet struct {
 func newFleet(t *testing.T) *fleet {
 	f := &fleet{tracker: newTracker(), t: t, now: after(40)}
 	f.clock = func() time.Time { return f.now }
+	f.lastContact = f.clock
 	f.labelsOf = func(string) usage.Pairs { return "" }
 	f.jobOf = func(string, arcLink) *arcJob { return nil }
 	f.onNode = func(string) {}

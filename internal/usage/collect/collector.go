@@ -4,7 +4,6 @@ package collect
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -13,7 +12,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -68,8 +66,6 @@ type Collector struct {
 
 	// isListed is set once the tracker has every pod.
 	isListed atomic.Bool
-	// reachedAt is when the API server last took the collector's status, in Unix seconds.
-	reachedAt atomic.Int64
 }
 
 // New returns a collector that is ready to run, and registers its metrics.
@@ -78,14 +74,16 @@ func New(config *rest.Config, options Options, registry prometheus.Registerer) (
 	if err != nil {
 		return nil, err
 	}
+	watched := &shifts{}
 	c := &Collector{
-		pods:     cluster.JobPodInformer(client, func(pod *corev1.Pod) kube.Object { return jobPodOf(pod) }),
+		pods:     cluster.JobPodInformer(client, func(pod *corev1.Pod) kube.Object { return jobPodOf(pod) }, watched),
 		nodes:    newNodes(client, options.NodeLabels),
 		arc:      newARCJobs(),
 		problems: newProblems(),
 		tracker:  newTracker(),
 	}
 	c.tracker.labelsOf, c.tracker.jobOf = c.nodes.labelsOf, c.arc.jobOf
+	c.tracker.lastContact = watched.lastContact
 	c.dynamic, err = dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -98,6 +96,9 @@ func New(config *rest.Config, options Options, registry prometheus.Registerer) (
 		retention: options.Retention,
 		problems:  c.problems,
 		pods:      c.tracker,
+		shifts: watched,
+		isListed: c.Synced,
+		recordFinished: c.recordFinished,
 		fill:      func(ctx context.Context, db *store.DB) error { return fill(ctx, db, save) },
 		pending:   map[string]*usage.Pod{},
 	}
@@ -176,7 +177,16 @@ func (c *Collector) record(pod *tracked) {
 	c.health.observe(pod)
 }
 
-// watchPods follows the pods until ctx ends, and tells the keeper for how long it has.
+// recordFinished records again the pods that have finished and still exist, as a collector does when it starts.
+func (c *Collector) recordFinished() {
+	for _, pod := range kube.Typed[*jobPod](c.pods.GetStore().List()) {
+		if pod.hasFinished && !c.tracker.has(pod.facts.UID) {
+			c.change(nil, pod, false)
+		}
+	}
+}
+
+// watchPods follows the pods until ctx ends.
 func (c *Collector) watchPods(ctx context.Context, handler cache.ResourceEventHandlerRegistration) {
 	// The nodes and the runners come first, since a pod that has finished is recorded at once. But pods are not missed
 	// for want of them.
@@ -191,23 +201,7 @@ func (c *Collector) watchPods(ctx context.Context, handler cache.ResourceEventHa
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	watching.Go(func() { c.pods.RunWithContext(ctx) })
-	if !cache.WaitForCacheSync(ctx.Done(), handler.HasSynced) {
-		return
-	}
-	c.reachedAt.Store(time.Now().Unix())
-	c.isListed.Store(true)
-	// A watch catches up on a short outage of the API server. After a long one it may not, so that is a gap.
-	for since := time.Now(); ; {
-		if time.Since(time.Unix(c.reachedAt.Load(), 0)) < validFor {
-			c.keeper.watching(since)
-		} else {
-			since = time.Now()
-		}
-		if ctx.Err() != nil {
-			return
-		}
-		kube.Sleep(ctx, saveEvery)
-	}
+	c.isListed.Store(cache.WaitForCacheSync(ctx.Done(), handler.HasSynced))
 }
 
 // podHandler passes the informer's events on to the tracker.
@@ -217,7 +211,8 @@ func (c *Collector) podHandler() cache.ResourceEventHandler {
 		UpdateFunc: func(before, now any) { c.change(before.(*jobPod), now.(*jobPod), false) },
 		DeleteFunc: func(deleted any) {
 			if missed, ok := deleted.(cache.DeletedFinalStateUnknown); ok {
-				deleted = missed.Obj
+				c.tracker.vanish(missed.Obj.(*jobPod))
+				return
 			}
 			c.change(deleted.(*jobPod), deleted.(*jobPod), true)
 		},
@@ -239,6 +234,7 @@ func (c *Collector) keepReporting(ctx context.Context) {
 		return
 	}
 	for trimmed := time.Now(); ctx.Err() == nil; kube.Sleep(ctx, reportEvery) {
+		c.problems.set("the watch of job pods", c.keeper.shifts.silence())
 		c.report(ctx, validFor)
 		if time.Since(trimmed) > 24*time.Hour {
 			trimmed = time.Now()
@@ -261,10 +257,6 @@ func (c *Collector) report(ctx context.Context, validity time.Duration) {
 		return true, nil
 	})
 	c.problems.set("ConfigMap "+ledger.StatusName, err)
-	// Any answer shows that the API server is there.
-	if err == nil || errors.As(err, new(*apierrors.StatusError)) {
-		c.reachedAt.Store(time.Now().Unix())
-	}
 }
 
 func (c *Collector) notices() []ledger.Notice {

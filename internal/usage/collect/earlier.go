@@ -15,9 +15,11 @@ import (
 func presumedGone(last *usage.Pod, lastSeen time.Time) *usage.Pod {
 	pod := new(*last)
 	pod.Rows = slices.Clone(pod.Rows)
-	if pod.Stage == usage.Live && pod.Ending == podlife.EndedFinished {
-		pod.Cause = "it went while no collector ran, so how it ended is not known"
+	if pod.Stage == usage.Live {
+		pod.Outcome = unseen(pod.Outcome)
 	}
+	// Had a collector seen it for longer, it would have saved it again.
+	lastSeen = earliest(lastSeen, savedAt(last).Add(resaveEvery))
 	pod.Stage = usage.Presumed
 	pod.Gone = cmp.Or(pod.Gone, latest(lastSeen, pod.Start()))
 	for i := range pod.Rows {
@@ -28,6 +30,20 @@ func presumedGone(last *usage.Pod, lastSeen time.Time) *usage.Pod {
 	}
 	setDurations(pod, pod.Gone)
 	return pod
+}
+
+// unseen returns the outcome of a pod whose end nobody saw, given the one that it would have had when it was last seen.
+func unseen(last podlife.Outcome) podlife.Outcome {
+	if last.Ending == podlife.EndedFinished || last.Ending == podlife.EndedNeverStarted {
+		last.Cause = "it went while no collector was watching, so how it ended is not known"
+	}
+	return last
+}
+
+// savedAt returns the time as of which an unfinished pod's record was made.
+func savedAt(pod *usage.Pod) time.Time {
+	waited := pod.Created.Add(time.Duration(pod.WaitSeconds) * time.Second)
+	return latest(waited, pod.Scheduled.Add(time.Duration(pod.HeldSeconds)*time.Second))
 }
 
 // lengthen sets a run's length, and takes it to have used CPU at the same rate throughout.

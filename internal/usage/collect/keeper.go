@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -38,6 +37,10 @@ type keeper struct {
 	retention time.Duration
 	problems  *problems
 	pods      followed
+	shifts *shifts
+	// isListed reports whether the collector knows every pod. recordFinished has it put those that have finished again.
+	isListed func() bool
+	recordFinished func()
 	// fill adds the ledger's runs to a new record.
 	fill func(context.Context, *store.DB) error
 
@@ -48,8 +51,6 @@ type keeper struct {
 
 	mu      sync.Mutex
 	pending map[string]*usage.Pod
-	// shift is the time since when every pod has been seen and kept. Its ID is 0 until the pods are listed.
-	shift store.Shift
 
 	// The rest belongs to the goroutine of run.
 	session *session
@@ -78,22 +79,10 @@ func (k *keeper) put(pod *usage.Pod) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if len(k.pending) >= mostPending && k.pending[pod.UID] == nil {
-		// The pod is lost. Beginning the shift afresh shows that as a gap.
-		k.shift.ID, k.shift.Began = rand.Int64(), time.Now()
-		k.shift.LastSeen = k.shift.Began
+		k.shifts.lose()
 		return
 	}
 	k.pending[pod.UID] = pod
-}
-
-// watching notes that all pods have been seen from since until now. After a break, it begins a new shift.
-func (k *keeper) watching(since time.Time) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.shift.ID == 0 || since.After(k.shift.LastSeen) {
-		k.shift = store.Shift{ID: rand.Int64(), Began: since}
-	}
-	k.shift.LastSeen = time.Now()
 }
 
 func (k *keeper) backlog() int {
@@ -142,21 +131,19 @@ func (k *keeper) close(how func(*store.DB) error) {
 
 // step does one round of the keeper's work. Nothing is written before the pods are listed.
 func (k *keeper) step(ctx context.Context) error {
-	k.mu.Lock()
-	shift := k.shift
-	k.mu.Unlock()
-	if shift.ID == 0 {
+	if !k.isListed() {
 		return nil
 	}
+	shifts := k.shifts.toSave()
 	if k.db.Load() == nil {
-		if err := k.open(ctx, shift.Began); err != nil {
+		if err := k.open(ctx, shifts[0].Began); err != nil {
 			return err
 		}
 	}
 	db := k.db.Load()
 	k.pods.refresh(false)
 	if !k.session.hasCaughtUp {
-		k.closeUnseen()
+		k.closeUnseen(slices.Collect(maps.Values(k.session.earlier)), k.session.LastSeen)
 	}
 	if err := k.savePending(ctx, db); err != nil {
 		return err
@@ -164,9 +151,12 @@ func (k *keeper) step(ctx context.Context) error {
 	// The shift is lengthened only now that its pods are saved.
 	timed, cancel := context.WithTimeout(ctx, saveTimeout)
 	defer cancel()
-	if err := db.SaveShift(timed, shift); err != nil {
-		return err
+	for _, shift := range shifts {
+		if err := db.SaveShift(timed, shift); err != nil {
+			return err
+		}
 	}
+	k.shifts.saved(shifts)
 	if !k.session.hasCaughtUp {
 		k.session.hasCaughtUp = true
 		background, stop := context.WithCancel(ctx)
@@ -200,23 +190,34 @@ func (k *keeper) open(ctx context.Context, began time.Time) error {
 	for _, pod := range unfinished {
 		s.earlier[pod.UID] = pod
 	}
-	k.pods.refresh(isReplacement)
+	if isReplacement {
+		k.pods.refresh(true)
+		k.recordFinished()
+	}
 	return err
 }
 
 // closeUnseen ends the records of the pods that went while no collector was watching.
-func (k *keeper) closeUnseen() {
-	for uid, pod := range k.session.earlier {
+func (k *keeper) closeUnseen(unfinished []*usage.Pod, lastSeen time.Time) {
+	for _, pod := range unfinished {
 		// In this order, a pod that ends meanwhile is found by one test or the other.
-		if k.pods.has(uid) {
+		if k.pods.has(pod.UID) {
 			continue
 		}
 		k.mu.Lock()
-		if k.pending[uid] == nil {
-			k.pending[uid] = presumedGone(pod, k.session.LastSeen)
+		if k.pending[pod.UID] == nil {
+			k.pending[pod.UID] = presumedGone(pod, lastSeen)
 		}
 		k.mu.Unlock()
 	}
+}
+
+// closeForgotten ends the records that have long gone unsaved, as happens when PostgreSQL loses its last writes.
+func (k *keeper) closeForgotten(ctx context.Context, db *store.DB) error {
+	unfinished, err := db.Unfinished(ctx)
+	isRecent := func(pod *usage.Pod) bool { return time.Since(savedAt(pod)) < 3*resaveEvery }
+	k.closeUnseen(slices.DeleteFunc(unfinished, isRecent), time.Now())
+	return err
 }
 
 // savePending saves the pods that are waiting, a batch at a time.
@@ -264,14 +265,14 @@ func saveMakingRoom(ctx context.Context, db *store.DB, pods []*usage.Pod) error 
 	}
 }
 
-// tend fills a new record from the ledger, and drops the pods that are past retention, until ctx ends.
+// tend fills a new record from the ledger, closes forgotten pods, and drops those past retention, until ctx ends.
 func (k *keeper) tend(ctx context.Context, db *store.DB) {
 	const subject, retry, expireEvery = "the database for its upkeep", 10 * time.Second, time.Hour
 	defer k.problems.set(subject, nil)
 	for pause := time.Duration(0); kube.Sleep(ctx, pause); {
 		err := k.fill(ctx, db)
 		if err == nil {
-			err = db.Expire(ctx, time.Now().Add(-k.retention))
+			err = errors.Join(k.closeForgotten(ctx, db), db.Expire(ctx, time.Now().Add(-k.retention)))
 		}
 		if ctx.Err() != nil {
 			return
@@ -284,50 +285,3 @@ func (k *keeper) tend(ctx context.Context, db *store.DB) {
 	}
 }
 
-// noting passes an error on, and has the file set aside if it shows damage.
-func (k *keeper) noting(err error) error {
-	if store.IsDamaged(err) {
-		k.isDamaged.Store(true)
-	}
-	return err
-}
-
-// opened returns the database for a reader, or says why it is not open.
-func (k *keeper) opened() (*store.DB, error) {
-	if db := k.db.Load(); db != nil {
-		return db, nil
-	}
-	if err := k.problems.of(theDatabase); err != nil {
-		return nil, fmt.Errorf("it cannot use the database: %w", err)
-	}
-	return nil, errors.New("it is still starting")
-}
-
-// Coverage serves the API.
-func (k *keeper) Coverage(ctx context.Context, period usage.Period) (usage.Coverage, error) {
-	db, err := k.opened()
-	if err != nil {
-		return usage.Coverage{}, err
-	}
-	coverage, err := db.Coverage(ctx, period)
-	if k.problems.of(theDatabase) != nil {
-		coverage.Unsaved = k.backlog()
-	}
-	return coverage, k.noting(err)
-}
-
-// Pods serves the API.
-func (k *keeper) Pods(ctx context.Context, period usage.Period) usage.Source {
-	return func(yield func(*usage.Pod, error) bool) {
-		db, err := k.opened()
-		if err != nil {
-			yield(nil, err)
-			return
-		}
-		for pod, err := range db.Pods(ctx, period) {
-			if !yield(pod, k.noting(err)) {
-				return
-			}
-		}
-	}
-}

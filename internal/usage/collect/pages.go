@@ -215,6 +215,10 @@ func addRuns(page ledger.Page, runs []ended, now time.Time) (_ ledger.Page, adde
 		if now.Sub(run.End()) > sizing.KeepFor {
 			continue
 		}
+		// Two collectors can date a run a little differently, since each corrects for its node's clock.
+		if i := slices.IndexFunc(entry.Runs, func(r usage.Run) bool { return r.Serial == run.Serial }); i >= 0 {
+			run.Start = entry.Runs[i].Start
+		}
 		known, _ := entry.Find(run.Run)
 		isNew := entry.Add(run.Run)
 		found := news{run, !isEarly(run.Run) && (isNew || isEarly(known)), run.OOMKilled && !known.OOMKilled}

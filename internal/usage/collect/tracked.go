@@ -78,6 +78,17 @@ func (t *tracked) end(now time.Time) {
 	}
 }
 
+// endUnseen notes that the pod went at some time after lastContact. It ends when it was last known to exist.
+func (t *tracked) endUnseen(lastContact time.Time) {
+	t.facts.Gone = latest(lastContact, t.facts.Created)
+	for i := range t.meters {
+		t.facts.Gone = latest(t.facts.Gone, t.meters[i].last.at)
+	}
+	if t.facts.Stopped.IsZero() {
+		t.facts.Outcome = unseen(t.facts.Outcome)
+	}
+}
+
 // byOurClock converts a time of the node's.
 func (t *tracked) byOurClock(at time.Time) time.Time {
 	if at.IsZero() {
@@ -194,10 +205,13 @@ func setDurations(pod *usage.Pod, now time.Time) {
 	}
 }
 
+// resaveEvery is the longest that a pod which is being followed goes without being saved.
+const resaveEvery = 5 * time.Minute
+
 // isWorthSaving reports whether enough has been measured since the pod was last saved.
 func (t *tracked) isWorthSaving(now time.Time) bool {
-	const growth, longest = 1.05, 5 * time.Minute
-	return t.peaks(now) > growth*t.savedPeaks || now.Sub(t.savedAt) > longest
+	const growth = 1.05
+	return t.peaks(now) > growth*t.savedPeaks || now.Sub(t.savedAt) > resaveEvery
 }
 
 // peaks sums the peaks that would be recorded now.

@@ -136,6 +136,9 @@ func TestWhatOnlyAnEarlierCollectorSawIsKept(t *testing.T) {
 		assert.Contains(t, whole.Cause, "how it ended is not known")
 		assert.InDelta(t, 30, whole.Rows[0].CPUSeconds, 1e-9)
 	})
+	t.Run("a pod whose last save was lost is not billed until it is found", func(t *testing.T) {
+		assert.Equal(t, after(40).Add(resaveEvery), presumedGone(saved, after(1_000_000)).Gone.UTC())
+	})
 }
 
 func TestWhatMakesTheRecordPoorerIsNoticed(t *testing.T) {
@@ -194,4 +197,17 @@ func TestAnARCRunnerWorksOnlyOnceItHasAJob(t *testing.T) {
 	assert.EqualValues(t, 60, run.Seconds)
 	assert.InDelta(t, 1, run.Cores(), 1e-9)
 	assert.EqualValues(t, 170, f.ended[0].HeldSeconds)
+}
+
+func TestAPodThatWentWhileTheWatchWasBrokenEndsWhenLastSeen(t *testing.T) {
+	f := newFleet(t)
+	f.lastContact = func() time.Time { return after(20) }
+	f.see(corev1.PodRunning, running, false)
+	f.scrape("n", "abc", 900)
+	f.now = after(3 * 3600)
+	f.vanish(f.last)
+	require.Len(t, f.runs, 1)
+	assert.Equal(t, after(30), f.ended[0].Gone.UTC())
+	assert.Contains(t, f.ended[0].Cause, "how it ended is not known")
+	assert.EqualValues(t, 900, f.runs[0].MemPeak)
 }

@@ -22,6 +22,8 @@ type tracker struct {
 	labelsOf func(node string) usage.Pairs
 	jobOf    func(namespace string, link arcLink) *arcJob
 	clock    func() time.Time
+	// lastContact returns up to when no event was missed, before the pods were last listed.
+	lastContact func() time.Time
 
 	mu     sync.Mutex
 	byUID  map[types.UID]*tracked
@@ -36,7 +38,7 @@ func newTracker() *tracker {
 // previous state, or nil if the pod is new to us.
 func (t *tracker) change(before, state *jobPod, isDeleted bool) {
 	if before != nil && before.UID != state.UID {
-		t.change(before, before, true) // The watch missed its deletion.
+		t.vanish(before)
 		before = nil
 	}
 	t.mu.Lock()
@@ -52,10 +54,8 @@ func (t *tracker) change(before, state *jobPod, isDeleted bool) {
 	t.learnAround(pod)
 	name, node := cache.MetaObjectToName(state), state.facts.Node
 	if state.hasFinished || isDeleted {
-		delete(t.byUID, state.UID)
-		delete(t.byNode[node], name)
 		pod.end(now)
-		t.onEnd(pod)
+		t.handOver(pod)
 		return
 	}
 	t.byUID[state.UID] = pod
@@ -67,6 +67,22 @@ func (t *tracker) change(before, state *jobPod, isDeleted bool) {
 		t.byNode[node][name] = pod
 	}
 	t.save(pod, now)
+}
+
+// vanish ends a pod whose deletion the watch has missed.
+func (t *tracker) vanish(last *jobPod) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if pod := t.byUID[last.UID]; pod != nil {
+		pod.endUnseen(t.lastContact())
+		t.handOver(pod)
+	}
+}
+
+func (t *tracker) handOver(pod *tracked) {
+	delete(t.byUID, pod.UID)
+	delete(t.byNode[pod.facts.Node], cache.MetaObjectToName(pod))
+	t.onEnd(pod)
 }
 
 // learnAround adds what the pod's node and its EphemeralRunner say, which is kept once those are gone. It reports

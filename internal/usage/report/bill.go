@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/podtailor/podtailor/internal/usage"
@@ -78,8 +77,7 @@ func (b *biller) bill(pod *usage.Pod, reserved []usage.Amount) []float64 {
 	memory := max(held.Memory, used.Memory) / gibibyte / hour * price.GiBHour
 	cpu := max(held.CPU, used.CPU) / hour * price.CoreHour
 	for i := range pod.Rows {
-		costs[i] = memory*shareOf(alone[i].Memory, weights.Memory) + cpu*shareOf(alone[i].CPU, weights.CPU) +
-			b.extendedPerHour(&pod.Rows[i], price)*pod.HeldBy(&pod.Rows[i])/hour
+		costs[i] = memory*shareOf(alone[i].Memory, weights.Memory) + cpu*shareOf(alone[i].CPU, weights.CPU) + b.extendedCost(pod, i, price)
 	}
 	return costs
 }
@@ -91,15 +89,14 @@ func shareOf(part, whole float64) float64 {
 	return part / whole
 }
 
-// extendedPerHour prices a container's GPUs and the like.
-func (b *biller) extendedPerHour(row *usage.Row, price *Price) (cost float64) {
-	for name, text := range row.Extended.All() {
-		count, _ := strconv.ParseFloat(text, 64) // It was checked when it was read.
+// extendedCost prices the GPUs and the like of one of the pod's rows.
+func (b *biller) extendedCost(pod *usage.Pod, row int, price *Price) (cost float64) {
+	for name := range pod.Rows[row].Extended.All() {
 		each, isPriced := price.Extended[name]
 		if mostNamed := 10; !isPriced && (len(b.unpricedResources) < mostNamed || b.unpricedResources[name] > 0) {
 			b.unpricedResources[name]++
 		}
-		cost += count * each
+		cost += pod.ReservedOf(name)[row] / hour * each
 	}
 	return cost
 }

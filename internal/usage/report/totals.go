@@ -68,7 +68,7 @@ const mostGroups = 100_000
 
 // Total sums up the pods, which must be those of the query's period. It holds only the sums in memory.
 func Total(pods usage.Source, query Query) (*Totals, error) {
-	if query.By == ByTeam && query.Costs == nil {
+	if query.By == ByTeam && (query.Costs == nil || len(query.Costs.Teams) == 0) {
 		return nil, ErrNoTeams
 	}
 	t := &totalling{

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"net/url"
 	"strings"
 	"time"
 
@@ -17,7 +16,7 @@ type Postgres struct{ config *pgx.ConnConfig }
 
 // errBadURL stands in for the parser's errors, which quote the text.
 var errBadURL = errors.New(
-	"is not a URL such as postgres://user:password@host/database; in the password, write / ? # and % as %2F %3F %23 and %25",
+	"is not a URL such as postgres://user:password@host/database; in the password, write @ / ? # and % as %40 %2F %3F %23 and %25",
 )
 
 // ParsePostgres reads a URL, or libpq's list of keywords.
@@ -27,9 +26,11 @@ func ParsePostgres(text string) (*Postgres, error) {
 	if err != nil {
 		return nil, errBadURL
 	}
-	// After a slash in the password, its rest would be taken for the database's name, which errors quote.
-	address, err := url.Parse(text)
-	if err == nil && address.Host != "" && strings.Contains(address.Path+address.Fragment, "@") {
+	// After such a character in the password, its rest would be taken for a host or a database, which errors quote.
+	scheme, rest, _ := strings.Cut(text, "://")
+	login, _, hasLogin := strings.Cut(rest, "@")
+	isURL := scheme == "postgres" || scheme == "postgresql"
+	if isURL && hasLogin && (strings.Count(rest, "@") > 1 || strings.ContainsAny(login, "/?#")) {
 		return nil, errBadURL
 	}
 	if config.ConnectTimeout == 0 {

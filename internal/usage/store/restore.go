@@ -15,8 +15,8 @@ func PartialUID(first usage.Row) string {
 	return fmt.Sprintf("partial-%x-%x-%x", job[:6], first.Start.Unix(), first.Serial)
 }
 
-// Restore adds the pods of an export, and returns how many it has read. A pod that is there already stays as it is, so
-// it is safe to run again.
+// Restore adds the pods of an export, and returns how many it has read. A pod is never added twice, so it is safe
+// to run again.
 func (d *DB) Restore(ctx context.Context, pods usage.Source) (count int, err error) {
 	origin, err := d.Origin(ctx)
 	if err != nil {
@@ -51,20 +51,20 @@ func (d *DB) Restore(ctx context.Context, pods usage.Source) (count int, err err
 	return count + len(batch), d.restoreBatch(ctx, batch)
 }
 
-// restoreBatch saves the pods, and deletes each partial pod that begins with one of their runs.
+// restoreBatch saves the pods, in place of the poorer records that a new database has of them: a partial pod that
+// begins with one of their runs, or the pod itself if it had finished before the record began.
 func (d *DB) restoreBatch(ctx context.Context, pods []*usage.Pod) error {
+	const deletePartial = "DELETE FROM pods WHERE start = $1 AND is_partial = 1 AND uid LIKE $2"
+	const deleteUnwatched = "DELETE FROM pods WHERE uid = $1 AND gone > 0 AND gone <= (SELECT began FROM record)"
 	return d.write(ctx, func(tx *sql.Tx) error {
-		deletePartial, err := tx.PrepareContext(ctx, "DELETE FROM pods WHERE start = $1 AND is_partial = 1 AND uid LIKE $2")
-		if err != nil {
-			return err
-		}
-		defer func() { _ = deletePartial.Close() }() // The transaction reports what went wrong.
 		for _, pod := range pods {
-			for _, row := range pod.Rows {
-				endsInSerial := fmt.Sprintf("%%-%x", row.Serial)
-				if _, err := deletePartial.ExecContext(ctx, row.Start.Unix(), endsInSerial); err != nil {
-					return err
-				}
+			_, err := tx.ExecContext(ctx, deleteUnwatched, pod.UID)
+			for i := 0; i < len(pod.Rows) && err == nil; i++ {
+				endsInSerial := fmt.Sprintf("%%-%x", pod.Rows[i].Serial)
+				_, err = tx.ExecContext(ctx, deletePartial, pod.Rows[i].Start.Unix(), endsInSerial)
+			}
+			if err != nil {
+				return err
 			}
 		}
 		return saveIn(ctx, tx, pods)

@@ -207,7 +207,10 @@ func backupIsRestored(t *testing.T, d database) {
 		rows := pod.Rows[len(pod.Rows)-1:]
 		partial = append(partial, &usage.Pod{UID: store.PartialUID(rows[0]), Rows: rows, IsPartial: true, Stage: usage.Final})
 	}
-	require.NoError(t, db.Save(t.Context(), partial))
+	// The first had finished before the record began, and its node was gone by then.
+	unwatched := *pods[0]
+	unwatched.NodeLabels, unwatched.Gone = "", began
+	require.NoError(t, db.Save(t.Context(), append(partial, &unwatched)))
 	require.NoError(t, db.MarkFilled(t.Context()))
 	for range 2 {
 		count, err := restore()
@@ -226,7 +229,7 @@ func backupIsRestored(t *testing.T, d database) {
 func TestAnErrorNeverQuotesThePassword(t *testing.T) {
 	for _, address := range []string{
 		"postgres://user:hunter2@host:port/db", "postgres://user:hun%ter2@host/db", "postgres://user:12/hunter2@host/db",
-		"postgres://user:12#hunter2@host/db", "host=a password='hunter2", "mysql://user:hunter2@host/db",
+		"postgres://user:12#hunter2@host/db", "postgres://user:hun@ter2@host/db", "postgres://user:12?hunter2@host/db", "host=a password='hunter2", "mysql://user:hunter2@host/db",
 	} {
 		_, err := store.ParsePostgres(address)
 		require.Error(t, err, address)

@@ -120,8 +120,11 @@ func (h *header) doubts() (doubts []string) {
 		isNear := func(c column) bool {
 			ours := strings.ReplaceAll(c.name, "_", "")
 			isTypo := levenshtein.ComputeDistance(letters[:min(len(letters), 20)], ours) <= min(2, len(ours)/5)
-			return !h.has(c.name) &&
-				(isTypo || strings.HasPrefix(ours, letters) || len(ours) > 6 && strings.HasPrefix(letters, ours))
+			// A short first word, such as mem, begins too many names to mean anything.
+			word, _, hasMore := strings.Cut(c.name, "_")
+			beginsAlike := hasMore && len(word) > 3 && strings.HasPrefix(letters, word)
+			isLonger := len(ours) > 6 && strings.HasPrefix(letters, ours)
+			return !h.has(c.name) && (isTypo || beginsAlike || isLonger || strings.HasPrefix(ours, letters))
 		}
 		if near := slices.IndexFunc(columns, isNear); near >= 0 {
 			doubts = append(

@@ -1,6 +1,7 @@
 package runsfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -64,11 +65,10 @@ func (j *joiner) add(l line, number int) error {
 	if l.row.PodContainer != "" {
 		l.row.Serial = usage.SerialOf(l.pod.UID, l.row.PodContainer)
 	}
-	switch {
-	case j.open != nil && j.open.UID == l.pod.UID && len(j.open.Rows) == mostContainers:
-		return j.file.errorAt(number, fmt.Errorf("pod %.40q passes the limit of %d rows", l.pod.UID, mostContainers))
-	case j.open != nil && j.open.UID == l.pod.UID:
-		j.open.Rows = append(j.open.Rows, *l.row)
+	if j.open != nil && j.open.UID == l.pod.UID {
+		if err := j.join(l); err != nil {
+			return j.file.errorAt(number, fmt.Errorf("pod %.40q %w", l.pod.UID, err))
+		}
 		return nil
 	}
 	if err := j.close(); err != nil {
@@ -89,6 +89,32 @@ func (j *joiner) add(l line, number int) error {
 	j.seen[hash] = struct{}{}
 	j.open = new(*l.pod)
 	j.open.Rows = append(make([]usage.Row, 0, 2), *l.row)
+	return nil
+}
+
+// join adds a further row to the open pod. What the first row left empty of the pod, a later one may give.
+func (j *joiner) join(l line) error {
+	pod := j.open
+	isRepeat := func(row usage.Row) bool {
+		row.Serial = l.row.Serial
+		return row == *l.row || row.PodContainer != "" && row.PodContainer == l.row.PodContainer
+	}
+	switch {
+	case len(pod.Rows) == mostContainers:
+		return fmt.Errorf("passes the limit of %d rows", mostContainers)
+	case slices.ContainsFunc(pod.Rows, isRepeat):
+		return errors.New("has this container twice; remove the repeats")
+	case pod.NodeLabels != "" && l.pod.NodeLabels != "" && pod.NodeLabels != l.pod.NodeLabels:
+		return errors.New("has other node_labels in the row above; a pod has one node")
+	}
+	pod.Rows = append(pod.Rows, *l.row)
+	pod.NodeLabels = cmp.Or(pod.NodeLabels, l.pod.NodeLabels)
+	pod.URL = cmp.Or(pod.URL, l.pod.URL)
+	pod.Outcome = cmp.Or(pod.Outcome, l.pod.Outcome)
+	pod.WaitSeconds = cmp.Or(pod.WaitSeconds, l.pod.WaitSeconds)
+	// A pod holds all its requests until its last container is gone.
+	pod.HeldSeconds = max(pod.HeldSeconds, l.pod.HeldSeconds)
+	pod.KnowsHeld = pod.KnowsHeld || l.pod.KnowsHeld
 	return nil
 }
 
@@ -119,17 +145,29 @@ func (j *joiner) finish() error {
 	pods := usage.GuessPods(j.loose)
 	slices.SortFunc(pods, func(a, b []int) int { return a[0] - b[0] }) // That keeps the file's order.
 	for _, indexes := range pods {
-		if err != nil {
-			break
+		// Rows that say different things of their pods had no pod in common.
+		for len(indexes) > 0 && err == nil {
+			j.open = j.podOf(indexes[0])
+			indexes = slices.DeleteFunc(indexes, func(i int) bool {
+				other := j.podOf(i)
+				isSame := other.HeldSeconds == j.open.HeldSeconds && other.NodeLabels == j.open.NodeLabels
+				if isSame {
+					j.open.Rows = append(j.open.Rows, j.loose[i])
+				}
+				return isSame
+			})
+			err = j.close()
 		}
-		j.open = j.facts[indexes[0]]
-		if j.open == nil {
-			j.open = &usage.Pod{Stage: usage.Final}
-		}
-		j.open.Rows = usage.Pick(j.loose, indexes)
-		err = j.close()
 	}
 	return err
+}
+
+// podOf returns what a loose row says of its pod.
+func (j *joiner) podOf(index int) *usage.Pod {
+	if facts := j.facts[index]; facts != nil {
+		return facts
+	}
+	return &usage.Pod{Stage: usage.Final}
 }
 
 // Table is a whole runs file, with its cells as they were written.

@@ -182,6 +182,9 @@ func (f *File) parse(into line, cells []string, number int) error {
 	if into.pod.Ending == podlife.EndedNeverStarted && into.row.Seconds == 0 && !f.has("never_ran") {
 		into.row.NeverRan = true
 	}
+	if into.pod.Ending == podlife.EndedOOMKilled && into.row.Role == "job" && !f.has("oom_killed") {
+		into.row.OOMKilled = true
+	}
 	f.hasPeak = f.hasPeak || into.row.IsMeasured()
 	f.hasLargePeak = f.hasLargePeak || into.row.MemPeak >= 1<<20
 	return nil
@@ -193,8 +196,8 @@ func (f *File) checkThousands() error {
 		if watch == nil {
 			continue
 		}
-		if doubt, isGrave := watch.doubt(f.separator); isGrave {
-			return f.errorAt(watch.line, errors.New(doubt))
+		if doubt, line, isGrave := watch.doubt(f.separator); isGrave {
+			return f.errorAt(line, errors.New(doubt))
 		} else if doubt != "" {
 			f.lateDoubts = append(f.lateDoubts, doubt)
 		}

@@ -92,6 +92,7 @@ func TestWhatIsProbablyAMistakeIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
 		edited("oom_killed", "oom"):                "did you mean oom_killed?",
 		edited("cpu_seconds", "cpu_secnods"):       "did you mean cpu_seconds?",
+		edited("cpu_seconds", "held_hours"): "did you mean held_seconds?",
 		edited("1073741824", "1024"):               "memory must be in bytes",
 		edited("1800", "1.800", ",600,", ",1.200,"): `"1.800" may mean 1800`,
 	} {
@@ -116,10 +117,22 @@ func TestAMistakeHasItsLineAndCause(t *testing.T) {
 		edited("test", "a,b"):                   ":2: has 11 cells",
 		edited("1800", "NaN"):                   `:2: seconds: "NaN" is not a number`,
 		edited("1800", "1.800"):                 `:2: seconds: "1.800" may mean 1800`,
+		edited("1800", `"1,800"`, ",600,", ",35.5,"): `:2: seconds: "1,800" may mean 1800`,
+		edited("oom_killed", "pod", "T10", "T09", ",600,", ",1800,", "30,true", "12.25,false"): `:3: pod "false" has this container twice`,
 		apart:                                   `:4: pod "false" also has rows further up`,
 	} {
 		_, _, err := read(strings.NewReader(text), 0)
 		assert.ErrorContains(t, err, "runs.csv"+want)
+	}
+}
+
+func TestRowsThatDifferOnTheirPodAreNotJoined(t *testing.T) {
+	const twoContainers = "start,seconds,profile,job,mem_request,mem_limit,mem_peak,container,held_seconds\n" +
+		"2026-03-01,60,a,test,,,,first,70\n2026-03-01,60,a,test,,,,second,"
+	for held, want := range map[string]int{"70": 1, "900": 2} {
+		pods, _, err := read(strings.NewReader(twoContainers+held), 0)
+		require.NoError(t, err)
+		assert.Len(t, pods, want)
 	}
 }
 

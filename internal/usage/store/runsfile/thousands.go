@@ -2,47 +2,53 @@ package runsfile
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
 // thousands watches a column of seconds for numbers such as 1.200, which may mean 1.2 or 1200.
 type thousands struct {
 	column string
-	// first is the first such cell, and line is where it stands.
-	first string
-	line  int
-	// hasWhole is set once the column has had a whole number, and hasDecimal one that can only be a decimal.
-	hasWhole, hasDecimal bool
+	// unclear holds the first such cell with each mark. decimalMarks has the marks that can only have been decimal.
+	unclear      []unclearCell
+	decimalMarks string
+	hasWhole     bool
+}
+
+type unclearCell struct {
+	text, mark string
+	line       int
 }
 
 func (t *thousands) see(text string, line int, separator rune) {
-	mark := strings.IndexAny(text, ".,")
-	mayBeGrouped := mark >= 1 && mark <= 3 && len(text)-mark == 4 && text[0] != '0'
+	at := strings.IndexAny(text, ".,")
+	if at < 0 {
+		t.hasWhole = t.hasWhole || text != ""
+		return
+	}
+	mark := text[at : at+1]
+	mayBeGrouped := at >= 1 && at <= 3 && len(text)-at == 4 && text[0] != '0'
 	// That is how we write CPU time ourselves.
-	isOurs := t.column == "cpu_seconds" && separator == ',' && strings.Contains(text, ".") &&
-		!strings.HasSuffix(text, "0")
+	isOurs := t.column == "cpu_seconds" && separator == ',' && mark == "." && !strings.HasSuffix(text, "0")
 	switch {
-	case text == "":
-	case mark < 0:
-		t.hasWhole = true
+	case strings.Contains(t.decimalMarks, mark):
 	case !mayBeGrouped || isOurs:
-		t.hasDecimal = true
-	case t.first == "":
-		t.first, t.line = text, line
+		t.decimalMarks += mark
+	case !slices.ContainsFunc(t.unclear, func(cell unclearCell) bool { return cell.mark == mark }):
+		t.unclear = append(t.unclear, unclearCell{text, mark, line})
 	}
 }
 
-// doubt says why the column may have been misread, or returns "". isGrave is false if nothing speaks for thousands.
-func (t *thousands) doubt(separator rune) (doubt string, isGrave bool) {
-	if t.first == "" || t.hasDecimal {
-		return "", false
+// doubt says why and where the column may have been misread, or returns "". isGrave is false if nothing speaks for
+// thousands.
+func (t *thousands) doubt(separator rune) (doubt string, line int, isGrave bool) {
+	for _, cell := range t.unclear {
+		if strings.Contains(t.decimalMarks, cell.mark) {
+			continue
+		}
+		const format = "%s: %q may mean %s; write it so if it does, and otherwise give it a fourth decimal"
+		doubt = fmt.Sprintf(format, t.column, cell.text, strings.Replace(cell.text, cell.mark, "", 1))
+		return doubt, cell.line, t.hasWhole || t.decimalMarks != "" || separator != ',' || cell.mark == ","
 	}
-	whole := strings.NewReplacer(".", "", ",", "").Replace(t.first)
-	doubt = fmt.Sprintf(
-		"%s: %q may mean %s; write it so if it does, and otherwise give it a fourth decimal",
-		t.column,
-		t.first,
-		whole,
-	)
-	return doubt, t.hasWhole || separator != ',' || strings.Contains(t.first, ",")
+	return "", 0, false
 }
