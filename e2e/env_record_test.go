@@ -89,7 +89,10 @@ func (r *recording) end(pods ...*corev1.Pod) {
 // usage runs that command on the collector's record.
 func (r *recording) usage(args ...string) (stdout, stderr string, code int) {
 	// A period keeps the command from falling back on the ConfigMaps.
-	return r.cli(append([]string{"usage", "--collector", "http://" + r.collector.APIAddress, "--until", "2999-01-01"}, args...)...)
+	return r.cli(
+		append(
+			[]string{"usage", "--collector", "http://" + r.collector.APIAddress, "--until", "2999-01-01"},
+			args...)...)
 }
 
 // exported reads the record as a user would.

@@ -115,8 +115,17 @@ func TestMovingToAPostgreSQLThatGoesAway(t *testing.T) {
 	before := r.awaitAll()
 	backup, _, _ := r.usage("-o", "csv")
 	r.collector.End(syscall.SIGTERM)
-	r.apply(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: db, namespace: %s}, stringData: {url: %q}}", cluster.Namespace, address))
-	r.helm("upgrade", "{runnerProfiles: [{name: p}], usage: {enabled: true, kubeletInsecureTLS: true, postgres: {secret: db}}}")
+	r.apply(
+		fmt.Sprintf(
+			"{apiVersion: v1, kind: Secret, metadata: {name: db, namespace: %s}, stringData: {url: %q}}",
+			cluster.Namespace,
+			address,
+		),
+	)
+	r.helm(
+		"upgrade",
+		"{runnerProfiles: [{name: p}], usage: {enabled: true, kubeletInsecureTLS: true, postgres: {secret: db}}}",
+	)
 	r.collect(serverBinary())
 	r.awaitNote("3 of the pods are partial")
 	r.eventually(func(c *assert.CollectT) {
@@ -163,7 +172,14 @@ func TestTheRecordOnAFullDisk(t *testing.T) {
 	// The disk has less room than the collector keeps free, so the file cannot grow.
 	const old = 2000
 	disk := t.TempDir()
-	onDisk := r.script(fmt.Sprintf(`mount -t tmpfs -o size=12m disk %s; cp %s %[1]s; exec %[3]s "$@"`, disk, oldRecord(t, old), serverBinary()))
+	onDisk := r.script(
+		fmt.Sprintf(
+			`mount -t tmpfs -o size=12m disk %s; cp %s %[1]s; exec %[3]s "$@"`,
+			disk,
+			oldRecord(t, old),
+			serverBinary(),
+		),
+	)
 	r.collect(r.script(`exec unshare --map-root-user --mount `+onDisk+` "$@"`), "--database", disk+"/record.db")
 
 	t.Log("no room at all")

@@ -55,7 +55,9 @@ func TestEndingsThatTheControlPlaneGives(t *testing.T) {
 
 	preempted := r.running(1)[0]
 	r.apply(`{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: urgent}, value: 1000}`)
-	urgent := r.unlabelled("{priorityClassName: urgent, nodeSelector: {unasked: for}, containers: [{name: job, resources: {requests: {cpu: 1}}}]}")
+	urgent := r.unlabelled(
+		"{priorityClassName: urgent, nodeSelector: {unasked: for}, containers: [{name: job, resources: {requests: {cpu: 1}}}]}",
+	)
 	r.await(func() error { _, _, err := r.submit(urgent); return err })
 	r.awaitStop(preempted)
 
@@ -102,8 +104,11 @@ func TestARCsJobsHaveTheirRepositories(t *testing.T) {
 	r := startRecording(t, apiServerOnly, "")
 	r.apply(ephemeralRunners)
 	newRunner := func(name string) (*unstructured.Unstructured, *corev1.Pod) {
-		runner := testkit.Object[unstructured.Unstructured](t, `{apiVersion: actions.github.com/v1alpha1, kind: EphemeralRunner,
-			metadata: {name: `+name+`, namespace: ci}, spec: {githubConfigUrl: "https://github.example.com/acme"}}`)
+		runner := testkit.Object[unstructured.Unstructured](
+			t,
+			`{apiVersion: actions.github.com/v1alpha1, kind: EphemeralRunner,
+			metadata: {name: `+name+`, namespace: ci}, spec: {githubConfigUrl: "https://github.example.com/acme"}}`,
+		)
 		r.await(func() error { return r.Objects.Create(t.Context(), runner) })
 		pod := withProfile(r.fixture("arc-kubernetes-runner"), "p")
 		pod.Name = name
@@ -141,8 +146,15 @@ func TestTheSecondReleasesRunsComeIntoTheRecord(t *testing.T) {
 	r := startRecording(t, apiServerOnly, "")
 	released, err := tools.Released(tools.SecondRelease)
 	require.NoError(t, err)
-	earlier, err := r.Run(filepath.Join(released, "bin", "webhook"), "collect", "--kubeconfig="+r.Kubeconfig,
-		"--namespace="+cluster.Namespace, "--kubelet-insecure-tls", "--metrics-bind-address=0", "--health-probe-bind-address=0")
+	earlier, err := r.Run(
+		filepath.Join(released, "bin", "webhook"),
+		"collect",
+		"--kubeconfig="+r.Kubeconfig,
+		"--namespace="+cluster.Namespace,
+		"--kubelet-insecure-tls",
+		"--metrics-bind-address=0",
+		"--health-probe-bind-address=0",
+	)
 	require.NoError(t, err)
 	// Two containers make one pod. A pod that has finished, and is still there, is in the ledger and in the cluster.
 	gone, finished := r.runPod(r.pod("p", "containers: [{name: step-a}, {name: step-b}]")), r.running(1)[0]
@@ -160,7 +172,16 @@ func TestTheSecondReleasesRunsComeIntoTheRecord(t *testing.T) {
 		var rows []string
 		for _, pod := range r.exported(c) {
 			for _, row := range pod.Rows {
-				rows = append(rows, fmt.Sprint(pod.Name, " partial: ", pod.IsPartial, ", measured: ", row.IsMeasured() || pod.Name == stillRunning.Name))
+				rows = append(
+					rows,
+					fmt.Sprint(
+						pod.Name,
+						" partial: ",
+						pod.IsPartial,
+						", measured: ",
+						row.IsMeasured() || pod.Name == stillRunning.Name,
+					),
+				)
 			}
 		}
 		const whole, partial = " partial: false, measured: true", " partial: true, measured: true"
@@ -173,7 +194,13 @@ func TestTheSecondReleasesRunsComeIntoTheRecord(t *testing.T) {
 	r.eventually(check)
 
 	t.Log("the release reads what this one has added to the ConfigMaps")
-	reader, err := r.Run(filepath.Join(released, "bin", "podtailor"), "usage", "-o", "csv", "--kubeconfig="+r.Kubeconfig)
+	reader, err := r.Run(
+		filepath.Join(released, "bin", "podtailor"),
+		"usage",
+		"-o",
+		"csv",
+		"--kubeconfig="+r.Kubeconfig,
+	)
 	require.NoError(t, err)
 	<-reader.Done()
 	assert.Equal(t, 1+4, strings.Count(reader.Log(), "\n"), reader.Log())

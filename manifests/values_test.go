@@ -74,10 +74,10 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"helpURL: https://example.com/$(HOME)":                        "helpURL",
 		"usage: {prometheusURL: prometheus:9090}":                     "prometheusURL",
 		"usage: {resources: {limit: {}}}":                             "limit",
-		"usage: {costs: {prices: [{core_hour: 1}]}}": "gib_hour",
-		"usage: {retentionDays: 0}": "retentionDays",
-		"usage: {prometheus: {headers: {Authorization: hunter2}}}": "Authorization",
-		"usage: {enabled: true, prometheus: {secret: a}}": "no effect without usage.prometheusURL",
+		"usage: {costs: {prices: [{core_hour: 1}]}}":                  "gib_hour",
+		"usage: {retentionDays: 0}":                                   "retentionDays",
+		"usage: {prometheus: {headers: {Authorization: hunter2}}}":    "Authorization",
+		"usage: {enabled: true, prometheus: {secret: a}}":             "no effect without usage.prometheusURL",
 		"image: {digest: 0123abcd}":                                   "digest",
 		"ports: {webhook: 443}":                                       "webhook",
 		"ports: {webhook: 8080}":                                      "must all differ",
@@ -227,7 +227,10 @@ func collectorOf(t *testing.T, rendered string) (*appsv1.Deployment, server.Coll
 func TestWhereTheChartKeepsTheRecord(t *testing.T) {
 	const withClaim = "usage: {enabled: true, persistence: {enabled: true, size: 9Gi, storageClass: fast}, retentionDays: 30"
 	t.Run("an older chart's values give a temporary file", func(t *testing.T) {
-		rendered := render(t, "usage: {enabled: true, persistence: null, postgres: null, prometheus: null, costs: null, retentionDays: null}")
+		rendered := render(
+			t,
+			"usage: {enabled: true, persistence: null, postgres: null, prometheus: null, costs: null, retentionDays: null}",
+		)
 		_, options := collectorOf(t, rendered)
 		assert.NotContains(t, rendered, "PersistentVolumeClaim")
 		assert.Empty(t, options.DatabaseFile)
@@ -270,11 +273,18 @@ func TestCostsAndPrometheusReachTheCollector(t *testing.T) {
 	for _, mount := range deployment.Spec.Template.Spec.Containers[0].VolumeMounts {
 		mounted = append(mounted, mount.MountPath)
 	}
-	assert.Subset(t, mounted, []string{options.Prometheus.SecretDir, path.Dir(options.Prometheus.CAFile), path.Dir(options.CostsFile)})
+	assert.Subset(
+		t,
+		mounted,
+		[]string{options.Prometheus.SecretDir, path.Dir(options.Prometheus.CAFile), path.Dir(options.CostsFile)},
+	)
 
 	want, err := report.ReadCosts("", strings.NewReader(costs))
 	require.NoError(t, err)
-	got, err := report.ReadCosts("", strings.NewReader(all[corev1.ConfigMap](t, rendered, "ConfigMap")[0].Data["costs.yaml"]))
+	got, err := report.ReadCosts(
+		"",
+		strings.NewReader(all[corev1.ConfigMap](t, rendered, "ConfigMap")[0].Data["costs.yaml"]),
+	)
 	require.NoError(t, err)
 	assert.Equal(t, want, got)
 	changed, _ := collectorOf(t, render(t, values+"{teams: [{name: all}]}}}"))

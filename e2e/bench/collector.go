@@ -61,7 +61,12 @@ func (b *bench) collector(ctx context.Context) error {
 	for _, kubelet := range kubelets[:deadKubelets] {
 		kubelet.Die()
 	}
-	collector, err := c.StartCollector(ctx, tools.Path("bin", "webhook"), "--database", filepath.Join(c.Dir, "record.db"))
+	collector, err := c.StartCollector(
+		ctx,
+		tools.Path("bin", "webhook"),
+		"--database",
+		filepath.Join(c.Dir, "record.db"),
+	)
 	if err != nil {
 		return err
 	}
@@ -151,7 +156,11 @@ func measureCollector(
 		return nil
 	})
 	delay := time.Since(stopped)
-	fmt.Printf("  all %.0f measured runs were in the ConfigMaps %.0f s after the last had ended\n", wanted, delay.Seconds())
+	fmt.Printf(
+		"  all %.0f measured runs were in the ConfigMaps %.0f s after the last had ended\n",
+		wanted,
+		delay.Seconds(),
+	)
 	err = errors.Join(err, countRecord(ctx, collector, start, ending))
 	peak, peakErr := process.peakMemory()
 	atMost("peak resident MiB", peak, 256)
@@ -196,7 +205,9 @@ func countRecord(ctx context.Context, collector *cluster.Replica, endedSince tim
 	return nil
 }
 
-func clientOf(collector *cluster.Replica) api.Client { return api.Client{URL: "http://" + collector.APIAddress} }
+func clientOf(collector *cluster.Replica) api.Client {
+	return api.Client{URL: "http://" + collector.APIAddress}
+}
 
 // sumOf adds up the series that match the pattern.
 func sumOf(process *cluster.Replica, pattern string) (sum float64, err error) {

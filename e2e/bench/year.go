@@ -21,9 +21,11 @@ import (
 )
 
 const (
-	podsInAYear           = 2_000_000
+	podsInAYear               = 2_000_000
 	teams, projects, jobsEach = 40, 400, 20
-	oneYear               = 365 * 24 * time.Hour
+	// chartsMiB is the chart's memory limit.
+	chartsMiB = 256
+	oneYear   = 365 * 24 * time.Hour
 )
 
 // year measures reports on the record of a large fleet, and on its export.
@@ -74,13 +76,17 @@ func (b *bench) year(ctx context.Context) error {
 	t.compare("the export", t.time(export, path("year.csv")), t.time(export+aTenth, path("tenth.csv")))
 	for what, command := range map[string]string{"usage": byTeam, "advise": "advise --profiles " + path("profiles.yaml")} {
 		command += " --runs "
-		t.compare(what+" on it", t.time(command+path("year.csv"), path("out")), t.time(command+path("tenth.csv"), path("out")))
+		t.compare(
+			what+" on it",
+			t.time(command+path("year.csv"), path("out")),
+			t.time(command+path("tenth.csv"), path("out")),
+		)
 	}
 	if export, err := os.Stat(path("year.csv")); err == nil {
 		fmt.Printf("  the export has %d MiB\n", export.Size()>>20)
 	}
 	peak, peakErr := (&server{Process: collector.Process}).peakMemory()
-	atMost("the collector's peak resident MiB", peak, mostMiB)
+	atMost("the collector's peak resident MiB", peak, chartsMiB)
 	return errors.Join(t.err, peakErr)
 }
 
@@ -120,7 +126,7 @@ func (t *timer) time(arguments, outputPath string) float64 {
 	if err := <-ended; err != nil {
 		t.err = errors.Join(t.err, fmt.Errorf("podtailor %s: %w\n%s", arguments, err, &stderr))
 	}
-	atMost("peak resident MiB of "+strings.ReplaceAll(arguments, t.cluster.Dir+"/", ""), peak, mostMiB)
+	atMost("peak resident MiB of "+strings.ReplaceAll(arguments, t.cluster.Dir+"/", ""), peak, chartsMiB)
 	return seconds
 }
 
@@ -176,8 +182,13 @@ func podOfTheYear(random *rand.Rand, number int, start time.Time) *usage.Pod {
 		Name:      fmt.Sprint("integration-test-", random.IntN(jobsEach)),
 	}
 	pod := &usage.Pod{
-		UID:      string(uuid.NewUUID()),
-		Name:     fmt.Sprintf("runner-t3zx9k2pq-project-%d-concurrent-%d-%08x", project, random.IntN(20), random.Uint32()),
+		UID: string(uuid.NewUUID()),
+		Name: fmt.Sprintf(
+			"runner-t3zx9k2pq-project-%d-concurrent-%d-%08x",
+			project,
+			random.IntN(20),
+			random.Uint32(),
+		),
 		Revision: "0a1b2c3d4e5f",
 		Runner:   "gitlab",
 		URL:      fmt.Sprintf("https://gitlab.example.com/%s/-/jobs/%d", job.Project, 90_000_000+number),
@@ -204,9 +215,18 @@ func podOfTheYear(random *rand.Rand, number int, start time.Time) *usage.Pod {
 	}
 	add := func(name, role string, memory int64, cores float64) {
 		job.Container = name
-		run := usage.Run{Start: start, Seconds: work.Seconds(), MemRequest: memory, MemLimit: 4 * memory, CPURequest: cores}
+		run := usage.Run{
+			Start:      start,
+			Seconds:    work.Seconds(),
+			MemRequest: memory,
+			MemLimit:   4 * memory,
+			CPURequest: cores,
+		}
 		run.MemPeak, run.CPUSeconds = 1<<20+random.Int64N(memory), random.Float64()*cores*run.Seconds
-		pod.Rows = append(pod.Rows, usage.Row{Job: job, Role: role, Run: run, PodContainer: name, Throttled: random.Float64()})
+		pod.Rows = append(
+			pod.Rows,
+			usage.Row{Job: job, Role: role, Run: run, PodContainer: name, Throttled: random.Float64()},
+		)
 	}
 	add("build", "job", 2<<30, 1)
 	add("helper", "helper", 128<<20, 0.1)

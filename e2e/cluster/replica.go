@@ -25,7 +25,7 @@ type Replica struct {
 	*Process
 	// A replica of the server has a WebhookAddress, and a collector an APIAddress.
 	WebhookAddress string
-	APIAddress string
+	APIAddress     string
 	metricsAddress string
 	probeAddress   string
 }

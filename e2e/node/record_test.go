@@ -56,15 +56,33 @@ func (e *env) startEachEnding() (endings []*ending) {
 	const littleDisk = "resources: {limits: {ephemeral-storage: 5Mi}}"
 	endings = []*ending{
 		{spec: running("sleep 5", ""), want: podlife.EndedFinished, worked: [2]float64{4, 15}},
-		{spec: running("sleep 5; exit 3", ""), want: podlife.EndedFailed, cause: "exited with code 3", worked: [2]float64{4, 15}},
-		{spec: running("sleep 5; exec "+tooLarge, ""), want: podlife.EndedOOMKilled, cause: "container job", worked: [2]float64{4, 20}},
+		{
+			spec:   running("sleep 5; exit 3", ""),
+			want:   podlife.EndedFailed,
+			cause:  "exited with code 3",
+			worked: [2]float64{4, 15},
+		},
+		{
+			spec:   running("sleep 5; exec "+tooLarge, ""),
+			want:   podlife.EndedOOMKilled,
+			cause:  "container job",
+			worked: [2]float64{4, 20},
+		},
 		{
 			spec: running("dd if=/dev/zero of=/file bs=1M count=20; sleep 600", littleDisk),
 			want: podlife.EndedEvicted, cause: "ephemeral local storage", worked: [2]float64{1, 180},
 		},
 		{spec: running("sleep 600", ""), want: podlife.EndedDeadline, cause: "deadline", worked: [2]float64{5, 70}},
-		{spec: "containers: [{name: job, image: example.com/absent:1}]", want: podlife.EndedNeverStarted, cause: "example.com/absent:1"},
-		{spec: "{nodeSelector: {pool: absent}, containers: [{name: job, image: $IMAGE}]}", want: podlife.EndedNeverStarted, cause: "node affinity/selector"},
+		{
+			spec:  "containers: [{name: job, image: example.com/absent:1}]",
+			want:  podlife.EndedNeverStarted,
+			cause: "example.com/absent:1",
+		},
+		{
+			spec:  "{nodeSelector: {pool: absent}, containers: [{name: job, image: $IMAGE}]}",
+			want:  podlife.EndedNeverStarted,
+			cause: "node affinity/selector",
+		},
 	}
 	for _, job := range endings {
 		job.pod = e.pod(job.spec)
@@ -116,7 +134,13 @@ func (e *env) theRecordOutlastsAChangeOfUser() {
 	require.NoError(e.t, err, stderr)
 	patch := func(spec string) {
 		deployments := e.Client.AppsV1().Deployments(cluster.Namespace)
-		_, err := deployments.Patch(e.t.Context(), collector, types.MergePatchType, []byte(`{"spec": `+spec+`}`), metav1.PatchOptions{})
+		_, err := deployments.Patch(
+			e.t.Context(),
+			collector,
+			types.MergePatchType,
+			[]byte(`{"spec": `+spec+`}`),
+			metav1.PatchOptions{},
+		)
 		require.NoError(e.t, err)
 	}
 	// A kubelet gives a volume to a new group only when no other pod has it mounted.

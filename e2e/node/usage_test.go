@@ -66,7 +66,8 @@ func (e *env) recordedIf(job string, count int, isWhole func(usage.Run) bool) (l
 		found := 0
 		for _, pod := range e.record(c) {
 			row := pod.Rows[0]
-			if row.Job == (usage.Job{Namespace: e.ns, Profile: e.ns, Project: "acme/demo", Name: job, Container: "build"}) && isWhole(row.Run) {
+			if row.Job == (usage.Job{Namespace: e.ns, Profile: e.ns, Project: "acme/demo", Name: job, Container: "build"}) &&
+				isWhole(row.Run) {
 				found, last = found+1, row.Run
 			}
 		}
@@ -135,7 +136,7 @@ func (e *env) measuresJobs(prefix string) {
 	require.NoError(e.t, e.Objects.Delete(e.t.Context(), deleted, client.GracePeriodSeconds(0)))
 
 	assert.InEpsilon(e.t, 200*mebibyte, e.measured(prefix+"spike").MemPeak, 0.15)
-	stream := e.measured(prefix+"stream")
+	stream := e.measured(prefix + "stream")
 	assert.Greater(e.t, stream.MemPeak, int64(30*mebibyte))
 	assert.Less(e.t, stream.MemPeak, int64(100*mebibyte))
 	assert.Positive(e.t, stream.CPUSeconds)

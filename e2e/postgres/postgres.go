@@ -16,9 +16,9 @@ import (
 
 // Server is a PostgreSQL with one user, who has a password.
 type Server struct {
-	Password           string
+	Password            string
 	programs, dir, port string
-	databases          atomic.Int32
+	databases           atomic.Int32
 }
 
 const user = "podtailor"

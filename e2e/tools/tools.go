@@ -102,7 +102,16 @@ func install(prefix string, specs ...string) error {
 	if noConda != nil {
 		return ErrNoConda
 	}
-	args := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+	args := []string{
+		"create",
+		"--yes",
+		"--quiet",
+		"--prefix",
+		prefix,
+		"--override-channels",
+		"--channel",
+		"conda-forge",
+	}
 	return Run(exec.Command(conda, append(args, specs...)...))
 }
 

@@ -19,17 +19,26 @@ func TestUsage(t *testing.T) {
 	runs += hourly(10, "large", "job", 1024, 0.5)
 	runs += hourly(2, "small", "job", 8<<10, 2)
 	runs += "2026-03-02T00:00:00Z,3600,ci,unseen,,,job,job,1073741824,,,,,,false\n"
-	assert.Equal(t, result{0, `PROFILE  RUNS  MEASURED  CORE-HOURS RESERVED  USED  GIB-HOURS RESERVED  USED  OOM KILLS  PODS
+	assert.Equal(
+		t,
+		result{0, `PROFILE  RUNS  MEASURED  CORE-HOURS RESERVED  USED  GIB-HOURS RESERVED  USED  OOM KILLS  PODS
 large    10    100%      10                   2.5   20                  5     0          10
 unseen   1     0%        0                    -     1                   -     0          1
 small    2     100%      2                    2     4                   8     2          2
-`, ""}, run(t, runs, "usage", "--runs", "-"))
+`, ""},
+		run(t, runs, "usage", "--runs", "-"),
+	)
 	assert.Contains(t, run(t, runs, "usage", "--runs", "-", "--by", "project").stdout, "ci         acme/app  12 ")
 	assert.Contains(t, run(t, runs, "usage", "--runs", "-", "--by", "job", "-o", "json").stdout, `"job": "test"`)
 
 	exported := strings.Split(run(t, runs, "usage", "--runs", "-", "-o", "csv").stdout, "\n")
 	for i, line := range strings.Split(strings.TrimSpace(runs), "\n") {
-		assert.True(t, strings.HasPrefix(exported[i], line+","), "the columns and rows keep their order: %s", exported[i])
+		assert.True(
+			t,
+			strings.HasPrefix(exported[i], line+","),
+			"the columns and rows keep their order: %s",
+			exported[i],
+		)
 	}
 
 	page := run(t, runs, "usage", "--runs", "-", "-o", "html").stdout
@@ -86,8 +95,23 @@ type container struct {
 func rowsOf(containers ...container) string {
 	text := podsHeader
 	for i, c := range containers {
-		text += fmt.Sprintf("%s,1800,3600,%s,ci,a,%s,test,c%d,%s,", cmp.Or(c.start, "2026-12-01"), c.pod, c.project, i, c.role)
-		text += fmt.Sprintf("%d,,%d,%g,%g,%s,%s\n", c.requestGi<<30, c.peakGi<<30, c.cores, c.usedCoreHours*3600, c.node, c.extended)
+		text += fmt.Sprintf(
+			"%s,1800,3600,%s,ci,a,%s,test,c%d,%s,",
+			cmp.Or(c.start, "2026-12-01"),
+			c.pod,
+			c.project,
+			i,
+			c.role,
+		)
+		text += fmt.Sprintf(
+			"%d,,%d,%g,%g,%s,%s\n",
+			c.requestGi<<30,
+			c.peakGi<<30,
+			c.cores,
+			c.usedCoreHours*3600,
+			c.node,
+			c.extended,
+		)
 	}
 	return text
 }
@@ -148,7 +172,14 @@ func TestWhatAPodCosts(t *testing.T) {
 
 func TestNothingIsFreeInSilence(t *testing.T) {
 	groups, stderr := billOf(t, rowsOf(
-		container{pod: "a", role: "job", project: "acme/app", node: "kind=spot", cores: 1, extended: "nvidia.com/gpu=1"},
+		container{
+			pod:      "a",
+			role:     "job",
+			project:  "acme/app",
+			node:     "kind=spot",
+			cores:    1,
+			extended: "nvidia.com/gpu=1",
+		},
 		container{pod: "b", role: "job", project: "other/app", node: "kind=large", cores: 1},
 	), "--by", "team")
 	require.Len(t, groups, 2)
@@ -164,7 +195,10 @@ func TestAMonthByTeam(t *testing.T) {
 	for i, start := range []string{"2026-11-30T23:59:59Z", "2026-12-01T00:00:00Z", "2027-01-01T00:59:00+01:00", "2027-01-01T00:00:00Z"} {
 		for _, project := range []string{"acme/pay-api", "acme/web"} {
 			pod := fmt.Sprint(project, i)
-			containers = append(containers, container{pod: pod, role: "job", project: project, node: "kind=spot", start: start, cores: 1})
+			containers = append(
+				containers,
+				container{pod: pod, role: "job", project: project, node: "kind=spot", start: start, cores: 1},
+			)
 		}
 	}
 	for flags, pods := range map[string]int{"--month 2026-12": 2, "--since 2026-12-01": 3, "--until 2026-12-01": 1, "": 4} {
@@ -173,7 +207,11 @@ func TestAMonthByTeam(t *testing.T) {
 		assert.Equal(t, []string{"payments", "acme"}, []string{groups[0].Team, groups[1].Team})
 		assert.Equal(t, []int{pods, pods}, []int{groups[0].Pods, groups[1].Pods}, flags)
 	}
-	assert.Contains(t, run(t, podsHeader, "usage", "--runs", "-", "--by", "team").stderr, "--by team needs the teams of a costs file")
+	assert.Contains(
+		t,
+		run(t, podsHeader, "usage", "--runs", "-", "--by", "team").stderr,
+		"--by team needs the teams of a costs file",
+	)
 	assert.Equal(t, 2, run(t, podsHeader, "usage", "--runs", "-", "--month", "12/2026").code)
 }
 

@@ -40,7 +40,10 @@ func TestHowAPodEnded(t *testing.T) {
 			"never-started", "container job waited with ErrImagePull: why",
 		},
 	} {
-		pod := testkit.Object[corev1.Pod](t, "{metadata: {"+c.metadata+"}, spec: {nodeName: node}, status: {"+c.status+"}}")
+		pod := testkit.Object[corev1.Pod](
+			t,
+			"{metadata: {"+c.metadata+"}, spec: {nodeName: node}, status: {"+c.status+"}}",
+		)
 		assert.Equal(t, podlife.Outcome{Ending: podlife.Ending(c.ending), Cause: c.cause}, podlife.OutcomeOf(pod), name)
 	}
 }

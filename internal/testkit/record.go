@@ -50,7 +50,13 @@ func RecordedPod(random *rand.Rand, start time.Time) *usage.Pod {
 		row := usage.Row{Job: job, Role: role, PodContainer: fmt.Sprint("c", i), Throttled: thousandths(1)}
 		row.Serial = usage.SerialOf(pod.UID, row.PodContainer)
 		row.Start, row.Seconds = start, float64(work)
-		row.MemRequest, row.MemLimit, row.MemPeak = random.Int64N(1<<33), random.Int64N(1<<34), 1<<20+random.Int64N(1<<33)
+		row.MemRequest, row.MemLimit, row.MemPeak = random.Int64N(
+			1<<33,
+		), random.Int64N(
+			1<<34,
+		), 1<<20+random.Int64N(
+			1<<33,
+		)
 		row.CPURequest, row.CPULimit, row.CPUSeconds = thousandths(4), thousandths(8), thousandths(5000)
 		row.OOMKilled, row.OwnsMemory, row.OwnsCPU = sometimes(), sometimes(), sometimes()
 		if sometimes() {

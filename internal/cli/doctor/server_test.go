@@ -208,9 +208,9 @@ func TestSizingWithoutACollector(t *testing.T) {
 
 func TestARecordThatARestartWouldEmpty(t *testing.T) {
 	for container, warnings := range map[string]int{
-		"args: [collect]":                         1,
-		"args: [collect, --database=/record.db]":  0,
-		"env: [{name: PODTAILOR_POSTGRES_URL}]": 0,
+		"args: [collect]":                        1,
+		"args: [collect, --database=/record.db]": 0,
+		"env: [{name: PODTAILOR_POSTGRES_URL}]":  0,
 	} {
 		e := examOf(t)
 		e.judgeDatabase(testkit.Object[corev1.PodSpec](t, "containers: [{"+container+"}]"))

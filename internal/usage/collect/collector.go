@@ -92,15 +92,15 @@ func New(config *rest.Config, options Options, registry prometheus.Registerer) (
 	save := saverFor(client.CoreV1().ConfigMaps(ledger.NamespaceFor(options.Namespace)))
 	c.writer = &writer{save: save, problems: c.problems, onRecord: newCounters(auto)}
 	c.keeper = &keeper{
-		database:  options.Database,
-		retention: options.Retention,
-		problems:  c.problems,
-		pods:      c.tracker,
-		shifts: watched,
-		isListed: c.Synced,
+		database:       options.Database,
+		retention:      options.Retention,
+		problems:       c.problems,
+		pods:           c.tracker,
+		shifts:         watched,
+		isListed:       c.Synced,
 		recordFinished: c.recordFinished,
-		fill:      func(ctx context.Context, db *store.DB) error { return fill(ctx, db, save) },
-		pending:   map[string]*usage.Pod{},
+		fill:           func(ctx context.Context, db *store.DB) error { return fill(ctx, db, save) },
+		pending:        map[string]*usage.Pod{},
 	}
 	registerGauges(auto, c.writer, c.keeper, c.problems)
 	if options.Prometheus.URL == "" {

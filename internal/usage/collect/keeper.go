@@ -37,9 +37,9 @@ type keeper struct {
 	retention time.Duration
 	problems  *problems
 	pods      followed
-	shifts *shifts
+	shifts    *shifts
 	// isListed reports whether the collector knows every pod. recordFinished has it put those that have finished again.
-	isListed func() bool
+	isListed       func() bool
 	recordFinished func()
 	// fill adds the ledger's runs to a new record.
 	fill func(context.Context, *store.DB) error
@@ -284,4 +284,3 @@ func (k *keeper) tend(ctx context.Context, db *store.DB) {
 		}
 	}
 }
-

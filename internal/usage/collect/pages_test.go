@@ -55,7 +55,7 @@ func TestUpdatingAPage(t *testing.T) {
 	}{
 		"the first run makes the page":     {&corev1.ConfigMap{}, []ended{first}, []ended{first}, []uint32{1}},
 		"a known run is not added again":   {storedPage(first), []ended{first, second}, []ended{second}, []uint32{1, 2}},
-		"even with another start": {storedPage(first), []ended{runAt(1, after(2))}, nil, []uint32{1}},
+		"even with another start":          {storedPage(first), []ended{runAt(1, after(2))}, nil, []uint32{1}},
 		"a run that is too old is dropped": {storedPage(first), []ended{old}, nil, []uint32{1}},
 		"with no runs, it is only trimmed": {storedPage(old, first), nil, nil, []uint32{1}},
 		"a damaged page starts afresh":     {damaged, []ended{second}, []ended{second}, []uint32{2}},

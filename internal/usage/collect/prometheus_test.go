@@ -66,7 +66,11 @@ func TestPrometheusMeasuresARun(t *testing.T) {
 		assert.Contains(t, allSeries, series, "Google's service takes no pattern for a name")
 		assert.Equal(t, `namespace="ci",pod="job",container!=""}[1m42s]`, selector)
 		assert.Equal(t, strconv.FormatInt(after(41).Unix(), 10), r.FormValue("time"))
-		_, _ = fmt.Fprintf(w, `{"status": "success", "data": {"resultType": "matrix", "result": [%s]}}`, streams[series])
+		_, _ = fmt.Fprintf(
+			w,
+			`{"status": "success", "data": {"resultType": "matrix", "result": [%s]}}`,
+			streams[series],
+		)
 	}))
 	defer server.Close()
 	pod, err := measuredBy(t, PrometheusOptions{URL: server.URL})
@@ -121,7 +125,9 @@ func TestAManagedPrometheus(t *testing.T) {
 }
 
 func TestARunTooShortToMeasureIsNotAskedAbout(t *testing.T) {
-	query := func(context.Context, string, time.Time) ([]model.SampleStream, error) { return nil, errors.New("asked") }
+	query := func(context.Context, string, time.Time) ([]model.SampleStream, error) {
+		return nil, errors.New("asked")
+	}
 	assert.NoError(t, sourceWith(t, query, nil).read(t.Context(), endedPod(t, start, after(10))))
 }
 

@@ -31,7 +31,11 @@ type tracker struct {
 }
 
 func newTracker() *tracker {
-	return &tracker{clock: time.Now, byUID: map[types.UID]*tracked{}, byNode: map[string]map[cache.ObjectName]*tracked{}}
+	return &tracker{
+		clock:  time.Now,
+		byUID:  map[types.UID]*tracked{},
+		byNode: map[string]map[cache.ObjectName]*tracked{},
+	}
 }
 
 // change takes in a pod's new state, and hands the pod to onEnd if it has finished or is deleted. before is its

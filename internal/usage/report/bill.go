@@ -77,7 +77,17 @@ func (b *biller) bill(pod *usage.Pod, reserved []usage.Amount) []float64 {
 	memory := max(held.Memory, used.Memory) / gibibyte / hour * price.GiBHour
 	cpu := max(held.CPU, used.CPU) / hour * price.CoreHour
 	for i := range pod.Rows {
-		costs[i] = memory*shareOf(alone[i].Memory, weights.Memory) + cpu*shareOf(alone[i].CPU, weights.CPU) + b.extendedCost(pod, i, price)
+		costs[i] = memory*shareOf(
+			alone[i].Memory,
+			weights.Memory,
+		) + cpu*shareOf(
+			alone[i].CPU,
+			weights.CPU,
+		) + b.extendedCost(
+			pod,
+			i,
+			price,
+		)
 	}
 	return costs
 }

@@ -19,27 +19,45 @@ var selectPods = "SELECT (SELECT labels FROM node_kinds WHERE id = node_kind), "
 ) + " FROM pods "
 
 // Pods yields the pods that start in the period and whose work has ended, oldest first. It reads a page at a time, so a
-// slow reader keeps nothing open.
+// slow reader keeps nothing open, and fetches the next page while the reader works through one.
 func (d *DB) Pods(ctx context.Context, period usage.Period) usage.Source {
-	const pageSize = 2000
-	const nextPage = "WHERE start >= $1 AND (start > $1 OR uid > $2) AND start < $3 AND stage > 0 ORDER BY start, uid LIMIT $4"
 	return func(yield func(*usage.Pod, error) bool) {
-		start, uid, until := period.From.Unix(), "", cmp.Or(secondsOf(period.Until), math.MaxInt64)
-		for {
-			page, err := d.query(ctx, nextPage, start, uid, until, pageSize)
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, pod := range page {
-				if !yield(pod, nil) {
+		ctx, stop := context.WithCancel(ctx)
+		defer stop()
+		pages := make(chan []scanned)
+		var failure error
+		go func() {
+			defer close(pages)
+			failure = d.sendPages(ctx, period, pages)
+		}()
+		for page := range pages {
+			for i := range page {
+				pod, err := page[i].pod()
+				if !yield(pod, err) || err != nil {
 					return
 				}
-				start, uid = pod.Start().Unix(), pod.UID
 			}
-			if len(page) < pageSize {
-				return
-			}
+		}
+		if failure != nil {
+			yield(nil, failure)
+		}
+	}
+}
+
+func (d *DB) sendPages(ctx context.Context, period usage.Period, pages chan<- []scanned) error {
+	const pageSize = 1000
+	const nextPage = "WHERE (start, uid) > ($1, $2) AND start < $3 AND stage > 0 ORDER BY start, uid LIMIT $4"
+	start, uid, until := period.From.Unix(), "", cmp.Or(secondsOf(period.Until), math.MaxInt64)
+	for {
+		page, err := d.scan(ctx, make([]scanned, 0, pageSize), nextPage, start, uid, until, pageSize)
+		if err != nil || len(page) == 0 {
+			return err
+		}
+		start, uid = page[len(page)-1].start, page[len(page)-1].UID
+		select {
+		case pages <- page:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 	}
 }
@@ -54,7 +72,20 @@ func (d *DB) FromBefore(ctx context.Context) ([]*usage.Pod, error) {
 	return d.query(ctx, "WHERE start <= (SELECT began FROM record) AND is_partial = 0")
 }
 
-func (d *DB) query(ctx context.Context, condition string, arguments ...any) (pods []*usage.Pod, err error) {
+func (d *DB) query(ctx context.Context, condition string) ([]*usage.Pod, error) {
+	rows, err := d.scan(ctx, nil, condition)
+	pods := make([]*usage.Pod, len(rows))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		pods[i], err = rows[i].pod()
+	}
+	if err != nil {
+		return nil, err
+	}
+	return pods, nil
+}
+
+// scan appends the rows that meet the condition.
+func (d *DB) scan(ctx context.Context, to []scanned, condition string, arguments ...any) (_ []scanned, err error) {
 	rows, err := d.sql.QueryContext(ctx, selectPods+condition, arguments...)
 	if err != nil {
 		return nil, err
@@ -66,13 +97,9 @@ func (d *DB) query(ctx context.Context, condition string, arguments ...any) (pod
 		if err := rows.Scan(fields...); err != nil {
 			return nil, err
 		}
-		pod, err := row.pod()
-		if err != nil {
-			return nil, err
-		}
-		pods = append(pods, pod)
+		to = append(to, row)
 	}
-	return pods, rows.Err()
+	return to, rows.Err()
 }
 
 // scanned is one row of selectPods.
@@ -83,7 +110,7 @@ type scanned struct {
 	ending                                            string
 	stage, isPartial, wait, held                      int64
 	start, created, scheduled, started, stopped, gone int64
-	containers                                        sql.RawBytes
+	containers                                        []byte
 }
 
 func (s *scanned) fields() []any {

@@ -150,10 +150,19 @@ func badTextIsStored(t *testing.T, d database) {
 func gapsLieBetweenShifts(t *testing.T, d database) {
 	db := d.open(t)
 	for id, span := range [][2]int{{0, 10}, {5, 20}, {30, 31}, {50, 60}} {
-		require.NoError(t, db.SaveShift(t.Context(), store.Shift{ID: int64(id), Began: minute(span[0]), LastSeen: minute(span[1])}))
+		require.NoError(
+			t,
+			db.SaveShift(t.Context(), store.Shift{ID: int64(id), Began: minute(span[0]), LastSeen: minute(span[1])}),
+		)
 	}
 	require.NoError(t, db.SaveShift(t.Context(), store.Shift{ID: 2, Began: minute(30), LastSeen: minute(40)}))
-	first, second := usage.Period{From: minute(20), Until: minute(30)}, usage.Period{From: minute(40), Until: minute(50)}
+	first, second := usage.Period{
+		From:  minute(20),
+		Until: minute(30),
+	}, usage.Period{
+		From:  minute(40),
+		Until: minute(50),
+	}
 	for period, want := range map[usage.Period][]usage.Period{
 		{}: {first, second}, {Until: minute(25)}: {first}, {From: minute(35)}: {second}, {From: minute(55)}: nil,
 	} {
@@ -205,7 +214,10 @@ func backupIsRestored(t *testing.T, d database) {
 	var partial []*usage.Pod
 	for _, pod := range pods[698:] {
 		rows := pod.Rows[len(pod.Rows)-1:]
-		partial = append(partial, &usage.Pod{UID: store.PartialUID(rows[0]), Rows: rows, IsPartial: true, Stage: usage.Final})
+		partial = append(
+			partial,
+			&usage.Pod{UID: store.PartialUID(rows[0]), Rows: rows, IsPartial: true, Stage: usage.Final},
+		)
 	}
 	// The first had finished before the record began, and its node was gone by then.
 	unwatched := *pods[0]

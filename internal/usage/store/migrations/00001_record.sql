@@ -33,7 +33,7 @@ CREATE TABLE pods (
     -- A JSON list, with an object for each container.
     containers   TEXT NOT NULL
 );
-CREATE INDEX pods_by_start ON pods (start);
+CREATE INDEX pods_by_start ON pods (start, uid);
 CREATE INDEX pods_unfinished ON pods (stage) WHERE stage < 2;
 
 -- Many pods share the labels of their nodes, so each set is stored once.

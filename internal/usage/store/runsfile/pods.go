@@ -2,6 +2,7 @@ package runsfile
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -35,13 +36,16 @@ func (f *File) Pods() usage.Source {
 	}
 }
 
+// uidHash is no number, since a map would pad that to twice its size, and a year has millions.
+type uidHash [8]byte
+
 // joiner joins rows into pods.
 type joiner struct {
 	file *File
 	emit func(*usage.Pod) bool
 	// open is the pod whose rows are being read. seen holds a hash of each pod's UID, to notice rows that are apart.
 	open *usage.Pod
-	seen map[uint64]struct{}
+	seen map[uidHash]struct{}
 	seed maphash.Seed
 	// loose holds the rows that name no pod, and facts what those that say anything of their pod say, by their index.
 	loose []usage.Row
@@ -52,7 +56,7 @@ func newJoiner(file *File, emit func(*usage.Pod) bool) *joiner {
 	return &joiner{
 		file:  file,
 		emit:  emit,
-		seen:  map[uint64]struct{}{},
+		seen:  map[uidHash]struct{}{},
 		seed:  maphash.MakeSeed(),
 		facts: map[int]*usage.Pod{},
 	}
@@ -74,7 +78,8 @@ func (j *joiner) add(l line, number int) error {
 	if err := j.close(); err != nil {
 		return err
 	}
-	hash := maphash.String(j.seed, l.pod.UID)
+	var hash uidHash
+	binary.BigEndian.PutUint64(hash[:], maphash.String(j.seed, l.pod.UID))
 	if _, isRepeat := j.seen[hash]; isRepeat {
 		const apart = "pod %.40q also has rows further up; sort the file by the column pod, and remove any repeats"
 		return j.file.errorAt(number, fmt.Errorf(apart, l.pod.UID))

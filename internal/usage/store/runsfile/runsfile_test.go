@@ -90,10 +90,10 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 
 func TestWhatIsProbablyAMistakeIsNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		edited("oom_killed", "oom"):                "did you mean oom_killed?",
-		edited("cpu_seconds", "cpu_secnods"):       "did you mean cpu_seconds?",
-		edited("cpu_seconds", "held_hours"): "did you mean held_seconds?",
-		edited("1073741824", "1024"):               "memory must be in bytes",
+		edited("oom_killed", "oom"):                 "did you mean oom_killed?",
+		edited("cpu_seconds", "cpu_secnods"):        "did you mean cpu_seconds?",
+		edited("cpu_seconds", "held_hours"):         "did you mean held_seconds?",
+		edited("1073741824", "1024"):                "memory must be in bytes",
 		edited("1800", "1.800", ",600,", ",1.200,"): `"1.800" may mean 1800`,
 	} {
 		_, doubts, err := read(strings.NewReader(text), 0)
@@ -105,21 +105,21 @@ func TestWhatIsProbablyAMistakeIsNamed(t *testing.T) {
 func TestAMistakeHasItsLineAndCause(t *testing.T) {
 	apart := edited("oom_killed", "pod") + "2026-03-01T11:00:00Z,1,a,test,1,1,1,1,1,false\n"
 	for text, want := range map[string]string{
-		"":                                      " is empty",
-		"Dear reader,\nhere are the runs.":      ":1: found no header",
-		"A title\n" + edited("mem_peak", "top"): ":2: the header lacks mem_peak",
-		edited("mem_peak", "mem_peak (MiB)"):    `:1: the column "mem_peak (MiB)" must be in bytes`,
-		edited("cpu_seconds", "Seconds"):        ":1: the column seconds is there twice",
-		edited("4294967296", "4.29E+09"):        `:2: mem_request: "4.29E+09" has lost its last digits`,
-		edited("4294967296", "4Gi"):             `:2: mem_request: "4Gi" is not a whole number of bytes`,
-		edited("2026-03-01T10", "3/1/2026 10"):  `:3: start: "3/1/2026 10:00:00Z" is not a time`,
-		edited("test", "caf\xe9"):               ":2: job is not UTF-8 text",
-		edited("test", "a,b"):                   ":2: has 11 cells",
-		edited("1800", "NaN"):                   `:2: seconds: "NaN" is not a number`,
-		edited("1800", "1.800"):                 `:2: seconds: "1.800" may mean 1800`,
+		"":                                           " is empty",
+		"Dear reader,\nhere are the runs.":           ":1: found no header",
+		"A title\n" + edited("mem_peak", "top"):      ":2: the header lacks mem_peak",
+		edited("mem_peak", "mem_peak (MiB)"):         `:1: the column "mem_peak (MiB)" must be in bytes`,
+		edited("cpu_seconds", "Seconds"):             ":1: the column seconds is there twice",
+		edited("4294967296", "4.29E+09"):             `:2: mem_request: "4.29E+09" has lost its last digits`,
+		edited("4294967296", "4Gi"):                  `:2: mem_request: "4Gi" is not a whole number of bytes`,
+		edited("2026-03-01T10", "3/1/2026 10"):       `:3: start: "3/1/2026 10:00:00Z" is not a time`,
+		edited("test", "caf\xe9"):                    ":2: job is not UTF-8 text",
+		edited("test", "a,b"):                        ":2: has 11 cells",
+		edited("1800", "NaN"):                        `:2: seconds: "NaN" is not a number`,
+		edited("1800", "1.800"):                      `:2: seconds: "1.800" may mean 1800`,
 		edited("1800", `"1,800"`, ",600,", ",35.5,"): `:2: seconds: "1,800" may mean 1800`,
 		edited("oom_killed", "pod", "T10", "T09", ",600,", ",1800,", "30,true", "12.25,false"): `:3: pod "false" has this container twice`,
-		apart:                                   `:4: pod "false" also has rows further up`,
+		apart: `:4: pod "false" also has rows further up`,
 	} {
 		_, _, err := read(strings.NewReader(text), 0)
 		assert.ErrorContains(t, err, "runs.csv"+want)
