@@ -5,9 +5,11 @@ import (
 	"iter"
 	"log/slog"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/podtailor/podtailor/internal/cluster/kube"
 	"github.com/podtailor/podtailor/internal/podlife"
 	"github.com/podtailor/podtailor/internal/usage"
 	"github.com/podtailor/podtailor/internal/usage/ledger"
@@ -78,6 +80,7 @@ func readPages(ctx context.Context, read saver) (pages ledger.Stored, err error)
 func savePartial(ctx context.Context, db *store.DB, pods iter.Seq[[]usage.Row]) error {
 	const batchSize = 500
 	var batch []*usage.Pod
+	began := time.Now()
 	for rows := range pods {
 		batch = append(batch, partialPod(rows))
 		if len(batch) < batchSize {
@@ -86,7 +89,9 @@ func savePartial(ctx context.Context, db *store.DB, pods iter.Seq[[]usage.Row]) 
 		if err := db.Save(ctx, batch); err != nil {
 			return err
 		}
-		batch = nil
+		// A million runs take a while, and the recording comes first. So this works for only a quarter of the time.
+		kube.Sleep(ctx, 3*time.Since(began))
+		batch, began = nil, time.Now()
 	}
 	return db.Save(ctx, batch)
 }

@@ -35,19 +35,40 @@ func (s Stored) Unreadable() (errs []error) {
 	return errs
 }
 
-// Pods yields the runs that keep accepts, grouped by the pod that they seem to have shared. It takes the jobs a part at
-// a time. A pod's containers lie in different pages, so each part reads them all.
+// Pods yields the runs that keep accepts, grouped by the pod that they seem to have shared.
 func (s Stored) Pods(keep func(*usage.Row) bool) iter.Seq[[]usage.Row] {
-	const runsAtOnce = 100_000
 	return func(yield func([]usage.Row) bool) {
-		runs := 0
+		containers := map[usage.ID]int{}
 		for entry := range s.Entries() {
-			runs += len(entry.Runs)
+			if entry.Role == "job" {
+				containers[entry.podID()]++
+			}
 		}
-		parts := (runs + runsAtOnce - 1) / runsAtOnce
+		// Only job containers are grouped, and most jobs have one.
+		isShared := func(entry *Entry) bool { return entry.Role == "job" && containers[entry.podID()] > 1 }
+		shared := 0
+		for entry := range s.Entries() {
+			if isShared(entry) {
+				shared += len(entry.Runs)
+				continue
+			}
+			for _, row := range entry.appendRows(nil, keep) {
+				if !yield([]usage.Row{row}) {
+					return
+				}
+			}
+		}
+		// The others are taken a part at a time. A pod's containers lie in different pages, so each part reads them all.
+		const runsAtOnce = 30_000
+		parts := (shared + runsAtOnce - 1) / runsAtOnce
 		var rows []usage.Row
 		for part := range parts {
-			rows = s.appendPart(rows[:0], part, parts, keep)
+			rows = rows[:0]
+			for entry := range s.Entries() {
+				if isShared(entry) && int(entry.podID()[0])%parts == part {
+					rows = entry.appendRows(rows, keep)
+				}
+			}
 			for _, indexes := range usage.GuessPods(rows) {
 				if !yield(usage.Pick(rows, indexes)) {
 					return
@@ -57,17 +78,18 @@ func (s Stored) Pods(keep func(*usage.Row) bool) iter.Seq[[]usage.Row] {
 	}
 }
 
-func (s Stored) appendPart(rows []usage.Row, part, parts int, keep func(*usage.Row) bool) []usage.Row {
-	for entry := range s.Entries() {
-		job := entry.Job
-		job.Container = ""
-		if int(job.ID()[0])%parts != part {
-			continue
-		}
-		for _, run := range entry.Runs {
-			if row := (usage.Row{Job: entry.Job, Role: entry.Role, Run: run}); keep(&row) {
-				rows = append(rows, row)
-			}
+// podID is the same for all the containers of a job.
+func (e *Entry) podID() usage.ID {
+	job := e.Job
+	job.Container = ""
+	return job.ID()
+}
+
+func (e *Entry) appendRows(rows []usage.Row, keep func(*usage.Row) bool) []usage.Row {
+	for _, run := range e.Runs {
+		rows = append(rows, usage.Row{Job: e.Job, Role: e.Role, Run: run})
+		if !keep(&rows[len(rows)-1]) {
+			rows = rows[:len(rows)-1]
 		}
 	}
 	return rows
