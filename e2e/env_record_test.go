@@ -27,11 +27,11 @@ type recording struct {
 	expected []string
 }
 
-// startRecording installs the chart with these values under usage. It starts no collector.
-func startRecording(t *testing.T, options cluster.Options, values string) *recording {
+// startRecording installs the chart with usage.enabled. It starts no collector.
+func startRecording(t *testing.T, options cluster.Options) *recording {
 	t.Parallel()
 	r := &recording{env: onOwn(t, options)}
-	r.helm("install", "{runnerProfiles: [{name: p}], usage: {enabled: true, kubeletInsecureTLS: true, "+values+"}}")
+	r.helm("install", "{runnerProfiles: [{name: p}], usage: {enabled: true, kubeletInsecureTLS: true}}")
 	r.serve(1)
 	var err error
 	r.kubelet, err = r.SimulateKubelet(t.Context(), "node", 0)

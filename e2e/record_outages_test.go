@@ -27,7 +27,7 @@ import (
 var apiServerOnly = cluster.Options{APIServerOnly: true}
 
 func TestTheRecordOutlastsItsCollector(t *testing.T) {
-	r := startRecording(t, apiServerOnly, "")
+	r := startRecording(t, apiServerOnly)
 	file := filepath.Join(t.TempDir(), "record.db")
 	r.collect(serverBinary(), "--database", file)
 
@@ -99,7 +99,7 @@ func (r *recording) whileTheAPIServerIsPaused(during func()) {
 }
 
 func TestMovingToAPostgreSQLThatGoesAway(t *testing.T) {
-	r := startRecording(t, apiServerOnly, "")
+	r := startRecording(t, apiServerOnly)
 	server, err := postgres.Start(t.TempDir())
 	if errors.Is(err, tools.ErrNoConda) {
 		testkit.LeaveOut(t, err.Error())
@@ -168,7 +168,7 @@ func TestTheRecordOnAFullDisk(t *testing.T) {
 	if exec.Command("unshare", "--map-root-user", "--mount", "true").Run() != nil {
 		testkit.LeaveOut(t, "it needs a mount namespace, for a small disk")
 	}
-	r := startRecording(t, apiServerOnly, "")
+	r := startRecording(t, apiServerOnly)
 	// The disk has less room than the collector keeps free, so the file cannot grow.
 	const old = 2000
 	disk := t.TempDir()

@@ -40,7 +40,7 @@ func (r *recording) awaitStop(pod *corev1.Pod) {
 
 // The real node shows the endings that a kubelet gives a job. These are the others.
 func TestEndingsThatTheControlPlaneGives(t *testing.T) {
-	r := startRecording(t, cluster.Options{}, "")
+	r := startRecording(t, cluster.Options{})
 	r.needsControllers()
 	r.collect(serverBinary())
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "node"}}
@@ -101,7 +101,7 @@ spec:
       schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}`
 
 func TestARCsJobsHaveTheirRepositories(t *testing.T) {
-	r := startRecording(t, apiServerOnly, "")
+	r := startRecording(t, apiServerOnly)
 	r.apply(ephemeralRunners)
 	newRunner := func(name string) (*unstructured.Unstructured, *corev1.Pod) {
 		runner := testkit.Object[unstructured.Unstructured](
@@ -143,7 +143,7 @@ func TestARCsJobsHaveTheirRepositories(t *testing.T) {
 }
 
 func TestTheSecondReleasesRunsComeIntoTheRecord(t *testing.T) {
-	r := startRecording(t, apiServerOnly, "")
+	r := startRecording(t, apiServerOnly)
 	released, err := tools.Released(tools.SecondRelease)
 	require.NoError(t, err)
 	earlier, err := r.Run(

@@ -15,9 +15,10 @@ import (
 const module = "github.com/podtailor/podtailor/"
 
 func TestImportsRunOneWay(t *testing.T) {
+	// x/net/trace runs a template, which keeps the linker from dropping unused methods, and doubles the server's size.
 	for packages, forbidden := range map[string][]string{
 		"cmd/podtailor":        {module + "internal/usage/collect", module + "internal/controller", module + "internal/metrics", module + "internal/server", "github.com/prometheus/"},
-		"cmd/webhook":          {module + "internal/cli"},
+		"cmd/webhook":          {module + "internal/cli", "golang.org/x/net/trace"},
 		"internal/webhook/...": {module + "internal/usage/collect", module + "internal/controller"},
 		"internal/decide":      {module + "internal/cluster", "k8s.io/client-go/"},
 		"internal/usage/...":   {module + "internal/cli", module + "internal/controller", module + "internal/webhook"},

@@ -8,8 +8,9 @@ import (
 
 // The commits and the versions of the releases, with which every later one must stay compatible.
 const (
-	FirstRelease, FirstVersion   = "35fce0f", "0.1.0"
-	SecondRelease, SecondVersion = "a3ec997", "0.2.0"
+	FirstRelease  = "35fce0f"
+	FirstVersion  = "0.1.0"
+	SecondRelease = "a3ec997"
 )
 
 // Released returns a folder with the files of a release's commit, and its programs under bin.

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/prometheus/common/config"
 	"github.com/prometheus/common/model"
+	"k8s.io/client-go/transport"
 )
 
 // PrometheusOptions say how to reach a Prometheus.
@@ -28,50 +28,40 @@ type PrometheusOptions struct {
 	CAFile string
 }
 
-// httpConfig returns the options as Prometheus' own client takes them.
-func (o PrometheusOptions) httpConfig() (config.HTTPClientConfig, error) {
-	c := config.HTTPClientConfig{
-		TLSConfig:   config.TLSConfig{CAFile: o.CAFile},
-		ProxyConfig: config.ProxyConfig{ProxyFromEnvironment: true},
-		HTTPHeaders: &config.Headers{Headers: map[string]config.Header{}},
-	}
+// sign adds the credentials and the headers to a request.
+func (o PrometheusOptions) sign(request *http.Request) error {
 	for name, value := range o.Headers {
-		c.HTTPHeaders.Headers[name] = config.Header{Values: []string{value}}
+		request.Header.Set(name, value)
 	}
-	file := func(name string) (path string, exists bool) {
-		path = filepath.Join(o.SecretDir, name)
-		_, err := os.Stat(path)
-		return path, err == nil
+	if o.SecretDir == "" {
+		return nil
 	}
-	token, hasToken := file("token")
-	username, hasUsername := file("username")
-	password, hasPassword := file("password")
-	switch {
-	case o.SecretDir == "":
-	case hasToken:
-		c.Authorization = &config.Authorization{CredentialsFile: token}
-	case hasUsername && hasPassword:
-		c.BasicAuth = &config.BasicAuth{UsernameFile: username, PasswordFile: password}
+	read := func(name string) string {
+		text, _ := os.ReadFile(filepath.Join(o.SecretDir, name)) // A Secret has only some of the keys.
+		return strings.TrimSpace(string(text))
+	}
+	switch token, username, password := read("token"), read("username"), read("password"); {
+	case token != "":
+		request.Header.Set("Authorization", "Bearer "+token)
+	case username != "" && password != "":
+		request.SetBasicAuth(username, password)
 	default:
-		return c, errors.New("the Secret for Prometheus needs the key token, or the keys username and password")
+		return errors.New("the Secret for Prometheus needs the key token, or the keys username and password")
 	}
-	err := c.Validate()
-	return c, err
+	return nil
 }
 
 // querier evaluates a query for a range of samples, as of the time at.
 type querier func(ctx context.Context, query string, at time.Time) ([]model.SampleStream, error)
 
-// newQuerier does not use Prometheus' API client, which reads an answer of any size.
+// newQuerier uses neither of Prometheus' own clients. One reads an answer of any size. The other links Go's templates,
+// which keep the linker from dropping unused methods, and so cost the admission server 14 MiB.
 func newQuerier(o PrometheusOptions) (querier, error) {
-	settings, err := o.httpConfig()
+	trusting, err := transport.New(&transport.Config{TLS: transport.TLSConfig{CAFile: o.CAFile}})
 	if err != nil {
 		return nil, err
 	}
-	client, err := config.NewClientFromConfig(settings, "prometheus")
-	if err != nil {
-		return nil, err
-	}
+	client := &http.Client{Transport: trusting}
 	address, err := url.JoinPath(o.URL, "api/v1/query")
 	return func(ctx context.Context, query string, at time.Time) ([]model.SampleStream, error) {
 		form := url.Values{"query": {query}, "time": {strconv.FormatInt(at.Unix(), 10)}}
@@ -80,6 +70,9 @@ func newQuerier(o PrometheusOptions) (querier, error) {
 			return nil, err
 		}
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		if err := o.sign(request); err != nil {
+			return nil, err
+		}
 		response, err := client.Do(request)
 		if err != nil {
 			return nil, err

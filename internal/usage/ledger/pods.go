@@ -58,7 +58,8 @@ func (s Stored) Pods(keep func(*usage.Row) bool) iter.Seq[[]usage.Row] {
 				}
 			}
 		}
-		// The others are taken a part at a time. A pod's containers lie in different pages, so each part reads them all.
+		// The others are taken a part at a time. A pod's containers lie in different pages, so each part reads
+		// them all.
 		const runsAtOnce = 30_000
 		parts := (shared + runsAtOnce - 1) / runsAtOnce
 		var rows []usage.Row
