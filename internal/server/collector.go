@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -137,6 +138,10 @@ func (o *CollectorOptions) Run(stop context.Context) error {
 	err = cmp.Or(err, databaseErr, costsErr)
 	if err != nil {
 		return err
+	}
+	// In a large fleet most of the heap is long-lived, and Go would by default let it double.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
 	}
 	if database == nil {
 		var remove func()

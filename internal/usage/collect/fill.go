@@ -34,34 +34,48 @@ func fill(ctx context.Context, db *store.DB, read saver) error {
 		return err
 	}
 	// The pods that still existed when the record began are in it already.
-	whole, err := db.FromBefore(ctx)
+	recorded, finished, err := runsFromBefore(ctx, db)
 	if err != nil {
 		return err
 	}
-	recorded := map[runKey]*usage.Row{}
-	for _, pod := range whole {
-		for i, row := range pod.Rows {
-			recorded[runKey{row.Namespace, row.Serial}] = &pod.Rows[i]
-		}
-	}
 	isMissing := func(row *usage.Row) bool {
-		known := recorded[runKey{row.Namespace, row.Serial}]
+		known, isRecorded := recorded[runKey{row.Namespace, row.Serial}]
 		if known != nil && !known.IsMeasured() {
 			// Only the earlier collector saw it work.
 			known.MemPeak, known.CPUSeconds = row.MemPeak, row.CPUSeconds
 			known.OOMKilled = known.OOMKilled || row.OOMKilled
 		}
-		return known == nil && row.Start.Before(origin.Began)
+		return !isRecorded && row.Start.Before(origin.Began)
 	}
 	if err := savePartial(ctx, db, pages.Pods(isMissing)); err != nil {
 		return err
 	}
-	isUnfinished := func(pod *usage.Pod) bool { return pod.Stage != usage.Final }
-	if err := db.SaveContainers(ctx, slices.DeleteFunc(whole, isUnfinished)); err != nil {
+	if err := db.SaveContainers(ctx, finished); err != nil {
 		return err
 	}
 	slog.Info("filled the record from the ConfigMaps")
 	return db.MarkFilled(ctx)
+}
+
+// runsFromBefore returns the runs that are on record from before the record began, and those of their pods that have
+// finished. The row of any other pod is nil, to save memory.
+func runsFromBefore(ctx context.Context, db *store.DB) (runs map[runKey]*usage.Row, finished []*usage.Pod, _ error) {
+	pods, err := db.FromBefore(ctx)
+	runs = map[runKey]*usage.Row{}
+	for _, pod := range pods {
+		isFinished := pod.Stage == usage.Final
+		if isFinished {
+			finished = append(finished, pod)
+		}
+		for i, row := range pod.Rows {
+			key := runKey{row.Namespace, row.Serial}
+			runs[key] = nil
+			if isFinished {
+				runs[key] = &pod.Rows[i]
+			}
+		}
+	}
+	return runs, finished, err
 }
 
 func readPages(ctx context.Context, read saver) (pages ledger.Stored, err error) {
