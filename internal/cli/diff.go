@@ -16,6 +16,9 @@ import (
 type diffFlags struct {
 	previewFlags
 	clusterPods bool
+	// usage asks for the cluster's record, and from names another.
+	usage, strict bool
+	from recordFlags
 	output      string
 }
 
@@ -61,20 +64,27 @@ created again. It exits 1 if NEW is invalid, a pod would now be refused, a saved
 a namespace would lose its default profile, or the cluster would refuse the change in its order.`,
 		Example: `  git show main:profiles.yaml | podtailor diff - profiles.yaml
   podtailor diff old/ new/ -f sample-pods/
-  podtailor diff old/ new/ --cluster-pods`,
+  podtailor diff old/ new/ --cluster-pods --usage`,
 		Args: cobra.ExactArgs(2),
 		RunE: a.running(func(ctx context.Context, args []string) error { return a.runDiff(ctx, &f, args) }),
 	}
 	f.add(command)
 	const clusterPodsHelp = "also check the cluster's labelled pods, its namespaces, and when each profile was last used"
 	f.flags.BoolVar(&f.clusterPods, "cluster-pods", false, clusterPodsHelp)
+	f.from.add(command)
+	command.Flags().BoolVar(&f.usage, "usage", false, "warn of the jobs whose recorded peaks a new limit would kill")
+	command.Flags().BoolVar(&f.strict, "strict", false, "fail if there are such jobs")
 	outputFlag(command, &f.output, jsonHelp, asJSON)
 	return command
 }
 
 func (a *app) runDiff(ctx context.Context, f *diffFlags, paths []string) error {
-	if err := oneStdin(paths, f.podPaths); err != nil {
+	if err := oneStdin(append(paths, f.from.runs), f.podPaths); err != nil {
 		return err
+	}
+	f.usage = f.usage || f.from != (recordFlags{})
+	if f.strict && !f.usage {
+		return misusef("--strict needs --usage or --runs")
 	}
 	c, err := a.readChange(f, paths)
 	if err != nil {
@@ -101,6 +111,11 @@ func (a *app) runDiff(ctx context.Context, f *diffFlags, paths []string) error {
 		Pods:     orEmpty(podDiffs),
 		Effects:  c.effects(ctx),
 	}
+	kills, err := a.killsBy(ctx, f, c, report.Profiles)
+	if err != nil {
+		return err
+	}
+	report.Effects = append(report.Effects, kills...)
 	shared, rest := splitShared(report.Profiles, c.before.Profiles, c.after.Profiles)
 	report.Shared = shared
 	if f.output == asJSON {

@@ -77,6 +77,26 @@ func (a *app) openRecord(
 	return &record{pods: period.Only(a.podsInLedger(ctx, install, unreached)), unreached: unreached}, nil
 }
 
+// eachRecentPod visits all the pods of a runs file, or the cluster's for as long as sizing keeps them.
+func (a *app) eachRecentPod(ctx context.Context, from recordFlags, flags *clusterFlags, visit func(*usage.Pod)) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	found, err := a.openRecord(ctx, from, flags, usage.Period{})
+	if err != nil {
+		return err
+	}
+	if found.collector != nil {
+		found.pods = podsFrom(ctx, *found.collector, usage.Period{From: time.Now().Add(-sizing.KeepFor)})
+	}
+	for pod, err := range found.pods {
+		if err != nil {
+			return err
+		}
+		visit(pod)
+	}
+	return nil
+}
+
 func (a *app) warnOf(lacks []string) {
 	for _, lack := range lacks {
 		a.stderr.problem(isWarning, lack)

@@ -29,7 +29,7 @@ func Mutate(pod *corev1.Pod, facts *Facts) Verdict {
 		Baseline:    facts.Baseline,
 		LimitRanges: facts.LimitRanges,
 		Reserve:     facts.Reserve,
-		Learn:       facts.Sizes.Learn(facts.Namespace.Name, v.Name),
+		Learn:       facts.Sizes.Learn(facts.Namespace.Name, v.Profile),
 	}
 	if v.Profile != nil && facts.Revision != nil {
 		input.Revision = facts.Revision(v.Entry)

@@ -118,7 +118,7 @@ func (v *WriteVerdict) addOwn(source *profiles.Source, facts *WriteFacts) {
 			}
 		}
 	}
-	wantsSizing := func(e *profiles.Entry) bool { return e.Profile != nil && e.Profile.Sizing == profiles.Auto }
+	wantsSizing := func(e *profiles.Entry) bool { return e.Profile != nil && e.Profile.Sizing != "" }
 	if !facts.Usage && slices.ContainsFunc(source.Entries, wantsSizing) {
 		v.warn(NoCollector.Error())
 	}

@@ -183,6 +183,12 @@ func conditionOf(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondit
 	return corev1.PodCondition{}
 }
 
+// Lacks reports whether the pod is waiting because some node that would take it has too little of the resource.
+func Lacks(pod *corev1.Pod, resource corev1.ResourceName) bool {
+	scheduled := conditionOf(pod, corev1.PodScheduled)
+	return pod.Spec.NodeName == "" && strings.Contains(scheduled.Message, "Insufficient "+string(resource))
+}
+
 // ScheduledAt returns when the pod got its node, or the zero time if it has none.
 func ScheduledAt(pod *corev1.Pod) time.Time {
 	scheduled := conditionOf(pod, corev1.PodScheduled)

@@ -59,6 +59,7 @@ func RecordedPod(random *rand.Rand, start time.Time) *usage.Pod {
 		)
 		row.CPURequest, row.CPULimit, row.CPUSeconds = thousandths(4), thousandths(8), thousandths(5000)
 		row.OOMKilled, row.OwnsMemory, row.OwnsCPU = sometimes(), sometimes(), sometimes()
+		row.RunsDaemon, row.Room = sometimes(), usage.Room{Memory: 30 << 30, CPU: 7.75}
 		if sometimes() {
 			row.Extended = "nvidia.com/gpu=2"
 		}

@@ -66,13 +66,22 @@ func (p *Pod) shares(whole float64, requestOf func(*Row) float64) []float64 {
 
 // Used returns what the pod is taken to have used: its CPU time, and its peak memory for as long as it held its node.
 func (p *Pod) Used() (used Amount) {
+	for i := range p.Rows {
+		used.CPU += p.Rows[i].CPUSeconds
+		used.Memory += float64(p.Rows[i].MemPeak) * p.Rows[i].Seconds
+	}
+	if p.KnowsHeld {
+		used.Memory = float64(p.Peak()) * p.HeldSeconds
+	}
+	return used
+}
+
+// Peak returns the most memory that the pod can have used at once.
+func (p *Pod) Peak() int64 {
 	// Init containers run before the rest, and steps run in turn, so only the largest of each counts.
 	var together, largestStep, largestInit int64
 	for i := range p.Rows {
-		row := &p.Rows[i]
-		used.CPU += row.CPUSeconds
-		used.Memory += float64(row.MemPeak) * row.Seconds
-		switch {
+		switch row := &p.Rows[i]; {
 		case row.IsInit():
 			largestInit = max(largestInit, row.MemPeak)
 		case row.IsStep():
@@ -81,10 +90,18 @@ func (p *Pod) Used() (used Amount) {
 			together += row.MemPeak
 		}
 	}
-	if p.KnowsHeld {
-		used.Memory = float64(max(largestInit, together+largestStep)) * p.HeldSeconds
+	return max(largestInit, together+largestStep)
+}
+
+// Requested returns the bytes and the cores that the pod's containers request, as the scheduler adds them up.
+func (p *Pod) Requested() (requested Room) {
+	for _, share := range p.shares(0, func(row *Row) float64 { return float64(row.MemRequest) }) {
+		requested.Memory += int64(share)
 	}
-	return used
+	for _, share := range p.shares(0, func(row *Row) float64 { return row.CPURequest }) {
+		requested.CPU += share
+	}
+	return requested
 }
 
 // HeldBy returns for how many seconds the pod held the requests of one of its rows.

@@ -3,6 +3,7 @@
 package usage
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"hash/crc32"
 	"time"
@@ -62,6 +63,30 @@ type Run struct {
 	MemPeak    int64
 	CPUSeconds float64
 	OOMKilled  bool
+
+	// Room is that of its node, or zero if that is not known.
+	Room Room
+	// Member tells apart the jobs of a pool, whose names are learnt only after admission. It is 0 for any other run.
+	Member uint32
+}
+
+// Room is the memory in bytes, and the cores, that a node has for a pod beside its DaemonSets.
+type Room struct {
+	Memory int64
+	CPU    float64
+}
+
+// Least returns the room that both nodes have. One that is not known is passed over.
+func (r Room) Least(other Room) Room {
+	if r == (Room{}) || other == (Room{}) {
+		return cmp.Or(r, other)
+	}
+	return Room{min(r.Memory, other.Memory), min(r.CPU, other.CPU)}
+}
+
+// MemberOf returns the Member of a job with these names.
+func MemberOf(project, job string) uint32 {
+	return max(1, crc32.ChecksumIEEE([]byte(project+"\x00"+job)))
 }
 
 // IsMeasured reports whether the run's memory is known.
@@ -102,11 +127,19 @@ type Row struct {
 	Throttled float64
 	// OwnsMemory and OwnsCPU are set if the job or its runner gave that request, and not admission.
 	OwnsMemory, OwnsCPU bool
+	// RunsDaemon is set if it runs a Docker daemon with privileges.
+	RunsDaemon bool
 	// NeverRan is set for a container that did no work, and so is no run. Its pod held its requests all the same.
 	NeverRan bool
 	// IsRunning is set if it had not ended when it was last seen.
 	IsRunning bool
+	// Index is its place among the rows of a file that was read whole.
+	Index int
 }
+
+// MayHideWork reports whether the container is, or may be, a privileged Docker daemon. What that starts can leave the
+// pod's cgroup, and is then not measured.
+func (r *Row) MayHideWork() bool { return r.RunsDaemon || r.Role == string(runners.Dind) }
 
 // IsInit reports whether the container runs to its end before the others start.
 func (r *Row) IsInit() bool { return r.Role == string(runners.Init) }

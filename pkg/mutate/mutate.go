@@ -28,7 +28,7 @@ type Input struct {
 	// is optional.
 	Reserve func(patchSize int) error
 	// Learn looks up what past runs say that each container needs, in the order of the layout's containers. It is
-	// called only for a profile with sizing: auto, and is optional.
+	// called only for a profile with sizing, and is optional.
 	Learn func(*runners.Layout) []Learnt
 }
 
@@ -152,6 +152,8 @@ type shaping struct {
 	indexed       int
 	// sizedByRunner is the container whose requests are only its runner's automatic ones, or nil.
 	sizedByRunner *corev1.Container
+	// daemons names the privileged Docker daemons of a pod that is being sized.
+	daemons []string
 	// reservesMore is set once a request has been filled or raised.
 	reservesMore bool
 }

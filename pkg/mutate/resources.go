@@ -1,7 +1,10 @@
 package mutate
 
 import (
+	"slices"
+
 	"gomodules.xyz/jsonpatch/v2"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/podtailor/podtailor/pkg/profiles"
@@ -20,6 +23,8 @@ type slot struct {
 	isDefault bool
 	// isLearnt is set if past runs have replaced that default.
 	isLearnt bool
+	// byDefault is what a request that is being sized would otherwise be.
+	byDefault amount
 	// leastUnderPodCap is how far an open request may be lowered to keep the pod within max_pod_cpu or max_pod_mem.
 	leastUnderPodCap amount
 	why              string
@@ -37,7 +42,7 @@ func (s *shaping) resources() {
 	s.noteSizedByRunner()
 	plans := make([]plan, len(s.Layout.Containers))
 	learnt := s.learn()
-	sized := make([]bool, len(learnt))
+	sized := make([]bool, len(plans))
 	for _, res := range profiles.Resources() {
 		if !res.IsGoverned(s.profile) {
 			continue
@@ -48,15 +53,10 @@ func (s *shaping) resources() {
 			plans[i] = s.plan(c, res, shared, asked)
 			anyOpen = anyOpen || plans[i].request.open || plans[i].limit.open
 		}
-		if anyOpen && learnt != nil {
-			s.applyLearnt(plans, learnt, res, shared)
+		if anyOpen {
+			plans = s.settle(plans, learnt, res, shared)
 			for i := range plans {
 				sized[i] = sized[i] || plans[i].request.isLearnt
-			}
-		}
-		if anyOpen {
-			s.fit(plans, res)
-			for i := range plans {
 				s.fill(&plans[i], &plans[i].request)
 				s.fill(&plans[i], &plans[i].limit)
 			}
@@ -67,6 +67,17 @@ func (s *shaping) resources() {
 		s.skipUnsized(learnt, sized)
 	}
 	s.warnOfUnscheduledRequests()
+}
+
+// settle fits the plans to the pod's bounds and, if there are past runs, sizes them.
+func (s *shaping) settle(plans []plan, learnt []Learnt, res profiles.Resource, shared sharing) []plan {
+	if learnt == nil || res.Name == corev1.ResourceEphemeralStorage {
+		s.fit(plans, res)
+		return plans
+	}
+	wanted := slices.Clone(plans)
+	s.fit(plans, res)
+	return s.size(wanted, plans, learnt, res, shared)
 }
 
 // plan decides which of a container's slots are ours to fill, and what the profile wants there.

@@ -2,6 +2,8 @@ package mutate
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -20,6 +22,20 @@ type Learnt struct {
 	// IsNew is set if the container has run too seldom to be sized. It is not set for one whose runs are all too short
 	// to measure.
 	IsNew bool
+
+	// CPURoom and MemRoom are what the nodes on which it has run have for a pod, beside their DaemonSets.
+	CPURoom, MemRoom resource.Quantity
+	// MustNotGrow is set if a pod with raised requests has found no node.
+	MustNotGrow bool
+	// WhyNotLower, if set, keeps the requests at least at their defaults, and says why.
+	WhyNotLower string
+}
+
+func (l *Learnt) room(name corev1.ResourceName) amount {
+	if name == corev1.ResourceCPU {
+		return amountOf(l.CPURoom)
+	}
+	return amountOf(l.MemRoom)
 }
 
 func (l *Learnt) request(name corev1.ResourceName) amount {
@@ -34,10 +50,10 @@ func (l *Learnt) request(name corev1.ResourceName) amount {
 
 const sizingField = "sizing"
 
-// learn returns what past runs say that each container needs. It returns nil if the profile lacks sizing: auto, or if
+// learn returns what past runs say that each container needs. It returns nil if the profile has no sizing, or if
 // no records are at hand.
 func (s *shaping) learn() []Learnt {
-	if s.profile.Sizing != profiles.Auto {
+	if s.profile.Sizing == "" {
 		return nil
 	}
 	if s.Learn == nil {
@@ -45,6 +61,7 @@ func (s *shaping) learn() []Learnt {
 		return nil
 	}
 	learnt := s.Learn(s.Layout)
+	s.daemons = runners.PrivilegedDaemons(s.pod, s.Owners)
 	if !s.Layout.RunsInTurn() {
 		return learnt
 	}
@@ -69,18 +86,36 @@ func (s *shaping) forgetSteps(learnt []Learnt, newStep string) {
 	}
 }
 
-// applyLearnt replaces the profile's defaults for one resource with what past runs needed. It changes only slots that a
-// default was about to fill.
-func (s *shaping) applyLearnt(plans []plan, learnt []Learnt, res profiles.Resource, shared sharing) {
-	most, podMost := res.Caps(s.profile)
-	for i := range plans {
-		if res.Name == corev1.ResourceMemory {
-			s.raiseLimit(&plans[i], &learnt[i], most)
+// size returns the plans for one resource with what past runs needed in place of the defaults, fitted. wanted holds the
+// plans by the defaults before they were fitted, and defaults after. What would do harm gives way, a raised limit first.
+func (s *shaping) size(wanted, defaults []plan, learnt []Learnt, res profiles.Resource, shared sharing) []plan {
+	room, whyNoMore := s.roomFor(defaults, learnt, res)
+	for _, raisesLimits := range []bool{true, false} {
+		plans := slices.Clone(wanted)
+		if raisesLimits && res.Name == corev1.ResourceMemory {
+			s.raiseLimits(plans, defaults, learnt, res)
+		}
+		s.learnRequests(plans, defaults, learnt, res, shared)
+		notBelowDefault := func(p *plan) amount { return p.request.byDefault }
+		fitting{plans: plans, step: stepOf(res.Name)}.shrink(requestOf, room, notBelowDefault, whyNoMore)
+		s.fit(plans, res)
+		if s.isHarmless(plans, defaults, res, room) {
+			s.skipUnraised(plans, defaults, learnt, res)
+			s.noteRaise(plans, defaults, res.Name)
+			return plans
 		}
 	}
+	s.skip(sizingField, "", "what past runs call for in "+string(res.Name)+" would not fit, so the profile's defaults apply")
+	return defaults
+}
+
+// learnRequests puts what past runs needed in the requests that a default was about to fill.
+func (s *shaping) learnRequests(plans, defaults []plan, learnt []Learnt, res profiles.Resource, shared sharing) {
+	most, podCap := res.Caps(s.profile)
 	budget, why := s.budget(plans, learnt, shared)
 	for i := range plans {
 		request := &plans[i].request
+		request.byDefault = defaults[i].request.value
 		value, evidence := learnt[i].request(res.Name), learnt[i].Evidence
 		if plans[i].Role == runners.Job && budget > 0 {
 			value, evidence = budget, why
@@ -88,30 +123,70 @@ func (s *shaping) applyLearnt(plans []plan, learnt []Learnt, res profiles.Resour
 		if value == 0 || !request.open || !request.isDefault {
 			continue
 		}
-		byDefault := request.value
-		request.value = value
-		request.why = evidence
-		request.isLearnt = true
+		request.value, request.why, request.isLearnt = value, evidence, true
+		if whyNot := s.whyNotLower(plans[i].Container, &learnt[i]); whyNot != "" {
+			request.atLeast(request.byDefault, whyNot)
+		}
 		if most.IsSet() {
 			request.atMost(amountOf(most.Value()), "lowered to "+most.Field)
 		}
 		// A LimitRange or an injected sidecar may yet add to the pod, so under its cap nothing may grow.
-		if podMost.IsSet() {
-			request.atMost(byDefault, "past runs used more, but under "+podMost.Field+" a request is only ever lowered")
+		if podCap.IsSet() {
+			request.atMost(request.byDefault, onlyLoweredUnder(podCap))
+		}
+		// Room for more than the limit would only be taken from the other containers.
+		if plans[i].limit.present && plans[i].limit.value > 0 {
+			request.atMost(plans[i].limit.value, byLimit)
 		}
 	}
 }
 
-// raiseLimit raises a default memory limit after an OOM kill, but only up to max_mem.
-func (s *shaping) raiseLimit(p *plan, learnt *Learnt, most profiles.Setting) {
-	switch wanted := amountOf(learnt.MemLimit); {
-	case !p.limit.open || !p.limit.isDefault || wanted <= p.limit.value:
-	case amountOf(most.Value()) <= p.limit.value:
-		s.skip(sizingField, p.Name, learnt.KillEvidence+", but a limit is raised only up to max_mem")
-	default:
-		p.limit.value = min(wanted, amountOf(most.Value()))
-		p.limit.why = learnt.KillEvidence
-		p.limit.isLearnt = true
+func (s *shaping) whyNotLower(c runners.Container, learnt *Learnt) string {
+	if s.isPrivilegedDaemon(c) {
+		return "not lowered, since it reserves room for the Docker daemon's containers, which may not be measured"
+	}
+	return learnt.WhyNotLower
+}
+
+// raiseLimits raises default memory limits after an OOM kill, up to max_mem and as far as a LimitRange has room.
+func (s *shaping) raiseLimits(plans, defaults []plan, learnt []Learnt, res profiles.Resource) {
+	most, _ := res.Caps(s.profile)
+	spare := s.bounds(corev1.LimitTypePod, res.Name).most - fitting{plans: defaults}.total(limitOf)
+	for i := range plans {
+		limit, was := &plans[i].limit, defaults[i].limit.value
+		raised := min(amountOf(learnt[i].MemLimit), amountOf(most.Value()), was+spare)
+		if limit.open && limit.isDefault && raised > limit.value {
+			limit.value, limit.why, limit.isLearnt = raised, learnt[i].KillEvidence, true
+			spare -= raised - was
+		}
+	}
+}
+
+// skipUnraised says why a default limit at which a job was killed has stayed as it was.
+func (s *shaping) skipUnraised(plans, defaults []plan, learnt []Learnt, res profiles.Resource) {
+	most, _ := res.Caps(s.profile)
+	for i := range plans {
+		limit := defaults[i].limit
+		isWanted := res.Name == corev1.ResourceMemory && limit.isDefault && amountOf(learnt[i].MemLimit) > limit.value
+		switch {
+		case !isWanted || plans[i].limit.value > limit.value:
+		case amountOf(most.Value()) <= limit.value:
+			s.skip(sizingField, plans[i].Name, learnt[i].KillEvidence+", but a limit is raised only up to max_mem")
+		default:
+			s.skip(sizingField, plans[i].Name, learnt[i].KillEvidence+", but the pod would not fit with a higher one")
+		}
+	}
+}
+
+// noteRaise marks a pod whose requests have grown, so that the collector can tell if that leaves it with no node.
+func (s *shaping) noteRaise(plans, defaults []plan, name corev1.ResourceName) {
+	const key = profiles.RaisedAnnotation
+	raised := strings.Fields(s.pod.Annotations[key])
+	hasGrown := fitting{plans: plans}.total(requestOf) > fitting{plans: defaults}.total(requestOf)
+	if hasGrown && !slices.Contains(raised, string(name)) {
+		value := strings.Join(append(raised, string(name)), " ")
+		change := Change{Field: sizingField, What: "annotation " + key, Value: value}
+		s.record(change, setKey(annotationsPointer, &s.pod.Annotations, key, value))
 	}
 }
 

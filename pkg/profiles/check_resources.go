@@ -22,7 +22,7 @@ func (c *checker) checkResources(p *Profile) {
 	}
 	c.checkExtended(p)
 	if p.Sizing != "" {
-		c.checkOneOf("sizing", string(p.Sizing), string(Auto))
+		c.checkOneOf("sizing", string(p.Sizing), string(Auto), string(Tight))
 	}
 	if p.Enforcement != "" {
 		c.checkOneOf("enforcement", string(p.Enforcement), string(Deny), string(Warn))

@@ -15,6 +15,8 @@ const (
 	RequireTagsAnnotation = KeyPrefix + "require-tags"
 	// AppliedAnnotation, on a pod, shows the profile and revision that shaped it.
 	AppliedAnnotation = KeyPrefix + "applied"
+	// RaisedAnnotation lists the resources of which sizing has made the pod request more than the defaults would.
+	RaisedAnnotation = KeyPrefix + "raised"
 	// DefaultImageAnnotation, on a pod, lists the containers whose placeholder image was replaced by default_image.
 	DefaultImageAnnotation = KeyPrefix + "default-image-in"
 	// ClosedTolerationsAnnotation, on a pod, makes the webhook review any toleration that is added to it later. It

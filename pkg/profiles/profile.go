@@ -32,7 +32,7 @@ type Profile struct {
 	DefaultImage      string      `json:"default_image,omitempty" jsonschema:"The image of a job container whose image is empty, or is gocdnext.io/default-image with any tag."`
 	Defaults                      // for job containers
 	Containers        Containers  `json:"containers,omitzero" jsonschema:"The default_* resource keys and env, for the containers of one role."`
-	Sizing            Sizing      `json:"sizing,omitempty" jsonschema:"auto sets a job's requests from its own past runs, in place of the defaults, and raises its default memory limit after an OOM kill."`
+	Sizing            Sizing      `json:"sizing,omitempty" jsonschema:"auto sets a job's requests from its own past runs, in place of the defaults, and raises its default memory limit after an OOM kill. tight does the same with less to spare."`
 	Enforcement       Enforcement `json:"enforcement,omitempty" jsonschema:"deny (the default) refuses a pod over a cap. warn admits it with a warning, and fills no limit from a cap."`
 
 	MaxCPU            Quantity            `json:"max_cpu,omitzero" jsonschema:"Caps the CPU request and limit of every container, and a pod-level one that is above their sum."`
@@ -163,8 +163,12 @@ const (
 // Sizing says where a job's requests come from. The empty value means the profile's defaults.
 type Sizing string
 
-// Auto takes a job's requests from its past runs.
-const Auto Sizing = "auto"
+const (
+	// Auto takes a job's requests from its past runs.
+	Auto Sizing = "auto"
+	// Tight does so with less to spare, for fleets whose nodes each hold many jobs.
+	Tight Sizing = "tight"
+)
 
 // Ignored records only that a field was given. Its content is not kept.
 type Ignored bool

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -37,9 +38,17 @@ func (e *exam) checkUsage(ctx context.Context) (string, error) {
 		return "", err
 	}
 	e.judgeDatabase(&collector.Spec.Template.Spec)
-	jobs := 0
-	for range pages.Entries() {
+	jobs, stranded := 0, map[string]bool{}
+	for entry := range pages.Entries() {
 		jobs++
+		if entry.Size(time.Now()).IsStranded {
+			stranded[fmt.Sprintf("%q of profile %q", strings.TrimSpace(entry.Project+" "+entry.Name), entry.Profile)] = true
+		}
+	}
+	if len(stranded) > 0 {
+		const message = "%d jobs are back on their defaults, since a raised pod found no node, such as %s"
+		first := slices.Sorted(maps.Keys(stranded))[0]
+		e.report(Warning, fmt.Sprintf(message, len(stranded), first), "add larger nodes, or lower max_cpu or max_mem")
 	}
 	return fmt.Sprintf("the collector is at work, and knows %d jobs", jobs), nil
 }
@@ -60,7 +69,7 @@ func (e *exam) judgeDatabase(collector *corev1.PodSpec) {
 // judgeWithoutCollector warns of the first profile with sizing: auto, which needs the collector.
 func (e *exam) judgeWithoutCollector() {
 	for _, profile := range e.validProfiles() {
-		if profile.Sizing == profiles.Auto {
+		if profile.Sizing != "" {
 			e.reportProblem(Warning, profiles.Within(fmt.Sprintf("profile %q: ", profile.Name), decide.NoCollector))
 			return
 		}

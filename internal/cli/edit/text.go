@@ -6,135 +6,47 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/podtailor/podtailor/pkg/profiles"
+	"github.com/podtailor/podtailor/internal/usage/advice"
 )
 
-// The functions here edit a file's own bytes, because encoding its YAML again would lose its layout.
+// draft is a document with edits. They change the file's own bytes, since encoding its YAML again would lose its layout.
+type draft struct {
+	*document
+	splices []splice
+	// additions holds the entries to add to each mapping, in the order in which the mappings were met.
+	additions map[*yaml.Node]*entry
+	extended  []located
+}
 
-var errEncoded = errors.New("the profile is quoted or base64 there, and cannot be edited in place")
+// splice replaces the bytes from one index up to another.
+type splice struct {
+	from, to int
+	text     string
+}
 
-const byteOrderMark = "\ufeff"
-
-// offsetOf turns a line and a column, which counts characters, into an index of the text's bytes.
-func offsetOf(text []byte, line, column int) (int, error) {
-	if !utf8.Valid(text) {
-		return 0, errors.New("only a file that is saved as UTF-8 can be edited")
-	}
-	offset := 0
-	for range line - 1 {
-		offset += bytes.IndexByte(text[offset:], '\n') + 1
-	}
-	if bytes.HasPrefix(text[offset:], []byte(byteOrderMark)) {
-		offset += len(byteOrderMark)
-	}
-	for range column - 1 {
-		_, size := utf8.DecodeRune(text[offset:])
-		offset += size
-	}
-	return offset, nil
+// entry is a key to add, with its value or the entries beneath it.
+type entry struct {
+	key, value string
+	beneath    []*entry
 }
 
 var (
-	// quantityAt matches an alias, or a quantity with any anchor, tag and quote before it. Its groups are the alias,
-	// the quote and the quantity.
-	quantityAt = regexp.MustCompile(
-		`^(?:(\*[^\s,\]}]+)|(?:[&!]\S+[ \t]+)*(["']?)([+.\d][\w.+-]{0,40}))(?:["'\s,\]}]|$)`,
-	)
-	// jsonKey matches text that ends with a quoted key, as the text before a value in JSON does.
-	jsonKey = regexp.MustCompile(`"\s*:\s*$`)
-	// shortScalar matches a value that ends on its line.
-	shortScalar = regexp.MustCompile(`^("[\w.+-]*"|'[\w.+-]*'|[\w.+-]+)[ \t]*(?:[,}#\r\n]|$)`)
+	errEncoded = errors.New("the profile is quoted or base64 there, and cannot be edited in place")
+	errShared  = errors.New("an alias elsewhere shares that value, and would change too")
 )
 
-// replaceQuantity puts the value in place of the quantity or alias at the position.
-func replaceQuantity(text []byte, at profiles.Position, value string) ([]byte, error) {
-	start, err := offsetOf(text, at.Line, at.Column)
-	if err != nil {
-		return nil, err
+// set gives a profile its own value, and moves the edit's position to the value that this replaces, if there is one.
+func (d *draft) set(edit *advice.Edit) error {
+	mapping, isFound := d.mappings[place{edit.At.Line, edit.At.Column}]
+	if d.err != nil {
+		return d.err
+	} else if !isFound {
+		return errEncoded
 	}
-	found := quantityAt.FindSubmatchIndex(text[start:])
-	if found == nil {
-		return nil, errEncoded
-	}
-	// Either the alias or the quantity matched, and the other's indexes are -1.
-	from, to := max(found[2], found[6]), max(found[3], found[7])
-	isQuoted := found[5] > found[4]
-	if !isQuoted && jsonKey.Match(text[max(0, start-80):start]) {
-		value = `"` + value + `"`
-	}
-	return slices.Concat(text[:start+from], []byte(value), text[start+to:]), nil
-}
-
-// located is a YAML node of a file, or of a | block in it.
-type located struct {
-	*yaml.Node
-	// lines and columns are the block's offset, which turns the node's position in the block into one in the file.
-	lines, columns int
-}
-
-func (l located) position() profiles.Position {
-	return profiles.Position{Line: l.Line + l.lines, Column: l.Column + l.columns}
-}
-
-func (l located) child(i int) located { return located{l.Content[i], l.lines, l.columns} }
-
-// mappingAt returns the mapping that begins at a position in the file, or one with a nil Node. It searches text, which
-// is the whole file or a | block in it. outer gives the offset of that block.
-func mappingAt(file, text []byte, outer located, at profiles.Position) located {
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	for {
-		outer.Node = &yaml.Node{}
-		if err := decoder.Decode(outer.Node); err != nil {
-			return located{}
-		}
-		if found := outer.find(file, at); found.Node != nil {
-			return found
-		}
-	}
-}
-
-// isBlockAround reports whether the node is a | block that holds this line of the file. A block within a block is not
-// searched.
-func (l located) isBlockAround(line int) bool {
-	isOuterBlock := l.Style&yaml.LiteralStyle != 0 && l.lines == 0
-	return isOuterBlock && l.Line < line && line <= l.Line+1+strings.Count(l.Value, "\n")
-}
-
-// find searches the node, and all beneath it, for the mapping that begins at the position.
-func (l located) find(file []byte, at profiles.Position) located {
-	switch here := l.position(); {
-	case l.Kind == yaml.MappingNode && here.Line == at.Line && here.Column == at.Column:
-		return l
-	case l.isBlockAround(at.Line):
-		// The block's indent is what the file's line has more than the value's.
-		lines := strings.Split(l.Value, "\n")
-		start, _ := offsetOf(file, at.Line, 1) // The file is known to be UTF-8.
-		whole, _, _ := bytes.Cut(file[start:], []byte("\n"))
-		indent := len(bytes.TrimSuffix(whole, []byte("\r"))) - len(lines[at.Line-l.Line-1])
-		return mappingAt(file, []byte(l.Value), located{lines: l.Line, columns: indent}, at)
-	}
-	for i := range l.Content {
-		if found := l.child(i).find(file, at); found.Node != nil {
-			return found
-		}
-	}
-	return located{}
-}
-
-// setInProfile gives the profile that begins at the position a value of its own.
-func setInProfile(text []byte, at profiles.Position, path []string, value string) ([]byte, error) {
-	if _, err := offsetOf(text, 1, 1); err != nil {
-		return nil, err
-	}
-	mapping := mappingAt(text, text, located{}, at)
-	if mapping.Node == nil {
-		return nil, errEncoded
-	}
-	for {
+	for path := strings.Split(edit.Path, "."); ; path = path[1:] {
 		own := -1
 		for i := 0; i+1 < len(mapping.Content); i += 2 {
 			if mapping.Content[i].Value == path[0] {
@@ -142,76 +54,145 @@ func setInProfile(text []byte, at profiles.Position, path []string, value string
 			}
 		}
 		switch {
+		case d.aliased[mapping.Node] || own >= 0 && d.aliased[mapping.Content[own]]:
+			return errShared
 		case own < 0:
-			return insert(text, mapping, path, value), nil
+			d.add(mapping, path, edit.New)
+			return nil
 		case len(path) == 1:
-			return replaceQuantity(text, mapping.child(own).position(), value)
+			at := mapping.child(own).place()
+			edit.At.Line, edit.At.Column = at.line, at.column
+			return d.replace(mapping.child(own), edit.New)
 		case mapping.Content[own].Kind != yaml.MappingNode:
-			return nil, errors.New(path[0] + " is an alias or is empty there")
+			return errors.New(path[0] + " is an alias or is empty there")
 		}
-		mapping, path = mapping.child(own), path[1:]
+		mapping = mapping.child(own)
 	}
 }
 
-// insert adds an entry to a mapping, in the mapping's own style. It goes after the last of the keys name, extends and
-// default_* (other than default_image), or first if there is none.
-func insert(text []byte, mapping located, path []string, value string) []byte {
-	offset := func(node located) int {
-		offset, _ := offsetOf(text, node.position().Line, node.position().Column) // The file is known to be UTF-8.
-		return offset
+var (
+	// quantityAt matches an alias, or a quantity with any anchor, tag and quote before it. Its groups are the anchor
+	// and the tag together, and the quote.
+	quantityAt = regexp.MustCompile(`^(?:\*[^\s,\]}]+|((?:[&!]\S+[ \t]+)*)(["']?)[+.\d][\w.+-]{0,40})`)
+	// tag matches one such as !!float, which a new value may not fit.
+	tag = regexp.MustCompile(`(^|[ \t]+)!\S+`)
+	// jsonKey matches text that ends with a quoted key, as the text before a value in JSON does.
+	jsonKey = regexp.MustCompile(`"\s*:\s*$`)
+	// shortScalar matches a value that ends on its line.
+	shortScalar = regexp.MustCompile(`^("[\w.+-]*"|'[\w.+-]*'|[\w.+-]+)[ \t]*(?:[,}#\r\n]|$)`)
+)
+
+// near returns the bytes from an index on, but few enough to search quickly.
+func (d *document) near(start int) []byte { return d.text[start:min(start+300, len(d.text))] }
+
+func (d *document) followsJSONKey(start int) bool { return jsonKey.Match(d.text[max(0, start-80):start]) }
+
+// replace puts the value in place of a quantity or an alias.
+func (d *draft) replace(node located, value string) error {
+	start := d.offsetOf(node)
+	found := quantityAt.FindSubmatch(d.near(start))
+	if found == nil {
+		return errEncoded
 	}
+	anchor, quote := strings.TrimLeft(tag.ReplaceAllString(string(found[1]), ""), " \t"), string(found[2])
+	if quote == "" && d.followsJSONKey(start) {
+		value = `"` + value + `"`
+	}
+	d.splices = append(d.splices, splice{start, start + len(found[0]), anchor + quote + value})
+	return nil
+}
+
+func (d *draft) add(mapping located, path []string, value string) {
+	if d.additions == nil {
+		d.additions = map[*yaml.Node]*entry{}
+	}
+	if d.additions[mapping.Node] == nil {
+		d.additions[mapping.Node] = &entry{}
+		d.extended = append(d.extended, mapping)
+	}
+	at := d.additions[mapping.Node]
+	for _, key := range path {
+		i := slices.IndexFunc(at.beneath, func(e *entry) bool { return e.key == key })
+		if i < 0 {
+			i = len(at.beneath)
+			at.beneath = append(at.beneath, &entry{key: key})
+		}
+		at = at.beneath[i]
+	}
+	at.value = value
+}
+
+// result returns the file with all its edits.
+func (d *draft) result() []byte {
+	lineEnd := "\n"
+	if bytes.Contains(d.text, []byte("\r\n")) {
+		lineEnd = "\r\n"
+	}
+	splices := slices.Clone(d.splices)
+	for _, mapping := range d.extended {
+		splices = append(splices, d.insertion(mapping, d.additions[mapping.Node], lineEnd))
+	}
+	slices.SortStableFunc(splices, func(a, b splice) int { return a.from - b.from })
+	var result []byte
+	done := 0
+	for _, s := range splices {
+		result = append(append(result, d.text[done:max(done, s.from)]...), s.text...)
+		done = max(done, s.to)
+	}
+	return append(result, d.text[done:]...)
+}
+
+// insertion adds entries to a mapping, in the mapping's own style. They go after the last of the keys name, extends and
+// default_* (other than default_image), or first if there is none.
+func (d *draft) insertion(mapping located, added *entry, lineEnd string) splice {
 	if len(mapping.Content) == 0 {
-		at := offset(mapping) + bytes.IndexByte(text[offset(mapping):], '{') + 1
-		entry := entryText(path, value, jsonKey.Match(text[:offset(mapping)]))
-		return slices.Concat(text[:at], []byte(entry), text[at:])
+		start := d.offsetOf(mapping)
+		at := start + bytes.IndexByte(d.text[start:], '{') + 1
+		return splice{at, at, added.text(", ", d.followsJSONKey(start))}
 	}
 	first := mapping.child(0)
-	entry := entryText(path, value, first.Style&yaml.DoubleQuotedStyle != 0)
 	isFlow := mapping.Style&yaml.FlowStyle != 0
 	separator := ", "
 	if !isFlow || first.Line > mapping.Line {
-		separator = lineEndOf(text) + strings.Repeat(" ", first.position().Column-1)
+		separator = lineEnd + strings.Repeat(" ", first.place().column-1)
 		if isFlow {
 			separator = "," + separator
 		}
 	}
+	text := added.text(separator, first.Style&yaml.DoubleQuotedStyle != 0)
 	after := -1
 	for i := 0; i+1 < len(mapping.Content); i += 2 {
-		key, start := mapping.Content[i].Value, offset(mapping.child(i+1))
+		key := mapping.Content[i].Value
 		isDefault := strings.HasPrefix(key, "default_") && key != "default_image"
-		mayPrecede := isDefault || key == "name" || key == "extends"
-		found := shortScalar.FindSubmatchIndex(text[start:])
-		if mayPrecede && found != nil && mapping.Content[i+1].Kind == yaml.ScalarNode {
+		if !isDefault && key != "name" && key != "extends" || mapping.Content[i+1].Kind != yaml.ScalarNode {
+			continue
+		}
+		start := d.offsetOf(mapping.child(i + 1))
+		if found := shortScalar.FindSubmatchIndex(d.near(start)); found != nil {
 			after = start + found[3]
 		}
 	}
 	if after < 0 {
-		return slices.Concat(text[:offset(first)], []byte(entry+separator), text[offset(first):])
+		return splice{d.offsetOf(first), d.offsetOf(first), text + separator}
 	}
-	if !isFlow {
-		after += bytes.IndexAny(slices.Concat(text[after:], []byte("\n")), "\r\n") // Past any comment.
+	for !isFlow && after < len(d.text) && d.text[after] != '\r' && d.text[after] != '\n' {
+		after++ // That passes any comment.
 	}
-	return slices.Concat(text[:after], []byte(separator+entry), text[after:])
+	return splice{after, after, separator + text}
 }
 
-func lineEndOf(text []byte) string {
-	if bytes.Contains(text, []byte("\r\n")) {
-		return "\r\n"
+// text returns the entries beneath this one, such as "containers: {dind: {default_cpu_request: 2}}".
+func (e *entry) text(separator string, isJSON bool) string {
+	var parts []string
+	for _, one := range e.beneath {
+		key, value := one.key, one.value
+		if isJSON {
+			key, value = `"`+key+`"`, `"`+value+`"`
+		}
+		if len(one.beneath) > 0 {
+			value = "{" + one.text(", ", isJSON) + "}"
+		}
+		parts = append(parts, key+": "+value)
 	}
-	return "\n"
-}
-
-// entryText returns, for example, "containers: {dind: {default_cpu_request: 2}}".
-func entryText(path []string, value string, isJSON bool) string {
-	key := path[0]
-	if isJSON {
-		key = `"` + key + `"`
-	}
-	switch {
-	case len(path) > 1:
-		value = "{" + entryText(path[1:], value, isJSON) + "}"
-	case isJSON:
-		value = `"` + value + `"`
-	}
-	return key + ": " + value
+	return strings.Join(parts, separator)
 }

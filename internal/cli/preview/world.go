@@ -47,6 +47,8 @@ type World struct {
 	Surroundings
 	namespaces  map[string]*corev1.Namespace
 	limitRanges map[string][]*corev1.LimitRange
+	// hasLiveRanges holds the namespaces whose live LimitRanges Shape has added.
+	hasLiveRanges map[string]bool
 	classes     validate.Classes
 	// hasLiveClasses is set once the live cluster's classes have been added to classes.
 	hasLiveClasses bool
@@ -66,6 +68,7 @@ func NewWorld(surroundings Surroundings, manifests []profiles.Manifest) (*World,
 		Surroundings: surroundings,
 		namespaces:   map[string]*corev1.Namespace{},
 		limitRanges:  map[string][]*corev1.LimitRange{},
+		hasLiveRanges: map[string]bool{},
 		classes:      cluster.ClassesOf(objectsOf(priorities), objectsOf(runtimes)),
 	}
 	w.runtimes.byName = map[string]*nodev1.RuntimeClass{}

@@ -20,7 +20,7 @@ func Profile() (*jsonschema.Schema, error) {
 		},
 		reflect.TypeFor[profiles.Duration]():    {Type: "string", Pattern: `^(\d+d)?([\d.]+(h|m|s|ms))*$`},
 		reflect.TypeFor[profiles.Enforcement](): {Type: "string", Pattern: "^(deny|warn)?$"},
-		reflect.TypeFor[profiles.Sizing]():      {Type: "string", Pattern: "^(auto)?$"},
+		reflect.TypeFor[profiles.Sizing]():      {Type: "string", Pattern: "^(auto|tight)?$"},
 		reflect.TypeFor[profiles.PodSecurity](): {Type: "string", Pattern: "^(baseline|restricted)?$"},
 		reflect.TypeFor[profiles.Ignored]():     {Types: []string{"object", "array", "string"}},
 	}

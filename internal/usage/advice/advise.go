@@ -49,7 +49,7 @@ func (b Bounds) within(request float64) float64 {
 // Defaults are a role's settings as they stand.
 type Defaults struct {
 	Memory, CPU Bounds
-	// IsAuto is set under sizing: auto, where a default request serves only the jobs that are not known yet.
+	// IsAuto is set under sizing, where a default request serves only the jobs that are not known yet.
 	IsAuto bool
 }
 
@@ -78,76 +78,39 @@ func (a Advice) Text(value float64) string {
 	return resource.NewQuantity(int64(value), resource.BinarySI).String()
 }
 
-// Advise returns better values for the defaults that the pool's role has now. It never lowers a limit. remark says
-// what it cannot advise on, and why.
-func (p *Pool) Advise(now Defaults) (list []Advice, remark string) {
+// Advise returns better values for the defaults that the pool's role has now. It never lowers a limit. remarks say
+// what it cannot advise on, or has held back from, and why.
+func (p *Pool) Advise(now Defaults) (list []Advice, remarks []string) {
 	if len(p.Memory) < MinRuns {
-		remark = fmt.Sprintf("too few runs: %d measured, and it takes %d", len(p.Memory), MinRuns)
-		return nil, remark + p.describeKills("; %d of them were OOM-killed")
+		tooFew := fmt.Sprintf("too few runs: %d measured, and it takes %d", len(p.Memory), MinRuns)
+		return nil, []string{tooFew + p.describeKills("; %d of them were OOM-killed")}
 	}
 	memory := now.Memory
 	limit := cmp.Or(memory.Limit, memory.Cap) // With no default, the cap is the limit.
 	isRaised := false
 	switch why := p.tightness(limit); {
 	case why == "":
-		remark = p.describeKills(
-			"%d runs were OOM-killed at a limit that is not today's default; podtailor usage --by job shows which",
-		)
+		const elsewhere = "%d runs were OOM-killed at a limit that is not today's default; podtailor usage --by job shows which"
+		remarks = append(remarks, p.describeKills(elsewhere))
 	case limit == memory.Cap:
-		remark = why + ", which is max_mem; raise that, or move those jobs to a larger profile"
+		remarks = append(remarks, why+", which is max_mem; raise that, or move those jobs to a larger profile")
 	default:
 		memory.Limit = Bounds{Cap: memory.Cap}.within(tidyBytes(limit * sizing.AfterKill))
 		list = append(list, Advice{Field: MemLimit, From: limit, To: memory.Limit, Evidence: why})
 		isRaised = true
 	}
-	request, isWorthIt := adviseRequest(MemRequest, p.Memory, now.Memory.reserved(), now.IsAuto, memory.memRequestFor)
+	forMemory := p.adviseRequest(memoryMeasure, p.Memory, now.Memory.reserved(), memory, now.IsAuto)
 	// With no default request, a higher limit would be reserved too.
-	offsetsRaise := isRaised && now.Memory.Request == 0 && request.To > 0
-	if isWorthIt || offsetsRaise {
-		list = slices.Insert(list, 0, request)
+	offsetsRaise := isRaised && now.Memory.Request == 0 && forMemory.To > 0
+	if forMemory.isWorthIt || offsetsRaise {
+		list = slices.Insert(list, 0, forMemory.Advice)
 	}
-	request, isWorthIt = adviseRequest(CPURequest, p.CPU, now.CPU.reserved(), now.IsAuto, now.CPU.cpuRequestFor)
-	if isWorthIt {
-		list = append(list, request)
+	forCPU := p.adviseRequest(cpuMeasure, p.CPU, now.CPU.reserved(), now.CPU, now.IsAuto)
+	if forCPU.isWorthIt {
+		list = append(list, forCPU.Advice)
 	}
-	return list, remark
-}
-
-// memRequestFor returns the bytes to request for runs with these needs, and what 95% of those runs did.
-func (b Bounds) memRequestFor(needs []float64) (request float64, evidence string) {
-	request = b.within(tidyBytes(float64(sizing.MemRequestFor(needs))))
-	return request, "peaked at or below " + Bytes(sizing.High(needs))
-}
-
-// cpuRequestFor returns the cores to request for runs with these needs, and what 95% of those runs did.
-func (b Bounds) cpuRequestFor(needs []float64) (request float64, evidence string) {
-	request = b.within(tidyCores(sizing.MilliCPUFor(needs)))
-	return request, "averaged at most " + strconv.FormatFloat(sizing.High(needs), 'g', 3, 64) + " cores"
-}
-
-// adviseRequest applies a rule to the samples that the default request reaches; now is that default. The advice is
-// empty if those samples are too few.
-func adviseRequest(
-	field string,
-	all Samples,
-	now float64,
-	isAuto bool,
-	rule func(needs []float64) (request float64, evidence string),
-) (a Advice, isWorthIt bool) {
-	samples, isSure := all.reachedBy(now, isAuto)
-	if len(samples) < MinRuns {
-		return a, false
-	}
-	value, evidence := rule(samples.Needs())
-	a = Advice{Field: field, From: now, To: value, Evidence: fmt.Sprintf("95%% of %d runs %s", len(samples), evidence)}
-	a.reserved, a.hours = samples.Reserved()
-	if !isSure {
-		a.Evidence += ", though few had today's default, so they may set their own request"
-	}
-	differsEnough := math.Abs(a.To-a.From) >= worthwhile*a.From
-	// Where there is no default and the runs set their own request, a default would reach none.
-	reachesAny := a.From > 0 || slices.ContainsFunc(samples, func(s Sample) bool { return s.Request == 0 })
-	return a, differsEnough && reachesAny
+	remarks = slices.Concat(remarks, forMemory.remarks, forCPU.remarks)
+	return list, slices.DeleteFunc(remarks, func(remark string) bool { return remark == "" })
 }
 
 // describeKills fills the format with the number of runs that were OOM-killed. It returns "" if there were none.
@@ -166,11 +129,11 @@ func (p *Pool) describeKills(format string) string {
 
 // tightness says why the limit is too low for the runs that had it, or returns "".
 func (p *Pool) tightness(limit float64) string {
-	var peaks []float64
+	var peaks []sizing.Need
 	kills := 0
 	for _, run := range p.Runs {
 		if limit > 0 && float64(run.MemLimit) == limit && run.MemNeed() > 0 {
-			peaks = append(peaks, float64(run.MemNeed()))
+			peaks = append(peaks, sizing.Need{Amount: float64(run.MemNeed()), Seconds: run.Seconds})
 			if run.OOMKilled {
 				kills++
 			}
@@ -179,7 +142,7 @@ func (p *Pool) tightness(limit float64) string {
 	switch {
 	case kills > 0:
 		return fmt.Sprintf("%d of %d runs were OOM-killed at %s", kills, len(peaks), Bytes(limit))
-	case len(peaks) >= MinRuns && sizing.High(peaks) > tight*limit:
+	case len(peaks) >= MinRuns && sizing.Auto.High(peaks) > tight*limit:
 		return fmt.Sprintf("over 5%% of %d runs came within a tenth of the limit of %s", len(peaks), Bytes(limit))
 	}
 	return ""

@@ -18,12 +18,15 @@ type Wish struct {
 	Profile, Role string
 	// Path is the field with its role, such as containers.dind.default_mem_request.
 	Path string
+	// followsLimit is set if the role has no default request, and so reserves its default limit.
+	followsLimit bool
 }
 
-// isMetBy reports whether a value that several profiles share grants the wish, without too much to spare.
+// isMetBy reports whether a value that several profiles share grants the wish, without too much to spare. It
+// may not raise the field further than was wished, since only that much is known to do no harm.
 func (w Wish) isMetBy(value float64) bool {
 	const mostToSpare = 1.5
-	return w.To > 0 && w.To <= value && value <= mostToSpare*w.To
+	return w.To > 0 && w.To <= value && value <= min(mostToSpare*w.To, max(w.To, w.From))
 }
 
 func resourceNamed(name corev1.ResourceName) profiles.Resource {
@@ -43,24 +46,23 @@ func DefaultsOf(p *profiles.Profile, role string) Defaults {
 		most, podMost := resourceNamed(name).Caps(p)
 		return Bounds{amountOf(request), amountOf(limit), amountOf(most), amountOf(podMost)}
 	}
-	return Defaults{boundsOf(corev1.ResourceMemory), boundsOf(corev1.ResourceCPU), p.Sizing == profiles.Auto}
+	return Defaults{boundsOf(corev1.ResourceMemory), boundsOf(corev1.ResourceCPU), p.Sizing != ""}
 }
 
 // WishFor ties advice to the field that decides the role's value. For the job role that is the top-level field, unless
 // the profile sets one under containers.job.
 func WishFor(p *profiles.Profile, role string, advice Advice) Wish {
-	wish := Wish{advice, p.Name, role, "containers." + role + "." + advice.Field}
+	wish := Wish{advice, p.Name, role, "containers." + role + "." + advice.Field, DefaultsOf(p, role).Memory.Request == 0}
 	if _, isSet := p.Values()[wish.Path]; role == "job" && !isSet {
 		wish.Path = advice.Field
 	}
 	return wish
 }
 
-// Edit is one change to a file.
+// Edit gives a profile a value in its own text.
 type Edit struct {
-	// At is where the value is written or, with IsNew, where the profile that gets its own begins.
-	At    profiles.Position
-	IsNew bool
+	// At is where that profile begins, until the edit has been made. It is then where the value stood, if it had one.
+	At profiles.Position
 	// Owner is the profile whose text is edited. Path is the field, and Old and New are its values as text.
 	Owner, Path, Old, New string
 	// For lists the wishes that the edit grants, and Value is New as a number. Both are empty for an edit that only
@@ -74,14 +76,18 @@ type Plan struct {
 	catalogue *profiles.Catalogue
 	Edits     []Edit
 	expected  map[profileField]string
+	// isFixed reports whether a profile's text cannot be edited. paths holds the fields that are.
+	isFixed func(profile, path string) bool
+	paths map[string]bool
 }
 
 // profileField names one field of one profile.
 type profileField struct{ profile, path string }
 
-// PlanFor works out the edits that grant the wishes, and leave every other profile as it is.
-func PlanFor(catalogue *profiles.Catalogue, wishes []Wish) *Plan {
-	p := &Plan{catalogue: catalogue, expected: map[profileField]string{}}
+// PlanFor works out the edits that grant the wishes, and leave every other profile as it is. Where isFixed
+// says that a parent's value cannot be edited, its heirs get values of their own.
+func PlanFor(catalogue *profiles.Catalogue, wishes []Wish, isFixed func(profile, path string) bool) *Plan {
+	p := &Plan{catalogue: catalogue, expected: map[profileField]string{}, isFixed: isFixed, paths: map[string]bool{}}
 	byPath := map[string]map[string]Wish{}
 	for _, wish := range wishes {
 		if byPath[wish.Path] == nil {
@@ -93,6 +99,7 @@ func PlanFor(catalogue *profiles.Catalogue, wishes []Wish) *Plan {
 	ancestorsFirst := func(a, b *profiles.Entry) int { return cmp.Compare(len(a.Ancestors()), len(b.Ancestors())) }
 	slices.SortStableFunc(usable, ancestorsFirst)
 	for _, path := range slices.Sorted(maps.Keys(byPath)) {
+		p.paths[path] = true
 		p.addField(path, byPath[path], usable)
 	}
 	return p
@@ -101,23 +108,23 @@ func PlanFor(catalogue *profiles.Catalogue, wishes []Wish) *Plan {
 // addField plans the edits to one field. It changes a value where it is written if that suits, and then gives a value
 // of its own to each profile that would be left with the wrong one.
 func (p *Plan) addField(path string, wishes map[string]Wish, usable []*profiles.Entry) {
-	sharers, placeOf := map[profiles.Position][]*profiles.Entry{}, map[string]profiles.Position{}
+	sharers, writerOf := map[string][]*profiles.Entry{}, map[string]string{}
 	for _, entry := range usable {
 		if origins := entry.Origins(path); len(origins) > 0 {
-			placeOf[entry.Name] = origins[0].Position
-			sharers[origins[0].Position] = append(sharers[origins[0].Position], entry)
+			writerOf[entry.Name] = origins[0].Profile
+			sharers[origins[0].Profile] = append(sharers[origins[0].Profile], entry)
 		}
 	}
-	editAt, hasNew := map[profiles.Position]int{}, map[string]bool{}
+	editAt, hasNew := map[string]int{}, map[string]bool{}
 	for _, entry := range usable {
-		place, wish := placeOf[entry.Name], wishes[entry.Name]
-		if group := sharers[place]; len(group) > 0 && group[0] == entry {
-			if edit, suits := inPlace(path, group, wishes); suits {
-				editAt[place] = len(p.Edits)
+		writer, wish := writerOf[entry.Name], wishes[entry.Name]
+		if group := sharers[writer]; len(group) > 0 && group[0] == entry {
+			if edit, suits := p.inPlace(path, group, wishes); suits && !p.isFixed(writer, path) {
+				editAt[writer] = len(p.Edits)
 				p.Edits = append(p.Edits, edit)
 			}
 		}
-		i, isEdited := editAt[place]
+		i, isEdited := editAt[writer]
 		// If a nearer ancestor is getting a value of its own, this profile will inherit that, and not the edited one.
 		isCutOff := !p.writesItself(entry, path) &&
 			slices.ContainsFunc(entry.Ancestors(), func(name string) bool { return hasNew[name] })
@@ -141,9 +148,9 @@ func (p *Plan) writesItself(entry *profiles.Entry, path string) bool {
 // inPlace returns the edit that changes a value on the line where it is written; group is the profiles that share that
 // value. The profiles that write it decide, or all of the group if it is written in an abstract parent. The edit suits
 // only if each of those wishes for a change, and it takes the largest wish.
-func inPlace(path string, group []*profiles.Entry, wishes map[string]Wish) (edit Edit, suits bool) {
+func (p *Plan) inPlace(path string, group []*profiles.Entry, wishes map[string]Wish) (edit Edit, suits bool) {
 	origin := group[0].Origins(path)[0]
-	edit = Edit{At: origin.Position, Owner: origin.Profile, Path: path, Old: group[0].Profile.Values()[path]}
+	edit = Edit{At: p.catalogue.Lookup(origin.Profile).Position, Owner: origin.Profile, Path: path, Old: group[0].Profile.Values()[path]}
 	inherits := func(e *profiles.Entry) bool { return e.Origins(path)[0].Profile != e.Name }
 	deciders := slices.DeleteFunc(slices.Clone(group), inherits)
 	if len(deciders) == 0 {
@@ -165,7 +172,7 @@ func inPlace(path string, group []*profiles.Entry, wishes map[string]Wish) (edit
 // now, which for a request may be its limit.
 func (p *Plan) giveOwn(entry *profiles.Entry, path string, wish Wish) {
 	values := entry.Profile.Values()
-	edit := Edit{At: entry.Position, IsNew: true, Owner: entry.Name, Path: path, Old: values[path], Value: wish.To}
+	edit := Edit{At: entry.Position, Owner: entry.Name, Path: path, Old: values[path], Value: wish.To}
 	if wish.To > 0 {
 		edit.New = wish.Text(wish.To)
 		edit.For = []Wish{wish}
@@ -180,36 +187,33 @@ func (p *Plan) giveOwn(entry *profiles.Entry, path string, wish Wish) {
 	p.expected[profileField{entry.Name, path}] = edit.New
 }
 
-// Verify checks that the edited profiles differ from the old ones as planned, and in no other way.
-func (p *Plan) Verify(edited *profiles.Catalogue) error {
+// Verify returns, by profile, each way in which the edited profiles differ from the old ones other than as planned.
+func (p *Plan) Verify(edited *profiles.Catalogue) map[string]error {
+	faults := map[string]error{}
 	for _, was := range p.catalogue.Entries() {
 		is := edited.Lookup(was.Name)
 		if is == nil || is.Profile == nil {
-			return fmt.Errorf("the edit would leave profile %q invalid", was.Name)
+			faults[was.Name] = fmt.Errorf("the edit would leave profile %q invalid", was.Name)
+			continue
 		}
 		for _, difference := range profiles.Diff(was.Profile, is.Profile) {
 			if !p.mayChange(was, difference.Field) {
-				return fmt.Errorf("the edit would also change %s of profile %q", difference.Field, was.Name)
+				faults[was.Name] = fmt.Errorf("the edit would also change %s of profile %q", difference.Field, was.Name)
 			}
 		}
 	}
 	for field, value := range p.expected {
-		if edited.Lookup(field.profile).Profile.Values()[field.path] != value {
-			return fmt.Errorf(
-				"the edit would not give profile %q the %s that it should have",
-				field.profile,
-				field.path,
-			)
+		if faults[field.profile] == nil && edited.Lookup(field.profile).Profile.Values()[field.path] != value {
+			const format = "the edit would not give profile %q the %s that it should have"
+			faults[field.profile] = fmt.Errorf(format, field.profile, field.path)
 		}
 	}
-	return nil
+	return faults
 }
 
 // mayChange reports whether the plan allows for a change to a profile's field. No pod uses an abstract profile, so one
 // may change in any field that the plan edits.
 func (p *Plan) mayChange(entry *profiles.Entry, path string) bool {
-	if _, isExpected := p.expected[profileField{entry.Name, path}]; isExpected {
-		return true
-	}
-	return entry.Profile.Abstract && slices.ContainsFunc(p.Edits, func(e Edit) bool { return e.Path == path })
+	_, isExpected := p.expected[profileField{entry.Name, path}]
+	return isExpected || entry.Profile.Abstract && p.paths[path]
 }

@@ -21,12 +21,18 @@ type Pool struct {
 	Memory, CPU Samples
 	// Runs has the run of each single container, since a limit applies to each.
 	Runs []usage.Run
+	// MayHideWork is set if some of the containers are Docker daemons, whose own containers may not be measured.
+	MayHideWork bool
+	// Room is what all their nodes have. It is zero if no node is on record.
+	Room usage.Room
 }
 
 // Sample is what one pod's containers of a role requested and needed, in bytes or cores.
 type Sample struct {
 	Job                  usage.Job
 	Request, Need, Hours float64
+	// IsOwn is set if the record says that the job gave the request itself.
+	IsOwn bool
 }
 
 // Samples are those of one resource.
@@ -67,10 +73,13 @@ func (r *Recent) Pools() []*Pool {
 }
 
 func (p *Pool) add(pod []usage.Row) {
-	var memory, cpu Sample
+	memory, cpu := Sample{IsOwn: true}, Sample{IsOwn: true}
 	var length time.Duration
 	for _, row := range pod {
 		p.Runs = append(p.Runs, row.Run)
+		p.MayHideWork = p.MayHideWork || row.MayHideWork()
+		p.Room = p.Room.Least(row.Room)
+		memory.IsOwn, cpu.IsOwn = memory.IsOwn && row.OwnsMemory, cpu.IsOwn && row.OwnsCPU
 		length = max(length, row.End().Sub(pod[0].Start))
 		memory.add(row, float64(row.MemRequest), float64(row.MemNeed()))
 		cpu.add(row, row.CPURequest, row.Cores())
@@ -96,12 +105,31 @@ func (s *Sample) add(row usage.Row, request, need float64) {
 }
 
 // Needs returns what each sample needed.
-func (s Samples) Needs() []float64 {
-	needs := make([]float64, len(s))
+func (s Samples) Needs() []sizing.Need {
+	needs := make([]sizing.Need, len(s))
 	for i, sample := range s {
-		needs[i] = sample.Need
+		needs[i] = sizing.Need{Amount: sample.Need, Seconds: sample.Hours * 3600}
 	}
 	return needs
+}
+
+// byJob sorts the samples by their jobs, whatever their containers are called.
+func (s Samples) byJob() map[usage.Job]Samples {
+	jobs := map[usage.Job]Samples{}
+	for _, sample := range s {
+		job := sample.Job
+		job.Container = ""
+		jobs[job] = append(jobs[job], sample)
+	}
+	return jobs
+}
+
+// usualNeed is what the samples needed for half of their time.
+func (s Samples) usualNeed() float64 { return sizing.Percentile(s.Needs(), 0.5) }
+
+// areMostlyUnnamed reports whether most of the samples are of pods that name no job.
+func (s Samples) areMostlyUnnamed() bool {
+	return 2*len(s.where(func(sample Sample) bool { return sample.Job.Name == "" })) > len(s)
 }
 
 // Usual returns the commonest request, and whether at least half of the samples had it.
@@ -121,6 +149,7 @@ func (s Samples) Usual() (request float64, isMost bool) {
 // had since today's began. If few had today's, the usual request stands in for it, and isSure is set only if those few
 // are at least half of the samples.
 func (s Samples) reachedBy(request float64, isAuto bool) (reached Samples, isSure bool) {
+	s = s.where(func(sample Sample) bool { return !sample.IsOwn })
 	// A budget loses a little when it is divided among containers.
 	hasTodays := func(sample Sample) bool { return sample.Request <= request && request-sample.Request <= 0.02*request }
 	matching := s.where(hasTodays)
@@ -175,15 +204,13 @@ func (s Samples) Reserved() (reserved, hours float64) {
 
 // UnderAuto estimates the byte-hours that sizing: auto would have held.
 func (s Samples) UnderAuto() (reserved float64) {
-	jobs := map[usage.Job]Samples{}
-	for _, sample := range s {
-		jobs[sample.Job] = append(jobs[sample.Job], sample)
-	}
-	for _, samples := range jobs {
+	isLeftAlone := func(sample Sample) bool { return sample.IsOwn || sample.Job.Name == "" }
+	reserved, _ = s.where(isLeftAlone).Reserved()
+	for _, samples := range s.where(func(sample Sample) bool { return !isLeftAlone(sample) }).byJob() {
 		learning := min(len(samples), sizing.MinRuns)
 		asRequested, _ := samples[:learning].Reserved()
 		_, hours := samples[learning:].Reserved()
-		reserved += asRequested + hours*float64(sizing.MemRequestFor(samples.Needs()))
+		reserved += asRequested + hours*float64(sizing.Auto.MemRequest(samples.Needs()))
 	}
 	return math.Round(reserved)
 }

@@ -17,6 +17,7 @@ const mostRuns = 100_000
 type Recent struct {
 	byProfile map[string]*profileRuns
 	runs      int
+	shapes shapes
 }
 
 // profileRuns holds the runs of one profile's pods, a list for each pod.
@@ -25,10 +26,13 @@ type profileRuns struct {
 	runs int
 	// since is set once older pods have been dropped, to the start of the oldest that is left.
 	since time.Time
+	// isARCs is set if some of the pods are of ARC, whose jobs choose a profile by naming a scale set.
+	isARCs bool
 }
 
 // Add keeps the runs of one pod.
 func (r *Recent) Add(pod *usage.Pod) {
+	r.shapes.add(pod)
 	var rows []usage.Row
 	for _, row := range pod.Rows {
 		if !row.NeverRan {
@@ -45,6 +49,7 @@ func (r *Recent) Add(pod *usage.Pod) {
 	if r.byProfile[profile] == nil {
 		r.byProfile[profile] = &profileRuns{}
 	}
+	r.byProfile[profile].isARCs = r.byProfile[profile].isARCs || pod.Runner == "arc"
 	if kept := r.byProfile[profile]; !rows[0].Start.Before(kept.since) {
 		kept.pods = append(kept.pods, slices.Clip(rows))
 		kept.runs += len(rows)
@@ -64,6 +69,7 @@ func slim(row usage.Row) usage.Row {
 		Run:        row.Run,
 		OwnsMemory: row.OwnsMemory,
 		OwnsCPU:    row.OwnsCPU,
+		RunsDaemon: row.RunsDaemon,
 	}
 }
 
@@ -94,6 +100,9 @@ func (r *Recent) Lacks() (lacks []string) {
 			const newest = "advice for profile %q rests on its newest %d runs, since %s"
 			lacks = append(lacks, fmt.Sprintf(newest, name, kept.runs, kept.since.Format(time.DateOnly)))
 		}
+	}
+	if r.shapes.isFull() {
+		lacks = append(lacks, fmt.Sprintf("advice is tried on only the first %d kinds of pod", mostShapes))
 	}
 	return lacks
 }

@@ -36,6 +36,7 @@ func newFleet(t *testing.T) *fleet {
 	f := &fleet{tracker: newTracker(), t: t, now: after(40)}
 	f.clock = func() time.Time { return f.now }
 	f.lastContact = f.clock
+	f.roomOf = func(string) usage.Room { return usage.Room{} }
 	f.labelsOf = func(string) usage.Pairs { return "" }
 	f.jobOf = func(string, arcLink) *arcJob { return nil }
 	f.onNode = func(string) {}

@@ -52,6 +52,7 @@ const (
 type Collector struct {
 	pods    cache.SharedIndexInformer
 	nodes   nodes
+	rooms *rooms
 	dynamic dynamic.Interface
 	arc     *arcJobs
 	tracker *tracker
@@ -83,6 +84,8 @@ func New(config *rest.Config, options Options, registry prometheus.Registerer) (
 		tracker:  newTracker(),
 	}
 	c.tracker.labelsOf, c.tracker.jobOf = c.nodes.labelsOf, c.arc.jobOf
+	c.rooms = newRooms(client, c.nodes, c.problems)
+	c.tracker.roomOf = c.rooms.of
 	c.tracker.lastContact = watched.lastContact
 	c.dynamic, err = dynamic.NewForConfig(config)
 	if err != nil {
@@ -168,6 +171,7 @@ func (c *Collector) saveUnfinished(pod *tracked) {
 	}
 	c.keeper.put(pod.record(stage, time.Now()))
 	c.writer.recordKills(pod)
+	c.writer.recordStranding(pod)
 }
 
 // record saves a pod that has ended and been measured.
@@ -195,6 +199,7 @@ func (c *Collector) watchPods(ctx context.Context, handler cache.ResourceEventHa
 	defer cancel()
 	var hasRunners atomic.Bool
 	go c.nodes.RunWithContext(ctx)
+	go c.rooms.run(ctx)
 	go c.arc.watch(ctx, c.dynamic, c.problems, func() { hasRunners.Store(true) })
 	cache.WaitForCacheSync(waiting.Done(), c.nodes.HasSynced, hasRunners.Load)
 

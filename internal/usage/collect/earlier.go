@@ -74,6 +74,7 @@ func withEarlier(now, earlier *usage.Pod) *usage.Pod {
 				row.Start = was.Start
 			}
 		}
+		row.Room = cmp.Or(row.Room, was.Room)
 		row.OOMKilled = row.OOMKilled || was.OOMKilled
 		row.MemPeak = max(row.MemPeak, was.MemPeak)
 		row.Throttled = cmp.Or(row.Throttled, was.Throttled)

@@ -42,6 +42,7 @@ type node struct {
 	metav1.TypeMeta
 	metav1.ObjectMeta
 	labels usage.Pairs
+	allocatable usage.Room
 	// kubelet is its host and port, or "".
 	kubelet string
 }
@@ -60,6 +61,7 @@ func nodeOf(whole *corev1.Node, moreLabels []string) *node {
 	return &node{
 		ObjectMeta: metav1.ObjectMeta{Name: whole.Name, ResourceVersion: whole.ResourceVersion},
 		labels:     usage.PairsOf(labels),
+		allocatable: roomIn(whole.Status.Allocatable),
 		kubelet:    kubeletAddress(whole),
 	}
 }

@@ -32,6 +32,8 @@ type ended struct {
 	// held is the same run, but a step has the requests of all the steps, since its pod holds them while it works.
 	held                usage.Run
 	isVouched, isShaped bool
+	// strandedAt is set in place of a run, if the pod found no node.
+	strandedAt time.Time
 }
 
 // isEarly reports whether the run only gives notice of a kill, ahead of its pod's end. Such a run has no length.
@@ -59,6 +61,7 @@ type writer struct {
 
 // record queues the runs of a pod that has ended.
 func (w *writer) record(pod *tracked) {
+	w.recordStranding(pod)
 	rows := pod.rows(pod.facts.Gone)
 	for i, held := range usage.Held(rows) {
 		if rows[i].OOMKilled {
@@ -81,9 +84,22 @@ func (w *writer) recordKills(pod *tracked) {
 	}
 }
 
+// recordStranding sends a job back to the defaults, if a raise has left its pod with no node.
+func (w *writer) recordStranding(pod *tracked) {
+	now := time.Now()
+	if pod.hasReportedStranding || !pod.isStranded(now) {
+		return
+	}
+	pod.hasReportedStranding = true
+	slog.Warn("a sized pod found no node, so its job gets the defaults", "namespace", pod.Namespace, "pod", pod.Name)
+	for _, c := range pod.containers {
+		w.add(ledger.PageOf(c.ID()), ended{Row: c.Row, isVouched: pod.isVouched, strandedAt: now})
+	}
+}
+
 func (w *writer) addRun(pod *tracked, row usage.Row, held usage.Run) {
 	if !row.NeverRan && row.Profile != noProfile {
-		w.add(ledger.PageOf(row.ID()), ended{row, held, pod.isVouched, pod.isShaped})
+		w.add(ledger.PageOf(row.ID()), ended{Row: row, held: held, isVouched: pod.isVouched, isShaped: pod.isShaped})
 	}
 }
 
@@ -96,10 +112,10 @@ func (w *writer) add(page int, runs ...ended) {
 		w.waiting[page] = slices.Delete(w.waiting[page], 0, len(w.waiting[page])-maxWaiting)
 	}
 	at := slices.Index(w.due, page)
-	hasKill := slices.ContainsFunc(runs, func(run ended) bool { return run.OOMKilled })
+	isUrgent := slices.ContainsFunc(runs, func(run ended) bool { return run.OOMKilled || !run.strandedAt.IsZero() })
 	switch {
-	case hasKill && at != 0:
-		// A job that was killed is soon tried again, so its page goes second. If it went first, a stream of kills would
+	case isUrgent && at != 0:
+		// A job that was killed or stranded is soon tried again, so its page goes second. If it went first, a stream of kills would
 		// starve the rest.
 		w.due = slices.DeleteFunc(w.due, func(other int) bool { return other == page })
 		w.due = slices.Insert(w.due, min(1, len(w.due)), page)
@@ -212,7 +228,8 @@ func addRuns(page ledger.Page, runs []ended, now time.Time) (_ ledger.Page, adde
 		}
 		entry.Role = run.Role
 		entry.IsVouched = run.isVouched
-		if now.Sub(run.End()) > sizing.KeepFor {
+		entry.StrandedAt = latest(entry.StrandedAt, run.strandedAt)
+		if !run.strandedAt.IsZero() || now.Sub(run.End()) > sizing.KeepFor {
 			continue
 		}
 		// Two collectors can date a run a little differently, since each corrects for its node's clock.

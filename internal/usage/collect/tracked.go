@@ -19,6 +19,10 @@ type tracked struct {
 	firstSeen time.Time
 	// reportedKills counts the kills that the ledger has been told of.
 	reportedKills int
+	// hasReportedStranding is set once the ledger has been told that it found no node.
+	hasReportedStranding bool
+	// room is that of its node, once that is known.
+	room usage.Room
 	// job is what ARC's EphemeralRunner says, or nil if there is none.
 	job *arcJob
 	// savedAt is when it was last queued for the database, and savedPeaks the sum of its peaks then.
@@ -133,6 +137,10 @@ func (t *tracked) rows(now time.Time) []usage.Row {
 		c, m := &t.containers[i], &t.meters[i]
 		w, row := t.windowOf(c), c.Row
 		row.NeverRan = w.start.Equal(never)
+		row.Room = t.room
+		if t.job != nil && t.job.project != "" {
+			row.Member = usage.MemberOf(t.job.project, t.job.name)
+		}
 		if !row.NeverRan {
 			row.IsRunning = w.end.IsZero()
 			w.end = latest(w.start, cmp.Or(w.end, now))
@@ -148,6 +156,13 @@ func (t *tracked) rows(now time.Time) []usage.Row {
 		rows[i] = row
 	}
 	return rows
+}
+
+// isStranded reports whether a raise has kept the pod from a node for long, or until its runner gave up on it.
+func (t *tracked) isStranded(now time.Time) bool {
+	const patience = 5 * time.Minute
+	hasEnded := !t.facts.Stopped.IsZero() || !t.facts.Gone.IsZero()
+	return t.lacksRaise && (hasEnded || now.Sub(t.facts.Created) >= patience)
 }
 
 // seemsOOMKilled recognises a kill that the runtime reported only as an error, as containerd sometimes does.
@@ -211,7 +226,8 @@ const resaveEvery = 5 * time.Minute
 // isWorthSaving reports whether enough has been measured since the pod was last saved.
 func (t *tracked) isWorthSaving(now time.Time) bool {
 	const growth = 1.05
-	return t.peaks(now) > growth*t.savedPeaks || now.Sub(t.savedAt) > resaveEvery
+	isNewlyStranded := t.isStranded(now) && !t.hasReportedStranding
+	return isNewlyStranded || t.peaks(now) > growth*t.savedPeaks || now.Sub(t.savedAt) > resaveEvery
 }
 
 // peaks sums the peaks that would be recorded now.

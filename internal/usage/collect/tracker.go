@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"cmp"
 	"strings"
 	"sync"
 	"time"
@@ -18,8 +19,9 @@ type tracker struct {
 	onChange func(pod *tracked)
 	onEnd    func(pod *tracked)
 	onNode   func(node string)
-	// labelsOf returns a node's labels, and jobOf the job of an ARC pod, as far as they are known.
+	// labelsOf and roomOf describe a node, and jobOf gives the job of an ARC pod, as far as they are known.
 	labelsOf func(node string) usage.Pairs
+	roomOf func(node string) usage.Room
 	jobOf    func(namespace string, link arcLink) *arcJob
 	clock    func() time.Time
 	// lastContact returns up to when no event was missed, before the pods were last listed.
@@ -96,6 +98,7 @@ func (t *tracker) learnAround(pod *tracked) (isNews bool) {
 		pod.facts.NodeLabels = labels
 		isNews = true
 	}
+	pod.room = cmp.Or(t.roomOf(pod.facts.Node), pod.room)
 	if pod.job == nil || pod.job.began.IsZero() {
 		if job := t.jobOf(pod.Namespace, pod.arc); job != nil && (pod.job == nil || *job != *pod.job) {
 			pod.job = job

@@ -65,7 +65,12 @@ type (
 		Vouched  bool        `json:"vouched,omitempty"`
 		KilledAt int64       `json:"killedAt,omitempty"`
 		Runs     []storedRun `json:"runs"`
+		// 0.2.0 passes over these two, and drops them when it writes. More has one for each run, or none.
+		StrandedAt int64 `json:"strandedAt,omitempty"`
+		More []storedMore `json:"more,omitempty"`
 	}
+	// storedMore holds the room of a run's node, in MiB and in thousandths of a core, and the run's Member.
+	storedMore [3]uint32
 	// storedRun holds the serial, the start in Unix seconds, the seconds, the memory request and limit in bytes, the
 	// peak in KiB, the CPU request, limit and seconds in thousandths, and 1 if it was OOM-killed.
 	storedRun [10]int64
@@ -126,11 +131,20 @@ func (s storedRun) run() usage.Run {
 
 // lineOf converts an entry to its stored form.
 func lineOf(entry *Entry) line {
-	runs := make([]storedRun, len(entry.Runs))
+	l := line{Job: entry.Job, Role: entry.Role, Vouched: entry.IsVouched, KilledAt: min(entry.KilledAt, largestLimit)}
+	l.Runs = make([]storedRun, len(entry.Runs))
+	more := make([]storedMore, len(entry.Runs))
 	for i, run := range entry.Runs {
-		runs[i] = storedRunOf(run)
+		l.Runs[i] = storedRunOf(run)
+		more[i] = storedMore{uint32(run.Room.Memory >> 20), uint32(math.Round(run.Room.CPU * 1000)), run.Member}
+		if more[i] != (storedMore{}) {
+			l.More = more
+		}
 	}
-	return line{entry.Job, entry.Role, entry.IsVouched, min(entry.KilledAt, largestLimit), runs}
+	if !entry.StrandedAt.IsZero() {
+		l.StrandedAt = entry.StrandedAt.Unix()
+	}
+	return l
 }
 
 // isSound reports whether all that the line holds is within bounds.
@@ -145,6 +159,13 @@ func (l *line) entry() *Entry {
 	recent := sizing.Recent{KilledAt: l.KilledAt, Runs: make([]usage.Run, len(l.Runs))}
 	for i, stored := range l.Runs {
 		recent.Runs[i] = stored.run()
+		if i < len(l.More) {
+			recent.Runs[i].Room = usage.Room{Memory: int64(l.More[i][0]) << 20, CPU: float64(l.More[i][1]) / 1000}
+			recent.Runs[i].Member = l.More[i][2]
+		}
+	}
+	if l.StrandedAt > 0 {
+		recent.StrandedAt = time.Unix(min(l.StrandedAt, largest[1]), 0).UTC()
 	}
 	return &Entry{l.Job, l.Role, l.Vouched, recent}
 }
@@ -203,7 +224,7 @@ func (p Page) Encode(into *corev1.ConfigMap) int {
 	data := p.encode()
 	for keep := sizing.KeepRuns * 3 / 4; len(data) > maxPageBytes && keep > 0; keep = keep * 3 / 4 {
 		for _, entry := range p {
-			entry.KeepNewest(keep)
+			entry.Keep(keep)
 		}
 		data = p.encode()
 	}

@@ -136,10 +136,10 @@ func profilesOf(groups []*Group, pools []*advice.Pool) (all []*profile) {
 // come in the order of the roles, so that is the job's if it has one.
 func (p *profile) add(pool *advice.Pool) {
 	typical := pool.Typical()
-	list, remark := pool.Advise(typical)
+	list, remarks := pool.Advise(typical)
 	if p.Plot == nil {
 		p.Plot = plotOf(pool, typical.Memory)
-		p.Remark = remark
+		p.Remark = strings.Join(remarks, "; ")
 	}
 	reserved, hours := pool.Memory.Reserved()
 	_, hasUsualMemory := pool.Memory.Usual()
@@ -165,7 +165,7 @@ func (p *profile) add(pool *advice.Pool) {
 			p.Why = a.Evidence
 			p.Changes = slices.Insert(p.Changes, 0, c)
 			continue
-		case a.Field == advice.MemRequest && sizing.High(pool.Memory.Needs()) > a.From:
+		case a.Field == advice.MemRequest && sizing.Auto.High(pool.Memory.Needs()) > a.From:
 			p.Why = cmp.Or(p.Why, "its request is too low: "+a.Evidence)
 		case a.To < a.From:
 			p.isWasting = true

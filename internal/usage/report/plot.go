@@ -40,7 +40,10 @@ type mark struct {
 
 // plotOf draws a pool's peaks against its request and limit. It returns nil if no run was measured.
 func plotOf(pool *advice.Pool, memory advice.Bounds) *plot {
-	peaks := pool.Memory.Needs()
+	var peaks []float64
+	for _, sample := range pool.Memory {
+		peaks = append(peaks, sample.Need)
+	}
 	if len(peaks) == 0 {
 		return nil
 	}
@@ -59,7 +62,7 @@ func plotOf(pool *advice.Pool, memory advice.Bounds) *plot {
 		Role:    pool.Role,
 		Request: markAt(memory.Request),
 		Limit:   markAt(memory.Limit),
-		High:    *markAt(sizing.High(peaks)),
+		High:    *markAt(sizing.Auto.High(pool.Memory.Needs())),
 	}
 	if p.Request != nil {
 		p.Spare = max(0, p.Request.X-p.High.X)

@@ -2,25 +2,35 @@ package report
 
 import (
 	"cmp"
-	"errors"
+	"fmt"
 	"slices"
-	"strconv"
-
-	corev1 "k8s.io/api/core/v1"
+	"time"
 
 	"github.com/podtailor/podtailor/internal/usage"
 	"github.com/podtailor/podtailor/internal/usage/sizing"
-	"github.com/podtailor/podtailor/pkg/mutate"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// Replayed is what sizing: auto would have made of some runs.
+// Replay says how to replay some pods.
+type Replay struct {
+	Sizing profiles.Sizing
+	// Node, if it has memory, is the size of the nodes to pack the pods onto. Its CPU may be 0.
+	Node usage.Room
+	// KnowsOwn is set if the rows say which requests were their own.
+	KnowsOwn bool
+}
+
+// Replayed is what sizing would have made of some runs.
 type Replayed struct {
-	AsRequested Outcome `json:"asRequested"`
-	Auto        Outcome `json:"auto"`
+	Sizing      profiles.Sizing `json:"sizing"`
+	AsRequested Outcome         `json:"asRequested"`
+	// Auto is the outcome under sizing, also if that is tight.
+	Auto Outcome `json:"auto"`
 	// Sized counts the runs whose request came from earlier ones.
 	Sized int `json:"sized"`
-	// Requests holds the memory request of each run, in their order.
+	// Assumptions says, in sentences, what the record left open.
+	Assumptions []string `json:"assumptions"`
+	// Requests holds the memory request of each row, by its Index.
 	Requests []int64 `json:"-"`
 }
 
@@ -28,120 +38,165 @@ type Replayed struct {
 type Outcome struct {
 	Sum
 	ReservedOverUsed float64 `json:"reservedOverUsed"`
+	// MostOverRequest is the largest peak over its request, and HoursOverRequest the share of the measured working time
+	// that went to runs above theirs.
+	MostOverRequest  float64 `json:"mostOverRequest"`
+	HoursOverRequest float64 `json:"shareOfHoursOverRequest"`
+	// Packing is nil unless a node was given.
+	*Packing
+
+	measuredSeconds, secondsOver float64
+	tenants                      []tenant
 }
 
-func (o *Outcome) add(row usage.Row) {
-	row.OOMKilled = row.OOMKilled || row.MemLimit > 0 && row.MemPeak > row.MemLimit
-	o.Add(&row, usage.Amount{Memory: float64(row.MemRequest) * row.Seconds, CPU: row.CPURequest * row.Seconds})
+func (o *Outcome) add(pod *usage.Pod) {
+	reserved := pod.Reserved()
+	for i, row := range usage.Held(pod.Rows) {
+		row.OOMKilled = row.OOMKilled || row.MemLimit > 0 && row.MemPeak > row.MemLimit
+		o.Add(&row, reserved[i])
+		if row.IsMeasured() {
+			o.measuredSeconds += row.Seconds
+		}
+		if row.MemPeak > row.MemRequest {
+			o.secondsOver += row.Seconds
+		}
+		if row.MemRequest > 0 {
+			o.MostOverRequest = max(o.MostOverRequest, float64(row.MemPeak)/float64(row.MemRequest))
+		}
+	}
+	o.tenants = append(o.tenants, tenantOf(pod))
+}
+
+func (o *Outcome) finish(node usage.Room) {
 	if o.UsedGiBHours > 0 {
 		o.ReservedOverUsed = o.MeasuredReservedGiBHours / o.UsedGiBHours
+		o.HoursOverRequest = o.secondsOver / o.measuredSeconds
+	}
+	if node.Memory > 0 {
+		o.Packing = pack(o.tenants, node)
 	}
 }
 
-// Replay works out what sizing: auto would have requested for the runs. It shapes a pod for each run as admission
-// would, knowing only the runs that had ended when it started. Tekton's steps share one pod.
-func Replay(rows []usage.Row) (*Replayed, error) {
-	var pods [][]int
-	for _, pod := range usage.GuessPods(rows) {
-		if rows[pod[0]].IsStep() {
-			pods = append(pods, pod)
-		} else {
-			pods = slices.AppendSeq(pods, slices.Chunk(pod, 1))
+// Run shapes each pod as admission would, knowing only the runs that had ended when it started.
+func (r Replay) Run(recorded []*usage.Pod) (*Replayed, error) {
+	pods := podsInTurn(recorded)
+	// ending holds every run, with the place of its pod, in the order of their ends.
+	type run struct {
+		pod int
+		row *usage.Row
+	}
+	var ending []run
+	for i, pod := range pods {
+		for r := range pod.Rows {
+			ending = append(ending, run{i, &pod.Rows[r]})
 		}
 	}
-	slices.SortStableFunc(pods, func(a, b []int) int { return rows[a[0]].Start.Compare(rows[b[0]].Start) })
-	ending := slices.Concat(pods...)
-	slices.SortStableFunc(ending, func(a, b int) int { return rows[a].End().Compare(rows[b].End()) })
+	slices.SortStableFunc(ending, func(a, b run) int { return a.row.End().Compare(b.row.End()) })
 
-	replayed := &Replayed{Requests: make([]int64, len(rows))}
-	known := recentRuns{}
-	started := make([]bool, len(rows))
-	for _, indexes := range pods {
-		pod := usage.Pick(rows, indexes)
-		hasEnded := func(index int) bool { return started[index] && !rows[index].End().After(pod[0].Start) }
-		for len(ending) > 0 && hasEnded(ending[0]) {
-			if !rows[ending[0]].NeverRan {
-				known.add(rows[ending[0]])
-			}
+	replayed := &Replayed{Sizing: r.Sizing, Requests: make([]int64, len(ending)), Assumptions: r.assumptions(pods)}
+	known := ledger{}
+	for i, pod := range pods {
+		for len(ending) > 0 && ending[0].pod < i && !ending[0].row.End().After(admittedAt(pod)) {
+			known.add(pods[ending[0].pod], *ending[0].row, r.Node)
 			ending = ending[1:]
 		}
-		sized, isSized, err := admit(pod, known)
+		sized, count, err := r.admit(pod, known)
 		if err != nil {
 			return nil, err
 		}
-		asRequested, auto := usage.Held(pod), usage.Held(sized)
-		for i, index := range indexes {
-			started[index] = true
-			replayed.Requests[index] = sized[i].MemRequest
-			if isSized && !rows[index].NeverRan {
-				replayed.Sized++
-			}
-			replayed.AsRequested.add(asRequested[i])
-			replayed.Auto.add(auto[i])
+		replayed.Sized += count
+		for _, row := range sized.Rows {
+			replayed.Requests[row.Index] = row.MemRequest
 		}
+		replayed.AsRequested.add(pod)
+		replayed.Auto.add(sized)
 	}
+	replayed.AsRequested.finish(r.Node)
+	replayed.Auto.finish(r.Node)
 	return replayed, nil
 }
 
-// admit returns one pod's runs with the memory requests and limits that admission would have given them. isSized
-// reports whether sizing: auto set any of those.
-func admit(runs []usage.Row, known recentRuns) (sized []usage.Row, isSized bool, err error) {
-	pod := &corev1.Pod{}
-	first := usage.Held(runs)[0]
-	limit := first.MemLimit
-	if len(runs) > 1 {
-		pod.Labels = map[string]string{"tekton.dev/taskRun": "replay"}
-	}
-	sizeOf := map[string]sizing.Size{}
-	for _, run := range runs {
-		name := "job"
-		if len(runs) > 1 {
-			name = run.Container
+// podsInTurn returns the pods in the order of their admission. A guess at which rows shared a pod is kept only for
+// Tekton's steps, whose sizes depend on each other.
+func podsInTurn(recorded []*usage.Pod) (pods []*usage.Pod) {
+	for _, pod := range recorded {
+		if pod.UID != "" || pod.Rows[0].IsStep() {
+			pods = append(pods, pod)
+			continue
 		}
-		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: name, Image: "job"})
-		recent := cmp.Or(known[run.Job], &sizing.Recent{})
-		sizeOf[name] = recent.Size(first.Start)
-		limit = max(limit, run.MemLimit)
-	}
-	profile, err := autoProfile(first.MemRequest, limit)
-	if err != nil {
-		return nil, false, err
-	}
-	sizes := sizing.Sizes(func(job usage.Job) (sizing.Size, error) { return sizeOf[job.Container], nil })
-	result, err := mutate.Apply(pod, mutate.Input{Profile: profile, Learn: sizes.Learn("", profile.Name)})
-	if err != nil {
-		return nil, false, err
-	}
-	sized = slices.Clone(runs)
-	for i, c := range pod.Spec.Containers {
-		sized[i].MemRequest = c.Resources.Requests.Memory().Value()
-		sized[i].MemLimit = c.Resources.Limits.Memory().Value()
-	}
-	isSized = slices.ContainsFunc(result.Changes, func(change mutate.Change) bool { return change.Field == "sizing" })
-	return sized, isSized, nil
-}
-
-// autoProfile stands in for the profile that some runs had, with sizing: auto. Their memory request and limit are its
-// defaults, and the limit is also its cap.
-func autoProfile(request, limit int64) (profile *profiles.Profile, err error) {
-	profile = &profiles.Profile{Name: "replay", Sizing: profiles.Auto}
-	set := func(field *profiles.Quantity, bytes int64) {
-		if bytes > 0 {
-			err = errors.Join(err, field.UnmarshalText(strconv.AppendInt(nil, bytes, 10)))
+		for row := range slices.Chunk(pod.Rows, 1) {
+			alone := new(*pod)
+			alone.Rows = row
+			pods = append(pods, alone)
 		}
 	}
-	set(&profile.MemRequest, request)
-	set(&profile.MemLimit, limit)
-	set(&profile.MaxMem, limit)
-	return profile, err
+	slices.SortStableFunc(pods, func(a, b *usage.Pod) int { return admittedAt(a).Compare(admittedAt(b)) })
+	return pods
 }
 
-// recentRuns holds what the collector would keep of some runs.
-type recentRuns map[usage.Job]*sizing.Recent
+func admittedAt(pod *usage.Pod) time.Time {
+	first := slices.MinFunc(pod.Rows, func(a, b usage.Row) int { return a.Start.Compare(b.Start) })
+	return cmp.Or(pod.Created, first.Start)
+}
 
-func (r recentRuns) add(row usage.Row) {
-	if r[row.Job] == nil {
-		r[row.Job] = &sizing.Recent{}
+// ledger holds what the collector would keep of some runs.
+type ledger map[usage.Job]*sizing.Recent
+
+// jobAtAdmission leaves out the names that ARC's pods get only afterwards.
+func jobAtAdmission(pod *usage.Pod, row usage.Row) usage.Job {
+	if pod.Runner == "arc" {
+		row.Project, row.Name = "", ""
 	}
-	r[row.Job].Add(row.Run)
+	return row.Job
+}
+
+// add keeps a run. Where its node is not on record, it is taken to have been the one given, if that has a CPU.
+func (l ledger) add(pod *usage.Pod, row usage.Row, node usage.Room) {
+	job := jobAtAdmission(pod, row)
+	if row.NeverRan {
+		return
+	}
+	if job.Name != row.Name {
+		row.Member = usage.MemberOf(row.Project, row.Name)
+	}
+	if node.CPU > 0 {
+		row.Room = cmp.Or(row.Room, node)
+	}
+	l[job] = cmp.Or(l[job], &sizing.Recent{})
+	l[job].Add(row.Run)
+}
+
+// assumptions says what the replay takes on trust.
+func (r Replay) assumptions(pods []*usage.Pod) []string {
+	var unsure, unnamed, unmeasured, grouped int
+	for _, pod := range pods {
+		for _, row := range pod.Rows {
+			count := func(into *int, holds bool) {
+				if holds && !row.NeverRan {
+					*into++
+				}
+			}
+			count(&unsure, !r.KnowsOwn || pod.IsPartial)
+			count(&unnamed, row.Name == "")
+			count(&unmeasured, r.Node.Memory > 0 && !row.IsMeasured() && !row.IsInit())
+			count(&grouped, r.Node.Memory > 0 && pod.UID == "" && row.Role != "job")
+		}
+	}
+	said := []string{
+		"A row's request and limit are taken for its profile's defaults, and the limit for its cap. LimitRanges are not known.",
+	}
+	for _, one := range []struct {
+		runs int
+		text string
+	}{
+		{unsure, "%d runs do not say whether a request was the job's own, and it is assumed that none was. Sizing leaves such a request alone, so it may save less."},
+		{unnamed, "%d runs name no job, and so are not sized down."},
+		{unmeasured, "%d runs were not measured, and are assumed to use no memory on their node."},
+		{grouped, "%d runs of helpers and the like name no pod, so each is packed as a pod of its own."},
+	} {
+		if one.runs > 0 {
+			said = append(said, fmt.Sprintf(one.text, one.runs))
+		}
+	}
+	return said
 }

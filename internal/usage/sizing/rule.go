@@ -18,8 +18,6 @@ const (
 	KeepRuns = 100
 	KeepFor  = 30 * 24 * time.Hour
 
-	percentile = 0.95
-	headroom   = 1.1
 	// AfterKill multiplies the limit at which a job was OOM-killed.
 	AfterKill = 1.5
 
@@ -28,95 +26,100 @@ const (
 	leastMem, leastMilliCPU = 16 * mebibyte, 10
 )
 
-// Recent holds one job's recent runs.
-type Recent struct {
-	// Runs is ordered by start.
-	Runs []usage.Run
-	// KilledAt is the highest limit at which the job was ever OOM-killed. It is kept after that run is dropped.
-	// Otherwise the limit would fall back every KeepRuns runs, and the job would be killed again.
-	KilledAt int64
-}
+// Rule says how much of a job's need a request covers.
+type Rule struct{ Percentile, Headroom float64 }
 
-// Add records a run, and reports whether it is new. Of two records of one run it keeps the one with the higher peak,
-// or else the longer, and a kill that either saw.
-func (r *Recent) Add(run usage.Run) bool {
-	if run.OOMKilled {
-		r.KilledAt = max(r.KilledAt, run.MemLimit)
+// The rules of sizing: auto, and of sizing: tight.
+var (
+	Auto  = Rule{0.95, 1.1}
+	Tight = Rule{0.9, 1.05}
+)
+
+// Need is what one run needed, in bytes or cores, and for how long it worked.
+type Need struct{ Amount, Seconds float64 }
+
+// Percentile returns the least amount that runs do not exceed for this share of their working time. So a rare, long,
+// cold build counts for what it is. It sorts the needs, of which there must be some.
+func Percentile(needs []Need, share float64) float64 {
+	slices.SortFunc(needs, func(a, b Need) int { return cmp.Compare(a.Amount, b.Amount) })
+	weight := func(need Need) float64 { return max(1, need.Seconds) }
+	total := 0.0
+	for _, need := range needs {
+		total += weight(need)
 	}
-	i, known := slices.BinarySearchFunc(r.Runs, run, compareRuns)
-	if known {
-		run.OOMKilled = run.OOMKilled || r.Runs[i].OOMKilled
-		if cmp.Or(cmp.Compare(run.MemPeak, r.Runs[i].MemPeak), cmp.Compare(run.Seconds, r.Runs[i].Seconds)) > 0 {
-			r.Runs[i] = run
+	left := share * total * (1 - 1e-12) // That forgives floating-point error.
+	for _, need := range needs {
+		left -= weight(need)
+		if left <= 0 {
+			return need.Amount
 		}
-		r.Runs[i].OOMKilled = run.OOMKilled
-		return false
 	}
-	if i == 0 && len(r.Runs) >= KeepRuns {
-		return false
-	}
-	r.Runs = slices.Insert(r.Runs, i, run)
-	r.KeepNewest(KeepRuns)
-	return true
+	return needs[len(needs)-1].Amount
 }
 
-// Find returns the record that it has of the run, if it has one.
-func (r *Recent) Find(run usage.Run) (_ usage.Run, isKnown bool) {
-	if i, known := slices.BinarySearchFunc(r.Runs, run, compareRuns); known {
-		return r.Runs[i], true
-	}
-	return usage.Run{}, false
+// High returns the need that the rule covers.
+func (r Rule) High(needs []Need) float64 { return Percentile(needs, r.Percentile) }
+
+// MemRequest returns the bytes to request for runs with these peaks.
+func (r Rule) MemRequest(peaks []Need) int64 {
+	return max(leastMem, roundUp(r.High(peaks)*r.Headroom, mebibyte))
 }
 
-// compareRuns orders a job's runs by start, and then by serial. Two records of one run are equal.
-func compareRuns(a, b usage.Run) int {
-	return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Serial, b.Serial))
+// MilliCPU returns the thousandths of a core to request for runs that used these cores on average.
+func (r Rule) MilliCPU(cores []Need) int64 {
+	return roundUp(r.High(cores)*r.Headroom*1000, leastMilliCPU)
 }
 
-// KeepNewest drops all but that many runs.
-func (r *Recent) KeepNewest(count int) { r.Runs = r.Runs[max(0, len(r.Runs)-count):] }
+// Requests are what a rule gives a job. One is 0 if there are too few runs.
+type Requests struct{ MemRequest, MilliCPU int64 }
 
-// Expire drops the runs that are too old to count.
-func (r *Recent) Expire(now time.Time) {
-	r.Runs = slices.DeleteFunc(r.Runs, func(run usage.Run) bool { return now.Sub(run.End()) > KeepFor })
-}
-
-// Size is what a job's recent runs say that it needs. A request is 0 if there are too few runs.
+// Size is what a job's recent runs say that it needs.
 type Size struct {
-	// Runs counts the runs whose memory is known, and Seen counts them all.
-	Runs, Seen           int
-	MemRequest, MilliCPU int64
+	// Requests is by the rule Auto.
+	Requests
+	Tight Requests
+	// Runs counts the runs whose memory is known, and Seen counts them all. Named counts those of Runs that have a
+	// Member.
+	Runs, Seen, Named int
 	// MemLimit is the limit to give a job that was OOM-killed at KilledAt. Both are 0 for any other job.
 	MemLimit, KilledAt int64
+	// Room is what every node on which it has run has.
+	Room usage.Room
+	// IsStranded is set if a raise has left a pod of the job with no node.
+	IsStranded bool
 	// Last is when the newest run ended.
 	Last time.Time
 }
 
-// Size works out what the job needs, from the runs that still count at the time now.
+// Size works out what the job needs, from the runs that still count at the time now. A pool needs what the largest of
+// its jobs does.
 func (r *Recent) Size(now time.Time) Size {
-	var size Size
-	var peaks, cores []float64
+	size := Size{IsStranded: now.Sub(r.StrandedAt) <= KeepFor}
+	peaks, cores, timed := map[uint32][]Need{}, map[uint32][]Need{}, 0
 	for _, run := range r.Runs {
 		if now.Sub(run.End()) > KeepFor {
 			continue
 		}
 		size.Seen++
-		if need := run.MemNeed(); need > 0 {
-			peaks = append(peaks, float64(need))
+		size.Room = size.Room.Least(run.Room)
+		if run.MemNeed() > 0 {
+			peaks[run.Member] = append(peaks[run.Member], Need{float64(run.MemNeed()), run.Seconds})
+			size.Runs++
 		}
 		if run.Cores() > 0 {
-			cores = append(cores, run.Cores())
+			cores[run.Member] = append(cores[run.Member], Need{run.Cores(), run.Seconds})
+			timed++
 		}
 		if run.End().After(size.Last) {
 			size.Last = run.End()
 		}
 	}
-	size.Runs = len(peaks)
-	if len(peaks) >= MinRuns {
-		size.MemRequest = MemRequestFor(peaks)
+	size.Named = size.Runs - len(peaks[0])
+	if size.Runs >= MinRuns {
+		size.MemRequest, size.Tight.MemRequest = largest(peaks, Auto.MemRequest), largest(peaks, Tight.MemRequest)
 	}
-	if len(cores) >= MinRuns {
-		size.MilliCPU = MilliCPUFor(cores)
+	if timed >= MinRuns {
+		size.MilliCPU, size.Tight.MilliCPU = largest(cores, Auto.MilliCPU), largest(cores, Tight.MilliCPU)
 	}
 	if r.KilledAt > 0 && !size.Last.IsZero() {
 		size.KilledAt = r.KilledAt
@@ -125,23 +128,11 @@ func (r *Recent) Size(now time.Time) Size {
 	return size
 }
 
-// MemRequestFor returns the bytes to request for runs with these peaks.
-func MemRequestFor(peaks []float64) int64 {
-	return max(leastMem, roundUp(High(peaks)*headroom, mebibyte))
-}
-
-// MilliCPUFor returns the thousandths of a core to request for runs that used these cores on average.
-func MilliCPUFor(cores []float64) int64 {
-	return roundUp(High(cores)*headroom*1000, leastMilliCPU)
-}
-
-// High returns the 95th percentile of the values. It sorts them.
-func High(values []float64) float64 { return Percentile(values, percentile) }
-
-// Percentile returns the least of the values that this share of them do not exceed. It sorts them.
-func Percentile(values []float64, share float64) float64 {
-	slices.Sort(values)
-	return values[max(0, int(math.Ceil(share*float64(len(values))))-1)]
+func largest(members map[uint32][]Need, requestFor func([]Need) int64) (request int64) {
+	for _, needs := range members {
+		request = max(request, requestFor(needs))
+	}
+	return request
 }
 
 // roundUp rounds a value up to a multiple of step. It forgives floating-point error, so that 100 times 1.1 is 110.

@@ -30,6 +30,7 @@ type container struct {
 	OOMKilled  bool        `json:"oom_killed,omitempty"`
 	OwnsMemory bool        `json:"own_memory,omitempty"`
 	OwnsCPU    bool        `json:"own_cpu,omitempty"`
+	RunsDaemon bool `json:"daemon,omitempty"`
 	NeverRan   bool        `json:"never_ran,omitempty"`
 	IsRunning  bool        `json:"running,omitempty"`
 }
@@ -54,6 +55,7 @@ func encodeContainers(pod *usage.Pod) (string, error) {
 			OOMKilled:  row.OOMKilled,
 			OwnsMemory: row.OwnsMemory,
 			OwnsCPU:    row.OwnsCPU,
+			RunsDaemon: row.RunsDaemon,
 			NeverRan:   row.NeverRan,
 			IsRunning:  row.IsRunning,
 		}
@@ -95,6 +97,7 @@ func decodeContainers(text []byte, uid string, job usage.Job, start int64) ([]us
 			Throttled:    c.Throttled,
 			OwnsMemory:   c.OwnsMemory,
 			OwnsCPU:      c.OwnsCPU,
+			RunsDaemon: c.RunsDaemon,
 			NeverRan:     c.NeverRan,
 			IsRunning:    c.IsRunning,
 		}

@@ -105,6 +105,7 @@ func (d *DB) scan(ctx context.Context, to []scanned, condition string, arguments
 // scanned is one row of selectPods.
 type scanned struct {
 	usage.Pod
+	room usage.Room
 	job                                               usage.Job
 	labels                                            sql.NullString
 	ending                                            string
@@ -139,7 +140,7 @@ func (s *scanned) fields() []any {
 		&s.ending,
 		&s.Cause,
 		&s.MemRequest,
-		&s.CPURequest,
+		&s.CPURequest, &s.room.Memory, &s.room.CPU,
 		&s.containers,
 	}
 }
@@ -149,6 +150,9 @@ func (s *scanned) pod() (_ *usage.Pod, err error) {
 	p.Rows, err = decodeContainers(s.containers, s.UID, s.job, s.start)
 	if err != nil || len(p.Rows) == 0 {
 		return nil, fmt.Errorf("the containers of pod %s in the record cannot be read; mend or delete its row", s.UID)
+	}
+	for i := range p.Rows {
+		p.Rows[i].Room = s.room
 	}
 	p.Stage = usage.Stage(s.stage)
 	p.IsPartial = s.isPartial == 1

@@ -36,7 +36,7 @@ var podColumns = []string{
 	"ending",
 	"cause",
 	"mem_request",
-	"cpu_request",
+	"cpu_request", "mem_room", "cpu_room",
 	"containers",
 }
 
@@ -145,7 +145,7 @@ func valuesOf(p *usage.Pod) ([]any, error) {
 		string(p.Ending),
 		storable(p.Cause),
 		p.MemRequest,
-		p.CPURequest,
+		p.CPURequest, p.Rows[0].Room.Memory, p.Rows[0].Room.CPU,
 		containers,
 	}, err
 }

@@ -30,6 +30,9 @@ CREATE TABLE pods (
     cause        TEXT NOT NULL,
     mem_request  BIGINT NOT NULL,
     cpu_request  DOUBLE PRECISION NOT NULL,
+    -- What its node had for a pod, beside its DaemonSets, or 0 if that is not known.
+    mem_room     BIGINT NOT NULL,
+    cpu_room     DOUBLE PRECISION NOT NULL,
     -- A JSON list, with an object for each container.
     containers   TEXT NOT NULL
 );

@@ -74,6 +74,9 @@ var columns = []column{
 	pairsIn("extended", func(l line) *usage.Pairs { return &l.row.Extended }, isCount),
 	numberIn("throttled", nil, func(l line) *float64 { return &l.row.Throttled }, ""),
 	switchIn("never_ran", func(l line) *bool { return &l.row.NeverRan }),
+	switchIn("daemon", func(l line) *bool { return &l.row.RunsDaemon }),
+	bytesIn("mem_room", func(l line) *int64 { return &l.row.Room.Memory }),
+	coresIn("cpu_room", func(l line) *float64 { return &l.row.Room.CPU }),
 	switchIn("partial", func(l line) *bool { return &l.pod.IsPartial }),
 }
 

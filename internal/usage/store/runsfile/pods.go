@@ -101,7 +101,7 @@ func (j *joiner) add(l line, number int) error {
 func (j *joiner) join(l line) error {
 	pod := j.open
 	isRepeat := func(row usage.Row) bool {
-		row.Serial = l.row.Serial
+		row.Serial, row.Index = l.row.Serial, l.row.Index
 		return row == *l.row || row.PodContainer != "" && row.PodContainer == l.row.PodContainer
 	}
 	switch {
@@ -128,7 +128,7 @@ func (j *joiner) addLoose(l line) error {
 	if len(j.loose) == mostLoose {
 		return fmt.Errorf("%s passes the limit of 2 million rows that name no pod; keep the newest", j.file.name)
 	}
-	if l.pod.KnowsHeld || l.pod.Ending != "" || l.pod.NodeLabels != "" || l.pod.URL != "" || l.pod.WaitSeconds > 0 {
+	if l.pod.KnowsHeld || l.pod.Ending != "" || l.pod.NodeLabels != "" || l.pod.URL != "" || l.pod.Runner != "" || l.pod.WaitSeconds > 0 {
 		j.facts[len(j.loose)] = new(*l.pod)
 	}
 	j.loose = append(j.loose, *l.row)
@@ -177,19 +177,29 @@ func (j *joiner) podOf(index int) *usage.Pod {
 
 // Table is a whole runs file, with its cells as they were written.
 type Table struct {
-	Rows   []usage.Row
-	header []string
-	cells  [][]string
+	// Pods holds all the rows, each with its Index.
+	Pods []*usage.Pod
+	// SaysOwn is set if the file has the column own_request.
+	SaysOwn bool
+	header  []string
+	cells   [][]string
 }
 
 // Table reads the whole file into memory.
 func (f *File) Table() (*Table, error) {
 	f.limit = whole
-	t := &Table{header: f.names}
-	err := f.eachLine(func(l line, cells []string, _ int) error {
-		t.Rows = append(t.Rows, *l.row)
-		t.cells = append(t.cells, slices.Clone(cells))
-		return nil
+	t := &Table{header: f.names, SaysOwn: f.has("own_request")}
+	j := newJoiner(f, func(pod *usage.Pod) bool {
+		t.Pods = append(t.Pods, pod)
+		return true
 	})
-	return t, err
+	err := f.eachLine(func(l line, cells []string, number int) error {
+		l.row.Index = len(t.cells)
+		t.cells = append(t.cells, slices.Clone(cells))
+		return j.add(l, number)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return t, j.finish()
 }
