@@ -72,7 +72,9 @@ a namespace would lose its default profile, or the cluster would refuse the chan
 	const clusterPodsHelp = "also check the cluster's labelled pods, its namespaces, and when each profile was last used"
 	f.flags.BoolVar(&f.clusterPods, "cluster-pods", false, clusterPodsHelp)
 	f.from.add(command)
-	command.Flags().BoolVar(&f.usage, "usage", false, "warn of the jobs whose recorded peaks a new limit would kill")
+	// It is also one of the server's flags, which diff takes.
+	usageFlag := command.Flags().Lookup("usage")
+	usageFlag.Usage, usageFlag.Hidden = "warn of the jobs whose recorded peaks a new limit would kill", false
 	command.Flags().BoolVar(&f.strict, "strict", false, "fail if there are such jobs")
 	outputFlag(command, &f.output, jsonHelp, asJSON)
 	return command
@@ -82,6 +84,7 @@ func (a *app) runDiff(ctx context.Context, f *diffFlags, paths []string) error {
 	if err := oneStdin(append(paths, f.from.runs), f.podPaths); err != nil {
 		return err
 	}
+	f.usage, _ = f.flags.GetBool("usage") // The flag exists.
 	f.usage = f.usage || f.from != (recordFlags{})
 	if f.strict && !f.usage {
 		return misusef("--strict needs --usage or --runs")

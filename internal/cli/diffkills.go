@@ -22,10 +22,12 @@ func (a *app) killsBy(ctx context.Context, f *diffFlags, c change, diffs []profi
 			kills.Watch(diff.Name, before.Profile, after.Profile)
 		}
 	}
-	if err := a.eachRecentPod(ctx, f.from, &f.clusterFlags, kills.Add); err != nil {
-		return nil, err
-	}
 	var faults profiles.Faults
+	if err := a.eachRecentPod(ctx, f.from, &f.clusterFlags, kills.Add); err != nil && f.from.runs != "" {
+		return nil, err
+	} else if err != nil {
+		faults = append(faults, profiles.Fault{Message: "the recorded peaks were not checked: " + err.Error(), Warning: !f.strict})
+	}
 	for _, sentence := range kills.Sentences() {
 		faults = append(faults, profiles.Fault{Message: sentence, Warning: !f.strict})
 	}

@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -36,14 +37,17 @@ func hourly(count int, profile, role string, peakMi int, cores float64) (text st
 }
 
 func TestReplay(t *testing.T) {
-	assert.Equal(t, result{0, `10 runs, 100% of them measured. 50% had enough earlier runs to be sized.
+	replayed := run(t, runsHeader+hourly(10, "a", "job", 1000, 1), "replay", "-")
+	summary, assumed, _ := strings.Cut(replayed.stdout, "\nAssumed\n")
+	assert.Equal(t, `10 runs, 100% of them measured. 50% had enough earlier runs to be sized.
 
 MEMORY        GIB-HOURS RESERVED  RESERVED OVER USED  OVER THEIR REQUEST  KILLED
 as requested  20                  4.10                0%                  0
 sizing: auto  12.7                2.60                0%                  0
 
 It would have reserved 37% less.
-`, ""}, run(t, runsHeader+hourly(10, "a", "job", 1000, 1), "replay", "-"))
+`, summary)
+	assert.Contains(t, assumed, "10 runs do not say whether a request was the job's own")
 
 	t.Run("a run sees only those that had ended, and rows keep their order", func(t *testing.T) {
 		const header, row = "start,seconds,profile,job,mem_request,mem_limit,mem_peak\n", "2026-03-01T%s:00Z,3600,a,test,%d,1073741824,104857600\n"
@@ -142,37 +146,17 @@ func TestAdviseWritesOnlyTheValues(t *testing.T) {
 		return before[1:], after[1:]
 	}
 	const parent = "name: base\nabstract: true\ndefault_mem_request: %s\n"
-	runs := runsHeader + hourly(
-		10,
-		"a",
-		"job",
-		930,
-		0,
-	) + hourly(
-		10,
-		"b",
-		"job",
-		930,
-		0,
-	) + hourly(
-		10,
-		"full",
-		"job",
-		3700,
-		0,
-	) + hourly(
-		10,
-		"d",
-		"dind",
-		930,
-		0.5,
-	)
+	runs := runsHeader
+	runs += hourly(10, "a", "job", 930, 0)
+	runs += hourly(10, "b", "job", 930, 0)
+	runs += hourly(10, "full", "job", 3700, 0)
+	runs += hourly(10, "d", "service", 930, 0.5)
 	for name, files := range map[string][]string{
 		"comments and spacing":  {"p.yaml", "# Ours.\nname:   a  # é\n\ndefault_mem_request:    «4Gi|1Gi»   # A guess.\n"},
 		"quotes, BOM and CRLF":  {"p.yaml", "\ufeffname: a\r\ndefault_mem_request: '«4Gi|1Gi»'\r\n"},
 		"flow style":            {"p.yaml", "[{name: a, description: é, default_mem_request: «4Gi|1Gi»}, {name: full, default_mem_request: 4Gi}]"},
 		"JSON":                  {"p.json", `{"name": "a", "default_mem_request": «4294967296|"1Gi"»}`},
-		"a role, and CPU":       {"p.yaml", "name: d\ncontainers:\n  dind:\n    default_cpu_request: «2|550m»\n    default_mem_request: «4Gi|1Gi»\n"},
+		"a role, and CPU":       {"p.yaml", "name: d\ncontainers:\n  service:\n    default_cpu_request: «2|550m»\n    default_mem_request: «4Gi|1Gi»\n"},
 		"a limit with no field": {"p.yaml", "name: a\ndefault_mem_limit: 8Gi # Enough.«|\ndefault_mem_request: 1Gi»\nenv: {A: b}\n"},
 		"a ConfigMap": {"p.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: p, namespace: podtailor-system, labels: {gocdnext.io/runner-profiles: 'true'}}\n" +
 			"data:\n  p.yaml: |\n    - name: a\n      default_mem_request: «4Gi|1Gi»\n    - name: b\n      default_mem_limit: 4Gi«|\n      default_mem_request: 1Gi»\n"},
@@ -180,6 +164,12 @@ func TestAdviseWritesOnlyTheValues(t *testing.T) {
 		"a parent that another heir needs":  {"base.yaml", fmt.Sprintf(parent, "4Gi"), "a.yaml", "name: a\nextends: base«|\ndefault_mem_request: 1Gi»\n", "full.yaml", "name: full\nextends: base\n"},
 		"an heir with no runs":              {"a.yaml", "name: a\ndefault_mem_request: «4Gi|1Gi»\n", "new.yaml", "name: new\nextends: a«|\ndefault_mem_request: 4Gi»\n"},
 		"an alias":                          {"p.yaml", "- {name: full, default_mem_request: &size 4Gi}\n- {name: a, default_mem_request: «*size|1Gi»}\n"},
+		"a tag": {"p.yaml", "name: d\ncontainers: {service: {default_cpu_request: «!!float 2|550m», default_mem_request: &a «!!str 4Gi|1Gi»}}\n"},
+		"two new fields of one role": {"base.yaml", "name: base\ncontainers: {service: {default_cpu_request: 2, default_mem_request: 4Gi}}\n",
+			"d.yaml", "name: d\nextends: base«|\ncontainers: {service: {default_cpu_request: 550m, default_mem_request: 1Gi}}»\n"},
+		"an alias of what is no profile": {"values.yaml", "resources: {limits: {memory: &mem 4Gi}}\nrunnerProfiles:\n  - {name: a, default_mem_request: «*mem|1Gi»}\n"},
+		"a parent that an alias shares": {"values.yaml", "runnerProfiles:\n  - {name: base, abstract: true, default_mem_request: &mem 4Gi}\n" +
+			"  - {name: a, extends: base«|, default_mem_request: 1Gi»}\nresources: {limits: {memory: *mem}}\n"},
 		"a merge key":                       {"p.yaml", "- &all\n  name: full\n  default_mem_request: 4Gi\n- <<: *all\n  name: a«|\n  default_mem_request: 1Gi»\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -205,4 +195,33 @@ func TestAdviseWritesOnlyTheValues(t *testing.T) {
 		assert.Equal(t, 1, written.code)
 		assert.Contains(t, written.stdout, "--write cannot do this")
 	})
+}
+
+func TestAdviseLeavesFilesAsTheyWere(t *testing.T) {
+	const profile = "name: %s\ndefault_mem_request: %s\n"
+	runs := runsHeader + hourly(10, "a", "job", 930, 0) + hourly(10, "b", "job", 930, 0) + hourly(10, "c", "job", 930, 0)
+	const anchored = "runnerProfiles: [{name: c, default_mem_request: &mem 4Gi}]\nresources: {limits: {memory: *mem}}\n"
+	dir := folder(t, "a.yaml", fmt.Sprintf(profile, "a", "4Gi"), "b.yaml", fmt.Sprintf(profile, "b", "4Gi"), "values.yaml", anchored)
+	linked, readOnly, link := filepath.Join(dir, "a.yaml"), filepath.Join(dir, "b.yaml"), filepath.Join(t.TempDir(), "link")
+	require.NoError(t, errors.Join(os.Link(linked, link), os.Chmod(linked, 0o664), os.Chmod(readOnly, 0o444)))
+	before, err := os.Stat(linked)
+	require.NoError(t, err)
+
+	written := run(t, runs, "advise", "--profiles", dir, "--runs", "-", "--write")
+	assert.Equal(t, 1, written.code)
+	assert.Regexp(t, `(?s)profile b.*the file is read-only.*profile c.*an alias elsewhere shares that value`, written.stdout)
+	for path, want := range map[string]string{
+		link: fmt.Sprintf(profile, "a", "1Gi"), readOnly: fmt.Sprintf(profile, "b", "4Gi"), filepath.Join(dir, "values.yaml"): anchored,
+	} {
+		text, err := os.ReadFile(path)
+		require.NoError(t, err)
+		assert.Equal(t, want, string(text))
+	}
+	after, err := os.Stat(linked)
+	require.NoError(t, err)
+	assert.True(t, os.SameFile(before, after), "so it has the same owner")
+	assert.Equal(t, before.Mode(), after.Mode())
+	entries, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	assert.Len(t, entries, 3)
 }

@@ -64,14 +64,26 @@ func (p *Pool) adviseRequest(m measure, all Samples, now float64, bounds Bounds,
 	high := sizing.Auto.High(samples.Needs())
 	a.Advice = Advice{Field: m.field, From: now, To: bounds.within(m.request(samples.Needs()))}
 	a.Evidence = fmt.Sprintf("95%% of %d runs %s %s", len(samples), m.verb, m.text(high))
+	// byCount is what the default would be if a short run counted as much as a long one.
+	evenly := samples.Needs()
+	for i := range evenly {
+		evenly[i].Seconds = 1
+	}
+	byCount := bounds.within(m.request(evenly))
+	if byCount != a.To {
+		a.Evidence += ", weighted by their length"
+	}
 	a.reserved, a.hours = samples.Reserved()
 	if !isSure {
 		a.Evidence += ", though few had today's default, so they may set their own request"
 	}
-	switch {
-	case a.To < now && a.isLargeEnough():
-		a.holdUp(m, p, samples)
-	case a.To > now && p.Room == (usage.Room{}):
+	if whyNot := p.whyNotLower(samples); whyNot == "" {
+		a.spareTheStarved(m, samples, min(a.To, byCount))
+	} else if a.To < now && a.isLargeEnough() {
+		a.remarks = []string{fmt.Sprintf("%s is not lowered to %s, since %s", m.field, a.Text(a.To), whyNot)}
+		a.To = now
+	}
+	if a.To > now && p.Room == (usage.Room{}) {
 		// A job may have used all that its node had, and then any more would fit no node.
 		a.To = max(now, min(a.To, m.roundDown(high)))
 		a.Evidence += "; no headroom is added, since the nodes are not known"
@@ -84,32 +96,36 @@ func (p *Pool) adviseRequest(m measure, all Samples, now float64, bounds Bounds,
 
 func (a Advice) isLargeEnough() bool { return a.To != a.From && math.Abs(a.To-a.From) >= worthwhile*a.From }
 
-// holdUp keeps a request from being lowered where that would starve something, and says what.
-func (a *requestAdvice) holdUp(m measure, pool *Pool, samples Samples) {
-	notLowered := fmt.Sprintf("%s is not lowered to %s, since ", m.field, a.Text(a.To))
+// whyNotLower returns "" if the samples show all that a lower request would have to cover.
+func (p *Pool) whyNotLower(samples Samples) string {
 	switch {
-	case pool.MayHideWork:
-		a.remarks = []string{notLowered + "it reserves room for the Docker daemon's containers, which may not be measured"}
-		a.To = a.From
-		return
+	case p.MayHideWork:
+		return "it reserves room for the Docker daemon's containers, which may not be measured"
 	case samples.areMostlyUnnamed():
-		a.remarks = []string{notLowered + "the pods name no job, so jobs of any size cannot be told apart"}
-		a.To = a.From
+		return "the pods name no job, so jobs of any size cannot be told apart"
+	}
+	return ""
+}
+
+// spareTheStarved keeps the request from being lowered under a job that usually needs more than most runs do, and
+// names each such job.
+func (a *requestAdvice) spareTheStarved(m measure, samples Samples, forMost float64) {
+	if forMost > (1-worthwhile)*a.From {
 		return
 	}
 	var starved []string
-	byTheRule := a.To
 	for job, runs := range samples.byJob() {
-		if need := runs.usualNeed(); need > byTheRule {
+		if need := runs.usualNeed(); need > forMost {
 			starved = append(starved, fmt.Sprintf("%s (%s)", nameOf(job), m.text(need)))
 			a.To = max(a.To, min(a.From, m.request(runs.Needs())))
 		}
 	}
 	if len(starved) > 0 {
 		slices.Sort(starved)
-		const remedy = "; move those to a larger profile, or use sizing: auto"
-		a.remarks = []string{notLowered + "that would starve jobs that usually need more: " + strings.Join(starved, ", ") + remedy}
-		a.Evidence += ", but some jobs usually need more"
+		const format = "%s is not lowered to %s, since that would starve jobs that usually need more: %s; " +
+			"give those a profile of their own, or use sizing: auto"
+		a.remarks = []string{fmt.Sprintf(format, m.field, a.Text(forMost), strings.Join(starved, ", "))}
+		a.Evidence += ", and some jobs usually need more than most"
 	}
 }
 

@@ -2,7 +2,9 @@ package sizing_test
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"github.com/podtailor/podtailor/internal/usage"
 	"github.com/podtailor/podtailor/internal/usage/sizing"
 	"github.com/podtailor/podtailor/pkg/mutate"
+	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
@@ -167,10 +170,14 @@ func sized(
 		}
 		return sizing.Size{}, nil
 	})
-	result, err := mutate.Apply(pod, mutate.Input{Profile: testkit.Profile(t, profile), Learn: sizes.Learn("ci", "p")})
+	parsed := testkit.Profile(t, profile)
+	result, err := mutate.Apply(pod, mutate.Input{Profile: parsed, Learn: sizes.Learn("ci", parsed)})
 	require.NoError(t, err)
 	return testkit.AllSlots(pod), result
 }
+
+// named makes a container name its job.
+const named = "env: [{name: CI_JOB_NAME, value: test}]"
 
 func killedAt(limit int64) *sizing.Recent {
 	recent := recentOf()
@@ -188,6 +195,7 @@ func TestAuto(t *testing.T) {
 		want         string
 	}{
 		"it lowers requests, and no limit":           {auto, "{}", small, "550m/- 110Mi/600Mi"},
+		"tight has less to spare": {defaults + "sizing: tight", "{}", small, "530m/- 105Mi/600Mi"},
 		"it is off unless the profile asks":          {defaults, "{}", small, "2/- 500Mi/600Mi"},
 		"too few runs give the defaults":             {auto, "{}", recentOf(100), "2/- 500Mi/600Mi"},
 		"the job's own request stays":                {auto, "{requests: {memory: 300Mi}}", small, "550m/- 300Mi/600Mi"},
@@ -205,8 +213,8 @@ func TestAuto(t *testing.T) {
 		"a raised limit is not reserved for no gain": {"sizing: auto\ndefault_mem_limit: 600Mi\nmax_mem: 2Gi", "{}", killedAt(600), "-/- 600Mi/900Mi"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			pod := testkit.Object[corev1.Pod](t, "spec: {containers: [{name: main, resources: "+c.own+"}]}")
-			slots, _ := sized(t, pod, c.profile, map[string]*sizing.Recent{"job": c.recent})
+			pod := testkit.Object[corev1.Pod](t, "spec: {containers: [{name: main, "+named+", resources: "+c.own+"}]}")
+			slots, _ := sized(t, pod, c.profile, map[string]*sizing.Recent{"main": c.recent})
 			assert.Equal(t, c.want, slots["main"])
 		})
 	}
@@ -230,4 +238,80 @@ func TestAuto(t *testing.T) {
 		want := map[string]string{"step-clone": "183m/- 110Mi/600Mi", "step-test": "183m/- 110Mi/600Mi"}
 		assert.Subset(t, slots, want)
 	})
+}
+
+func TestALongColdBuildCountsForItsLength(t *testing.T) {
+	recent := recentOf(times(96, 400)...)
+	for i := range 4 {
+		recent.Add(usage.Run{Start: now.Add(-time.Hour), Serial: uint32(1 + i), Seconds: 2700, MemPeak: 5000 * mi})
+	}
+	assert.EqualValues(t, 5500*mi, recent.Size(now).MemRequest)
+}
+
+func TestAMatrixDoesNotOutvoteThePoolsLargestJob(t *testing.T) {
+	pod := func() *corev1.Pod { return testkit.Fixture(t, "arc-kubernetes-workflow") }
+	const profile = "sizing: auto\ndefault_mem_request: 16Gi"
+	for name, c := range map[string]struct {
+		member func(job string, number int) uint32
+		want   string
+	}{
+		"one name for the matrix": {func(job string, _ int) uint32 { return usage.MemberOf("app", job) }, "-/- 13200Mi/-"},
+		"a name for each cell":    {func(job string, i int) uint32 { return usage.MemberOf("app", job+strings.Repeat("'", i)) }, "-/- 13200Mi/-"},
+		"no names":                {func(string, int) uint32 { return 0 }, "-/- 16Gi/-"},
+	} {
+		recent := &sizing.Recent{}
+		for i := range 310 {
+			run := usage.Run{Start: now.Add(time.Duration(i-400) * time.Minute), Seconds: 60, MemPeak: 150 * mi, Member: c.member("matrix", i)}
+			if i < 10 {
+				run.MemPeak, run.Member = int64(12000-i*1000)*mi, c.member("build", 0)
+			}
+			recent.Add(run)
+		}
+		assert.Len(t, recent.Runs, sizing.KeepRuns)
+		slots, _ := sized(t, pod(), profile, map[string]*sizing.Recent{"job": recent})
+		assert.Equal(t, c.want, slots["job"], name)
+	}
+}
+
+func TestWhatIsLearntGivesWay(t *testing.T) {
+	// busy has used 7.4 cores and 13Gi, on nodes that have this much room.
+	busy := func(rooms ...usage.Room) *sizing.Recent {
+		recent := recentOf(times(5, 13<<10)...)
+		for i := range recent.Runs {
+			recent.Runs[i].CPUSeconds, recent.Runs[i].Room = 740, rooms[i%len(rooms)]
+		}
+		return recent
+	}
+	small, large := usage.Room{Memory: 14 << 30, CPU: 7.5}, usage.Room{Memory: 64 << 30, CPU: 32}
+	stranded := busy(large)
+	stranded.StrandedAt = now
+	const profile = "sizing: auto\ndefault_cpu_request: 2\ndefault_mem_request: 4Gi\n" +
+		"containers: {service: {default_cpu_request: 500m, default_mem_request: 1Gi}}"
+	for name, c := range map[string]struct {
+		recent             *sizing.Recent
+		spec, want, raised string
+	}{
+		"large nodes take the raise":           {busy(large), "", "8140m/- 14644Mi/-", "cpu memory"},
+		"the smallest bounds the whole pod":    {busy(large, small), "", "7/- 13Gi/-", "cpu memory"},
+		"with its overhead":                    {busy(small), "overhead: {cpu: 1}", "6/- 13Gi/-", "cpu memory"},
+		"with no node known, only memory":      {busy(usage.Room{}), "", "2/- 14644Mi/-", "memory"},
+		"a pod that names its node, neither":   {busy(large), "nodeName: a", "2/- 4Gi/-", ""},
+		"nor a job that a raise left unplaced": {stranded, "", "2/- 4Gi/-", ""},
+	} {
+		pod := testkit.Object[corev1.Pod](t, "spec: {containers: [{name: main, "+named+"}, {name: db}], "+c.spec+"}")
+		slots, _ := sized(t, pod, profile, map[string]*sizing.Recent{"main": c.recent})
+		assert.Equal(t, c.want, slots["main"], name)
+		assert.Equal(t, c.raised, pod.Annotations[profiles.RaisedAnnotation], name)
+	}
+}
+
+func TestAPrivilegedDaemonKeepsItsRequest(t *testing.T) {
+	const profile = "sizing: auto\ncontainers: {dind: {default_mem_request: 4Gi}}"
+	for privileged, want := range map[string]string{"true": "-/- 4Gi/-", "false": "-/- 110Mi/-"} {
+		daemon := "{name: docker, image: 'docker:dind', securityContext: {privileged: " + privileged + "}}"
+		pod := testkit.Object[corev1.Pod](t, "spec: {containers: [{name: main, "+named+"}, "+daemon+"]}")
+		slots, result := sized(t, pod, profile, map[string]*sizing.Recent{"docker": recentOf(times(5, 100)...)})
+		assert.Equal(t, want, slots["docker"])
+		assert.Equal(t, privileged == "true", strings.Contains(fmt.Sprint(result.Changes), "Docker daemon's containers"))
+	}
 }
