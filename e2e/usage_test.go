@@ -58,7 +58,7 @@ func TestTheCollector(t *testing.T) {
 	job := func(name string) *corev1.Pod {
 		return testkit.Object[corev1.Pod](
 			t,
-			"{metadata: {name: "+name+", namespace: ci, labels: {gocdnext.io/profile: auto}}, spec: {containers: [{name: main, image: job}]}}",
+			"{metadata: {name: "+name+", namespace: ci, labels: {gocdnext.io/profile: auto}}, spec: {containers: [{name: main, image: job, env: [{name: CI_JOB_NAME, value: test}]}]}}",
 		)
 	}
 	kubelet, err := e.SimulateKubelet(t.Context(), "node", 0)
@@ -89,7 +89,7 @@ func TestTheCollector(t *testing.T) {
 		os.WriteFile(
 			file,
 			[]byte(
-				"{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: ci, labels: {gocdnext.io/profile: auto}}, spec: {containers: [{name: main, image: job}]}}",
+				"{apiVersion: v1, kind: Pod, metadata: {name: a, namespace: ci, labels: {gocdnext.io/profile: auto}}, spec: {containers: [{name: main, image: job, env: [{name: CI_JOB_NAME, value: test}]}]}}",
 			),
 			0o600,
 		),

@@ -25,50 +25,63 @@ import (
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
-// replayRuns reports how well sizing: auto would have sized the recorded runs that -runs names.
+// replayRuns reports how well each rule would have sized the recorded runs that -runs names.
 func replayRuns(ctx context.Context) error {
 	if *runsFile == "" {
 		fmt.Println("\nThe replay is left out; give a file of runs with BENCH_FLAGS='-runs FILE'")
 		return nil
 	}
-	command := exec.CommandContext(ctx, tools.Path("bin", "podtailor"), "replay", "-o", "json", *runsFile)
-	command.Stderr = os.Stderr
-	output, err := command.Output()
-	var r report.Replayed
-	err = errors.Join(err, json.Unmarshal(output, &r))
-	if err != nil {
-		return err
+	for _, target := range []struct {
+		sizing                              string
+		overUsed, fewerHours, overfillShare float64
+	}{{"auto", 1.72, 28, 0.1}, {"tight", 1.56, 35, 0.2}} {
+		arguments := []string{"replay", "-o", "json", "--sizing", target.sizing, "--node", "memory=1Ti", *runsFile}
+		command := exec.CommandContext(ctx, tools.Path("bin", "podtailor"), arguments...)
+		command.Stderr = os.Stderr
+		output, err := command.Output()
+		var r report.Replayed
+		err = errors.Join(err, json.Unmarshal(output, &r))
+		if err != nil {
+			return err
+		}
+		const title = "\nReplay under sizing: %s of %d runs, which reserved %.2f times the memory that they used\n"
+		fmt.Printf(title, target.sizing, r.Auto.Runs, r.AsRequested.ReservedOverUsed)
+		atMost("reserved / used", math.Round(100*r.Auto.ReservedOverUsed)/100, target.overUsed)
+		if target.sizing == "auto" {
+			atMost("percent of runs over their request", 100*float64(r.Auto.OverRequest)/float64(r.Auto.Measured), 3.3)
+		}
+		atLeast("percent fewer node-hours on 1Ti nodes", 100*(1-r.Auto.NodeHours/r.AsRequested.NodeHours), target.fewerHours)
+		overfilling := 100 * float64(r.Auto.Overfilling) / float64(r.Auto.Starts)
+		atMost("percent of starts that overfill their node", overfilling, target.overfillShare)
+		atMost("runs killed", float64(r.Auto.OOMKills), 0)
 	}
-	fmt.Printf(
-		"\nReplay of %d runs, which reserved %.2f times the memory that they used\n",
-		r.Auto.Runs,
-		r.AsRequested.ReservedOverUsed,
-	)
-	atMost("reserved / used under sizing: auto", math.Round(100*r.Auto.ReservedOverUsed)/100, 1.72)
-	atMost("percent of runs over their request", 100*float64(r.Auto.OverRequest)/float64(r.Auto.Measured), 3.3)
-	atMost("runs killed", float64(r.Auto.OOMKills), 0)
 	return nil
 }
 
-// auto compares sizing: auto with the plain profile, on a cluster of its own whose ledger knows many jobs.
+// auto compares sizing: auto and tight with the plain profile, on a cluster of its own whose ledger knows many jobs.
 func (b *bench) auto(ctx context.Context) error {
-	const auto, knownJobs = "auto", 10_000
+	const auto, tight, knownJobs = "auto", "tight", 10_000
 	c, err := b.startCluster(ctx)
 	if err != nil {
 		return err
 	}
 	const values = "{usage: {enabled: true}, webhook: {namespaceSelector: {matchLabels: {none: none}}}}"
-	autoText := strings.ReplaceAll(profileText, "gradle-heavy", auto) + "sizing: auto\n"
+	textOf := func(rule string) string {
+		return strings.ReplaceAll(profileText, "gradle-heavy", rule) + "sizing: " + rule + "\n"
+	}
 	err = errors.Join(
 		c.HelmRelease(ctx, "install", values),
 		c.AddNamespace(ctx, metav1.ObjectMeta{Name: podtailor}),
 		c.Objects.Create(ctx, profileObject("plain", profileText)),
-		c.Objects.Create(ctx, profileObject(auto, autoText)),
+		c.Objects.Create(ctx, profileObject(auto, textOf(auto))),
+		c.Objects.Create(ctx, profileObject(tight, textOf(tight))),
 	)
 	if err != nil {
 		return err
 	}
 	jobs, err := b.jobsOfSamples(auto)
+	tightJobs, tightErr := b.jobsOfSamples(tight)
+	jobs, err = append(jobs, tightJobs...), errors.Join(err, tightErr)
 	for i := 0; len(jobs) < knownJobs; i++ {
 		jobs = append(jobs, usage.Job{
 			Namespace: podtailor,
@@ -103,6 +116,7 @@ func (b *bench) auto(ctx context.Context) error {
 	before, err := requestsOf(replica, "")
 	start := time.Now()
 	err = errors.Join(err, own.compareProfiles(ctx, auto, 1.03, learnt))
+	err = errors.Join(err, own.compareProfiles(ctx, tight, 1.03, `"memory":"105Mi"`))
 	busy, busyErr := requestsOf(replica, "")
 	// The server renews its watches and checks its certificate even when idle, so count its calls in an idle time too.
 	time.Sleep(time.Since(start))

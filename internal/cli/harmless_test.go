@@ -1,12 +1,10 @@
 package cli_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
@@ -18,9 +16,7 @@ import (
 	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/internal/usage"
 	"github.com/podtailor/podtailor/internal/usage/sizing"
-	"github.com/podtailor/podtailor/internal/usage/store/runsfile"
 	"github.com/podtailor/podtailor/pkg/profiles"
-	"github.com/podtailor/podtailor/pkg/runners"
 )
 
 // These hold sizing and advice to their promise: a pod that the defaults get admitted and scheduled still is, with no
@@ -76,32 +72,6 @@ func TestSizingDoesNoHarm(t *testing.T) {
 	assert.Greater(t, changed, 300, "sizing must still do something")
 }
 
-// recordOf returns a runs file with a dozen pods like this one, which was sent and then admitted so.
-func recordOf(t *testing.T, random *testkit.Random, sent, pod *corev1.Pod, room usage.Room) string {
-	layout, err := runners.Detect(pod, runners.OwnersOf(pod))
-	require.NoError(t, err)
-	pods := make([]*usage.Pod, 12)
-	for i := range pods {
-		pods[i] = &usage.Pod{UID: fmt.Sprint(i)}
-	}
-	for _, c := range layout.Containers {
-		isIt := func(other runners.Container) bool { return other.Name == c.Name }
-		own := runners.Containers(sent)[slices.IndexFunc(runners.Containers(sent), isIt)].Resources
-		requests, limits := c.Resources.Requests, c.Resources.Limits
-		for i, run := range random.Runs(len(pods), room) {
-			run.MemRequest, run.MemLimit = requests.Memory().Value(), limits.Memory().Value()
-			run.CPURequest, run.CPULimit = requests.Cpu().AsApproximateFloat64(), limits.Cpu().AsApproximateFloat64()
-			row := usage.Row{Job: usage.Job{Profile: "p", Name: "test", Container: c.Name}, Role: string(c.Role), Run: run}
-			row.OwnsMemory = !own.Requests.Memory().IsZero() || !own.Limits.Memory().IsZero()
-			row.OwnsCPU = !own.Requests.Cpu().IsZero() || !own.Limits.Cpu().IsZero()
-			pods[i].Rows = append(pods[i].Rows, row)
-		}
-	}
-	var text bytes.Buffer
-	require.NoError(t, runsfile.Write(&text, testkit.SourceOf(pods...)))
-	return text.String()
-}
-
 func TestAdviceDoesNoHarm(t *testing.T) {
 	random, changed := testkit.NewRandom(t, 26), 0
 	for trial := range 400 {
@@ -111,7 +81,7 @@ func TestAdviceDoesNoHarm(t *testing.T) {
 			continue
 		}
 		dir := folder(t, "p.yaml", profile, "limits.yaml", limitRange)
-		written := run(t, recordOf(t, random, sent, before, room), "advise", "--profiles", dir, "--runs", "-", "--write")
+		written := run(t, random.RunsFileOf(sent, before, "p", room), "advise", "--profiles", dir, "--runs", "-", "--write")
 		edited, err := os.ReadFile(filepath.Join(dir, "p.yaml"))
 		require.NoError(t, err)
 		after := admitted(t, sent, string(edited), limitRange, nil)

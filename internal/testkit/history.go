@@ -1,12 +1,17 @@
 package testkit
 
 import (
+	"bytes"
+	"fmt"
+	"slices"
 	"time"
 
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	helpers "k8s.io/component-helpers/resource"
 
 	"github.com/podtailor/podtailor/internal/usage"
+	"github.com/podtailor/podtailor/internal/usage/store/runsfile"
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
@@ -33,6 +38,32 @@ func (r *Random) Runs(count int, room usage.Room) (runs []usage.Run) {
 		runs = append(runs, run)
 	}
 	return runs
+}
+
+// RunsFileOf returns a runs file with a dozen pods like this one, which was sent and then admitted so.
+func (r *Random) RunsFileOf(sent, pod *corev1.Pod, profile string, room usage.Room) string {
+	layout, err := runners.Detect(pod, runners.OwnersOf(pod))
+	require.NoError(r.t, err)
+	pods := make([]*usage.Pod, 12)
+	for i := range pods {
+		pods[i] = &usage.Pod{UID: fmt.Sprint(i)}
+	}
+	for _, c := range layout.Containers {
+		isIt := func(other runners.Container) bool { return other.Name == c.Name }
+		own := runners.Containers(sent)[slices.IndexFunc(runners.Containers(sent), isIt)].Resources
+		requests, limits := c.Resources.Requests, c.Resources.Limits
+		for i, run := range r.Runs(len(pods), room) {
+			run.MemRequest, run.MemLimit = requests.Memory().Value(), limits.Memory().Value()
+			run.CPURequest, run.CPULimit = requests.Cpu().AsApproximateFloat64(), limits.Cpu().AsApproximateFloat64()
+			row := usage.Row{Job: usage.Job{Namespace: pod.Namespace, Profile: profile, Name: "test", Container: c.Name}, Role: string(c.Role), Run: run}
+			row.OwnsMemory = !own.Requests.Memory().IsZero() || !own.Limits.Memory().IsZero()
+			row.OwnsCPU = !own.Requests.Cpu().IsZero() || !own.Limits.Cpu().IsZero()
+			pods[i].Rows = append(pods[i].Rows, row)
+		}
+	}
+	var text bytes.Buffer
+	require.NoError(r.t, runsfile.Write(&text, SourceOf(pods...)))
+	return text.String()
 }
 
 // Harm says how a pod is worse off than it was before, on nodes with this room, or returns "". Both were admitted.
