@@ -102,7 +102,9 @@ func TestSizingAndAdviceDoNoHarmOnTheRealAPIServer(t *testing.T) {
 // storeLedger writes the pages, and then the status that says that a collector is at work.
 func (e *env) storeLedger(pages []ledger.Page) {
 	named := func(name string) *corev1.ConfigMap {
-		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: ledger.NamespaceFor(cluster.Namespace), Name: name}}
+		return &corev1.ConfigMap{
+			ObjectMeta: metav1.ObjectMeta{Namespace: ledger.NamespaceFor(cluster.Namespace), Name: name},
+		}
 	}
 	for number, page := range pages {
 		object := named(ledger.PageName(number))
@@ -124,16 +126,22 @@ func TestARaiseFitsBesideDaemonSetsOrGivesWay(t *testing.T) {
 	}
 	resize("14Gi")
 	require.NoError(t, r.patch(node, `{"spec": {"taints": null}}`))
-	r.apply(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent, namespace: NS}, spec: {selector: {matchLabels: {a: b}},
-		template: {metadata: {labels: {a: b}}, spec: {containers: [{name: agent, image: agent, resources: {requests: {memory: 1Gi}}}]}}}}`)
+	r.apply(
+		`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent, namespace: NS}, spec: {selector: {matchLabels: {a: b}},
+		template: {metadata: {labels: {a: b}}, spec: {containers: [{name: agent, image: agent, resources: {requests: {memory: 1Gi}}}]}}}}`,
+	)
 	r.eventually(func(c *assert.CollectT) {
-		pods, err := r.Client.CoreV1().Pods(r.ns).List(t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=node"})
+		pods, err := r.Client.CoreV1().
+			Pods(r.ns).
+			List(t.Context(), metav1.ListOptions{FieldSelector: "spec.nodeName=node"})
 		require.NoError(c, err)
 		assert.Len(c, pods.Items, 1)
 	})
 	r.collect(serverBinary())
 
-	job := func() *corev1.Pod { return r.pod(profile, "containers: [{name: job, env: [{name: CI_JOB_NAME, value: link}]}]") }
+	job := func() *corev1.Pod {
+		return r.pod(profile, "containers: [{name: job, env: [{name: CI_JOB_NAME, value: link}]}]")
+	}
 	gets := func(want string) {
 		r.eventually(func(c *assert.CollectT) { assert.Equal(c, want, testkit.AllSlots(r.admitted(job()))["job"]) })
 	}
@@ -164,5 +172,7 @@ func TestARaiseFitsBesideDaemonSetsOrGivesWay(t *testing.T) {
 		assert.True(c, strings.Contains(stranded.Status.Conditions[0].Message, "Insufficient memory"))
 	})
 	gets("-/- 4Gi/-")
-	r.awaitFinding(`1 jobs are back on their defaults, since a raised pod found no node, such as "link" of profile "sized"`)
+	r.awaitFinding(
+		`1 jobs are back on their defaults, since a raised pod found no node, such as "link" of profile "sized"`,
+	)
 }

@@ -50,7 +50,11 @@ func replayRuns(ctx context.Context) error {
 		if target.sizing == "auto" {
 			atMost("percent of runs over their request", 100*float64(r.Auto.OverRequest)/float64(r.Auto.Measured), 3.3)
 		}
-		atLeast("percent fewer node-hours on 1Ti nodes", 100*(1-r.Auto.NodeHours/r.AsRequested.NodeHours), target.fewerHours)
+		atLeast(
+			"percent fewer node-hours on 1Ti nodes",
+			100*(1-r.Auto.NodeHours/r.AsRequested.NodeHours),
+			target.fewerHours,
+		)
 		overfilling := 100 * float64(r.Auto.Overfilling) / float64(r.Auto.Starts)
 		atMost("percent of starts that overfill their node", overfilling, target.overfillShare)
 		atMost("runs killed", float64(r.Auto.OOMKills), 0)

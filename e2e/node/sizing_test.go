@@ -34,9 +34,15 @@ tolerations: [{key: pool, value: ` + node.SecondPool + `, effect: NoSchedule}]`)
 	var second corev1.Node
 	require.NoError(t, e.get("", node.SecondName, &second))
 	room := second.Status.Allocatable.Cpu().MilliValue() / 4
-	e.apply(fmt.Sprintf(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent, namespace: $NS}, spec: {selector: {matchLabels: {a: b}},
+	e.apply(
+		fmt.Sprintf(
+			`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent, namespace: $NS}, spec: {selector: {matchLabels: {a: b}},
 		template: {metadata: {labels: {a: b}}, spec: {nodeSelector: {pool: %s}, tolerations: [{operator: Exists}], terminationGracePeriodSeconds: 0,
-		containers: [{name: agent, image: $IMAGE, command: [sleep, "3600"], resources: {requests: {cpu: %dm}}}]}}}}`, node.SecondPool, 3*room))
+		containers: [{name: agent, image: $IMAGE, command: [sleep, "3600"], resources: {requests: {cpu: %dm}}}]}}}}`,
+			node.SecondPool,
+			3*room,
+		),
+	)
 	agent := &appsv1.DaemonSet{}
 	e.eventually(func(c *assert.CollectT) {
 		require.NoError(c, e.get(e.ns, "agent", agent))
@@ -66,7 +72,12 @@ tolerations: [{key: pool, value: ` + node.SecondPool + `, effect: NoSchedule}]`)
 		try := func() *corev1.Pod {
 			pod := e.job("link", "exec "+tooLarge)
 			helper := corev1.Container{Name: "helper", Image: node.RootImage, Command: []string{"sleep", "600"}}
-			pod.Spec.Containers, pod.Spec.TerminationGracePeriodSeconds = append(pod.Spec.Containers, helper), new(int64(30))
+			pod.Spec.Containers, pod.Spec.TerminationGracePeriodSeconds = append(
+				pod.Spec.Containers,
+				helper,
+			), new(
+				int64(30),
+			)
 			e.start(pod)
 			e.eventually(func(c *assert.CollectT) {
 				require.NoError(c, e.get(e.ns, pod.Name, pod))
@@ -81,7 +92,11 @@ tolerations: [{key: pool, value: ` + node.SecondPool + `, effect: NoSchedule}]`)
 		require.True(t, podlife.WasOOMKilled(killed.Status.ContainerStatuses[0].State))
 		e.gets("link", func(c *assert.CollectT, _, limit int64) { assert.EqualValues(c, 384, limit) })
 		t.Logf("the limit was raised %.1f s after the kill showed", time.Since(seen).Seconds())
-		require.NoError(t, e.Objects.Get(t.Context(), client.ObjectKeyFromObject(killed), killed), "its pod is not gone yet")
+		require.NoError(
+			t,
+			e.Objects.Get(t.Context(), client.ObjectKeyFromObject(killed), killed),
+			"its pod is not gone yet",
+		)
 		assert.Zero(t, try().Status.ContainerStatuses[0].State.Terminated.ExitCode)
 	})
 }

@@ -87,7 +87,8 @@ func (a *app) runAdvise(ctx context.Context, f *adviseFlags) error {
 	return err
 }
 
-// shaperFor returns the way to admit a pod under the LimitRanges that are among the profiles' files and, unless the runs
+// shaperFor returns the way to admit a pod under the LimitRanges that are among the profiles' files and, unless the
+// runs
 // come from a file or a URL, those of the cluster.
 func shaperFor(ctx context.Context, f *adviseFlags, set *files.Set) (advice.Shaper, error) {
 	var surroundings preview.Surroundings

@@ -13,9 +13,9 @@ import (
 )
 
 type adviceReport struct {
-	Changes []advised `json:"changes"`
+	Changes []advised       `json:"changes"`
 	Remarks []advice.Remark `json:"remarks"`
-	Moves []advice.Move `json:"moves,omitempty"`
+	Moves   []advice.Move   `json:"moves,omitempty"`
 	// The savings are over the runs that were read. A negative one is a cost.
 	SavedGiBHours  float64  `json:"savedGiBHours"`
 	SavedCoreHours float64  `json:"savedCoreHours"`
@@ -67,7 +67,7 @@ func reportOn(change *edit.Change, counsel advice.Counsel) *adviceReport {
 
 // weigh adds the wish's saving to the totals, and returns its evidence.
 func (r *adviceReport) weigh(wish advice.Wish, value float64) string {
-	saving := wish.Saving(value)
+	saving := math.Round(wish.Saving(value)*1e6) / 1e6 // That drops floating-point error.
 	total, unit := &r.SavedGiBHours, "GiB-hours"
 	if wish.Field == advice.CPURequest {
 		total, unit = &r.SavedCoreHours, "core-hours"

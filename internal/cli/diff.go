@@ -18,8 +18,8 @@ type diffFlags struct {
 	clusterPods bool
 	// usage asks for the cluster's record, and from names another.
 	usage, strict bool
-	from recordFlags
-	output      string
+	from          recordFlags
+	output        string
 }
 
 type diffReport struct {

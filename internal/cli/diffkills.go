@@ -7,7 +7,8 @@ import (
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// killsBy finds the jobs on record whose peaks are above a limit that the change lowers. Under --strict they are errors.
+// killsBy finds the jobs on record whose peaks are above a limit that the change lowers. Under --strict they are
+// errors.
 func (a *app) killsBy(ctx context.Context, f *diffFlags, c change, diffs []profileDiff) (profiles.Faults, error) {
 	if !f.usage {
 		return nil, nil
@@ -26,7 +27,13 @@ func (a *app) killsBy(ctx context.Context, f *diffFlags, c change, diffs []profi
 	if err := a.eachRecentPod(ctx, f.from, &f.clusterFlags, kills.Add); err != nil && f.from.runs != "" {
 		return nil, err
 	} else if err != nil {
-		faults = append(faults, profiles.Fault{Message: "the recorded peaks were not checked: " + err.Error(), Warning: !f.strict})
+		faults = append(
+			faults,
+			profiles.Fault{Message: "the recorded peaks were not checked: " + err.Error(), Warning: !f.strict},
+		)
+	}
+	if doubt := kills.Doubt(); doubt != "" {
+		a.stderr.note(doubt)
 	}
 	for _, sentence := range kills.Sentences() {
 		faults = append(faults, profiles.Fault{Message: sentence, Warning: !f.strict})

@@ -48,7 +48,12 @@ func admitted(t *testing.T, sent *corev1.Pod, profile, limitRange string, sizes 
 func TestSizingDoesNoHarm(t *testing.T) {
 	random, changed := testkit.NewRandom(t, 25), 0
 	for trial := range 1500 {
-		profile, limitRange, sent, room := random.SizedProfileText("p"), randomLimitRange(t, random), random.Pod(), random.Room()
+		profile, limitRange, sent, room := random.SizedProfileText(
+			"p",
+		), randomLimitRange(
+			t,
+			random,
+		), random.Pod(), random.Room()
 		before := admitted(t, sent, profile, limitRange, nil)
 		if before == nil {
 			continue
@@ -75,13 +80,27 @@ func TestSizingDoesNoHarm(t *testing.T) {
 func TestAdviceDoesNoHarm(t *testing.T) {
 	random, changed := testkit.NewRandom(t, 26), 0
 	for trial := range 400 {
-		profile, limitRange, sent, room := random.SizedProfileText("p"), randomLimitRange(t, random), random.Pod(), random.Room()
+		profile, limitRange, sent, room := random.SizedProfileText(
+			"p",
+		), randomLimitRange(
+			t,
+			random,
+		), random.Pod(), random.Room()
 		before := admitted(t, sent, profile, limitRange, nil)
 		if before == nil {
 			continue
 		}
 		dir := folder(t, "p.yaml", profile, "limits.yaml", limitRange)
-		written := run(t, random.RunsFileOf(sent, before, "p", room), "advise", "--profiles", dir, "--runs", "-", "--write")
+		written := run(
+			t,
+			random.RunsFileOf(sent, before, "p", room),
+			"advise",
+			"--profiles",
+			dir,
+			"--runs",
+			"-",
+			"--write",
+		)
 		edited, err := os.ReadFile(filepath.Join(dir, "p.yaml"))
 		require.NoError(t, err)
 		after := admitted(t, sent, string(edited), limitRange, nil)

@@ -93,12 +93,20 @@ func (a *app) runReplay(f *replayFlags, path string) error {
 
 func (p *printer) replay(r *report.Replayed) {
 	measured, sized := report.Percent(r.Auto.Measured, r.Auto.Measurable), report.Percent(r.Sized, r.Auto.Runs)
-	p.printf("%s, %s of them measured. %s had enough earlier runs to be sized.\n\n", count(r.Auto.Runs, "run"), measured, sized)
+	p.printf(
+		"%s, %s of them measured. %s had enough earlier runs to be sized.\n\n",
+		count(r.Auto.Runs, "run"),
+		measured,
+		sized,
+	)
 	heading := []string{"MEMORY", "GIB-HOURS RESERVED", "RESERVED OVER USED", "OVER THEIR REQUEST", "KILLED"}
 	if r.Auto.Packing != nil {
 		heading = append(heading, "NODE-HOURS", "STARTS THAT OVERFILL")
 	}
-	p.table("", [][]string{heading, outcomeRow("as requested", r.AsRequested), outcomeRow("sizing: "+string(r.Sizing), r.Auto)})
+	p.table(
+		"",
+		[][]string{heading, outcomeRow("as requested", r.AsRequested), outcomeRow("sizing: "+string(r.Sizing), r.Auto)},
+	)
 
 	switch before, after := r.AsRequested.ReservedGiBHours, r.Auto.ReservedGiBHours; {
 	case before == 0 && after == 0:

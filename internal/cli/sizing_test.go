@@ -164,13 +164,13 @@ func TestAdviseWritesOnlyTheValues(t *testing.T) {
 		"a parent that another heir needs":  {"base.yaml", fmt.Sprintf(parent, "4Gi"), "a.yaml", "name: a\nextends: base«|\ndefault_mem_request: 1Gi»\n", "full.yaml", "name: full\nextends: base\n"},
 		"an heir with no runs":              {"a.yaml", "name: a\ndefault_mem_request: «4Gi|1Gi»\n", "new.yaml", "name: new\nextends: a«|\ndefault_mem_request: 4Gi»\n"},
 		"an alias":                          {"p.yaml", "- {name: full, default_mem_request: &size 4Gi}\n- {name: a, default_mem_request: «*size|1Gi»}\n"},
-		"a tag": {"p.yaml", "name: d\ncontainers: {service: {default_cpu_request: «!!float 2|550m», default_mem_request: &a «!!str 4Gi|1Gi»}}\n"},
+		"a tag":                             {"p.yaml", "name: d\ncontainers: {service: {default_cpu_request: «!!float 2|550m», default_mem_request: &a «!!str 4Gi|1Gi»}}\n"},
 		"two new fields of one role": {"base.yaml", "name: base\ncontainers: {service: {default_cpu_request: 2, default_mem_request: 4Gi}}\n",
 			"d.yaml", "name: d\nextends: base«|\ncontainers: {service: {default_cpu_request: 550m, default_mem_request: 1Gi}}»\n"},
 		"an alias of what is no profile": {"values.yaml", "resources: {limits: {memory: &mem 4Gi}}\nrunnerProfiles:\n  - {name: a, default_mem_request: «*mem|1Gi»}\n"},
 		"a parent that an alias shares": {"values.yaml", "runnerProfiles:\n  - {name: base, abstract: true, default_mem_request: &mem 4Gi}\n" +
 			"  - {name: a, extends: base«|, default_mem_request: 1Gi»}\nresources: {limits: {memory: *mem}}\n"},
-		"a merge key":                       {"p.yaml", "- &all\n  name: full\n  default_mem_request: 4Gi\n- <<: *all\n  name: a«|\n  default_mem_request: 1Gi»\n"},
+		"a merge key": {"p.yaml", "- &all\n  name: full\n  default_mem_request: 4Gi\n- <<: *all\n  name: a«|\n  default_mem_request: 1Gi»\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			wanted := map[string]string{}
@@ -199,17 +199,56 @@ func TestAdviseWritesOnlyTheValues(t *testing.T) {
 
 func TestAdviseLeavesFilesAsTheyWere(t *testing.T) {
 	const profile = "name: %s\ndefault_mem_request: %s\n"
-	runs := runsHeader + hourly(10, "a", "job", 930, 0) + hourly(10, "b", "job", 930, 0) + hourly(10, "c", "job", 930, 0)
+	runs := runsHeader + hourly(
+		10,
+		"a",
+		"job",
+		930,
+		0,
+	) + hourly(
+		10,
+		"b",
+		"job",
+		930,
+		0,
+	) + hourly(
+		10,
+		"c",
+		"job",
+		930,
+		0,
+	)
 	const anchored = "runnerProfiles: [{name: c, default_mem_request: &mem 4Gi}]\nresources: {limits: {memory: *mem}}\n"
-	dir := folder(t, "a.yaml", fmt.Sprintf(profile, "a", "4Gi"), "b.yaml", fmt.Sprintf(profile, "b", "4Gi"), "values.yaml", anchored)
-	linked, readOnly, link := filepath.Join(dir, "a.yaml"), filepath.Join(dir, "b.yaml"), filepath.Join(t.TempDir(), "link")
+	dir := folder(
+		t,
+		"a.yaml",
+		fmt.Sprintf(profile, "a", "4Gi"),
+		"b.yaml",
+		fmt.Sprintf(profile, "b", "4Gi"),
+		"values.yaml",
+		anchored,
+	)
+	linked, readOnly, link := filepath.Join(
+		dir,
+		"a.yaml",
+	), filepath.Join(
+		dir,
+		"b.yaml",
+	), filepath.Join(
+		t.TempDir(),
+		"link",
+	)
 	require.NoError(t, errors.Join(os.Link(linked, link), os.Chmod(linked, 0o664), os.Chmod(readOnly, 0o444)))
 	before, err := os.Stat(linked)
 	require.NoError(t, err)
 
 	written := run(t, runs, "advise", "--profiles", dir, "--runs", "-", "--write")
 	assert.Equal(t, 1, written.code)
-	assert.Regexp(t, `(?s)profile b.*the file is read-only.*profile c.*an alias elsewhere shares that value`, written.stdout)
+	assert.Regexp(
+		t,
+		`(?s)profile b.*the file is read-only.*profile c.*an alias elsewhere shares that value`,
+		written.stdout,
+	)
 	for path, want := range map[string]string{
 		link: fmt.Sprintf(profile, "a", "1Gi"), readOnly: fmt.Sprintf(profile, "b", "4Gi"), filepath.Join(dir, "values.yaml"): anchored,
 	} {

@@ -55,7 +55,11 @@ func (r *Random) RunsFileOf(sent, pod *corev1.Pod, profile string, room usage.Ro
 		for i, run := range r.Runs(len(pods), room) {
 			run.MemRequest, run.MemLimit = requests.Memory().Value(), limits.Memory().Value()
 			run.CPURequest, run.CPULimit = requests.Cpu().AsApproximateFloat64(), limits.Cpu().AsApproximateFloat64()
-			row := usage.Row{Job: usage.Job{Namespace: pod.Namespace, Profile: profile, Name: "test", Container: c.Name}, Role: string(c.Role), Run: run}
+			row := usage.Row{
+				Job:  usage.Job{Namespace: pod.Namespace, Profile: profile, Name: "test", Container: c.Name},
+				Role: string(c.Role),
+				Run:  run,
+			}
 			row.OwnsMemory = !own.Requests.Memory().IsZero() || !own.Limits.Memory().IsZero()
 			row.OwnsCPU = !own.Requests.Cpu().IsZero() || !own.Limits.Cpu().IsZero()
 			pods[i].Rows = append(pods[i].Rows, row)

@@ -22,7 +22,7 @@ func (s *shaping) isHarmless(sized, defaults []plan, res profiles.Resource, room
 		switch {
 		case is.limit.present != was.limit.present, is.limit.value < was.limit.value:
 			return false
-		case is.request.value < was.request.value && s.isPrivilegedDaemon(is.Container):
+		case is.request.value < was.request.value && s.Layout.IsPrivilegedDaemon(is.Container):
 			return false
 		case is.limit.value > 0 && is.request.value > is.limit.value:
 			return false
@@ -63,16 +63,14 @@ func (s *shaping) roomFor(defaults []plan, learnt []Learnt, res profiles.Resourc
 	case room != unbounded:
 		room -= amountOf(s.pod.Spec.Overhead[res.Name])
 	}
-	room = min(room, s.podLevel(runners.Slot{Resource: res.Name}), s.podLevel(runners.Slot{Resource: res.Name, IsLimit: true}))
+	room = min(
+		room,
+		s.podLevel(runners.Slot{Resource: res.Name}),
+		s.podLevel(runners.Slot{Resource: res.Name, IsLimit: true}),
+	)
 	return max(room, byDefault), "past runs used more, but this is what fits the nodes on which it has run"
 }
 
 func onlyLoweredUnder(podCap profiles.Setting) string {
 	return "past runs used more, but under " + podCap.Field + " a request is only ever lowered"
-}
-
-// isPrivilegedDaemon reports whether the container runs a Docker daemon with privileges. That daemon's containers can
-// leave the pod's cgroup, so its request is all that reserves room for them, and no reading shows them.
-func (s *shaping) isPrivilegedDaemon(c runners.Container) bool {
-	return slices.Contains(s.daemons, c.Name)
 }

@@ -152,8 +152,6 @@ type shaping struct {
 	indexed       int
 	// sizedByRunner is the container whose requests are only its runner's automatic ones, or nil.
 	sizedByRunner *corev1.Container
-	// daemons names the privileged Docker daemons of a pod that is being sized.
-	daemons []string
 	// reservesMore is set once a request has been filled or raised.
 	reservesMore bool
 }

@@ -61,7 +61,6 @@ func (s *shaping) learn() []Learnt {
 		return nil
 	}
 	learnt := s.Learn(s.Layout)
-	s.daemons = runners.PrivilegedDaemons(s.pod, s.Owners)
 	if !s.Layout.RunsInTurn() {
 		return learnt
 	}
@@ -87,7 +86,8 @@ func (s *shaping) forgetSteps(learnt []Learnt, newStep string) {
 }
 
 // size returns the plans for one resource with what past runs needed in place of the defaults, fitted. wanted holds the
-// plans by the defaults before they were fitted, and defaults after. What would do harm gives way, a raised limit first.
+// plans by the defaults before they were fitted, and defaults after. What would do harm gives way, a raised limit
+// first.
 func (s *shaping) size(wanted, defaults []plan, learnt []Learnt, res profiles.Resource, shared sharing) []plan {
 	room, whyNoMore := s.roomFor(defaults, learnt, res)
 	for _, raisesLimits := range []bool{true, false} {
@@ -105,7 +105,11 @@ func (s *shaping) size(wanted, defaults []plan, learnt []Learnt, res profiles.Re
 			return plans
 		}
 	}
-	s.skip(sizingField, "", "what past runs call for in "+string(res.Name)+" would not fit, so the profile's defaults apply")
+	s.skip(
+		sizingField,
+		"",
+		"what past runs call for in "+string(res.Name)+" would not fit, so the profile's defaults apply",
+	)
 	return defaults
 }
 
@@ -142,7 +146,8 @@ func (s *shaping) learnRequests(plans, defaults []plan, learnt []Learnt, res pro
 }
 
 func (s *shaping) whyNotLower(c runners.Container, learnt *Learnt) string {
-	if s.isPrivilegedDaemon(c) {
+	// Such a daemon's containers can leave the pod's cgroup, so its request is all that reserves room for them.
+	if s.Layout.IsPrivilegedDaemon(c) {
 		return "not lowered, since it reserves room for the Docker daemon's containers, which may not be measured"
 	}
 	return learnt.WhyNotLower

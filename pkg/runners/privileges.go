@@ -13,6 +13,11 @@ func PrivilegedDaemons(pod *corev1.Pod, owners Owners) []string {
 	return daemons
 }
 
+// IsPrivilegedDaemon reports whether the container runs a Docker daemon with privileges, whatever role it was given.
+func (l *Layout) IsPrivilegedDaemon(c Container) bool {
+	return isPrivileged(c.Container) && (c.Role == Dind || l.startsOwnDaemon(c))
+}
+
 // NeedPrivileges names the privileged containers that seem to need their privileges: those that run a Docker daemon,
 // and the others that were made privileged on purpose, not by a runner's setting for all containers.
 func NeedPrivileges(pod *corev1.Pod, owners Owners) (daemons, others []string) {

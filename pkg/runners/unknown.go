@@ -22,7 +22,7 @@ var unknown = runner{
 		}
 	},
 	workDir: fixedDir("/workspace"),
-	origin: func(pod *corev1.Pod) Origin { return Origin{Job: firstEnv(pod, "CI_JOB_NAME")} },
+	origin:  func(pod *corev1.Pod) Origin { return Origin{Job: firstEnv(pod, "CI_JOB_NAME")} },
 }
 
 func indexOf(containers []*corev1.Container, name string) int {

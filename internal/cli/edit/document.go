@@ -16,7 +16,7 @@ type document struct {
 	// lines holds where each line begins. mappings holds each mapping by where it begins.
 	lines    []int
 	mappings map[place]located
-	// aliased holds the nodes that some alias stands for.
+	// aliased holds the nodes that some alias stands for, and all beneath them.
 	aliased map[*yaml.Node]bool
 	isASCII bool
 	// err is set if the file cannot be edited at all.
@@ -88,10 +88,19 @@ func (d *document) index(node located) {
 	case node.Kind == yaml.MappingNode:
 		d.mappings[node.place()] = node
 	case node.Kind == yaml.AliasNode:
-		d.aliased[node.Alias] = true
+		d.markAliased(node.Alias)
 	// A block within a block is not searched.
 	case node.Style&yaml.LiteralStyle != 0 && node.lines == 0:
 		d.parse([]byte(node.Value), located{lines: node.Line, columns: d.indentOf(node)})
+	}
+}
+
+func (d *document) markAliased(node *yaml.Node) {
+	if !d.aliased[node] {
+		d.aliased[node] = true
+		for _, child := range node.Content {
+			d.markAliased(child)
+		}
 	}
 }
 

@@ -12,7 +12,8 @@ import (
 	"github.com/podtailor/podtailor/internal/usage/advice"
 )
 
-// draft is a document with edits. They change the file's own bytes, since encoding its YAML again would lose its layout.
+// draft is a document with edits. They change the file's own bytes, since encoding its YAML again would lose its
+// layout.
 type draft struct {
 	*document
 	splices []splice
@@ -85,7 +86,9 @@ var (
 // near returns the bytes from an index on, but few enough to search quickly.
 func (d *document) near(start int) []byte { return d.text[start:min(start+300, len(d.text))] }
 
-func (d *document) followsJSONKey(start int) bool { return jsonKey.Match(d.text[max(0, start-80):start]) }
+func (d *document) followsJSONKey(start int) bool {
+	return jsonKey.Match(d.text[max(0, start-80):start])
+}
 
 // replace puts the value in place of a quantity or an alias.
 func (d *draft) replace(node located, value string) error {

@@ -132,7 +132,11 @@ func (a *attempt) apply(change *Change) (failure error) {
 		change.before[path], change.after[path] = edited.text, edited.result()
 	}
 	slices.SortStableFunc(change.Edits, func(a, b advice.Edit) int {
-		return cmp.Or(cmp.Compare(a.At.File, b.At.File), cmp.Compare(a.At.Line, b.At.Line), cmp.Compare(a.At.Column, b.At.Column))
+		return cmp.Or(
+			cmp.Compare(a.At.File, b.At.File),
+			cmp.Compare(a.At.Line, b.At.Line),
+			cmp.Compare(a.At.Column, b.At.Column),
+		)
 	})
 	return failure
 }

@@ -27,7 +27,12 @@ func (w *World) Shape(ctx context.Context, pod *corev1.Pod, profile *profiles.Pr
 		claimOwnership(pod)
 		applyLimitRanges(pod, limitRanges)
 	}
-	input := mutate.Input{Profile: profile, Revision: "tried", LimitRanges: limitRanges, Learn: w.Sizes.Learn(pod.Namespace, profile)}
+	input := mutate.Input{
+		Profile:     profile,
+		Revision:    "tried",
+		LimitRanges: limitRanges,
+		Learn:       w.Sizes.Learn(pod.Namespace, profile),
+	}
 	_, refusal := mutate.Apply(pod, input)
 	server.afterMutation(pod)
 	isOverCap := profile.Enforcement != profiles.Warn && len(validate.Caps(pod, profile)) > 0

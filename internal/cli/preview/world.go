@@ -49,7 +49,7 @@ type World struct {
 	limitRanges map[string][]*corev1.LimitRange
 	// hasLiveRanges holds the namespaces whose live LimitRanges Shape has added.
 	hasLiveRanges map[string]bool
-	classes     validate.Classes
+	classes       validate.Classes
 	// hasLiveClasses is set once the live cluster's classes have been added to classes.
 	hasLiveClasses bool
 	runtimes       runtimeClasses
@@ -65,11 +65,11 @@ func NewWorld(surroundings Surroundings, manifests []profiles.Manifest) (*World,
 		return nil, errors.New(faults.String())
 	}
 	w := &World{
-		Surroundings: surroundings,
-		namespaces:   map[string]*corev1.Namespace{},
-		limitRanges:  map[string][]*corev1.LimitRange{},
+		Surroundings:  surroundings,
+		namespaces:    map[string]*corev1.Namespace{},
+		limitRanges:   map[string][]*corev1.LimitRange{},
 		hasLiveRanges: map[string]bool{},
-		classes:      cluster.ClassesOf(objectsOf(priorities), objectsOf(runtimes)),
+		classes:       cluster.ClassesOf(objectsOf(priorities), objectsOf(runtimes)),
 	}
 	w.runtimes.byName = map[string]*nodev1.RuntimeClass{}
 	for _, found := range runtimes {

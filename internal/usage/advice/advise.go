@@ -101,7 +101,11 @@ func (p *Pool) Advise(now Defaults) (list []Advice, remarks []string) {
 	}
 	forMemory := p.adviseRequest(memoryMeasure, p.Memory, now.Memory.reserved(), memory, now.IsAuto)
 	// With no default request, a higher limit would be reserved too.
-	offsetsRaise := isRaised && now.Memory.Request == 0 && forMemory.To > 0
+	offsetsRaise := isRaised && now.Memory.Request == 0 && now.Memory.Limit > 0
+	if offsetsRaise && forMemory.To == 0 {
+		const why = "keeps what is reserved as it is, under the higher limit"
+		forMemory.Advice = Advice{Field: MemRequest, From: now.Memory.Limit, To: now.Memory.Limit, Evidence: why}
+	}
 	if forMemory.isWorthIt || offsetsRaise {
 		list = slices.Insert(list, 0, forMemory.Advice)
 	}

@@ -40,7 +40,7 @@ func (r *Recent) Advise(catalogue *profiles.Catalogue, shape Shaper) (c Counsel,
 			c.Remarks = append(c.Remarks, Remark{name, "", "it has runs, but is not among these profiles"})
 			continue
 		}
-		t := &trial{profile: advised[name], pods: shapes[name], shape: shape}
+		t := &trial{profile: advised[name], pods: shapes[name], largest: r.shapes.largest[name], shape: shape}
 		c.Wishes = append(c.Wishes, t.harmless(c.wishesFor(advised[name], pools[name]))...)
 		c.Remarks = append(c.Remarks, t.remarks...)
 		advised[name] = t.profile

@@ -13,6 +13,8 @@ import (
 type Kills struct {
 	changes map[string][2]*profiles.Profile
 	byJob   map[usage.Job]*killed
+	// unsure counts the runs that a lower default would kill, but whose limit may have been their own.
+	unsure int
 }
 
 type killed struct {
@@ -39,6 +41,12 @@ func (k *Kills) Add(pod *usage.Pod) {
 		if is == 0 || was != 0 && is >= was {
 			continue
 		}
+		if row.OwnsMemory && row.MemLimit > 0 && float64(row.MemLimit) != was {
+			if float64(row.MemNeed()) > is {
+				k.unsure++
+			}
+			continue
+		}
 		job := slim(row).Job
 		found := cmp.Or(k.byJob[job], &killed{})
 		k.byJob[job] = found
@@ -55,8 +63,7 @@ func limitsOf(row usage.Row, before, after *profiles.Profile) (was, is float64) 
 	old, changed, recorded := DefaultsOf(before, row.Role), DefaultsOf(after, row.Role), float64(row.MemLimit)
 	was, is = limitUnder(before, old.Memory), limitUnder(after, changed.Memory)
 	switch {
-	case row.OwnsMemory && recorded > 0 && recorded != was:
-		return recorded, recorded // It is the job's own.
+	case row.OwnsMemory:
 	case old.IsAuto && changed.IsAuto && recorded > was && was > 0:
 		// Sizing raised it after a kill, and goes on doing so up to the cap.
 		return recorded, max(is, min(recorded, changed.Memory.Cap))
@@ -78,6 +85,18 @@ func limitUnder(profile *profiles.Profile, memory Bounds) float64 {
 	return cmp.Or(memory.Limit, memory.Cap)
 }
 
+// Doubt says what the record leaves open, or returns "".
+func (k *Kills) Doubt() string {
+	if k.unsure == 0 {
+		return ""
+	}
+	return fmt.Sprintf(
+		"%d runs peaked above a new default limit, but they gave their own request and had another limit, "+
+			"which is taken to be their own too",
+		k.unsure,
+	)
+}
+
 // Sentences has one for each job that would be killed.
 func (k *Kills) Sentences() (sentences []string) {
 	for job, found := range k.byJob {
@@ -89,7 +108,10 @@ func (k *Kills) Sentences() (sentences []string) {
 			name += ", container " + job.Container
 		}
 		const format = "profile %q: a memory limit of %s would have killed %d of the %d recorded runs of %s, which peaked at %s"
-		sentences = append(sentences, fmt.Sprintf(format, job.Profile, Bytes(found.limit), found.above, found.runs, name, Bytes(found.peak)))
+		sentences = append(
+			sentences,
+			fmt.Sprintf(format, job.Profile, Bytes(found.limit), found.above, found.runs, name, Bytes(found.peak)),
+		)
 	}
 	slices.Sort(sentences)
 	return sentences

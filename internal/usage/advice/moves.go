@@ -78,7 +78,10 @@ func (r *Recent) movesFrom(own offer, pool *Pool, offers []offer) (moves []Move)
 		if len(memory) < sizing.MinRuns || own.Memory.reserved() == 0 {
 			continue
 		}
-		needs := demand{memory: float64(sizing.Auto.MemRequest(memory.Needs())), peak: sizing.Percentile(memory.Needs(), 1)}
+		needs := demand{
+			memory: float64(sizing.Auto.MemRequest(memory.Needs())),
+			peak:   sizing.Percentile(memory.Needs(), 1),
+		}
 		if len(cpu[job]) > 0 {
 			// A job takes all the CPU that is spare, so it is not sent to a larger profile for that.
 			needs.cpu = min(float64(sizing.Auto.MilliCPU(cpu[job].Needs()))/1000, own.CPU.reserved())
@@ -97,7 +100,14 @@ func (r *Recent) movesFrom(own offer, pool *Pool, offers []offer) (moves []Move)
 			continue
 		}
 		to := offers[best].Name
-		message := fmt.Sprintf("%s needs %s, and so %s %s: use %s", nameOf(job), Bytes(needs.memory), verdict, own.Name, to)
+		message := fmt.Sprintf(
+			"%s needs %s, and so %s %s: use %s",
+			nameOf(job),
+			Bytes(needs.memory),
+			verdict,
+			own.Name,
+			to,
+		)
 		if r.isARCs(own.Name) {
 			message += ", by naming its scale set in runs-on"
 		}
@@ -108,7 +118,10 @@ func (r *Recent) movesFrom(own offer, pool *Pool, offers []offer) (moves []Move)
 
 // mayStandIn reports whether the job could use the other profile, and would run on the same kind of machine.
 func (r *Recent) mayStandIn(other, own offer, job usage.Job) bool {
-	isSameMachine := slices.Equal(slices.Sorted(maps.Keys(other.ExtendedResources)), slices.Sorted(maps.Keys(own.ExtendedResources)))
+	isSameMachine := slices.Equal(
+		slices.Sorted(maps.Keys(other.ExtendedResources)),
+		slices.Sorted(maps.Keys(own.ExtendedResources)),
+	)
 	for _, key := range []string{corev1.LabelArchStable, corev1.LabelOSStable} {
 		isSameMachine = isSameMachine && other.NodeSelector[key] == own.NodeSelector[key]
 	}
@@ -117,4 +130,6 @@ func (r *Recent) mayStandIn(other, own offer, job usage.Job) bool {
 	return isSameMachine && isOpen
 }
 
-func (r *Recent) isARCs(profile string) bool { return r.byProfile[profile] != nil && r.byProfile[profile].isARCs }
+func (r *Recent) isARCs(profile string) bool {
+	return r.byProfile[profile] != nil && r.byProfile[profile].isARCs
+}

@@ -52,7 +52,13 @@ func DefaultsOf(p *profiles.Profile, role string) Defaults {
 // WishFor ties advice to the field that decides the role's value. For the job role that is the top-level field, unless
 // the profile sets one under containers.job.
 func WishFor(p *profiles.Profile, role string, advice Advice) Wish {
-	wish := Wish{advice, p.Name, role, "containers." + role + "." + advice.Field, DefaultsOf(p, role).Memory.Request == 0}
+	wish := Wish{
+		advice,
+		p.Name,
+		role,
+		"containers." + role + "." + advice.Field,
+		DefaultsOf(p, role).Memory.Request == 0,
+	}
 	if _, isSet := p.Values()[wish.Path]; role == "job" && !isSet {
 		wish.Path = advice.Field
 	}
@@ -78,7 +84,7 @@ type Plan struct {
 	expected  map[profileField]string
 	// isFixed reports whether a profile's text cannot be edited. paths holds the fields that are.
 	isFixed func(profile, path string) bool
-	paths map[string]bool
+	paths   map[string]bool
 }
 
 // profileField names one field of one profile.
@@ -150,7 +156,12 @@ func (p *Plan) writesItself(entry *profiles.Entry, path string) bool {
 // only if each of those wishes for a change, and it takes the largest wish.
 func (p *Plan) inPlace(path string, group []*profiles.Entry, wishes map[string]Wish) (edit Edit, suits bool) {
 	origin := group[0].Origins(path)[0]
-	edit = Edit{At: p.catalogue.Lookup(origin.Profile).Position, Owner: origin.Profile, Path: path, Old: group[0].Profile.Values()[path]}
+	edit = Edit{
+		At:    p.catalogue.Lookup(origin.Profile).Position,
+		Owner: origin.Profile,
+		Path:  path,
+		Old:   group[0].Profile.Values()[path],
+	}
 	inherits := func(e *profiles.Entry) bool { return e.Origins(path)[0].Profile != e.Name }
 	deciders := slices.DeleteFunc(slices.Clone(group), inherits)
 	if len(deciders) == 0 {

@@ -31,7 +31,7 @@ type Pool struct {
 type Sample struct {
 	Job                  usage.Job
 	Request, Need, Hours float64
-	// IsOwn is set if the record says that the job gave the request itself.
+	// IsOwn is set if the record says that the job gave the request, or a part of it, itself.
 	IsOwn bool
 }
 
@@ -73,13 +73,13 @@ func (r *Recent) Pools() []*Pool {
 }
 
 func (p *Pool) add(pod []usage.Row) {
-	memory, cpu := Sample{IsOwn: true}, Sample{IsOwn: true}
+	var memory, cpu Sample
 	var length time.Duration
 	for _, row := range pod {
 		p.Runs = append(p.Runs, row.Run)
 		p.MayHideWork = p.MayHideWork || row.MayHideWork()
 		p.Room = p.Room.Least(row.Room)
-		memory.IsOwn, cpu.IsOwn = memory.IsOwn && row.OwnsMemory, cpu.IsOwn && row.OwnsCPU
+		memory.IsOwn, cpu.IsOwn = memory.IsOwn || row.OwnsMemory, cpu.IsOwn || row.OwnsCPU
 		length = max(length, row.End().Sub(pod[0].Start))
 		memory.add(row, float64(row.MemRequest), float64(row.MemNeed()))
 		cpu.add(row, row.CPURequest, row.Cores())

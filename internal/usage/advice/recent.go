@@ -17,7 +17,7 @@ const mostRuns = 100_000
 type Recent struct {
 	byProfile map[string]*profileRuns
 	runs      int
-	shapes shapes
+	shapes    shapes
 }
 
 // profileRuns holds the runs of one profile's pods, a list for each pod.

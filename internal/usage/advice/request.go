@@ -94,7 +94,9 @@ func (p *Pool) adviseRequest(m measure, all Samples, now float64, bounds Bounds,
 	return a
 }
 
-func (a Advice) isLargeEnough() bool { return a.To != a.From && math.Abs(a.To-a.From) >= worthwhile*a.From }
+func (a Advice) isLargeEnough() bool {
+	return a.To != a.From && math.Abs(a.To-a.From) >= worthwhile*a.From
+}
 
 // whyNotLower returns "" if the samples show all that a lower request would have to cover.
 func (p *Pool) whyNotLower(samples Samples) string {

@@ -16,6 +16,8 @@ type shapes struct {
 	whole map[string]*shape
 	// pieces holds, by job, every container that it has had in rows that name no pod. They are taken to share one.
 	pieces map[usage.Job]*shape
+	// largest holds, by profile, the most that one pod has requested or needed.
+	largest map[string]usage.Room
 }
 
 type shape struct {
@@ -30,9 +32,11 @@ const mostShapes = 20_000
 func (s *shapes) add(pod *usage.Pod) {
 	if s.whole == nil {
 		s.whole, s.pieces = map[string]*shape{}, map[usage.Job]*shape{}
+		s.largest = map[string]usage.Room{}
 	}
 	if pod.UID != "" && !pod.IsPartial {
 		s.addWhole(pod.Rows, pod.Rows[0].Room)
+		s.noteSize(pod)
 		return
 	}
 	job := pod.Rows[0].Job
@@ -52,6 +56,20 @@ func (s *shapes) add(pod *usage.Pod) {
 	}
 }
 
+func (s *shapes) noteSize(pod *usage.Pod) {
+	needy := usage.Pod{Rows: slices.Clone(pod.Rows)}
+	for i := range needy.Rows {
+		row := &needy.Rows[i]
+		row.MemRequest, row.CPURequest = max(row.MemRequest, row.MemNeed()), max(row.CPURequest, row.Cores())
+	}
+	size, profile := needy.Requested(), pod.Rows[0].Profile
+	known := s.largest[profile]
+	s.largest[strings.Clone(profile)] = usage.Room{
+		Memory: max(known.Memory, size.Memory),
+		CPU:    max(known.CPU, size.CPU),
+	}
+}
+
 func (s *shapes) addWhole(rows []usage.Row, room usage.Room) {
 	key := rows[0].Profile + "/" + rows[0].Namespace
 	for _, row := range rows {
@@ -60,7 +78,15 @@ func (s *shapes) addWhole(rows []usage.Row, room usage.Room) {
 			key += " step"
 		}
 		if row.OwnsMemory || row.OwnsCPU {
-			key += fmt.Sprint(" ", row.OwnsMemory, row.MemRequest, row.MemLimit, row.OwnsCPU, row.CPURequest, row.CPULimit)
+			key += fmt.Sprint(
+				" ",
+				row.OwnsMemory,
+				row.MemRequest,
+				row.MemLimit,
+				row.OwnsCPU,
+				row.CPURequest,
+				row.CPULimit,
+			)
 		}
 	}
 	if s.whole[key] == nil && len(s.whole) < mostShapes {
@@ -88,7 +114,20 @@ func (s *shapes) byProfile() map[string][]*shape {
 	found := map[string][]*shape{}
 	for _, key := range slices.Sorted(maps.Keys(s.whole)) {
 		profile := s.whole[key].rows[0].Profile
-		found[profile] = append(found[profile], s.whole[key])
+		found[profile] = append(found[profile], s.whole[key].readings()...)
 	}
 	return found
+}
+
+// readings returns the pods that the shape may stand for. The record says which requests were a pod's own, but not
+// whether their limits were too.
+func (s *shape) readings() []*shape {
+	if !slices.ContainsFunc(s.rows, func(row usage.Row) bool { return row.OwnsMemory || row.OwnsCPU }) {
+		return []*shape{s}
+	}
+	unlimited := &shape{slices.Clone(s.rows), s.room}
+	for i := range unlimited.rows {
+		unlimited.rows[i].MemLimit, unlimited.rows[i].CPULimit = 0, 0
+	}
+	return []*shape{s, unlimited}
 }

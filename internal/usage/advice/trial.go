@@ -23,6 +23,8 @@ type trial struct {
 	profile *profiles.Profile
 	pods    []*shape
 	shape   Shaper
+	// largest stands in for the room of nodes that are not on record, since a pod of that size has run.
+	largest usage.Room
 	// before holds each of the pods as the profile first shaped it, or nil if it refused it.
 	before  []*corev1.Pod
 	remarks []Remark
@@ -63,6 +65,7 @@ func (t *trial) pinRequest(wishes []Wish, limit Wish) {
 
 // grant gives the profile as much of the wish as does no harm. It sets the wish to that, or to 0.
 func (t *trial) grant(w *Wish) {
+	onlyPins := w.To == w.From
 	if w.Field == MemRequest {
 		w.To = DefaultsOf(t.profile, w.Role).Memory.within(w.To) // The limit may not have been raised.
 	}
@@ -79,7 +82,8 @@ func (t *trial) grant(w *Wish) {
 		}
 	}
 	// A request that stays is still written if it is all that keeps a higher limit from being reserved.
-	isPinned := w.Field == MemRequest && w.From > 0 && DefaultsOf(t.profile, w.Role).Memory.Limit > w.From && w.followsLimit
+	hasHigherLimit := onlyPins || DefaultsOf(t.profile, w.Role).Memory.Limit > w.From
+	isPinned := w.Field == MemRequest && w.followsLimit && w.From > 0 && hasHigherLimit
 	if w.To == w.From && !isPinned {
 		w.To = 0
 		return
@@ -140,6 +144,8 @@ func (t *trial) harmOf(changed *profiles.Profile) string {
 			return pods + " would get a lower limit, to fit a LimitRange"
 		case outgrows(t.before[i], after, recorded.room):
 			return pods + " would not fit the nodes on which they have run"
+		case recorded.room == (usage.Room{}) && outgrows(t.before[i], after, t.largest):
+			return pods + " would be larger than any that has run, and the nodes are not known"
 		}
 	}
 	return ""
@@ -162,5 +168,5 @@ func outgrows(before, after *corev1.Pod, room usage.Room) bool {
 	was := helpers.PodRequests(before, helpers.PodResourcesOptions{})
 	is := helpers.PodRequests(after, helpers.PodResourcesOptions{})
 	return room != (usage.Room{}) && (is.Memory().Value() > max(was.Memory().Value(), room.Memory) ||
-		is.Cpu().MilliValue() > max(was.Cpu().MilliValue(), int64(room.CPU*1000)))
+		is.Cpu().MilliValue() > max(was.Cpu().MilliValue(), usage.Cores(room.CPU).MilliValue()))
 }

@@ -52,7 +52,7 @@ const (
 type Collector struct {
 	pods    cache.SharedIndexInformer
 	nodes   nodes
-	rooms *rooms
+	rooms   *rooms
 	dynamic dynamic.Interface
 	arc     *arcJobs
 	tracker *tracker

@@ -41,7 +41,7 @@ var recordedLabels = []string{
 type node struct {
 	metav1.TypeMeta
 	metav1.ObjectMeta
-	labels usage.Pairs
+	labels      usage.Pairs
 	allocatable usage.Room
 	// kubelet is its host and port, or "".
 	kubelet string
@@ -59,10 +59,10 @@ func nodeOf(whole *corev1.Node, moreLabels []string) *node {
 		}
 	}
 	return &node{
-		ObjectMeta: metav1.ObjectMeta{Name: whole.Name, ResourceVersion: whole.ResourceVersion},
-		labels:     usage.PairsOf(labels),
+		ObjectMeta:  metav1.ObjectMeta{Name: whole.Name, ResourceVersion: whole.ResourceVersion},
+		labels:      usage.PairsOf(labels),
 		allocatable: roomIn(whole.Status.Allocatable),
-		kubelet:    kubeletAddress(whole),
+		kubelet:     kubeletAddress(whole),
 	}
 }
 

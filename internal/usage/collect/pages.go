@@ -115,7 +115,8 @@ func (w *writer) add(page int, runs ...ended) {
 	isUrgent := slices.ContainsFunc(runs, func(run ended) bool { return run.OOMKilled || !run.strandedAt.IsZero() })
 	switch {
 	case isUrgent && at != 0:
-		// A job that was killed or stranded is soon tried again, so its page goes second. If it went first, a stream of kills would
+		// A job that was killed or stranded is soon tried again, so its page goes second. If it went first, a stream of
+		// kills would
 		// starve the rest.
 		w.due = slices.DeleteFunc(w.due, func(other int) bool { return other == page })
 		w.due = slices.Insert(w.due, min(1, len(w.due)), page)

@@ -94,20 +94,22 @@ func jobPodOf(pod *corev1.Pod) *jobPod {
 		isCutShort:  ptr.Equal(pod.DeletionGracePeriodSeconds, new(int64(0))),
 		isShaped:    profile == shaper && !owners.WroteAnnotation(profiles.AppliedAnnotation),
 		arc:         arcLinkOf(pod),
-		lacksRaise: slices.ContainsFunc(strings.Fields(pod.Annotations[profiles.RaisedAnnotation]), func(name string) bool {
-			return podlife.Lacks(pod, corev1.ResourceName(name))
-		}),
+		lacksRaise: slices.ContainsFunc(
+			strings.Fields(pod.Annotations[profiles.RaisedAnnotation]),
+			func(name string) bool {
+				return podlife.Lacks(pod, corev1.ResourceName(name))
+			},
+		),
 	}
 	const longestCause = 400
 	slim.facts.Cause = strings.ToValidUTF8(slim.facts.Cause[:min(len(slim.facts.Cause), longestCause)], "")
 
 	layout := layoutOf(pod, owners)
 	slim.isVouched = layout.Recurring().IsVouched
-	daemons := runners.PrivilegedDaemons(pod, owners)
 	statuses := slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses)
 	for i, job := range usage.JobsOf(pod.Namespace, profile, layout) {
 		c := containerOf(job, layout.Containers[i], owners)
-		c.RunsDaemon = slices.Contains(daemons, c.PodContainer)
+		c.RunsDaemon = layout.IsPrivilegedDaemon(layout.Containers[i])
 		c.Serial = usage.SerialOf(string(pod.UID), c.PodContainer)
 		if at := slices.IndexFunc(
 			statuses,

@@ -219,19 +219,21 @@ func TestARaiseThatFindsNoNodeSendsItsJobBackToTheDefaults(t *testing.T) {
 		waited          time.Duration
 		isDeleted, want bool
 	}{
-		"after five minutes":          {"cpu", "1 Insufficient cpu.", 5 * time.Minute, false, true},
-		"not before":                  {"cpu", "1 Insufficient cpu.", 4 * time.Minute, false, false},
-		"unless its runner gives up":  {"cpu memory", "1 Insufficient memory.", 3 * time.Minute, true, true},
-		"not for lack of another":     {"memory", "1 Insufficient cpu.", time.Hour, true, false},
-		"nor for a selector":          {"cpu", "1 node(s) didn't match Pod's node affinity/selector.", time.Hour, true, false},
-		"nor if nothing was raised":   {"", "1 Insufficient cpu.", time.Hour, true, false},
+		"after five minutes":         {"cpu", "1 Insufficient cpu.", 5 * time.Minute, false, true},
+		"not before":                 {"cpu", "1 Insufficient cpu.", 4 * time.Minute, false, false},
+		"unless its runner gives up": {"cpu memory", "1 Insufficient memory.", 3 * time.Minute, true, true},
+		"not for lack of another":    {"memory", "1 Insufficient cpu.", time.Hour, true, false},
+		"nor for a selector":         {"cpu", "1 node(s) didn't match Pod's node affinity/selector.", time.Hour, true, false},
+		"nor if nothing was raised":  {"", "1 Insufficient cpu.", time.Hour, true, false},
 	} {
 		f, w := newFleet(t), &writer{}
 		f.onChange, f.onEnd, f.now = w.recordStranding, w.record, time.Now()
 		f.seePod(podWith(t, corev1.PodPending, "", "", func(pod *corev1.Pod) {
 			pod.Spec.NodeName, pod.CreationTimestamp.Time = "", time.Now().Add(-c.waited)
 			pod.Annotations = map[string]string{profiles.RaisedAnnotation: c.raised}
-			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Message: "0/1 nodes are available: " + c.message}}
+			pod.Status.Conditions = []corev1.PodCondition{
+				{Type: corev1.PodScheduled, Message: "0/1 nodes are available: " + c.message},
+			}
 		}), c.isDeleted)
 		_, waiting, _ := w.take()
 		object := &corev1.ConfigMap{}

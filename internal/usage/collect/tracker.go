@@ -21,7 +21,7 @@ type tracker struct {
 	onNode   func(node string)
 	// labelsOf and roomOf describe a node, and jobOf gives the job of an ARC pod, as far as they are known.
 	labelsOf func(node string) usage.Pairs
-	roomOf func(node string) usage.Room
+	roomOf   func(node string) usage.Room
 	jobOf    func(namespace string, link arcLink) *arcJob
 	clock    func() time.Time
 	// lastContact returns up to when no event was missed, before the pods were last listed.

@@ -66,8 +66,8 @@ type (
 		KilledAt int64       `json:"killedAt,omitempty"`
 		Runs     []storedRun `json:"runs"`
 		// 0.2.0 passes over these two, and drops them when it writes. More has one for each run, or none.
-		StrandedAt int64 `json:"strandedAt,omitempty"`
-		More []storedMore `json:"more,omitempty"`
+		StrandedAt int64        `json:"strandedAt,omitempty"`
+		More       []storedMore `json:"more,omitempty"`
 	}
 	// storedMore holds the room of a run's node, in MiB and in thousandths of a core, and the run's Member.
 	storedMore [3]uint32

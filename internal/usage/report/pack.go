@@ -110,7 +110,8 @@ func pack(tenants []tenant, size usage.Room) *Packing {
 func fullestWithRoom(nodes []*node, t tenant, size usage.Room) (chosen *node) {
 	for _, n := range nodes {
 		with := usage.Room{Memory: n.requested.Memory + t.request.Memory, CPU: n.requested.CPU + t.request.CPU}
-		if fullness(with, size) <= 1 && (chosen == nil || fullness(n.requested, size) > fullness(chosen.requested, size)) {
+		if fullness(with, size) <= 1 &&
+			(chosen == nil || fullness(n.requested, size) > fullness(chosen.requested, size)) {
 			chosen = n
 		}
 	}

@@ -96,7 +96,12 @@ func (r Replay) profileOf(rows []usage.Row) (profile *profiles.Profile, err erro
 		}
 	}
 	for _, row := range rows {
-		defaults, request := &profile.Containers.For(row.Role).Defaults, usage.Room{Memory: row.MemRequest, CPU: row.CPURequest}
+		defaults, request := &profile.Containers.For(
+			row.Role,
+		).Defaults, usage.Room{
+			Memory: row.MemRequest,
+			CPU:    row.CPURequest,
+		}
 		if row.Role == "job" {
 			request = budget
 		}

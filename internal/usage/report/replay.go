@@ -150,7 +150,7 @@ func jobAtAdmission(pod *usage.Pod, row usage.Row) usage.Job {
 	return row.Job
 }
 
-// add keeps a run. Where its node is not on record, it is taken to have been the one given, if that has a CPU.
+// add keeps a run. Where its node is not on record, it is taken to have been the one given, if any.
 func (l ledger) add(pod *usage.Pod, row usage.Row, node usage.Room) {
 	job := jobAtAdmission(pod, row)
 	if row.NeverRan {
@@ -159,16 +159,14 @@ func (l ledger) add(pod *usage.Pod, row usage.Row, node usage.Room) {
 	if job.Name != row.Name {
 		row.Member = usage.MemberOf(row.Project, row.Name)
 	}
-	if node.CPU > 0 {
-		row.Room = cmp.Or(row.Room, node)
-	}
+	row.Room = cmp.Or(row.Room, node)
 	l[job] = cmp.Or(l[job], &sizing.Recent{})
 	l[job].Add(row.Run)
 }
 
 // assumptions says what the replay takes on trust.
 func (r Replay) assumptions(pods []*usage.Pod) []string {
-	var unsure, unnamed, unmeasured, grouped int
+	var unsure, unplaced, unnamed, unmeasured, grouped int
 	for _, pod := range pods {
 		for _, row := range pod.Rows {
 			count := func(into *int, holds bool) {
@@ -177,6 +175,7 @@ func (r Replay) assumptions(pods []*usage.Pod) []string {
 				}
 			}
 			count(&unsure, !r.KnowsOwn || pod.IsPartial)
+			count(&unplaced, r.Node.Memory > 0 && row.Room == usage.Room{})
 			count(&unnamed, row.Name == "")
 			count(&unmeasured, r.Node.Memory > 0 && !row.IsMeasured() && !row.IsInit())
 			count(&grouped, r.Node.Memory > 0 && pod.UID == "" && row.Role != "job")
@@ -190,6 +189,7 @@ func (r Replay) assumptions(pods []*usage.Pod) []string {
 		text string
 	}{
 		{unsure, "%d runs do not say whether a request was the job's own, and it is assumed that none was. Sizing leaves such a request alone, so it may save less."},
+		{unplaced, "%d runs have no node on record, so a raise is taken to have all of the node that was given."},
 		{unnamed, "%d runs name no job, and so are not sized down."},
 		{unmeasured, "%d runs were not measured, and are assumed to use no memory on their node."},
 		{grouped, "%d runs of helpers and the like name no pod, so each is packed as a pod of its own."},

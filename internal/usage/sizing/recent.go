@@ -100,4 +100,3 @@ func (r *Recent) leastTelling() int {
 func (r *Recent) Expire(now time.Time) {
 	r.Runs = slices.DeleteFunc(r.Runs, func(run usage.Run) bool { return now.Sub(run.End()) > KeepFor })
 }
-

@@ -195,7 +195,7 @@ func TestAuto(t *testing.T) {
 		want         string
 	}{
 		"it lowers requests, and no limit":           {auto, "{}", small, "550m/- 110Mi/600Mi"},
-		"tight has less to spare": {defaults + "sizing: tight", "{}", small, "530m/- 105Mi/600Mi"},
+		"tight has less to spare":                    {defaults + "sizing: tight", "{}", small, "530m/- 105Mi/600Mi"},
 		"it is off unless the profile asks":          {defaults, "{}", small, "2/- 500Mi/600Mi"},
 		"too few runs give the defaults":             {auto, "{}", recentOf(100), "2/- 500Mi/600Mi"},
 		"the job's own request stays":                {auto, "{requests: {memory: 300Mi}}", small, "550m/- 300Mi/600Mi"},
@@ -261,7 +261,12 @@ func TestAMatrixDoesNotOutvoteThePoolsLargestJob(t *testing.T) {
 	} {
 		recent := &sizing.Recent{}
 		for i := range 310 {
-			run := usage.Run{Start: now.Add(time.Duration(i-400) * time.Minute), Seconds: 60, MemPeak: 150 * mi, Member: c.member("matrix", i)}
+			run := usage.Run{
+				Start:   now.Add(time.Duration(i-400) * time.Minute),
+				Seconds: 60,
+				MemPeak: 150 * mi,
+				Member:  c.member("matrix", i),
+			}
 			if i < 10 {
 				run.MemPeak, run.Member = int64(12000-i*1000)*mi, c.member("build", 0)
 			}
@@ -312,6 +317,10 @@ func TestAPrivilegedDaemonKeepsItsRequest(t *testing.T) {
 		pod := testkit.Object[corev1.Pod](t, "spec: {containers: [{name: main, "+named+"}, "+daemon+"]}")
 		slots, result := sized(t, pod, profile, map[string]*sizing.Recent{"docker": recentOf(times(5, 100)...)})
 		assert.Equal(t, want, slots["docker"])
-		assert.Equal(t, privileged == "true", strings.Contains(fmt.Sprint(result.Changes), "Docker daemon's containers"))
+		assert.Equal(
+			t,
+			privileged == "true",
+			strings.Contains(fmt.Sprint(result.Changes), "Docker daemon's containers"),
+		)
 	}
 }

@@ -30,7 +30,7 @@ type container struct {
 	OOMKilled  bool        `json:"oom_killed,omitempty"`
 	OwnsMemory bool        `json:"own_memory,omitempty"`
 	OwnsCPU    bool        `json:"own_cpu,omitempty"`
-	RunsDaemon bool `json:"daemon,omitempty"`
+	RunsDaemon bool        `json:"daemon,omitempty"`
 	NeverRan   bool        `json:"never_ran,omitempty"`
 	IsRunning  bool        `json:"running,omitempty"`
 }
@@ -97,7 +97,7 @@ func decodeContainers(text []byte, uid string, job usage.Job, start int64) ([]us
 			Throttled:    c.Throttled,
 			OwnsMemory:   c.OwnsMemory,
 			OwnsCPU:      c.OwnsCPU,
-			RunsDaemon: c.RunsDaemon,
+			RunsDaemon:   c.RunsDaemon,
 			NeverRan:     c.NeverRan,
 			IsRunning:    c.IsRunning,
 		}

@@ -105,7 +105,7 @@ func (d *DB) scan(ctx context.Context, to []scanned, condition string, arguments
 // scanned is one row of selectPods.
 type scanned struct {
 	usage.Pod
-	room usage.Room
+	room                                              usage.Room
 	job                                               usage.Job
 	labels                                            sql.NullString
 	ending                                            string

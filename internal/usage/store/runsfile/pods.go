@@ -128,7 +128,8 @@ func (j *joiner) addLoose(l line) error {
 	if len(j.loose) == mostLoose {
 		return fmt.Errorf("%s passes the limit of 2 million rows that name no pod; keep the newest", j.file.name)
 	}
-	if l.pod.KnowsHeld || l.pod.Ending != "" || l.pod.NodeLabels != "" || l.pod.URL != "" || l.pod.Runner != "" || l.pod.WaitSeconds > 0 {
+	if l.pod.KnowsHeld || l.pod.Ending != "" || l.pod.NodeLabels != "" || l.pod.URL != "" || l.pod.Runner != "" ||
+		l.pod.WaitSeconds > 0 {
 		j.facts[len(j.loose)] = new(*l.pod)
 	}
 	j.loose = append(j.loose, *l.row)
