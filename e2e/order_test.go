@@ -193,7 +193,11 @@ func TestBesideOtherWebhooks(t *testing.T) {
 		require.NoError(t, err)
 		assert.NotContains(t, variablesOf(&pod.Spec.Containers[0]), "AWS_ROLE_ARN")
 		assert.Contains(t, warnings, "AWS_ROLE_ARN of the pod's own account was removed")
-		assert.Contains(t, findings(), `service_account of profile "deploy" gives no cloud identity`)
+		assert.Contains(
+			t,
+			findings(),
+			"service_account of each of 3 profiles (deploy, keyed, plain) gives no cloud identity",
+		)
 		// Its server ends with this step, so it is registered anew for the next.
 		e.remove(
 			&registrationv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "pod-identity-webhook"}},
