@@ -19,7 +19,7 @@ UNIT    := $$(go list ./... | grep -v /e2e)
 # The race detector is slow, so only the packages of the server that run goroutines get it.
 CONCURRENT := '/certs|/internal/(cluster|controller|server|webhook)'
 
-.PHONY: help build demo test unit e2e e2e-node lint generate verify image dist bench fuzz clean
+.PHONY: help build demo test unit e2e e2e-node lint generate picture verify image dist bench fuzz clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  %-9s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -35,7 +35,7 @@ demo: build ## Shape and refuse pods, and run a real job where the machine allow
 
 # One cluster at a time: starved of CPU, any webhook would time out.
 test: ## Run every test: unit, e2e and, where the machine allows, e2e-node
-	@$(GOTEST) $$(printf '%s\n' $(UNIT) | grep -Ev $(CONCURRENT))
+	@$(GOTEST) $$(printf '%s\n' $(UNIT) | grep -Ev $(CONCURRENT)) ./e2e/browser
 	@$(GOTEST) $(RACE) ./e2e $$(go list ./... | grep -E $(CONCURRENT))
 	@$(MAKE) --no-print-directory e2e-node
 
@@ -54,6 +54,9 @@ lint: ## Run golangci-lint and go vet
 
 generate: ## Rewrite install.yaml, the chart's schema, the field reference and the golden pods
 	UPDATE=1 go test -count=1 ./manifests ./docs ./internal/cli -run Generated
+
+picture: ## Draw the README's picture of the usage page, from made-up data
+	go run ./e2e/picture docs/usage.png
 
 verify: ## Fail if a generated file or go.mod has drifted
 	CI=true go test -count=1 ./manifests ./docs ./internal/cli -run Generated

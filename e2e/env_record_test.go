@@ -29,9 +29,17 @@ type recording struct {
 
 // startRecording installs the chart with usage.enabled. It starts no collector.
 func startRecording(t *testing.T, options cluster.Options) *recording {
+	return startRecordingWith(
+		t,
+		options,
+		"{runnerProfiles: [{name: p}], usage: {enabled: true, kubeletInsecureTLS: true}}",
+	)
+}
+
+func startRecordingWith(t *testing.T, options cluster.Options, values string) *recording {
 	t.Parallel()
 	r := &recording{env: onOwn(t, options)}
-	r.helm("install", "{runnerProfiles: [{name: p}], usage: {enabled: true, kubeletInsecureTLS: true}}")
+	r.helm("install", values)
 	r.serve(1)
 	var err error
 	r.kubelet, err = r.SimulateKubelet(t.Context(), "node", 0)

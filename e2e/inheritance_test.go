@@ -198,7 +198,7 @@ func TestTheWorkflowOfAPullRequest(t *testing.T) {
 		}
 		assert.Regexp(
 			t,
-			`^Pending: it has no node yet\n.*\n +default_mem_limit +1Gi\n`,
+			`^Waiting for \w+: no node has been found for it\.\n.*\n +default_mem_limit +1Gi\n`,
 			e.mustCLI("explain", pod.Namespace+"/"+pod.Name),
 		)
 	})

@@ -36,9 +36,10 @@ func (b *bench) year(ctx context.Context) error {
 	}
 	began := time.Now().Add(-oneYear).Truncate(time.Second)
 	path := func(name string) string { return filepath.Join(c.Dir, name) }
+	uids, err := storeYear(ctx, path("record.db"), began)
 	err = errors.Join(
+		err,
 		c.HelmRelease(ctx, "install", "usage: {enabled: true}"),
-		storeYear(ctx, path("record.db"), began),
 		os.WriteFile(path("costs.yaml"), []byte(costsOfTheYear()), 0o600),
 		os.WriteFile(path("profiles.yaml"), []byte(profilesOfTheYear), 0o600),
 	)
@@ -69,6 +70,11 @@ func (b *bench) year(ctx context.Context) error {
 	atMost("seconds for the year by team", t.time(byTeam+fromCollector, path("bill")), 30)
 	if bill, _ := os.ReadFile(path("bill")); t.err == nil && !strings.Contains(string(bill), "2000000 pods cost") {
 		return fmt.Errorf("the year's bill does not count every pod:\n%s", bill)
+	}
+
+	fmt.Printf("  the usage page of a month takes %.1f s\n", t.time(byTeam+month+fromCollector+" -o html", path("out")))
+	if err := measurePages(ctx, collector, uids); err != nil {
+		return err
 	}
 
 	export := "usage -o csv" + fromCollector
@@ -153,11 +159,11 @@ teams:
 	return text
 }
 
-// storeYear writes the record as a collector would have.
-func storeYear(ctx context.Context, path string, began time.Time) error {
+// storeYear writes the record as a collector would have. It returns the UIDs of some pods, from all through the year.
+func storeYear(ctx context.Context, path string, began time.Time) (uids []string, _ error) {
 	db, err := store.SQLite(path).Open(ctx, began)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	const batchSize = 20_000
 	random := rand.New(rand.NewPCG(1, 2))
@@ -167,10 +173,17 @@ func storeYear(ctx context.Context, path string, began time.Time) error {
 			start := began.Add(oneYear / podsInAYear * time.Duration(first+i)).Truncate(time.Second)
 			pods[i] = podOfTheYear(random, first+i, start)
 		}
+		uids = append(uids, pods[0].UID, pods[batchSize/2].UID)
 		err = db.Save(ctx, pods)
 	}
-	return errors.Join(err, db.Close())
+	return uids, errors.Join(err, db.Close())
 }
+
+const noteOfTheYear = "build/limits.memory=default_mem_limit build/requests.cpu=default_cpu_request " +
+	"build/requests.memory=default_mem_request help=https://wiki.example.com/ci " +
+	"helper/limits.memory=containers.helper.default_mem_limit helper/requests.cpu=containers.helper.default_cpu_request " +
+	"helper/requests.memory=containers.helper.default_mem_request max_mem=16Gi node_selector/pool=ci " +
+	"page=https://jobs.example.com"
 
 // podOfTheYear returns the record of a GitLab job on EKS, with names and figures of the usual lengths.
 func podOfTheYear(random *rand.Rand, number int, start time.Time) *usage.Pod {
@@ -209,6 +222,7 @@ func podOfTheYear(random *rand.Rand, number int, start time.Time) *usage.Pod {
 		HeldSeconds: work.Seconds() + 40,
 		KnowsHeld:   true,
 		Outcome:     podlife.Outcome{Ending: podlife.EndedFinished},
+		Note:        noteOfTheYear,
 		MemRequest:  2<<30 + 128<<20,
 		CPURequest:  1.1,
 		Stage:       usage.Final,

@@ -23,9 +23,10 @@ import (
 // Replica is one running bin/webhook.
 type Replica struct {
 	*Process
-	// A replica of the server has a WebhookAddress, and a collector an APIAddress.
+	// A replica of the server has a WebhookAddress, and a collector an APIAddress and a PageAddress.
 	WebhookAddress string
 	APIAddress     string
+	PageAddress    string
 	metricsAddress string
 	probeAddress   string
 }
@@ -46,7 +47,8 @@ func (c *Cluster) StartReplica(ctx context.Context, binary string, extraArgs ...
 // StartCollector runs the usage collector, with its own Deployment's arguments and ServiceAccount.
 func (c *Cluster) StartCollector(ctx context.Context, binary string, extraArgs ...string) (*Replica, error) {
 	r := &Replica{}
-	err := c.startPod(ctx, kube.AppName+"-usage", binary, r, map[string]*string{"api": &r.APIAddress}, extraArgs)
+	listeners := map[string]*string{"api": &r.APIAddress, "page": &r.PageAddress}
+	err := c.startPod(ctx, kube.AppName+"-usage", binary, r, listeners, extraArgs)
 	return r, err
 }
 
@@ -194,6 +196,9 @@ func (r *Replica) Probe(path string) error {
 
 // Metrics returns the text that the replica serves at /metrics.
 func (r *Replica) Metrics() (string, error) { return get(r.metricsAddress, "/metrics") }
+
+// Page returns what a collector serves at that path of its port for jobs' pages.
+func (r *Replica) Page(path string) (string, error) { return get(r.PageAddress, path) }
 
 func get(address, path string) (string, error) {
 	response, err := (&http.Client{Timeout: 10 * time.Second}).Get("http://" + address + path)

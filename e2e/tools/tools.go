@@ -64,6 +64,25 @@ func Postgres() (string, error) {
 	return filepath.Join(dir, "bin"), err
 }
 
+// Chromium returns the browser on PATH or else Debian's, with the variables that it needs to run.
+func Chromium() (path string, environment []string, err error) {
+	if path, err := exec.LookPath("chromium"); err == nil {
+		return path, nil, nil
+	}
+	root, err := Debian("chromium", "fonts-dejavu-core")
+	if err != nil {
+		return "", nil, err
+	}
+	libraries, _ := filepath.Glob(filepath.Join(root, "usr/lib/*-linux-gnu")) // The pattern is well formed.
+	for _, folder := range libraries {
+		libraries = append(libraries, filepath.Join(folder, "pulseaudio"))
+	}
+	fonts := filepath.Join(root, "fonts.conf")
+	err = os.WriteFile(fonts, []byte("<fontconfig><dir>"+root+"/usr/share/fonts</dir></fontconfig>"), 0o644)
+	environment = []string{"LD_LIBRARY_PATH=" + strings.Join(libraries, ":"), "FONTCONFIG_FILE=" + fonts}
+	return filepath.Join(root, "usr/lib/chromium/chromium"), environment, err
+}
+
 // packages holds the conda-forge package of each program whose version is pinned.
 var packages = map[string]string{"helm": "kubernetes-helm=4", "golangci-lint": "golangci-lint=2.12.2"}
 

@@ -45,19 +45,15 @@ func (a *app) runAdvise(ctx context.Context, f *adviseFlags) error {
 	if len(f.paths) == 0 || slices.Contains(f.paths, "-") {
 		return misusef("give the files or folders that hold the profiles with --profiles")
 	}
-	set, err := a.read(f.secret, f.paths...)
+	set, err := a.readValid(&f.profileFlags)
 	if err != nil {
 		return err
-	}
-	if faults := faultsOf(set, f.paths).Errors(); len(faults) > 0 {
-		a.stderr.faults(faults)
-		return errReported
 	}
 	recent, err := a.recentRuns(ctx, f)
 	if err != nil {
 		return err
 	}
-	shape, err := shaperFor(ctx, f, set)
+	shape, err := shaperFor(ctx, &f.clusterFlags, f.from, set.Manifests)
 	if err != nil {
 		return err
 	}
@@ -87,19 +83,36 @@ func (a *app) runAdvise(ctx context.Context, f *adviseFlags) error {
 	return err
 }
 
-// shaperFor returns the way to admit a pod under the LimitRanges that are among the profiles' files and, unless the
-// runs
-// come from a file or a URL, those of the cluster.
-func shaperFor(ctx context.Context, f *adviseFlags, set *files.Set) (advice.Shaper, error) {
+// readValid reads the profiles' files, and fails if they have errors, which it prints.
+func (a *app) readValid(f *profileFlags) (*files.Set, error) {
+	set, err := a.read(f.secret, f.paths...)
+	if err != nil {
+		return nil, err
+	}
+	if faults := faultsOf(set, f.paths).Errors(); len(faults) > 0 {
+		a.stderr.faults(faults)
+		return nil, errReported
+	}
+	return set, nil
+}
+
+// shaperFor returns the way to admit a pod under the LimitRanges that are among the manifests and, unless the runs come
+// from a file or a URL, those of the cluster.
+func shaperFor(
+	ctx context.Context,
+	f *clusterFlags,
+	from recordFlags,
+	manifests []profiles.Manifest,
+) (advice.Shaper, error) {
 	var surroundings preview.Surroundings
-	if f.from == (recordFlags{}) {
+	if from == (recordFlags{}) {
 		install, err := f.connect()
 		if err != nil {
 			return nil, err
 		}
 		surroundings.Client = install.Client
 	}
-	world, err := preview.NewWorld(surroundings, set.Manifests)
+	world, err := preview.NewWorld(surroundings, manifests)
 	return func(pod *corev1.Pod, profile *profiles.Profile) (bool, error) { return world.Shape(ctx, pod, profile) }, err
 }
 

@@ -85,6 +85,7 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(
 		a.lint(),
 		a.explain(),
+		a.why(),
 		a.show(),
 		a.diff(),
 		a.list(),

@@ -17,8 +17,8 @@ type podSettings struct {
 	field map[string]string
 }
 
-// settingsOf collects what the profile set on the pod. It leaves out the annotation that holds the revision, which
-// changes with any edit.
+// settingsOf collects what the profile set on the pod. It leaves out the annotations that only say what was done, which
+// change with almost any edit.
 func settingsOf(o *preview.Outcome) podSettings {
 	settings := podSettings{map[string]string{}, map[string]string{}, map[string]string{}}
 	if o.Shaped == nil {
@@ -38,6 +38,7 @@ func settingsOf(o *preview.Outcome) podSettings {
 		settings.field[key] = change.Field
 	}
 	delete(settings.given, "annotation "+profiles.AppliedAnnotation)
+	delete(settings.given, "annotation "+profiles.NoteAnnotation)
 	return settings
 }
 

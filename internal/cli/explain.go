@@ -88,9 +88,14 @@ func (a *app) runExplain(ctx context.Context, f *explainFlags, args []string) er
 		return err
 	}
 
+	// The collector is asked only of a pod that was named in its cluster.
+	var recorder *cluster.Install
+	if len(args) == 1 && world.Usage {
+		recorder = install
+	}
 	failed := len(faults) > 0
 	for i, pod := range pods {
-		refused, err := a.explainPod(ctx, f, world, pod, i)
+		refused, err := a.explainPod(ctx, f, world, pod, i, recorder)
 		if err != nil {
 			return err
 		}
@@ -124,13 +129,14 @@ func livePod(ctx context.Context, install *cluster.Install, reference, namespace
 }
 
 // explainPod previews one pod and prints the result. index is the pod's place in the output, where each pod after the
-// first needs a separator.
+// first needs a separator. recorder is as for troubleOf.
 func (a *app) explainPod(
 	ctx context.Context,
 	f *explainFlags,
 	world *preview.World,
 	pod *preview.Pod,
 	index int,
+	recorder *cluster.Install,
 ) (refused bool, err error) {
 	if f.flags.Changed("profile") {
 		if err := pod.Merge(metav1.ObjectMeta{Labels: map[string]string{profiles.ProfileLabel: f.label}}); err != nil {
@@ -142,11 +148,13 @@ func (a *app) explainPod(
 	if err != nil {
 		return false, err
 	}
+	forPeople := a.stderr
 	if f.output == "" {
-		a.stdout.printf("%s", strings.Repeat("\n", min(index, 1)))
-		a.stdout.troubles(pod, outcome.Entry)
-	} else {
-		a.stderr.troubles(pod, outcome.Entry)
+		forPeople = a.stdout
+		forPeople.printf("%s", strings.Repeat("\n", min(index, 1)))
+	}
+	if answer := troubleOf(ctx, pod.Stored, outcome, recorder); answer != nil {
+		forPeople.trouble(answer, pod.Stored, outcome.Entry)
 	}
 	if pod.HidesWhatWasSent {
 		a.stderr.problem(isWarning, fmt.Sprintf("%s %s", pod, hidesWhatWasSent))

@@ -174,6 +174,9 @@ func (a *app) adoptSettings(
 	if !p.flags.Changed("help-url") {
 		known.HelpURL = server.HelpURL
 	}
+	if !p.flags.Changed("job-page-url") {
+		known.JobPageURL = server.JobPageURL
+	}
 	if !known.KnowsSettings {
 		known.SecretNamespaces = server.SecretNamespaces
 		known.KnowsSettings = true

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/podtailor/podtailor/internal/usage/report"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -175,9 +176,4 @@ func orEmpty[S ~[]T, T any](list S) S {
 	return list
 }
 
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return strconv.Itoa(n) + " " + noun + "s"
-}
+func count(number int, noun string) string { return report.Count(number, noun) }

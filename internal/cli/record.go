@@ -22,22 +22,26 @@ import (
 // recordFlags say where a command reads the record of pods.
 type recordFlags struct{ runs, collector string }
 
+const collectorHelp = "read from the collector at this `URL` (default: by a port-forward)"
+
 func (r *recordFlags) add(command *cobra.Command) {
 	const runsHelp = "read the runs from this CSV `file`, as usage -o csv prints it (default: the cluster's)"
 	command.Flags().StringVar(&r.runs, "runs", "", runsHelp)
-	command.Flags().
-		StringVar(&r.collector, "collector", "", "read from the collector at this `URL` (default: by a port-forward)")
+	command.Flags().StringVar(&r.collector, "collector", "", collectorHelp)
 	command.MarkFlagsMutuallyExclusive("runs", "collector")
 }
 
 // record is the pods of one period, from a runs file, the collector or the ledger.
 type record struct {
-	// pods can be read once.
-	pods usage.Source
+	// pods can be read once. all is set for a runs file or the ledger, and has the pods outside the period too.
+	pods, all usage.Source
 	// collector is set if they come from there.
 	collector *api.Client
 	// unreached is set if they come from the ledger, to why the collector could not be read.
 	unreached error
+	// basis says what the collector's record rests on, and lacks what it leaves out.
+	basis string
+	lacks []string
 }
 
 // openRecord finds the pods that start in the period, and says on standard error how complete they are. A port-forward
@@ -49,17 +53,14 @@ func (a *app) openRecord(
 	period usage.Period,
 ) (*record, error) {
 	if from.runs != "" {
-		return &record{pods: period.Only(a.podsIn(from.runs))}, nil
+		all := a.podsIn(from.runs)
+		return &record{pods: period.Only(all), all: all}, nil
 	}
 	install, noCluster := flags.connect()
 	if noCluster != nil && from.collector == "" {
 		return nil, noCluster
 	}
-	collector := api.Client{URL: from.collector}
-	var unreached error
-	if from.collector == "" {
-		collector, unreached = api.Forward(ctx, install.Config, install.Client, install.Namespace)
-	}
+	collector, unreached := reachCollector(ctx, from.collector, install)
 	var coverage *usage.Coverage
 	if unreached == nil {
 		coverage, unreached = collector.Coverage(ctx, period)
@@ -68,13 +69,22 @@ func (a *app) openRecord(
 		basis, lacks := coverage.Sentences(period)
 		a.stderr.note(basis)
 		a.warnOf(lacks)
-		return &record{pods: podsFrom(ctx, collector, period), collector: &collector}, nil
+		return &record{pods: podsFrom(ctx, collector, period), collector: &collector, basis: basis, lacks: lacks}, nil
 	}
 	unreached = fmt.Errorf("the collector cannot be read: %w", unreached)
 	if noCluster != nil {
 		return nil, unreached
 	}
-	return &record{pods: period.Only(a.podsInLedger(ctx, install, unreached)), unreached: unreached}, nil
+	all := a.podsInLedger(ctx, install, unreached)
+	return &record{pods: period.Only(all), all: all, unreached: unreached}, nil
+}
+
+// reachCollector returns the collector at the URL or, with none, the cluster's. A port-forward lasts until ctx ends.
+func reachCollector(ctx context.Context, url string, install cluster.Install) (api.Client, error) {
+	if url != "" {
+		return api.Client{URL: url}, nil
+	}
+	return api.Forward(ctx, install.Config, install.Client, install.Namespace)
 }
 
 // eachRecentPod visits all the pods of a runs file, or the cluster's for as long as sizing keeps them.
@@ -85,10 +95,16 @@ func (a *app) eachRecentPod(ctx context.Context, from recordFlags, flags *cluste
 	if err != nil {
 		return err
 	}
-	if found.collector != nil {
-		found.pods = podsFrom(ctx, *found.collector, usage.Period{From: time.Now().Add(-sizing.KeepFor)})
+	return found.eachRecent(ctx, visit)
+}
+
+// eachRecent is eachRecentPod for a record that is open.
+func (r *record) eachRecent(ctx context.Context, visit func(*usage.Pod)) error {
+	pods := r.all
+	if r.collector != nil {
+		pods = podsFrom(ctx, *r.collector, usage.Period{From: time.Now().Add(-sizing.KeepFor)})
 	}
-	for pod, err := range found.pods {
+	for pod, err := range pods {
 		if err != nil {
 			return err
 		}

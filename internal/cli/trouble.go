@@ -1,24 +1,55 @@
 package cli
 
 import (
-	"fmt"
+	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podtailor/podtailor/internal/cli/preview"
+	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/podlife"
+	"github.com/podtailor/podtailor/internal/usage"
+	"github.com/podtailor/podtailor/internal/usage/observe"
+	"github.com/podtailor/podtailor/internal/usage/why"
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/runners"
 )
 
-// trouble is why a stored pod has not started, or was killed.
-type trouble struct {
-	summary string
-	// bears reports whether a field of the profile may be a cause.
-	bears func(field string) bool
+// troubleOf returns the answer of why for a stored pod that is waiting or has failed, and nil for any other. install is
+// set if the cluster's collector may have the pod on record.
+func troubleOf(
+	ctx context.Context,
+	stored *corev1.Pod,
+	outcome *preview.Outcome,
+	install *cluster.Install,
+) *why.Answer {
+	if stored == nil {
+		return nil
+	}
+	answer := why.Explain(why.Facts{Pod: recordOf(stored, outcome)})
+	if install != nil {
+		// Only the collector sees a kill that leaves its container running. Without it, the pod alone tells enough.
+		recorded, _ := askCollector(ctx, "", *install, why.Reference{UID: string(stored.UID)})
+		answer = cmp.Or(recorded, answer)
+	}
+	hasFailed := answer.Ending != "" && answer.Ending != podlife.EndedFinished
+	isWaiting := stored.Status.Phase == corev1.PodPending
+	if !hasFailed && !isWaiting {
+		return nil
+	}
+	return answer
+}
+
+// recordOf returns the record of a stored pod. If admission left no note on it, the preview's stands in.
+func recordOf(stored *corev1.Pod, outcome *preview.Outcome) *usage.Pod {
+	record := observe.Record(stored, time.Now())
+	record.Note = cmp.Or(record.Note, outcome.NoteOn(stored))
+	return record
 }
 
 // anyOf returns a test for the fields that begin with one of the prefixes.
@@ -28,26 +59,39 @@ func anyOf(prefixes ...string) func(string) bool {
 	}
 }
 
-func troublesOf(pod *corev1.Pod) (troubles []trouble) {
-	owners := runners.OwnersOf(pod)
-	containers := runners.Containers(pod)
-	layout, err := runners.Detect(pod, owners)
-	if err == nil {
-		containers = layout.Containers
-	}
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		i := slices.IndexFunc(containers, func(c runners.Container) bool { return c.Name == status.Name })
-		if i >= 0 && (podlife.WasOOMKilled(status.State) || podlife.WasOOMKilled(status.LastTerminationState)) {
-			troubles = append(troubles, killed(containers[i], owners))
+// bearsOn returns a test of whether a field of the profile may be a cause of the trouble.
+func bearsOn(answer *why.Answer, stored *corev1.Pod) func(field string) bool {
+	isIt := func(c why.Container) bool { return c.Name == answer.Container }
+	role := answer.Containers[slices.IndexFunc(answer.Containers, isIt)].Role
+	sizes := func(word string, others ...string) func(string) bool {
+		others = append(others, "max_"+word, "max_pod_"+word, "containers."+role+".default_"+word)
+		if role == string(runners.Job) {
+			others = append(others, "default_"+word)
 		}
+		return anyOf(others...)
 	}
-	if pod.Status.Phase == corev1.PodPending {
-		found := pending(pod)
-		bears := found.bears
-		found.bears = func(field string) bool { return bears(field) && (err != nil || reaches(field, layout)) }
-		troubles = append(troubles, found)
+	disks := []string{"mounts", "workspace_", "dind_storage_"}
+	switch {
+	case answer.Trouble == why.Memory:
+		return sizes("mem", "sizing")
+	case answer.Trouble == why.Disk:
+		return sizes("ephemeral", "workspace_", "dind_storage_")
+	case answer.Trouble == why.Time:
+		return anyOf("max_duration")
+	case answer.Trouble == why.Image:
+		return anyOf("default_image", "image_pull_secrets")
+	case answer.Trouble == why.Exit:
+		return nil
+	case stored.Spec.NodeName != "" && answer.Trouble != why.Node:
+		return anyOf(append(disks, "secrets", "runtime_class")...)
 	}
-	return troubles
+	placement := anyOf(append(disks, "node_selector", "required_node_affinity", "tolerations", "extended_resources",
+		"runtime_class", "priority_class")...)
+	return func(field string) bool {
+		// Default limits count too, because a container with no request asks for its limit.
+		isSize := strings.Contains(field, "default_") && field != "default_image" && !strings.Contains(field, "[")
+		return placement(field) || isSize
+	}
 }
 
 // reaches reports whether the pod has a container of the kind that the field is for.
@@ -64,97 +108,30 @@ func reaches(field string, layout *runners.Layout) bool {
 	return true
 }
 
-func killed(c runners.Container, owners runners.Owners) trouble {
-	slot := runners.Slot{Resource: corev1.ResourceMemory, IsLimit: true}
-	summary := fmt.Sprintf("OOM-killed: container %q", c.Name)
-	switch limit, isSet := slot.Of(&c.Resources); {
-	case !isSet:
-		summary += " has no memory limit, so the pod or its node ran out"
-	case !owners.AreKnown():
-		summary += " has a memory limit of " + limit.String()
-	case owners.Wrote(c, slot):
-		summary += " has a memory limit of " + limit.String() + ", which the job or its runner set"
-	default:
-		summary += " has a memory limit of " + limit.String() + ", which admission filled in"
+// trouble prints what has gone wrong with a stored pod, and the fields of its profile that bear on that. entry may be
+// nil.
+func (p *printer) trouble(answer *why.Answer, stored *corev1.Pod, entry *profiles.Entry) {
+	defer p.printf("\n")
+	p.answer(answer)
+	if answer.Cause != "" {
+		p.printf("  Cause: %s\n", plain(answer.Cause))
 	}
-	fields := []string{"max_mem", "max_pod_mem", "containers." + string(c.Role) + ".default_mem_"}
-	if c.Role == runners.Job {
-		fields = append(fields, "default_mem_")
-	}
-	return trouble{summary, anyOf(fields...)}
-}
-
-func pending(pod *corev1.Pod) trouble {
-	if pod.Spec.NodeName == "" {
-		summary := "Pending: it has no node yet"
-		for _, condition := range pod.Status.Conditions {
-			if condition.Type == corev1.PodScheduled && condition.Message != "" {
-				summary += ": " + condition.Message
-			}
-		}
-		placement := anyOf(
-			"node_selector",
-			"required_node_affinity",
-			"tolerations",
-			"extended_resources",
-			"workspace_",
-			"dind_storage_",
-			"runtime_class",
-			"priority_class",
-			"mounts",
-		)
-		return trouble{summary, func(field string) bool {
-			// Default limits count too, because a container with no request asks for its limit.
-			isResourceDefault := strings.Contains(field, "default_") && field != "default_image" &&
-				!strings.Contains(field, "[")
-			return placement(field) || isResourceDefault
-		}}
-	}
-	found := trouble{
-		"Pending: it is on node " + pod.Spec.NodeName + ", and has not started",
-		anyOf("mounts", "workspace_", "dind_storage_", "runtime_class"),
-	}
-	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		waiting := status.State.Waiting
-		isStuck := waiting != nil && waiting.Reason != "ContainerCreating" && waiting.Reason != "PodInitializing"
-		if isStuck {
-			text := fmt.Sprintf("Pending: container %q waits with %s: %s", status.Name, waiting.Reason, waiting.Message)
-			found.summary = strings.TrimSuffix(text, ": ")
-			found.bears = anyOf("secrets", "mounts")
-			if strings.Contains(waiting.Reason, "Image") {
-				found.bears = anyOf("default_image", "image_pull_secrets")
-			}
-			break
-		}
-	}
-	return found
-}
-
-// troubles prints what has gone wrong with a stored pod, and the fields of its profile that bear on that.
-func (p *printer) troubles(pod *preview.Pod, entry *profiles.Entry) {
-	if pod.Stored == nil {
+	bears := bearsOn(answer, stored)
+	if entry == nil || entry.Profile == nil || bears == nil {
 		return
 	}
-	var values map[string]string
-	if entry != nil {
-		values = entry.Profile.Values()
-	}
-	for _, found := range troublesOf(pod.Stored) {
-		p.printf("%s\n", p.paint(red, plain(found.summary)))
-		var rows [][]string
-		for _, field := range slices.Sorted(maps.Keys(values)) {
-			if found.bears(field) {
-				rows = append(rows, []string{withOrigin(entry, field), shortened(values[field])})
-			}
+	layout, err := runners.Detect(stored, runners.OwnersOf(stored))
+	values := entry.Profile.Values()
+	var rows [][]string
+	for _, field := range slices.Sorted(maps.Keys(values)) {
+		if bears(field) && (err != nil || reaches(field, layout)) {
+			rows = append(rows, []string{withOrigin(entry, field), shortened(values[field])})
 		}
-		switch {
-		case len(values) == 0:
-		case len(rows) == 0:
-			p.printf("  Profile %s has no field that bears on it.\n", entry.Name)
-		default:
-			p.printf("  These fields of profile %s, as it now stands, bear on it:\n", entry.Name)
-			p.table("    ", rows)
-		}
-		p.printf("\n")
 	}
+	if len(rows) == 0 {
+		p.printf("  Profile %s has no field that bears on it.\n", entry.Name)
+		return
+	}
+	p.printf("  These fields of profile %s, as it now stands, bear on it:\n", entry.Name)
+	p.table("    ", rows)
 }

@@ -16,7 +16,7 @@ import (
 )
 
 type usageFlags struct {
-	clusterFlags
+	profileFlags
 	from              recordFlags
 	period            usage.Period
 	by, costs, output string
@@ -46,6 +46,13 @@ func (a *app) usage() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&f.by, "by", "profile", "sum by this `group`: profile, project, job or team")
 	flags.StringVar(&f.costs, "costs", "", "the `file` with prices and teams (default: the collector's)")
+	flags.StringArrayVar(
+		&f.paths,
+		"profiles",
+		nil,
+		"a `PATH` with profiles, for the page's advice (default: the cluster's)",
+	)
+	flags.BoolVar(&f.secret, "secret", false, secretHelp)
 	flags.Func("month", "count the pods that started in this `month`, such as 2026-12, in UTC", f.setMonth)
 	timeFlag(
 		command,
@@ -83,7 +90,9 @@ func timeFlag(command *cobra.Command, into *time.Time, name, help string) {
 func (a *app) runUsage(ctx context.Context, f *usageFlags) (err error) {
 	query := report.Query{Period: f.period, By: report.Grouping(f.by)}
 	switch {
-	case keyColumns[query.By] == nil:
+	case len(f.paths) > 0 && f.output != asHTML:
+		return misusef("--profiles serves only the advice of -o html")
+	case !query.By.IsKnown():
 		return misusef("--by takes one of job, profile, project, team")
 	case !f.period.Until.IsZero() && !f.period.From.Before(f.period.Until):
 		return misusef("--since must be before --until")
@@ -91,6 +100,9 @@ func (a *app) runUsage(ctx context.Context, f *usageFlags) (err error) {
 		query.Costs, err = readCosts(f.costs)
 	}
 	if err != nil {
+		return err
+	}
+	if err := oneStdin(f.paths, []string{f.from.runs}); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
@@ -108,9 +120,7 @@ func (a *app) runUsage(ctx context.Context, f *usageFlags) (err error) {
 	case asRuns:
 		return a.export(ctx, found, f.period)
 	case asHTML:
-		lacks, err := report.WritePage(a.stdout, found.pods)
-		a.warnOf(lacks)
-		return err
+		return a.writeUsagePage(ctx, f, found, query)
 	}
 	var totals *report.Totals
 	if found.collector != nil {

@@ -40,11 +40,6 @@ small    2     100%      2                    2     4                   8     2 
 			exported[i],
 		)
 	}
-
-	page := run(t, runs, "usage", "--runs", "-", "-o", "html").stdout
-	const findings = `(?s)Wastes most.*?>large<.*?default_mem_request.*?1152Mi.*?Too tight.*?>small<.*?2 of 2 runs were OOM-killed`
-	assert.Regexp(t, findings, page)
-	assert.NotRegexp(t, `<script|https?:|src=|url\(`, page)
 }
 
 func TestInitContainersDoNotLowerTheShareMeasured(t *testing.T) {

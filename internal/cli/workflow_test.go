@@ -276,11 +276,19 @@ func TestExplainSaysFirstWhatIsWrongWithAStoredPod(t *testing.T) {
 		"p.yaml",
 		"[{name: base, abstract: true, max_mem: 2Gi}, {name: p, extends: base, default_mem_limit: 1Gi, node_selector: {pool: big}, image_pull_secrets: [pull]}]",
 	)
+	const (
+		unscheduled = "}, status: {phase: Pending, conditions: [{type: PodScheduled, message: 0/3 nodes are available}]}"
+		unpulled    = ", nodeName: n1}, status: {phase: Pending, containerStatuses: [{name: job, state: {waiting: {reason: ErrImagePull}}}]}"
+		killed      = "}, status: {containerStatuses: [{name: job, state: {terminated: {reason: OOMKilled, exitCode: 0}}}]}"
+		evicted     = ", nodeName: n1}, status: {phase: Failed, reason: Evicted, message: 'The node was low on resource: pids. '}"
+		running     = ", nodeName: n1}, status: {phase: Running, containerStatuses: [{name: job, state: {running: {}}}]}"
+	)
 	for status, want := range map[string]string{
-		"}, status: {phase: Pending, conditions: [{type: PodScheduled, message: 0/3 nodes are available}]}":                     `^Pending: it has no node yet: 0/3 nodes are available\n.*\n +default_mem_limit +1Gi\n +node_selector\[pool\] +big\n\n`,
-		", nodeName: n1}, status: {phase: Pending, containerStatuses: [{name: job, state: {waiting: {reason: ErrImagePull}}}]}": `^Pending: container "job" waits with ErrImagePull\n.*\n +image_pull_secrets .*\n\n`,
-		"}, status: {containerStatuses: [{name: job, state: {terminated: {reason: OOMKilled, exitCode: 0}}}]}":                  `^OOM-killed: container "job" has a memory limit of 1Gi\n.*\n +default_mem_limit +1Gi\n +max_mem \(from base\) +2Gi\n\n`,
-		"}, status: {phase: Running}": "^Pod ",
+		unscheduled: `(?s)^Waiting for 0s: no node has been found for it\.\n.*\n +default_mem_limit +1Gi\n +node_selector\[pool\] +big\n\n`,
+		unpulled:    `(?s)^Waiting for 0s: container job cannot pull its image\.\n.*ErrImagePull\n.*\n +image_pull_secrets [^\n]*\n\n`,
+		killed:      `(?s)^Killed .*: container job reached its memory limit of 1Gi\.\n.*\n +default_mem_limit +1Gi\n +max_mem \(from base\) +2Gi\n\n`,
+		evicted:     `^Evicted .*: its node ran short of pids\.\nRun the job again\.\n`,
+		running:     "^Pod ",
 	} {
 		pod := "{apiVersion: v1, kind: Pod, metadata: {name: a, uid: u, labels: {gocdnext.io/profile: p}}, spec: {containers: [{name: job, resources: {limits: {memory: 1Gi}}}]" + status + "}"
 		assert.Regexp(t, want, run(t, pod, "explain", "--profiles", profiles, "-f", "-").stdout)

@@ -34,6 +34,7 @@ func Mutate(pod *corev1.Pod, facts *Facts) Verdict {
 	if v.Profile != nil && facts.Revision != nil {
 		input.Revision = facts.Revision(v.Entry)
 	}
+	askForReports(&input, pod, facts)
 	v.Shaped, v.Refusal = mutate.Apply(pod, input)
 	if v.Refusal != nil {
 		return v

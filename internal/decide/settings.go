@@ -26,6 +26,8 @@ type Settings struct {
 	RunFirst bool
 	// HelpURL ends every refusal.
 	HelpURL string
+	// JobPageURL is where the collector's pages are reached from outside the cluster.
+	JobPageURL string
 }
 
 // NoCollector is what a user is told of a profile with sizing: auto, when no usage is collected.
@@ -60,9 +62,31 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 		false,
 		"prune stale job pods in namespaces annotated "+profiles.PruneAfterAnnotation,
 	)
-	flags.BoolVar(&s.Usage, "usage", false, "read the collector's records, for profiles with sizing: auto")
+	flags.BoolVar(
+		&s.Usage,
+		"usage",
+		false,
+		"note on pods what reports need, and read the collector's records for sizing",
+	)
 	flags.BoolVar(&s.RunFirst, "run-first", false, RunFirstHelp)
 	flags.Func("help-url", "the `URL` that ends every refusal, where a job's author can ask for help", s.setHelpURL)
+	const pageHelp = "the `URL` at which the collector serves jobs' pages; with --usage, jobs get PODTAILOR_JOB_URL"
+	flags.Func("job-page-url", pageHelp, s.setJobPageURL)
+}
+
+func (s *Settings) setJobPageURL(text string) error {
+	const longest = 200
+	address, err := url.Parse(text)
+	isWeb := err == nil && address.Host != "" && (address.Scheme == "http" || address.Scheme == "https")
+	isPlain := isWeb && address.User == nil && !strings.ContainsAny(text, "?#")
+	fitsOnALine := len(text) <= longest && !strings.ContainsFunc(text, unicode.IsSpace)
+	if text != "" && (!isPlain || !fitsOnALine) {
+		const form = "write an http or https URL of at most %d characters, with no spaces, password or query, " +
+			"such as https://jobs.example.com"
+		return fmt.Errorf(form, longest)
+	}
+	s.JobPageURL = strings.TrimRight(text, "/")
+	return nil
 }
 
 func (s *Settings) setHelpURL(text string) error {

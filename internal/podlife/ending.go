@@ -3,7 +3,9 @@ package podlife
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -39,6 +41,12 @@ type Outcome struct {
 	Ending Ending
 	Cause  string
 }
+
+// Unseen is the cause of a pod whose end nobody saw.
+const Unseen = "it went while no collector was watching, so how it ended is not known"
+
+// hadNoNode begins the cause of a pod that was not scheduled.
+const hadNoNode = "it had no node"
 
 // OutcomeOf says how a pod has ended or, for one that has not, how it would if it were deleted now.
 func OutcomeOf(pod *corev1.Pod) Outcome {
@@ -148,7 +156,7 @@ func failure(pod *corev1.Pod) (found Outcome) {
 func notStarted(pod *corev1.Pod) Outcome {
 	if pod.Spec.NodeName == "" {
 		scheduled := conditionOf(pod, corev1.PodScheduled)
-		return Outcome{EndedNeverStarted, strings.TrimSuffix("it had no node: "+scheduled.Message, ": ")}
+		return Outcome{EndedNeverStarted, strings.TrimSuffix(hadNoNode+": "+scheduled.Message, ": ")}
 	}
 	for _, status := range statusesOf(pod) {
 		waiting := status.State.Waiting
@@ -212,4 +220,15 @@ func StoppedAt(pod *corev1.Pod) time.Time {
 // HasFinished reports whether all the pod's containers have stopped for good, so that it holds nothing on its node.
 func HasFinished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+var exited = regexp.MustCompile(`^container (\S+) exited with code (\d+)$`)
+
+// ExitOf reads the cause of a pod that failed. container is empty if none is known to have exited.
+func ExitOf(cause string) (container string, code int) {
+	if found := exited.FindStringSubmatch(cause); found != nil {
+		container = found[1]
+		code, _ = strconv.Atoi(found[2]) // It has only digits.
+	}
+	return container, code
 }

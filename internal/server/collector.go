@@ -27,6 +27,7 @@ import (
 	"github.com/podtailor/podtailor/internal/usage/api"
 	"github.com/podtailor/podtailor/internal/usage/collect"
 	"github.com/podtailor/podtailor/internal/usage/report"
+	"github.com/podtailor/podtailor/internal/usage/report/pages"
 	"github.com/podtailor/podtailor/internal/usage/store"
 	"github.com/podtailor/podtailor/internal/version"
 )
@@ -42,7 +43,9 @@ type CollectorOptions struct {
 	DatabaseFile       string
 	RetentionDays      int
 	APIAddress         string
+	PageAddress        string
 	CostsFile          string
+	Events             bool
 }
 
 // AddFlags registers the flags.
@@ -67,6 +70,9 @@ func (o *CollectorOptions) AddFlags(flags *pflag.FlagSet) {
 	const apiHelp = "the `address` at which the CLI reads the record; it asks for no credentials"
 	flags.StringVar(&o.APIAddress, "api-bind-address", fmt.Sprint("127.0.0.1:", api.Port), apiHelp)
 	flags.StringVar(&o.CostsFile, "costs", "", "the `file` with prices and teams")
+	const pageHelp = "the `address` at which jobs' pages are served, to anyone who has a link (default: none)"
+	flags.StringVar(&o.PageAddress, "page-bind-address", "", pageHelp)
+	flags.BoolVar(&o.Events, "events", false, "write Warning events on job pods that wait, near a limit or are killed")
 }
 
 func (o *CollectorOptions) addHeader(text string) error {
@@ -95,10 +101,16 @@ func (o *CollectorOptions) Check() error {
 	if _, _, err := net.SplitHostPort(o.APIAddress); err != nil {
 		mistakes = append(mistakes, errors.New("--api-bind-address is not an address such as 127.0.0.1:8082"))
 	}
+	if _, _, err := net.SplitHostPort(o.PageAddress); err != nil && o.servesPages() {
+		mistakes = append(mistakes, errors.New("--page-bind-address is not an address such as :8090"))
+	}
 	_, databaseErr := databaseAt(o.DatabaseFile)
 	_, costsErr := o.costs()
 	return errors.Join(append(mistakes, databaseErr, costsErr)...)
 }
+
+// servesPages takes 0 for no address, as the flags of the metrics and the probes do.
+func (o *CollectorOptions) servesPages() bool { return o.PageAddress != "" && o.PageAddress != "0" }
 
 // databaseAt returns the SQLite file, or else the PostgreSQL of the environment, or nil if neither is given.
 func databaseAt(file string) (collect.Database, error) {
@@ -158,12 +170,13 @@ func (o *CollectorOptions) Run(stop context.Context) error {
 		Database:           database,
 		Retention:          time.Duration(o.RetentionDays) * 24 * time.Hour,
 		NodeLabels:         costs.NodeLabels(),
+		Events:             o.Events,
 	}
 	collector, err := collect.New(config, options, ctrlmetrics.Registry)
 	if err != nil {
 		return err
 	}
-	go o.serveAPI(stop, collector, costs)
+	o.serve(stop, collector, costs)
 	mgr, err := manager.New(config, manager.Options{
 		Metrics: metricsserver.Options{
 			BindAddress: o.MetricsAddress,
@@ -193,15 +206,24 @@ func (o *CollectorOptions) Run(stop context.Context) error {
 	return mgr.Start(stop)
 }
 
-// serveAPI serves the record until stop ends. A port that is taken does not stop the recording.
-func (o *CollectorOptions) serveAPI(stop context.Context, collector *collect.Collector, costs *report.Costs) {
+// serve serves the record's API, and the jobs' pages, until stop ends. A port that is taken does not stop the
+// recording.
+func (o *CollectorOptions) serve(stop context.Context, collector *collect.Collector, costs *report.Costs) {
+	keepServing := func(flag, address string, serve func(net.Listener) error) {
+		for pause := time.Duration(0); kube.Sleep(stop, pause); pause = 5 * time.Second {
+			listener, err := net.Listen("tcp", address)
+			collector.Report(flag, err)
+			if err == nil {
+				_ = serve(listener) // It is tried again.
+			}
+		}
+	}
 	server := &http.Server{Handler: api.Handler(collector.Record(), costs), ReadHeaderTimeout: 10 * time.Second}
 	context.AfterFunc(stop, func() { _ = server.Close() }) // A report that is cut short says so.
-	for pause := time.Duration(0); kube.Sleep(stop, pause); pause = 5 * time.Second {
-		listener, err := net.Listen("tcp", o.APIAddress)
-		collector.Report("--api-bind-address", err)
-		if err == nil {
-			_ = server.Serve(listener) // It is tried again.
-		}
+	go keepServing("--api-bind-address", o.APIAddress, server.Serve)
+	if o.servesPages() {
+		go keepServing("--page-bind-address", o.PageAddress, func(listener net.Listener) error {
+			return pages.Serve(stop, listener, collector.Record(), costs)
+		})
 	}
 }

@@ -99,6 +99,9 @@ func ownNamespace() string {
 // Check finds the mistakes that parsing the flags cannot.
 func (o *Options) Check() error {
 	_, _, err := o.webhookHostPort()
+	if o.JobPageURL != "" && !o.Usage {
+		err = errors.Join(err, errors.New("--job-page-url has no effect without --usage"))
+	}
 	const shortest = 3 * time.Second // Certificates count whole seconds.
 	if o.CALifetime < 4*shortest || o.CertLifetime < shortest {
 		tooShort := fmt.Errorf(

@@ -42,6 +42,8 @@ func RecordedPod(random *rand.Rand, start time.Time) *usage.Pod {
 		HeldSeconds: float64(work + 31),
 		KnowsHeld:   true,
 		Outcome:     podlife.Outcome{Ending: podlife.Endings()[random.IntN(len(podlife.Endings()))], Cause: name()},
+		Waited:      name(),
+		Note:        usage.Pairs(fmt.Sprintf("help=https://example.com/?a=b,c max_mem=%dGi", 1+random.IntN(3))),
 		Stage:       usage.Final,
 	}
 	job := usage.Job{Namespace: "ci", Profile: fmt.Sprint("p", random.IntN(3)), Project: name(), Name: name()}
@@ -50,13 +52,8 @@ func RecordedPod(random *rand.Rand, start time.Time) *usage.Pod {
 		row := usage.Row{Job: job, Role: role, PodContainer: fmt.Sprint("c", i), Throttled: thousandths(1)}
 		row.Serial = usage.SerialOf(pod.UID, row.PodContainer)
 		row.Start, row.Seconds = start, float64(work)
-		row.MemRequest, row.MemLimit, row.MemPeak = random.Int64N(
-			1<<33,
-		), random.Int64N(
-			1<<34,
-		), 1<<20+random.Int64N(
-			1<<33,
-		)
+		row.MemRequest, row.MemLimit = random.Int64N(1<<33), random.Int64N(1<<34)
+		row.MemPeak = 1<<20 + random.Int64N(1<<33)
 		row.CPURequest, row.CPULimit, row.CPUSeconds = thousandths(4), thousandths(8), thousandths(5000)
 		row.OOMKilled, row.OwnsMemory, row.OwnsCPU = sometimes(), sometimes(), sometimes()
 		row.RunsDaemon, row.Room = sometimes(), usage.Room{Memory: 30 << 30, CPU: 7.75}

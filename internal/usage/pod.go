@@ -26,6 +26,10 @@ type Pod struct {
 	WaitSeconds, HeldSeconds float64
 	KnowsHeld                bool
 	podlife.Outcome
+	// Waited is what last kept it from starting, as a Cause would say it. It is kept only if the wait was long.
+	Waited string
+	// Note is admission's Note, or "" if the pod has none.
+	Note Pairs
 
 	// MemRequest and CPURequest are the whole pod's, as the scheduler counts them. They are 0 where not known.
 	MemRequest int64
@@ -57,6 +61,21 @@ const (
 func (p *Pod) Start() time.Time {
 	return cmp.Or(p.Started, p.Created, p.Rows[0].Start)
 }
+
+// SetDurations works out how long the pod waited and held its node. One that is not gone yet has done so until now.
+func (p *Pod) SetDurations(now time.Time) {
+	between := func(from, until time.Time) float64 { return float64(max(0, until.Unix()-from.Unix())) }
+	until := cmp.Or(p.Gone, now)
+	if !p.Created.IsZero() {
+		p.WaitSeconds = between(p.Created, cmp.Or(p.Started, p.Stopped, until))
+	}
+	if !p.Scheduled.IsZero() {
+		p.HeldSeconds = between(p.Scheduled, until)
+	}
+}
+
+// LongWait is how long a pod may wait to start before that is worth telling.
+const LongWait = time.Minute
 
 // Source yields pods, and ends at the first error.
 type Source = iter.Seq2[*Pod, error]

@@ -21,7 +21,7 @@ agent:
 # The server gets rights to Secrets in these, and nowhere else but its own namespace.
 secretNamespaces: []
 
-# Ends every refusal, so that a job's author knows where to ask: a wiki page or a chat channel.
+# Ends every refusal and every remedy, so that a job's author knows where to ask: a wiki page or a chat channel.
 helpURL: ""
 
 prune:
@@ -47,6 +47,20 @@ usage:
   retentionDays: 400
   # The currency, prices and teams, as in a costs file.
   costs: {}
+  # Writes Warning events on job pods that wait, near a limit or are killed. GitLab prints them when a job fails.
+  # It grants the collector the right to create events.
+  events: false
+  # Serves a page for each job, behind the Service podtailor-page. Anyone who has a job's link can read that page.
+  page:
+    # Where a job's author reaches that Service, such as https://jobs.example.com. Jobs get PODTAILOR_JOB_URL.
+    url: ""
+    # An Ingress for the host and path of that URL.
+    ingress:
+      enabled: false
+      className: ""
+      annotations: {}
+      # The Secret with the host's certificate. Empty leaves TLS to the controller.
+      tlsSecret: ""
   # Asks this Prometheus for cAdvisor's series, in place of the kubelets.
   prometheusURL: ""
   prometheus:
@@ -81,12 +95,13 @@ ports:
   metrics: 8080
   probes: 8081
 
-# Closes every port of podtailor's pods but the webhook's and the metrics'. It has no effect on the host's network.
+# Closes every port of podtailor's pods but those of the webhook, the metrics and the jobs' pages. It has no effect on the host's network.
 networkPolicy:
   enabled: false
   # Who may reach each, as NetworkPolicy peers, such as [{ipBlock: {cidr: 172.16.0.0/28}}] for the API server. Empty means anyone.
   webhookFrom: []
   metricsFrom: []
+  pageFrom: []
   # NetworkPolicy egress rules. Empty leaves egress alone. They must allow the API server, and what the collector reads.
   egress: []
 

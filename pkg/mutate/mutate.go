@@ -30,6 +30,10 @@ type Input struct {
 	// Learn looks up what past runs say that each container needs, in the order of the layout's containers. It is
 	// called only for a profile with sizing, and is optional.
 	Learn func(*runners.Layout) []Learnt
+	// JobPageURL, if set, is where jobs' pages are served. Job containers then get the link to theirs.
+	JobPageURL string
+	// Note is called once the pod is shaped, and returns the value of profiles.NoteAnnotation. It is optional.
+	Note func(*Result) string
 }
 
 // Baseline is the placement of the whole fleet, beneath any profile's.
@@ -90,7 +94,7 @@ var (
 	// Storage comes before mounts, so that a mount at the same path yields to it.
 	rules = []rule{
 		(*shaping).image, (*shaping).resources, (*shaping).extendedResources,
-		(*shaping).placement, (*shaping).classes, (*shaping).env,
+		(*shaping).placement, (*shaping).classes, (*shaping).env, (*shaping).jobPage,
 		(*shaping).workspace, (*shaping).dindStorage, (*shaping).mounts,
 		(*shaping).pullSecrets, (*shaping).deadlines,
 	}
@@ -136,6 +140,7 @@ func Apply(pod *corev1.Pod, input Input) (*Result, error) {
 		apply(s)
 	}
 	s.stamp()
+	s.note()
 	return s.Result, nil
 }
 

@@ -17,6 +17,8 @@ const (
 	AppliedAnnotation = KeyPrefix + "applied"
 	// RaisedAnnotation lists the resources of which sizing has made the pod request more than the defaults would.
 	RaisedAnnotation = KeyPrefix + "raised"
+	// NoteAnnotation, on a pod, says for reports which field each size came from, and what the caps are.
+	NoteAnnotation = KeyPrefix + "note"
 	// DefaultImageAnnotation, on a pod, lists the containers whose placeholder image was replaced by default_image.
 	DefaultImageAnnotation = KeyPrefix + "default-image-in"
 	// ClosedTolerationsAnnotation, on a pod, makes the webhook review any toleration that is added to it later. It

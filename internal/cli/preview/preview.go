@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podtailor/podtailor/internal/decide"
+	"github.com/podtailor/podtailor/internal/usage"
 	"github.com/podtailor/podtailor/internal/webhook/review"
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/runners"
@@ -30,6 +31,19 @@ type Outcome struct {
 	Unchecked []string
 	// JSON is the pod as admitted, or nil if it is refused.
 	JSON []byte
+
+	note func() usage.Pairs
+}
+
+// NoteOn returns the note that admission would have left on the stored pod that this is the preview of. It returns ""
+// unless the very same revision shaped that pod, since another may have given it other sizes.
+func (o *Outcome) NoteOn(stored *corev1.Pod) usage.Pairs {
+	knowsWhatWasSent := len(stored.ManagedFields) > 0
+	if o.note == nil || !knowsWhatWasSent ||
+		stored.Annotations[profiles.AppliedAnnotation] != o.Profile.Name+"@"+o.Profile.Revision() {
+		return ""
+	}
+	return o.note()
 }
 
 // RestsOnRequester reports whether another requester could be barred from the profile that the pod got.
@@ -88,6 +102,9 @@ func (a apiServer) admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*O
 	}
 	if outcome.Shaped != nil {
 		before = append(before, outcome.Shaped.Patch()...)
+	}
+	if outcome.Shaped != nil && outcome.Profile != nil {
+		outcome.note = func() usage.Pairs { return decide.NoteOn(typed, outcome.Profile, outcome.Shaped, facts) }
 	}
 	outcome.JSON, err = apply(pod.JSON, review.CompletePatch(pod.JSON, append(before, after...)))
 	return outcome, err

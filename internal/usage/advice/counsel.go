@@ -29,10 +29,8 @@ func (r *Recent) Advise(catalogue *profiles.Catalogue, shape Shaper) (c Counsel,
 	}
 	// advised holds each profile as it will be.
 	advised := map[string]*profiles.Profile{}
-	for _, entry := range catalogue.Entries() {
-		if !entry.Profile.Abstract {
-			advised[entry.Name] = entry.Profile
-		}
+	for _, entry := range usableIn(catalogue) {
+		advised[entry.Name] = entry.Profile
 	}
 	shapes := r.shapes.byProfile()
 	for _, name := range slices.Sorted(maps.Keys(pools)) {
@@ -48,13 +46,21 @@ func (r *Recent) Advise(catalogue *profiles.Catalogue, shape Shaper) (c Counsel,
 			return c, t.err
 		}
 	}
-	for _, entry := range catalogue.Entries() {
-		if pools[entry.Name] == nil && !entry.Profile.Abstract {
+	for _, entry := range usableIn(catalogue) {
+		if pools[entry.Name] == nil {
 			c.Remarks = append(c.Remarks, Remark{entry.Name, "", "too few runs: it has none"})
 		}
 	}
 	c.Moves = r.moves(pools, advised)
 	return c, nil
+}
+
+// usableIn returns the profiles that a pod can get.
+func usableIn(catalogue *profiles.Catalogue) []*profiles.Entry {
+	return slices.DeleteFunc(
+		catalogue.Entries(),
+		func(e *profiles.Entry) bool { return e.Profile == nil || e.Profile.Abstract },
+	)
 }
 
 func (c *Counsel) wishesFor(profile *profiles.Profile, pools []*Pool) (wishes []Wish) {

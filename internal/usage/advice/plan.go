@@ -101,7 +101,7 @@ func PlanFor(catalogue *profiles.Catalogue, wishes []Wish, isFixed func(profile,
 		}
 		byPath[wish.Path][wish.Profile] = wish
 	}
-	usable := slices.DeleteFunc(catalogue.Entries(), func(e *profiles.Entry) bool { return e.Profile.Abstract })
+	usable := usableIn(catalogue)
 	ancestorsFirst := func(a, b *profiles.Entry) int { return cmp.Compare(len(a.Ancestors()), len(b.Ancestors())) }
 	slices.SortStableFunc(usable, ancestorsFirst)
 	for _, path := range slices.Sorted(maps.Keys(byPath)) {

@@ -4,7 +4,6 @@ package advice
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -173,26 +172,6 @@ func (s Samples) where(keep func(Sample) bool) Samples {
 	return slices.DeleteFunc(slices.Clone(s), func(sample Sample) bool { return !keep(sample) })
 }
 
-// Typical returns the defaults that the runs seem to have had.
-func (p *Pool) Typical() (typical Defaults) {
-	typical.Memory.Request, _ = p.Memory.Usual()
-	typical.CPU.Request, _ = p.CPU.Usual()
-	// The limit is the commonest among the runs that had the usual request. If none had, because that request is the
-	// sum of several containers', it is the commonest among all the runs.
-	var limits, paired Samples
-	for _, run := range p.Runs {
-		limits = append(limits, Sample{Request: float64(run.MemLimit)})
-		if float64(run.MemRequest) == typical.Memory.Request {
-			paired = append(paired, limits[len(limits)-1])
-		}
-	}
-	if len(paired) > 0 {
-		limits = paired
-	}
-	typical.Memory.Limit, _ = limits.Usual()
-	return typical
-}
-
 // Reserved returns the byte-hours or core-hours that the samples held, and their hours.
 func (s Samples) Reserved() (reserved, hours float64) {
 	for _, sample := range s {
@@ -200,17 +179,4 @@ func (s Samples) Reserved() (reserved, hours float64) {
 		hours += sample.Hours
 	}
 	return reserved, hours
-}
-
-// UnderAuto estimates the byte-hours that sizing: auto would have held.
-func (s Samples) UnderAuto() (reserved float64) {
-	isLeftAlone := func(sample Sample) bool { return sample.IsOwn || sample.Job.Name == "" }
-	reserved, _ = s.where(isLeftAlone).Reserved()
-	for _, samples := range s.where(func(sample Sample) bool { return !isLeftAlone(sample) }).byJob() {
-		learning := min(len(samples), sizing.MinRuns)
-		asRequested, _ := samples[:learning].Reserved()
-		_, hours := samples[learning:].Reserved()
-		reserved += asRequested + hours*float64(sizing.Auto.MemRequest(samples.Needs()))
-	}
-	return math.Round(reserved)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/podtailor/podtailor/internal/usage"
 	"github.com/podtailor/podtailor/internal/usage/report"
+	"github.com/podtailor/podtailor/internal/usage/why"
 )
 
 // Client reads from the collector at a URL.
@@ -31,13 +32,25 @@ func (c Client) Totals(ctx context.Context, query report.Query) (*report.Totals,
 	return fetch[report.Totals](ctx, c, totalsPath, query)
 }
 
-// Runs returns the pods of the period as a runs file. Reading it fails if it is cut short.
-func (c Client) Runs(ctx context.Context, period usage.Period) (io.ReadCloser, error) {
-	return c.post(ctx, runsPath, report.Query{Period: period})
+// Overview has the collector survey its pods for the usage page.
+func (c Client) Overview(ctx context.Context, query report.Query) (*report.Overview, error) {
+	return fetch[report.Overview](ctx, c, overviewPath, query)
 }
 
-func fetch[T any](ctx context.Context, c Client, path string, query report.Query) (*T, error) {
-	body, err := c.post(ctx, path, query)
+// Why has the collector explain one pod. It fails with why.ErrNotFound if that is not on record.
+func (c Client) Why(ctx context.Context, reference why.Reference) (*why.Answer, error) {
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
+	return fetch[why.Answer](ctx, c, whyPath, reference)
+}
+
+// Runs returns the pods of the period as a runs file. Reading it fails if it is cut short.
+func (c Client) Runs(ctx context.Context, period usage.Period) (io.ReadCloser, error) {
+	return post(ctx, c, runsPath, report.Query{Period: period})
+}
+
+func fetch[T, Q any](ctx context.Context, c Client, path string, query Q) (*T, error) {
+	body, err := post(ctx, c, path, query)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +62,7 @@ func fetch[T any](ctx context.Context, c Client, path string, query report.Query
 	return answer, nil
 }
 
-func (c Client) post(ctx context.Context, path string, query report.Query) (io.ReadCloser, error) {
+func post[Q any](ctx context.Context, c Client, path string, query Q) (io.ReadCloser, error) {
 	encoded, err := json.Marshal(query)
 	if err != nil {
 		return nil, err

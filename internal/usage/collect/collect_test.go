@@ -42,7 +42,7 @@ func newFleet(t *testing.T) *fleet {
 	f.onNode = func(string) {}
 	f.onChange = func(*tracked) {}
 	f.onEnd = func(pod *tracked) {
-		record := pod.record(usage.Final, pod.facts.Gone)
+		record := pod.record(usage.Final, pod.Facts.Gone)
 		f.ended = append(f.ended, record)
 		for _, row := range record.Rows {
 			if !row.NeverRan {

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
@@ -37,6 +38,8 @@ type Options struct {
 	Retention time.Duration
 	// NodeLabels are recorded beside the usual ones.
 	NodeLabels []string
+	// Events has Warning events written on the pods that are in trouble.
+	Events bool
 }
 
 const (
@@ -64,6 +67,10 @@ type Collector struct {
 	keeper   *keeper
 	problems *problems
 	health   health
+	// warner is nil without events.
+	warner *warner
+	// countPod adds a pod that has ended to the metrics.
+	countPod func(pod *usage.Pod, isShaped bool)
 
 	// isListed is set once the tracker has every pod.
 	isListed atomic.Bool
@@ -105,6 +112,15 @@ func New(config *rest.Config, options Options, registry prometheus.Registerer) (
 		fill:           func(ctx context.Context, db *store.DB) error { return fill(ctx, db, save) },
 		pending:        map[string]*usage.Pod{},
 	}
+	c.countPod = newPodCounters(auto)
+	if options.Events {
+		// With a client of their own, events and the ledger's writes do not wait for each other.
+		forEvents, err := coreclient.NewForConfig(config)
+		if err != nil {
+			return nil, err
+		}
+		c.warner = newWarner(forEvents, c.keeper, c.problems, newEventCounter(auto))
+	}
 	registerGauges(auto, c.writer, c.keeper, c.problems)
 	if options.Prometheus.URL == "" {
 		c.kubelets, err = newKubelets(config, options.KubeletInsecureTLS, c.nodes.addressOf, c.tracker, c.problems)
@@ -129,7 +145,10 @@ func (c *Collector) Run(ctx context.Context) error {
 	var measuring, storing sync.WaitGroup
 	c.tracker.onChange = c.saveUnfinished
 	if c.kubelets != nil {
-		c.tracker.onEnd = c.record
+		c.tracker.onEnd = func(pod *tracked) {
+			c.warner.look(pod)
+			c.record(pod)
+		}
 		c.tracker.onNode = func(node string) { go c.kubelets.follow(ctx, node) }
 	} else {
 		c.tracker.onEnd = func(pod *tracked) {
@@ -145,6 +164,9 @@ func (c *Collector) Run(ctx context.Context) error {
 	}
 	measuring.Go(func() { c.watchPods(ctx, handler) })
 	measuring.Go(func() { c.keepReporting(ctx) })
+	if c.warner != nil {
+		measuring.Go(func() { c.warner.run(ctx, c.tracker) })
+	}
 
 	// The writers outlive ctx. Once measuring has stopped, they have flushFor to write what is waiting.
 	flushing, giveUp := context.WithCancel(context.WithoutCancel(ctx))
@@ -165,18 +187,20 @@ func (c *Collector) Run(ctx context.Context) error {
 
 // saveUnfinished saves what is known so far, so that it outlives this collector.
 func (c *Collector) saveUnfinished(pod *tracked) {
-	stage := usage.Ended
-	if pod.facts.Stopped.IsZero() && pod.facts.Gone.IsZero() {
-		stage = usage.Live
-	}
-	c.keeper.put(pod.record(stage, time.Now()))
+	c.keeper.put(pod.record(pod.stage(), time.Now()))
+	c.warner.look(pod)
 	c.writer.recordKills(pod)
 	c.writer.recordStranding(pod)
 }
 
 // record saves a pod that has ended and been measured.
 func (c *Collector) record(pod *tracked) {
-	c.keeper.put(pod.record(usage.Final, pod.facts.Gone))
+	record := pod.record(usage.Final, pod.Facts.Gone)
+	c.keeper.put(record)
+	// One that had already ended when it was first seen has been counted by an earlier collector.
+	if pod.wasFollowed {
+		c.countPod(record, pod.IsShaped)
+	}
 	c.writer.record(pod)
 	c.health.observe(pod)
 }
@@ -184,7 +208,7 @@ func (c *Collector) record(pod *tracked) {
 // recordFinished records again the pods that have finished and still exist, as a collector does when it starts.
 func (c *Collector) recordFinished() {
 	for _, pod := range kube.Typed[*jobPod](c.pods.GetStore().List()) {
-		if pod.hasFinished && !c.tracker.has(pod.facts.UID) {
+		if pod.hasFinished && !c.tracker.has(pod.Facts.UID) {
 			c.change(nil, pod, false)
 		}
 	}
@@ -228,7 +252,7 @@ func (c *Collector) change(before, now *jobPod, isDeleted bool) {
 	c.tracker.change(before, now, isDeleted)
 	// With kubelets, it is the goroutine that follows a node that releases it.
 	if c.kubelets == nil {
-		c.tracker.release(now.facts.Node)
+		c.tracker.release(now.Facts.Node)
 	}
 }
 

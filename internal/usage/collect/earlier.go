@@ -28,14 +28,14 @@ func presumedGone(last *usage.Pod, lastSeen time.Time) *usage.Pod {
 			lengthen(row, max(row.Seconds, pod.Gone.Sub(row.Start).Seconds()))
 		}
 	}
-	setDurations(pod, pod.Gone)
+	pod.SetDurations(pod.Gone)
 	return pod
 }
 
 // unseen returns the outcome of a pod whose end nobody saw, given the one that it would have had when it was last seen.
 func unseen(last podlife.Outcome) podlife.Outcome {
 	if last.Ending == podlife.EndedFinished || last.Ending == podlife.EndedNeverStarted {
-		last.Cause = "it went while no collector was watching, so how it ended is not known"
+		last.Cause = podlife.Unseen
 	}
 	return last
 }
@@ -61,6 +61,8 @@ func withEarlier(now, earlier *usage.Pod) *usage.Pod {
 	pod.Rows = slices.Clone(pod.Rows)
 	pod.NodeLabels = cmp.Or(pod.NodeLabels, earlier.NodeLabels)
 	pod.URL = cmp.Or(pod.URL, earlier.URL)
+	pod.Waited = cmp.Or(pod.Waited, earlier.Waited)
+	pod.Note = cmp.Or(earlier.Note, pod.Note)
 	if earlier.Stage > usage.Live || earlier.Ending == podlife.EndedOOMKilled {
 		pod.Outcome = earlier.Then(pod.Outcome)
 	}

@@ -32,10 +32,10 @@ func (r recently) mostly() bool {
 func (h *health) observe(pod *tracked) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if pod.facts.Runner == "gitlab" && pod.facts.Ending == podlife.EndedFinished && !pod.facts.Stopped.IsZero() {
+	if pod.Facts.Runner == "gitlab" && pod.Facts.Ending == podlife.EndedFinished && !pod.Facts.Stopped.IsZero() {
 		h.cutShort.add(pod.isCutShort)
 	}
-	for i, row := range pod.rows(pod.facts.Gone) {
+	for i, row := range pod.rows(pod.Facts.Gone) {
 		watched := row.End().Sub(latest(row.Start, pod.firstSeen))
 		if row.Role != "job" || row.NeverRan || watched < surelyRead {
 			continue

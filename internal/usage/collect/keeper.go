@@ -60,6 +60,7 @@ type keeper struct {
 type followed interface {
 	has(uid string) bool
 	refresh(all bool)
+	snapshot(uid string) *usage.Pod
 }
 
 // session is the state of one opening of the database.

@@ -3,6 +3,8 @@ package collect
 import (
 	"math"
 	"time"
+
+	"github.com/podtailor/podtailor/internal/usage/observe"
 )
 
 // meter works out one container's peak memory and CPU time from its readings. It follows the two apart, since a
@@ -12,6 +14,9 @@ type meter struct {
 	last      reading
 	peak      float64
 	oomKilled bool
+	// growth is how fast the peak rose up to the last reading, in bytes a second. growthBefore is the same for the one
+	// before that.
+	growth, growthBefore float64
 	// These record how the container has been seen to grow: with a fault for each small page, or with fewer faults,
 	// which means huge pages.
 	grewBySmallPages, grewByHugePages bool
@@ -90,7 +95,12 @@ func (m *meter) add(r reading, w window) {
 		m.periods, m.throttles = r.periods, r.throttled
 	}
 	if r.hasMemory && isNews(m.last.at) {
+		peak, since := m.peak, m.last.at
+		if since.IsZero() {
+			since = w.start
+		}
 		m.addMemory(r)
+		m.growthBefore, m.growth = m.growth, (m.peak-peak)/max(1, r.at.Sub(since).Seconds())
 	}
 }
 
@@ -133,7 +143,7 @@ func (m *meter) result(w window) (peak int64, cpuSeconds float64) {
 	if covers(m.cpu.at) {
 		// The end, which no reading saw, is taken to have used CPU at the same rate.
 		unseen := max(1, length.Seconds()/m.cpu.at.Sub(w.start).Seconds())
-		cpuSeconds = min((m.cpu.lost+m.cpu.last-m.cpu.idle)*unseen, mostCores)
+		cpuSeconds = min((m.cpu.lost+m.cpu.last-m.cpu.idle)*unseen, observe.MostCores)
 	}
 	return peak, cpuSeconds
 }

@@ -7,6 +7,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/podtailor/podtailor/internal/metrics"
+	"github.com/podtailor/podtailor/internal/podlife"
+	"github.com/podtailor/podtailor/internal/usage"
+	"github.com/podtailor/podtailor/internal/usage/report"
 )
 
 // newCounters registers the counters of runs, and returns the function that adds a run to them. Only measured runs
@@ -54,6 +57,38 @@ func newCounters(auto promauto.Factory) func(news) {
 			cpuUsed.WithLabelValues(profile).Add(run.CPUSeconds)
 		}
 	}
+}
+
+// newPodCounters registers the metrics of how pods waited and ended, and returns the function that adds a pod to them.
+func newPodCounters(auto promauto.Factory) func(pod *usage.Pod, isShaped bool) {
+	endings := auto.NewCounterVec(prometheus.CounterOpts{
+		Name: "podtailor_usage_pods_total",
+		Help: "Job pods that have ended, by profile and by how.",
+	}, []string{"profile", "ending"})
+	waits := auto.NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "podtailor_usage_wait_seconds",
+		Help:    "How long those pods waited, from their creation until they started or were given up.",
+		Buckets: report.WaitBounds,
+	}, []string{"profile"})
+	return func(pod *usage.Pod, isShaped bool) {
+		profile := pod.Rows[0].Profile
+		if !isShaped {
+			profile = metrics.UnknownProfile
+		}
+		// Prometheus sees no increase in a series that begins at 1, so each begins with the profile's first pod.
+		for _, ending := range podlife.Endings() {
+			endings.WithLabelValues(profile, string(ending))
+		}
+		endings.WithLabelValues(profile, string(pod.Ending)).Inc()
+		waits.WithLabelValues(profile).Observe(pod.WaitSeconds)
+	}
+}
+
+func newEventCounter(auto promauto.Factory) *prometheus.CounterVec {
+	return auto.NewCounterVec(prometheus.CounterOpts{
+		Name: "podtailor_usage_events_total",
+		Help: "Warning events for job pods, by reason and by whether they were written, failed or were dropped.",
+	}, []string{"reason", "result"})
 }
 
 // registerGauges exports how far behind the ConfigMaps and the database are, and how many things are failing.

@@ -14,6 +14,7 @@ import (
 	"github.com/podtailor/podtailor/internal/cluster/kube"
 	"github.com/podtailor/podtailor/internal/usage"
 	"github.com/podtailor/podtailor/internal/usage/ledger"
+	"github.com/podtailor/podtailor/internal/usage/observe"
 	"github.com/podtailor/podtailor/internal/usage/sizing"
 )
 
@@ -62,7 +63,7 @@ type writer struct {
 // record queues the runs of a pod that has ended.
 func (w *writer) record(pod *tracked) {
 	w.recordStranding(pod)
-	rows := pod.rows(pod.facts.Gone)
+	rows := pod.rows(pod.Facts.Gone)
 	for i, held := range usage.Held(rows) {
 		if rows[i].OOMKilled {
 			rows[i].Seconds = max(1, rows[i].Seconds)
@@ -92,14 +93,14 @@ func (w *writer) recordStranding(pod *tracked) {
 	}
 	pod.hasReportedStranding = true
 	slog.Warn("a sized pod found no node, so its job gets the defaults", "namespace", pod.Namespace, "pod", pod.Name)
-	for _, c := range pod.containers {
-		w.add(ledger.PageOf(c.ID()), ended{Row: c.Row, isVouched: pod.isVouched, strandedAt: now})
+	for _, c := range pod.Containers {
+		w.add(ledger.PageOf(c.ID()), ended{Row: c.Row, isVouched: pod.IsVouched, strandedAt: now})
 	}
 }
 
 func (w *writer) addRun(pod *tracked, row usage.Row, held usage.Run) {
-	if !row.NeverRan && row.Profile != noProfile {
-		w.add(ledger.PageOf(row.ID()), ended{Row: row, held: held, isVouched: pod.isVouched, isShaped: pod.isShaped})
+	if !row.NeverRan && row.Profile != observe.NoProfile {
+		w.add(ledger.PageOf(row.ID()), ended{Row: row, held: held, isVouched: pod.IsVouched, isShaped: pod.IsShaped})
 	}
 }
 

@@ -142,7 +142,7 @@ func (p *prometheusSource) read(ctx context.Context, pod *tracked) error {
 // span returns when the first of the pod's containers began its work, and when the pod was gone. It starts a little
 // early, so that it holds the reading that says how much CPU an ARC runner had used while it waited.
 func span(pod *tracked) (start, end time.Time) {
-	end = pod.facts.Gone
+	end = pod.Facts.Gone
 	start = end
 	for _, row := range pod.rows(end) {
 		if !row.NeverRan && row.Seconds >= shortestRun.Seconds() {

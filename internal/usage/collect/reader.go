@@ -7,6 +7,7 @@ import (
 
 	"github.com/podtailor/podtailor/internal/usage"
 	"github.com/podtailor/podtailor/internal/usage/store"
+	"github.com/podtailor/podtailor/internal/usage/why"
 )
 
 // These let the API read the keeper's database.
@@ -57,4 +58,48 @@ func (k *keeper) Pods(ctx context.Context, period usage.Period) usage.Source {
 			}
 		}
 	}
+}
+
+// Find serves why, and the jobs' pages.
+func (k *keeper) Find(ctx context.Context, reference why.Reference) (pods []*usage.Pod, err error) {
+	db, err := k.opened()
+	switch {
+	case err != nil:
+	case reference.UID != "":
+		pods, err = db.PodsWithUID(ctx, reference.UID)
+	case reference.URL != "":
+		pods, err = db.PodsAt(ctx, reference.URL)
+	default:
+		pods, err = db.PodsNamed(ctx, reference.Namespace, reference.Name)
+	}
+	for i, stored := range pods {
+		if newer := k.inMemory(stored.UID); newer != nil && stored.Stage != usage.Final {
+			pods[i] = withEarlier(newer, stored)
+		}
+	}
+	// A job prints its link as it starts, and the database may not have it yet, or may be away.
+	if newest := k.inMemory(reference.UID); len(pods) == 0 && newest != nil {
+		return []*usage.Pod{newest}, nil
+	}
+	return pods, k.noting(err)
+}
+
+// inMemory returns the record of a pod that is being followed or waits to be saved, or nil.
+func (k *keeper) inMemory(uid string) *usage.Pod {
+	if followed := k.pods.snapshot(uid); followed != nil {
+		return followed
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.pending[uid]
+}
+
+// RunsBefore serves why, the jobs' pages and the events.
+func (k *keeper) RunsBefore(ctx context.Context, pod *usage.Pod, count int) ([]*usage.Pod, error) {
+	db, err := k.opened()
+	if err != nil {
+		return nil, err
+	}
+	pods, err := db.RunsBefore(ctx, pod, count)
+	return pods, k.noting(err)
 }

@@ -3,6 +3,8 @@ package collect
 import (
 	"cmp"
 	"time"
+
+	"github.com/podtailor/podtailor/internal/usage/observe"
 )
 
 // The cAdvisor series that the collector reads.
@@ -51,7 +53,7 @@ type reading struct {
 
 // set stores the value of one series. It ignores a value that no container could have.
 func (r *reading) set(series string, value float64) {
-	if !(value >= 0 && value < mostBytes) { // That leaves out NaN too.
+	if !(value >= 0 && value < observe.MostBytes) { // That leaves out NaN too.
 		return
 	}
 	switch series {
@@ -70,7 +72,7 @@ func (r *reading) set(series string, value float64) {
 	case faultsSeries:
 		r.faults = value
 	case cpuSeries:
-		r.cpu, r.hasCPU = min(value, mostCores), true
+		r.cpu, r.hasCPU = min(value, observe.MostCores), true
 	case periodsSeries:
 		r.periods = value
 	case throttledSeries:

@@ -15,6 +15,7 @@ import (
 
 	"github.com/podtailor/podtailor/internal/podlife"
 	"github.com/podtailor/podtailor/internal/usage"
+	"github.com/podtailor/podtailor/internal/usage/observe"
 )
 
 // rooms knows what each node that has job pods has for one, beside the pods that every such node runs.
@@ -90,7 +91,7 @@ func isOnEveryNode(pod *corev1.Pod) bool {
 
 func roomIn(resources corev1.ResourceList) usage.Room {
 	return usage.Room{
-		Memory: min(resources.Memory().Value(), mostBytes),
-		CPU:    min(resources.Cpu().AsApproximateFloat64(), mostCores),
+		Memory: min(resources.Memory().Value(), observe.MostBytes),
+		CPU:    min(resources.Cpu().AsApproximateFloat64(), observe.MostCores),
 	}
 }

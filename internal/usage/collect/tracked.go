@@ -8,6 +8,7 @@ import (
 
 	"github.com/podtailor/podtailor/internal/podlife"
 	"github.com/podtailor/podtailor/internal/usage"
+	"github.com/podtailor/podtailor/internal/usage/observe"
 )
 
 // tracked is all that has been seen of a pod, with a meter for each of its containers.
@@ -17,10 +18,14 @@ type tracked struct {
 	// ahead is how far its node's clock has been seen to be ahead of ours.
 	ahead     time.Duration
 	firstSeen time.Time
+	// wasFollowed is set if it was seen before it ended.
+	wasFollowed bool
 	// reportedKills counts the kills that the ledger has been told of.
 	reportedKills int
 	// hasReportedStranding is set once the ledger has been told that it found no node.
 	hasReportedStranding bool
+	// warned holds the concerns for which it has had an event.
+	warned concernSet
 	// room is that of its node, once that is known.
 	room usage.Room
 	// job is what ARC's EphemeralRunner says, or nil if there is none.
@@ -35,28 +40,33 @@ type tracked struct {
 func (t *tracked) update(pod *jobPod, now time.Time) {
 	was := t.jobPod
 	t.jobPod = *pod
-	t.containers = slices.Clone(pod.containers)
-	t.facts.NodeLabels = was.facts.NodeLabels
-	if !was.facts.Stopped.IsZero() {
-		t.facts.Outcome = was.facts.Then(t.facts.Outcome)
-		t.facts.Stopped, t.isCutShort = was.facts.Stopped, was.isCutShort
+	t.Containers = slices.Clone(pod.Containers)
+	t.Facts.NodeLabels = was.Facts.NodeLabels
+	t.Facts.Note = cmp.Or(was.Facts.Note, t.Facts.Note)
+	t.Facts.Waited = was.Facts.Waited
+	if was.Facts.Ending == podlife.EndedNeverStarted && podlife.ObstacleOf(was.Facts.Cause).IsNamed() {
+		t.Facts.Waited = was.Facts.Cause
 	}
-	for _, c := range t.containers {
-		t.ahead = max(t.ahead, latest(c.Start, c.end).Sub(now).Truncate(time.Second))
+	if !was.Facts.Stopped.IsZero() {
+		t.Facts.Outcome = was.Facts.Then(t.Facts.Outcome)
+		t.Facts.Stopped, t.isCutShort = was.Facts.Stopped, was.isCutShort
 	}
-	if len(was.containers) != len(t.containers) {
-		t.meters = make([]meter, len(t.containers))
+	for _, c := range t.Containers {
+		t.ahead = max(t.ahead, latest(c.Start, c.Ended).Sub(now).Truncate(time.Second))
+	}
+	if len(was.Containers) != len(t.Containers) {
+		t.meters = make([]meter, len(t.Containers))
 		return
 	}
-	for i := range t.containers {
-		earlier, c := &was.containers[i], &t.containers[i]
+	for i := range t.Containers {
+		earlier, c := &was.Containers[i], &t.Containers[i]
 		// A runner may change the pod's labels and annotations later, but admission looks the job up by the first ones.
 		c.Job = earlier.Job
 		c.OOMKilled = c.OOMKilled || earlier.OOMKilled
 		switch {
 		case c.Start.IsZero():
-			c.Start, c.end, c.id = earlier.Start, earlier.end, earlier.id
-		case c.id != earlier.id && !earlier.Start.IsZero():
+			c.Start, c.Ended, c.RuntimeID = earlier.Start, earlier.Ended, earlier.RuntimeID
+		case c.RuntimeID != earlier.RuntimeID && !earlier.Start.IsZero():
 			t.meters[i].restart()
 			c.Start = earlier.Start
 		case t.meters[i].hasRestarted:
@@ -68,28 +78,27 @@ func (t *tracked) update(pod *jobPod, now time.Time) {
 // end notes that the pod has finished or is gone, which was seen at the time now.
 func (t *tracked) end(now time.Time) {
 	// The status of a pod whose node was lost does not say when its containers ended.
-	seemsToRun := func(c container) bool { return !c.Start.IsZero() && c.end.IsZero() }
 	switch {
 	case !t.hasFinished:
-		t.facts.Gone = now
-	case !t.finishedAt.IsZero() && !slices.ContainsFunc(t.containers, seemsToRun):
-		t.facts.Gone = earliest(now, t.byOurClock(t.finishedAt))
+		t.Facts.Gone = now
+	case !t.finishedAt.IsZero() && !slices.ContainsFunc(t.Containers, isAtWork):
+		t.Facts.Gone = earliest(now, t.byOurClock(t.finishedAt))
 	case t.firstSeen.Equal(now):
 		// It may have finished long before we first saw it.
-		t.facts.Gone = earliest(now, latest(t.changedAt, t.facts.Created))
+		t.Facts.Gone = earliest(now, latest(t.changedAt, t.Facts.Created))
 	default:
-		t.facts.Gone = now
+		t.Facts.Gone = now
 	}
 }
 
 // endUnseen notes that the pod went at some time after lastContact. It ends when it was last known to exist.
 func (t *tracked) endUnseen(lastContact time.Time) {
-	t.facts.Gone = latest(lastContact, t.facts.Created)
+	t.Facts.Gone = latest(lastContact, t.Facts.Created)
 	for i := range t.meters {
-		t.facts.Gone = latest(t.facts.Gone, t.meters[i].last.at)
+		t.Facts.Gone = latest(t.Facts.Gone, t.meters[i].last.at)
 	}
-	if t.facts.Stopped.IsZero() {
-		t.facts.Outcome = unseen(t.facts.Outcome)
+	if t.Facts.Stopped.IsZero() {
+		t.Facts.Outcome = unseen(t.Facts.Outcome)
 	}
 }
 
@@ -107,8 +116,8 @@ type window struct{ start, end time.Time }
 // never is the start of work that has not begun.
 var never = time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
 
-func (t *tracked) windowOf(c *container) window {
-	w := window{t.byOurClock(c.Start), earliest(t.byOurClock(c.end), earliest(t.facts.Stopped, t.facts.Gone))}
+func (t *tracked) windowOf(c *observe.Container) window {
+	w := window{t.byOurClock(c.Start), earliest(t.byOurClock(c.Ended), earliest(t.Facts.Stopped, t.Facts.Gone))}
 	switch {
 	case w.start.IsZero():
 		w.start = never
@@ -121,8 +130,8 @@ func (t *tracked) windowOf(c *container) window {
 
 // read gives a reading to the meter of the container that it is about.
 func (t *tracked) read(name string, r reading, now time.Time) {
-	for i := range t.containers {
-		if c := &t.containers[i]; c.PodContainer == name {
+	for i := range t.Containers {
+		if c := &t.Containers[i]; c.PodContainer == name {
 			// One that is dated in the future would have every later one ignored.
 			r.at = earliest(t.byOurClock(r.at), now)
 			t.meters[i].add(r, t.windowOf(c))
@@ -132,9 +141,9 @@ func (t *tracked) read(name string, r reading, now time.Time) {
 
 // rows returns a row for each container, under the job by which admission sizes it, as of the time now.
 func (t *tracked) rows(now time.Time) []usage.Row {
-	rows := make([]usage.Row, len(t.containers))
-	for i := range t.containers {
-		c, m := &t.containers[i], &t.meters[i]
+	rows := make([]usage.Row, len(t.Containers))
+	for i := range t.Containers {
+		c, m := &t.Containers[i], &t.meters[i]
 		w, row := t.windowOf(c), c.Row
 		row.NeverRan = w.start.Equal(never)
 		row.Room = t.room
@@ -144,11 +153,8 @@ func (t *tracked) rows(now time.Time) []usage.Row {
 		if !row.NeverRan {
 			row.IsRunning = w.end.IsZero()
 			w.end = latest(w.start, cmp.Or(w.end, now))
-			row.Start, row.Seconds = w.start.Truncate(time.Second).
-				UTC(),
-				w.end.Sub(w.start).
-					Round(time.Second).
-					Seconds()
+			row.Start = w.start.Truncate(time.Second).UTC()
+			row.Seconds = w.end.Sub(w.start).Round(time.Second).Seconds()
 			row.MemPeak, row.CPUSeconds = m.result(w)
 			row.Throttled = m.throttled()
 		}
@@ -161,24 +167,32 @@ func (t *tracked) rows(now time.Time) []usage.Row {
 // isStranded reports whether a raise has kept the pod from a node for long, or until its runner gave up on it.
 func (t *tracked) isStranded(now time.Time) bool {
 	const patience = 5 * time.Minute
-	hasEnded := !t.facts.Stopped.IsZero() || !t.facts.Gone.IsZero()
-	return t.lacksRaise && (hasEnded || now.Sub(t.facts.Created) >= patience)
+	hasEnded := !t.Facts.Stopped.IsZero() || !t.Facts.Gone.IsZero()
+	return t.lacksRaise && (hasEnded || now.Sub(t.Facts.Created) >= patience)
 }
 
 // seemsOOMKilled recognises a kill that the runtime reported only as an error, as containerd sometimes does.
-func (t *tracked) seemsOOMKilled(c *container, m *meter) bool {
+func (t *tracked) seemsOOMKilled(c *observe.Container, m *meter) bool {
 	const near = 0.95
-	return c.wasKilled && t.facts.Ending == podlife.EndedFailed && c.MemLimit > 0 && m.peak >= near*float64(c.MemLimit)
+	return c.WasKilled && t.Facts.Ending == podlife.EndedFailed && c.MemLimit > 0 && m.peak >= near*float64(c.MemLimit)
+}
+
+// stage is that of a pod which is not final yet.
+func (t *tracked) stage() usage.Stage {
+	if t.Facts.Stopped.IsZero() && t.Facts.Gone.IsZero() {
+		return usage.Live
+	}
+	return usage.Ended
 }
 
 // record returns the pod's record as of the time now.
 func (t *tracked) record(stage usage.Stage, now time.Time) *usage.Pod {
-	pod := new(t.facts)
+	pod := new(t.Facts)
 	pod.Stage = stage
 	pod.Rows = t.rows(now)
 	var firstInit time.Time
-	for i := range t.containers {
-		if c := &t.containers[i]; c.IsInit() {
+	for i := range t.Containers {
+		if c := &t.Containers[i]; c.IsInit() {
 			firstInit = earliest(firstInit, t.byOurClock(c.Start))
 		} else {
 			pod.Started = earliest(pod.Started, t.byOurClock(c.Start))
@@ -198,7 +212,7 @@ func (t *tracked) record(stage usage.Stage, now time.Time) *usage.Pod {
 		isUnexplained := pod.Ending == podlife.EndedFinished || pod.Ending == podlife.EndedFailed
 		if row.OOMKilled && isUnexplained {
 			pod.Outcome = podlife.OutOfMemory(row.PodContainer)
-			if t.seemsOOMKilled(&t.containers[i], &t.meters[i]) {
+			if t.seemsOOMKilled(&t.Containers[i], &t.meters[i]) {
 				pod.Cause = fmt.Sprintf(
 					"container %s was killed at its memory limit, so it probably ran out",
 					row.PodContainer,
@@ -206,18 +220,11 @@ func (t *tracked) record(stage usage.Stage, now time.Time) *usage.Pod {
 			}
 		}
 	}
-	setDurations(pod, now)
-	return pod
-}
-
-// setDurations works out how long the pod waited and held its node. One that is not gone yet has done so until now.
-func setDurations(pod *usage.Pod, now time.Time) {
-	between := func(from, until time.Time) float64 { return float64(max(0, until.Unix()-from.Unix())) }
-	until := cmp.Or(pod.Gone, now)
-	pod.WaitSeconds = between(pod.Created, cmp.Or(pod.Started, pod.Stopped, until))
-	if !pod.Scheduled.IsZero() {
-		pod.HeldSeconds = between(pod.Scheduled, until)
+	pod.SetDurations(now)
+	if pod.Started.IsZero() || pod.WaitSeconds < usage.LongWait.Seconds() {
+		pod.Waited = ""
 	}
+	return pod
 }
 
 // resaveEvery is the longest that a pod which is being followed goes without being saved.
@@ -232,8 +239,8 @@ func (t *tracked) isWorthSaving(now time.Time) bool {
 
 // peaks sums the peaks that would be recorded now.
 func (t *tracked) peaks(now time.Time) (sum float64) {
-	for i := range t.containers {
-		w := t.windowOf(&t.containers[i])
+	for i := range t.Containers {
+		w := t.windowOf(&t.Containers[i])
 		w.end = cmp.Or(w.end, now)
 		peak, _ := t.meters[i].result(w)
 		sum += float64(peak)

@@ -58,13 +58,14 @@ func (t *tracker) change(before, state *jobPod, isDeleted bool) {
 	}
 	pod.update(state, now)
 	t.learnAround(pod)
-	name, node := cache.MetaObjectToName(state), state.facts.Node
+	name, node := cache.MetaObjectToName(state), state.Facts.Node
 	if state.hasFinished || isDeleted {
 		pod.end(now)
 		t.handOver(pod)
 		return
 	}
 	t.byUID[state.UID] = pod
+	pod.wasFollowed = true
 	if node != "" {
 		if t.byNode[node] == nil {
 			t.byNode[node] = map[cache.ObjectName]*tracked{}
@@ -87,18 +88,18 @@ func (t *tracker) vanish(last *jobPod) {
 
 func (t *tracker) handOver(pod *tracked) {
 	delete(t.byUID, pod.UID)
-	delete(t.byNode[pod.facts.Node], cache.MetaObjectToName(pod))
+	delete(t.byNode[pod.Facts.Node], cache.MetaObjectToName(pod))
 	t.onEnd(pod)
 }
 
 // learnAround adds what the pod's node and its EphemeralRunner say, which is kept once those are gone. It reports
 // whether that was news.
 func (t *tracker) learnAround(pod *tracked) (isNews bool) {
-	if labels := t.labelsOf(pod.facts.Node); labels != "" && labels != pod.facts.NodeLabels {
-		pod.facts.NodeLabels = labels
+	if labels := t.labelsOf(pod.Facts.Node); labels != "" && labels != pod.Facts.NodeLabels {
+		pod.Facts.NodeLabels = labels
 		isNews = true
 	}
-	pod.room = cmp.Or(t.roomOf(pod.facts.Node), pod.room)
+	pod.room = cmp.Or(t.roomOf(pod.Facts.Node), pod.room)
 	if pod.job == nil || pod.job.began.IsZero() {
 		if job := t.jobOf(pod.Namespace, pod.arc); job != nil && (pod.job == nil || *job != *pod.job) {
 			pod.job = job
@@ -126,6 +127,25 @@ func (t *tracker) refresh(all bool) {
 	}
 }
 
+// each shows every pod to visit, which must not block.
+func (t *tracker) each(visit func(*tracked)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, pod := range t.byUID {
+		visit(pod)
+	}
+}
+
+// snapshot returns the record of a pod that is being followed, or nil.
+func (t *tracker) snapshot(uid string) *usage.Pod {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if pod := t.byUID[types.UID(uid)]; pod != nil {
+		return pod.snapshot(t.clock())
+	}
+	return nil
+}
+
 // has reports whether the pod is being followed.
 func (t *tracker) has(uid string) bool {
 	t.mu.Lock()
@@ -151,9 +171,9 @@ type containerName struct{ namespace, pod, container string }
 type runtimeIDs map[containerName]string
 
 func (ids runtimeIDs) add(pod *tracked) {
-	for _, c := range pod.containers {
-		if c.id != "" {
-			ids[containerName{pod.Namespace, pod.Name, c.PodContainer}] = c.id
+	for _, c := range pod.Containers {
+		if c.RuntimeID != "" {
+			ids[containerName{pod.Namespace, pod.Name, c.PodContainer}] = c.RuntimeID
 		}
 	}
 }

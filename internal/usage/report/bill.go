@@ -77,19 +77,30 @@ func (b *biller) bill(pod *usage.Pod, reserved []usage.Amount) []float64 {
 	memory := max(held.Memory, used.Memory) / gibibyte / hour * price.GiBHour
 	cpu := max(held.CPU, used.CPU) / hour * price.CoreHour
 	for i := range pod.Rows {
-		costs[i] = memory*shareOf(
-			alone[i].Memory,
-			weights.Memory,
-		) + cpu*shareOf(
-			alone[i].CPU,
-			weights.CPU,
-		) + b.extendedCost(
-			pod,
-			i,
-			price,
-		)
+		costs[i] = memory*shareOf(alone[i].Memory, weights.Memory) + cpu*shareOf(alone[i].CPU, weights.CPU)
+		costs[i] += b.extendedCost(pod, i, price)
 	}
 	return costs
+}
+
+// CostOf returns what one pod has cost, or nil if it has no price. lacks says what that leaves out. c may be nil.
+func (c *Costs) CostOf(pod *usage.Pod) (cost *float64, lacks []string) {
+	if !c.HasPrices() {
+		return nil, nil
+	}
+	b := newBiller(c)
+	parts := b.bill(pod, pod.Reserved())
+	if parts == nil {
+		return nil, []string{"no price matches its node"}
+	}
+	cost = new(float64)
+	for _, part := range parts {
+		*cost += part
+	}
+	for _, name := range slices.Sorted(maps.Keys(b.unpricedResources)) {
+		lacks = append(lacks, name+" has no price")
+	}
+	return cost, lacks
 }
 
 func shareOf(part, whole float64) float64 {

@@ -39,6 +39,9 @@ const OtherTeam = "(other)"
 // HasPrices reports whether there are any. c may be nil.
 func (c *Costs) HasPrices() bool { return c != nil && len(c.Prices) > 0 }
 
+// HasTeams reports whether there are any. c may be nil.
+func (c *Costs) HasTeams() bool { return c != nil && len(c.Teams) > 0 }
+
 // NodeLabels returns, sorted, the keys of the labels that the prices go by. c may be nil.
 func (c *Costs) NodeLabels() (keys []string) {
 	if c == nil {

@@ -1,14 +1,7 @@
-// Package report sums pods up and prices them, replays them under sizing: auto, and draws them as a page.
+// Package report sums pods up and prices them, and replays them under sizing. Beneath it, pages draws them.
 package report
 
 import (
-	"math"
-	"strconv"
-	"strings"
-
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
-
 	"github.com/podtailor/podtailor/internal/usage"
 )
 
@@ -64,25 +57,3 @@ func (s *Sum) Add(row *usage.Row, reserved usage.Amount) {
 
 // Unused is the GiB-hours that measured runs reserved beyond their peaks. It is negative if the peaks were higher.
 func (s *Sum) Unused() float64 { return s.MeasuredReservedGiBHours - s.UsedGiBHours }
-
-// Amount formats hours for people to read: as a whole number from 100 up, and with three significant digits below.
-func Amount(hours float64) string {
-	if math.Abs(hours) >= 100 {
-		return message.NewPrinter(language.English).Sprintf("%.0f", hours)
-	}
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(hours, 'g', 3, 64), 64) // It was just formatted.
-	return strconv.FormatFloat(rounded, 'f', -1, 64)
-}
-
-// Money formats a cost with two decimals, or with more if it would otherwise look like nothing.
-func Money(cost float64) string {
-	if cost > 0 && cost < 0.1 {
-		return Amount(cost)
-	}
-	return message.NewPrinter(language.English).Sprintf("%.2f", cost)
-}
-
-// Percent returns, for example, "3.3%".
-func Percent(part, whole int) string {
-	return strings.TrimSuffix(strconv.FormatFloat(100*float64(part)/float64(max(whole, 1)), 'f', 1, 64), ".0") + "%"
-}

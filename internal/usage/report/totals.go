@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/podtailor/podtailor/internal/usage"
 )
@@ -33,6 +36,8 @@ type Query struct {
 type Key struct {
 	usage.Job
 	Team string `json:"team,omitempty"`
+	// Day is set only in an Overview, to a day in UTC.
+	Day time.Time `json:"day,omitzero"`
 }
 
 // Group is the sum of one profile, project, job or team.
@@ -68,52 +73,110 @@ const mostGroups = 100_000
 
 // Total sums up the pods, which must be those of the query's period. It holds only the sums in memory.
 func Total(pods usage.Source, query Query) (*Totals, error) {
-	if query.By == ByTeam && (query.Costs == nil || len(query.Costs.Teams) == 0) {
-		return nil, ErrNoTeams
-	}
-	t := &totalling{
-		Query:  query,
-		byKey:  map[Key]*Group{},
-		teams:  map[usage.Job]string{},
-		biller: newBiller(query.Costs),
+	t, err := newTotalling(query)
+	if err != nil {
+		return nil, err
 	}
 	for pod, err := range pods {
+		if err == nil {
+			err = t.add(pod)
+		}
 		if err != nil {
 			return nil, err
 		}
-		t.add(pod)
-		if len(t.Groups) > mostGroups {
-			const tooMany = "the report passes the limit of %d rows; choose a shorter period, or another --by"
-			return nil, fmt.Errorf(tooMany, mostGroups)
-		}
 	}
-	costOf := func(g *Group) float64 { return *cmp.Or(g.Cost, new(float64)) }
-	slices.SortStableFunc(t.Groups, func(a, b *Group) int {
-		return cmp.Or(cmp.Compare(costOf(b), costOf(a)), cmp.Compare(b.Unused(), a.Unused()))
-	})
-	if t.partial > 0 {
-		const partial = "%d of the pods are partial: they come from the ConfigMaps, which keep only each job's last 100 runs, and no node or ending"
-		t.Lacks = append(t.Lacks, fmt.Sprintf(partial, t.partial))
-	}
-	if query.Costs.HasPrices() {
-		t.HasPrices, t.Currency = true, query.Costs.Currency
-		t.Lacks = append(t.Lacks, t.biller.lacks()...)
-	}
-	return &t.Totals, nil
+	return t.totals(), nil
 }
 
-// totalling is the state of one Total.
+// totalling is the state of one Total. It can sum the same pods in further ways, at little cost.
 type totalling struct {
 	Query
-	Totals
-	byKey map[Key]*Group
+	all Group
+	// table sums by the query's grouping, and is the first of groupings.
+	table     *grouping
+	groupings []*grouping
 	// teams remembers the team of each namespace and project.
 	teams   map[usage.Job]string
 	biller  *biller
 	partial int
 }
 
-func (t *totalling) add(pod *usage.Pod) {
+func newTotalling(query Query) (*totalling, error) {
+	if query.By == ByTeam && !query.Costs.HasTeams() {
+		return nil, ErrNoTeams
+	}
+	t := &totalling{Query: query, teams: map[usage.Job]string{}, biller: newBiller(query.Costs)}
+	t.table = t.groupBy(mostGroups, t.keysBy(query.By))
+	return t, nil
+}
+
+// keyFunc returns the key of the group in which one of a pod's containers counts.
+type keyFunc func(pod *usage.Pod, job usage.Job) Key
+
+func (t *totalling) keysBy(by Grouping) keyFunc {
+	return func(_ *usage.Pod, job usage.Job) (key Key) {
+		switch project := (usage.Job{Namespace: job.Namespace, Project: job.Project}); by {
+		case ByProfile:
+			key.Profile = job.Profile
+		case ByProject:
+			key.Job = project
+		case ByJob:
+			key.Job = job
+		case ByTeam:
+			key.Team = t.teamOf(project)
+		}
+		return key
+	}
+}
+
+// grouping holds the sums of one way to group pods.
+type grouping struct {
+	keyOf  keyFunc
+	byKey  map[Key]*Group
+	groups []*Group
+	// Once there are more groups than most, it has overflowed, and holds none.
+	most          int
+	hasOverflowed bool
+}
+
+// groupBy adds a way to group the pods.
+func (t *totalling) groupBy(most int, keyOf keyFunc) *grouping {
+	added := &grouping{keyOf: keyOf, byKey: map[Key]*Group{}, most: most}
+	t.groupings = append(t.groupings, added)
+	return added
+}
+
+// groupOf returns nil if the grouping has overflowed.
+func (g *grouping) groupOf(pod *usage.Pod, job usage.Job) *Group {
+	if g.hasOverflowed {
+		return nil
+	}
+	key := g.keyOf(pod, job)
+	if group := g.byKey[key]; group != nil {
+		return group
+	}
+	if len(g.groups) == g.most {
+		*g = grouping{hasOverflowed: true}
+		return nil
+	}
+	key.Job = detached(key.Job)
+	g.byKey[key] = &Group{Key: key}
+	g.groups = append(g.groups, g.byKey[key])
+	return g.byKey[key]
+}
+
+// sorted returns the dearest group first or, with no prices, the one with the most unused memory.
+func (g *grouping) sorted() []*Group {
+	slices.SortStableFunc(g.groups, func(a, b *Group) int {
+		return cmp.Or(cmp.Compare(b.CostOrZero(), a.CostOrZero()), cmp.Compare(b.Unused(), a.Unused()))
+	})
+	return g.groups
+}
+
+// CostOrZero returns 0 if none of the group's pods has a price.
+func (g *Group) CostOrZero() float64 { return ptr.Deref(g.Cost, 0) }
+
+func (t *totalling) add(pod *usage.Pod) error {
 	if pod.IsPartial {
 		t.partial++
 	}
@@ -122,10 +185,10 @@ func (t *totalling) add(pod *usage.Pod) {
 	if t.Costs.HasPrices() {
 		costs = t.biller.bill(pod, reserved)
 	}
-	number := t.All.Pods + 1
+	number := t.all.Pods + 1
 	// A step may use what the pod holds for all the steps.
 	for i, row := range usage.Held(pod.Rows) {
-		for _, g := range [...]*Group{&t.All, t.groupOf(row.Job)} {
+		addTo := func(g *Group) {
 			isNewPod := g.lastPod != number
 			g.lastPod = number
 			g.Add(&row, reserved[i])
@@ -141,27 +204,33 @@ func (t *totalling) add(pod *usage.Pod) {
 				g.Unpriced++
 			}
 		}
+		addTo(&t.all)
+		for _, one := range t.groupings {
+			if group := one.groupOf(pod, row.Job); group != nil {
+				addTo(group)
+			}
+		}
 	}
+	if t.table.hasOverflowed {
+		return fmt.Errorf(
+			"the report passes the limit of %d rows; choose a shorter period, or another --by",
+			mostGroups,
+		)
+	}
+	return nil
 }
 
-func (t *totalling) groupOf(job usage.Job) *Group {
-	var key Key
-	switch project := (usage.Job{Namespace: job.Namespace, Project: job.Project}); t.By {
-	case ByProfile:
-		key.Profile = job.Profile
-	case ByProject:
-		key.Job = project
-	case ByJob:
-		key.Job = job
-	case ByTeam:
-		key.Team = t.teamOf(project)
+func (t *totalling) totals() *Totals {
+	totals := &Totals{Groups: t.table.sorted(), All: t.all}
+	if t.partial > 0 {
+		const partial = "%d of the pods are partial: they come from the ConfigMaps, which keep only each job's last 100 runs, and no node or ending"
+		totals.Lacks = append(totals.Lacks, fmt.Sprintf(partial, t.partial))
 	}
-	if t.byKey[key] == nil {
-		key.Job = detached(key.Job)
-		t.byKey[key] = &Group{Key: key}
-		t.Groups = append(t.Groups, t.byKey[key])
+	if t.Costs.HasPrices() {
+		totals.HasPrices, totals.Currency = true, t.Costs.Currency
+		totals.Lacks = append(totals.Lacks, t.biller.lacks()...)
 	}
-	return t.byKey[key]
+	return totals
 }
 
 func (t *totalling) teamOf(project usage.Job) string {

@@ -25,6 +25,9 @@ func (d *DB) Expire(ctx context.Context, before time.Time) error {
 			return err
 		}
 		_, err := tx.ExecContext(ctx, "DELETE FROM shifts WHERE last_seen < (SELECT complete_since FROM record)")
+		if err == nil {
+			_, err = tx.ExecContext(ctx, "DELETE FROM notes WHERE last_start < (SELECT MIN(start) FROM pods)")
+		}
 		return err
 	})
 }

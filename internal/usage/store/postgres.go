@@ -49,5 +49,5 @@ func (p *Postgres) Open(ctx context.Context, begins time.Time) (*DB, error) {
 	return d, nil
 }
 
-// mostConnections leaves one for the writer beside the readers that the API allows.
-const mostConnections = 6
+// mostConnections leaves one for the writer beside the readers that the API, the pages and the events allow.
+const mostConnections = 10

@@ -13,10 +13,8 @@ import (
 	"github.com/podtailor/podtailor/internal/usage"
 )
 
-var selectPods = "SELECT (SELECT labels FROM node_kinds WHERE id = node_kind), " + strings.Join(
-	podColumns,
-	", ",
-) + " FROM pods "
+var selectPods = `SELECT (SELECT labels FROM node_kinds WHERE id = node_kind),
+	(SELECT notes.note FROM notes WHERE id = pods.note), ` + strings.Join(podColumns, ", ") + " FROM pods "
 
 // Pods yields the pods that start in the period and whose work has ended, oldest first. It reads a page at a time, so a
 // slow reader keeps nothing open, and fetches the next page while the reader works through one.
@@ -72,8 +70,8 @@ func (d *DB) FromBefore(ctx context.Context) ([]*usage.Pod, error) {
 	return d.query(ctx, "WHERE start <= (SELECT began FROM record) AND is_partial = 0")
 }
 
-func (d *DB) query(ctx context.Context, condition string) ([]*usage.Pod, error) {
-	rows, err := d.scan(ctx, nil, condition)
+func (d *DB) query(ctx context.Context, condition string, arguments ...any) ([]*usage.Pod, error) {
+	rows, err := d.scan(ctx, nil, condition, arguments...)
 	pods := make([]*usage.Pod, len(rows))
 	for i := 0; i < len(rows) && err == nil; i++ {
 		pods[i], err = rows[i].pod()
@@ -107,7 +105,7 @@ type scanned struct {
 	usage.Pod
 	room                                              usage.Room
 	job                                               usage.Job
-	labels                                            sql.NullString
+	labels, note                                      sql.NullString
 	ending                                            string
 	stage, isPartial, wait, held                      int64
 	start, created, scheduled, started, stopped, gone int64
@@ -116,31 +114,12 @@ type scanned struct {
 
 func (s *scanned) fields() []any {
 	return []any{
-		&s.labels,
-		&s.UID,
-		&s.stage,
-		&s.isPartial,
-		&s.start,
-		&s.Name,
-		&s.job.Namespace,
-		&s.job.Profile,
-		&s.Revision,
-		&s.Runner,
-		&s.job.Project,
-		&s.job.Name,
-		&s.URL,
-		&s.Node,
-		&s.created,
-		&s.scheduled,
-		&s.started,
-		&s.stopped,
-		&s.gone,
-		&s.wait,
-		&s.held,
-		&s.ending,
-		&s.Cause,
-		&s.MemRequest,
-		&s.CPURequest, &s.room.Memory, &s.room.CPU,
+		&s.labels, &s.note,
+		&s.UID, &s.stage, &s.isPartial, &s.start, &s.Name,
+		&s.job.Namespace, &s.job.Profile, &s.Revision, &s.Runner, &s.job.Project, &s.job.Name, &s.URL, &s.Node,
+		&s.created, &s.scheduled, &s.started, &s.stopped, &s.gone, &s.wait, &s.held,
+		&s.ending, &s.Cause, &s.Waited,
+		&s.MemRequest, &s.CPURequest, &s.room.Memory, &s.room.CPU,
 		&s.containers,
 	}
 }
@@ -158,6 +137,7 @@ func (s *scanned) pod() (_ *usage.Pod, err error) {
 	p.IsPartial = s.isPartial == 1
 	p.KnowsHeld = !p.IsPartial
 	p.NodeLabels = usage.Pairs(s.labels.String)
+	p.Note = usage.Pairs(s.note.String)
 	p.Ending = podlife.Ending(s.ending)
 	p.WaitSeconds, p.HeldSeconds = float64(s.wait), float64(s.held)
 	p.Created, p.Scheduled, p.Started = timeOf(s.created), timeOf(s.scheduled), timeOf(s.started)

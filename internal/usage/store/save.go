@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"fmt"
 	"hash/fnv"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,38 +14,21 @@ import (
 )
 
 // podColumns is in the order of valuesOf, and of scanned.fields.
-var podColumns = []string{
-	"uid",
-	"stage",
-	"is_partial",
-	"start",
-	"name",
-	"namespace",
-	"profile",
-	"revision",
-	"runner",
-	"project",
-	"job",
-	"url",
-	"node",
-	"created",
-	"scheduled",
-	"started",
-	"stopped",
-	"gone",
-	"wait_seconds",
-	"held_seconds",
-	"ending",
-	"cause",
-	"mem_request",
-	"cpu_request", "mem_room", "cpu_room",
-	"containers",
-}
+var podColumns = strings.Fields(`
+	uid stage is_partial start name
+	namespace profile revision runner project job url node
+	created scheduled started stopped gone wait_seconds held_seconds
+	ending cause waited
+	mem_request cpu_request mem_room cpu_room
+	containers`)
+
+// keyColumns come first in valuesOf, and are never read back.
+var keyColumns = []string{"node_kind", "note", "name_key", "url_key", "job_key"}
 
 // savePod adds a pod, or replaces a record of it that is no further on. So saving one twice does no harm.
 var savePod = func() string {
 	var parameters, updates []string
-	columns := append([]string{"node_kind"}, podColumns...)
+	columns := slices.Concat(keyColumns, podColumns)
 	for i, column := range columns {
 		parameters = append(parameters, fmt.Sprint("$", i+1))
 		if column != "uid" {
@@ -65,23 +50,41 @@ func (d *DB) Save(ctx context.Context, pods []*usage.Pod) error {
 }
 
 func saveIn(ctx context.Context, tx *sql.Tx, pods []*usage.Pod) error {
-	const saveKind = "INSERT INTO node_kinds (id, labels) VALUES ($1, $2) ON CONFLICT DO NOTHING"
 	save, err := tx.PrepareContext(ctx, savePod)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = save.Close() }() // The transaction reports what went wrong.
-	kinds := map[usage.Pairs]bool{}
 	for _, pod := range pods {
 		values, err := valuesOf(pod)
-		if err == nil && !kinds[pod.NodeLabels] {
-			kinds[pod.NodeLabels] = true
-			_, err = tx.ExecContext(ctx, saveKind, kindOf(pod.NodeLabels), storable(string(pod.NodeLabels)))
-		}
 		if err == nil {
 			_, err = save.ExecContext(ctx, values...)
 		}
 		if err != nil {
+			return err
+		}
+	}
+	return saveShared(ctx, tx, pods)
+}
+
+// saveShared saves the texts that many pods have in common, once each.
+func saveShared(ctx context.Context, tx *sql.Tx, pods []*usage.Pod) error {
+	const saveKind = "INSERT INTO node_kinds (id, labels) VALUES ($1, $2) ON CONFLICT DO NOTHING"
+	const saveNote = `INSERT INTO notes (id, note, last_start) VALUES ($1, $2, $3)
+		ON CONFLICT (id) DO UPDATE SET last_start = excluded.last_start WHERE notes.last_start < excluded.last_start`
+	kinds, lastStarts := map[string]bool{}, map[string]int64{}
+	for _, pod := range pods {
+		kinds[string(pod.NodeLabels)] = true
+		lastStarts[string(pod.Note)] = max(lastStarts[string(pod.Note)], pod.Start().Unix())
+	}
+	// They go in a fixed order, so that two writers to PostgreSQL cannot each wait for a row of the other's.
+	for _, labels := range slices.Sorted(maps.Keys(kinds)) {
+		if _, err := tx.ExecContext(ctx, saveKind, keyOf(labels), storable(labels)); err != nil {
+			return err
+		}
+	}
+	for _, note := range slices.Sorted(maps.Keys(lastStarts)) {
+		if _, err := tx.ExecContext(ctx, saveNote, keyOf(note), storable(note), lastStarts[note]); err != nil {
 			return err
 		}
 	}
@@ -104,10 +107,10 @@ func (d *DB) SaveContainers(ctx context.Context, pods []*usage.Pod) error {
 	})
 }
 
-// kindOf hashes a set of labels, so that a pod can refer to it with no query.
-func kindOf(labels usage.Pairs) int64 {
+// keyOf hashes a text, so that a pod can refer to it with no query.
+func keyOf(text string) int64 {
 	hash := fnv.New64a()
-	_, _ = hash.Write([]byte(labels)) // A hash takes any write.
+	_, _ = hash.Write([]byte(text)) // A hash takes any write.
 	return int64(hash.Sum64() >> 1)
 }
 
@@ -119,33 +122,15 @@ func valuesOf(p *usage.Pod) ([]any, error) {
 		isPartial = 1
 	}
 	return []any{
-		kindOf(p.NodeLabels),
-		p.UID,
-		int(p.Stage),
-		isPartial,
-		p.Start().Unix(),
-		p.Name,
-		storable(job.Namespace),
-		storable(
-			job.Profile,
-		),
-		storable(p.Revision),
-		p.Runner,
-		storable(job.Project),
-		storable(job.Name),
-		storable(p.URL),
-		p.Node,
-		secondsOf(p.Created),
-		secondsOf(p.Scheduled),
-		secondsOf(p.Started),
-		secondsOf(p.Stopped),
-		secondsOf(p.Gone),
-		int64(p.WaitSeconds),
-		int64(p.HeldSeconds),
-		string(p.Ending),
-		storable(p.Cause),
-		p.MemRequest,
-		p.CPURequest, p.Rows[0].Room.Memory, p.Rows[0].Room.CPU,
+		keyOf(string(p.NodeLabels)), keyOf(string(p.Note)), shortKey(p.Name), shortKey(p.URL), jobKey(job),
+
+		p.UID, int(p.Stage), isPartial, p.Start().Unix(), p.Name,
+		storable(job.Namespace), storable(job.Profile), storable(p.Revision), p.Runner,
+		storable(job.Project), storable(job.Name), storable(p.URL), p.Node,
+		secondsOf(p.Created), secondsOf(p.Scheduled), secondsOf(p.Started), secondsOf(p.Stopped), secondsOf(p.Gone),
+		int64(p.WaitSeconds), int64(p.HeldSeconds),
+		string(p.Ending), storable(p.Cause), storable(p.Waited),
+		p.MemRequest, p.CPURequest, p.Rows[0].Room.Memory, p.Rows[0].Room.CPU,
 		containers,
 	}, err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/podtailor/podtailor/e2e/postgres"
 	"github.com/podtailor/podtailor/e2e/tools"
+	"github.com/podtailor/podtailor/internal/podlife"
 	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/internal/usage"
 	"github.com/podtailor/podtailor/internal/usage/store"
@@ -52,6 +54,7 @@ var suite = map[string]func(*testing.T, database){
 	"old pods expire, and the coverage says so":    oldPodsExpire,
 	"a newer format is left alone":                 newerFormatIsRefused,
 	"a backup takes the place of partial pods":     backupIsRestored,
+	"a pod is found by its UID, name, URL and job": podsAreFound,
 }
 
 func TestSQLite(t *testing.T) {
@@ -247,4 +250,49 @@ func TestAnErrorNeverQuotesThePassword(t *testing.T) {
 		require.Error(t, err, address)
 		assert.NotContains(t, err.Error(), "ter2")
 	}
+}
+
+func podsAreFound(t *testing.T, d database) {
+	db, pods := d.open(t), podsEachMinute(8)
+	for i, pod := range pods {
+		pod.Name, pod.URL, pod.Ending = fmt.Sprint(
+			"pod-",
+			i,
+		), fmt.Sprint(
+			"https://example.com/",
+			i/2,
+		), podlife.EndedFinished
+		pod.Created = pod.Started
+		for r := range pod.Rows {
+			pod.Rows[r].Project, pod.Rows[r].Name = "x'); --", "test"
+		}
+	}
+	// These two names have the same hash.
+	pods[0].Name, pods[1].Name = "plumless", "buckeroo"
+	pods[2].Ending = podlife.EndedNeverStarted
+	pods[3].Stage = usage.Live
+	pods[4].Stage, pods[4].Ending = usage.Live, podlife.EndedOOMKilled
+	require.NoError(t, db.Save(t.Context(), pods))
+	uidsOf := func(found []*usage.Pod, err error) (uids []string) {
+		require.NoError(t, err)
+		for _, pod := range found {
+			uids = append(uids, pod.UID)
+		}
+		return uids
+	}
+	assert.Equal(t, []string{pods[3].UID}, uidsOf(db.PodsWithUID(t.Context(), pods[3].UID)))
+	assert.Empty(t, uidsOf(db.PodsWithUID(t.Context(), "' OR 1=1 --\x00")))
+	assert.Equal(t, []string{pods[0].UID}, uidsOf(db.PodsNamed(t.Context(), "", "plumless")))
+	assert.Equal(t, []string{pods[1].UID}, uidsOf(db.PodsNamed(t.Context(), "ci", "buckeroo")))
+	assert.Empty(t, uidsOf(db.PodsNamed(t.Context(), "other", "buckeroo")))
+	assert.Equal(t, []string{pods[7].UID, pods[6].UID}, uidsOf(db.PodsAt(t.Context(), "https://example.com/3")))
+	assert.Equal(t, []string{pods[1].UID, pods[4].UID, pods[5].UID}, uidsOf(db.RunsBefore(t.Context(), pods[6], 3)))
+	pods[6].Rows[0].Project = "another"
+	assert.Empty(t, uidsOf(db.RunsBefore(t.Context(), pods[6], 3)))
+
+	// Expiry drops only the notes that no pod has any longer.
+	require.NoError(t, db.Expire(t.Context(), minute(7)))
+	kept, err := db.PodsWithUID(t.Context(), pods[3].UID)
+	require.NoError(t, err)
+	assert.Equal(t, pods[3].Note, kept[0].Note)
 }

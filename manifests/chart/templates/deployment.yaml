@@ -77,6 +77,9 @@ spec:
             {{- end }}
             {{- if (.Values.usage).enabled }}
             - --usage
+            {{- with (.Values.usage.page).url }}
+            - {{ printf "--job-page-url=%s" . | quote }}
+            {{- end }}
             {{- end }}
             {{- if $certManager }}
             - --webhook-cert-path=/etc/podtailor/tls

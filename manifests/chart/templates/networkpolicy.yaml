@@ -11,7 +11,11 @@ spec:
       - {key: app.kubernetes.io/name, operator: In, values: [podtailor, podtailor-usage]}
   policyTypes: [Ingress{{ if .egress }}, Egress{{ end }}]
   ingress:
-    {{- range $name := list "webhook" "metrics" }}
+    {{- $names := list "webhook" "metrics" }}
+    {{- if (($.Values.usage).page).url }}
+    {{- $names = append $names "page" }}
+    {{- end }}
+    {{- range $name := $names }}
     - ports: [{port: {{ $name }}}]
       {{- with get $.Values.networkPolicy (printf "%sFrom" $name) }}
       from:

@@ -11,6 +11,11 @@
   resources: [nodes, nodes/metrics]
   verbs: [get]
 {{- end }}
+{{- if .root.Values.usage.events }}
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+{{- end }}
 {{- end }}
 
 {{- define "podtailor.rules.usage.write" -}}
@@ -36,6 +41,8 @@
 {{- $postgres := $usage.postgres | default dict }}
 {{- $prometheus := $usage.prometheus | default dict }}
 {{- $hasClaim := and $persistence.enabled (not $postgres.secret) }}
+{{- $hasPage := ($usage.page).url }}
+{{- $pagePort := first (without (list 8090 8091 8092) (int $ports.metrics) (int $ports.probes)) }}
 {{- $costs := $usage.costs | default dict }}
 {{- if and (not $usage.prometheusURL) (or $prometheus.secret $prometheus.headers $prometheus.caConfigMap) }}
 {{- fail "usage.prometheus has no effect without usage.prometheusURL" }}
@@ -149,6 +156,12 @@ spec:
             {{- if $costs }}
             - --costs=/etc/podtailor/costs/costs.yaml
             {{- end }}
+            {{- if $usage.events }}
+            - --events
+            {{- end }}
+            {{- if $hasPage }}
+            - --page-bind-address=:{{ $pagePort }}
+            {{- end }}
             {{- $api := first (without (list 8082 8083 8084) (int $ports.metrics) (int $ports.probes)) }}
             {{- if ne $api 8082 }}
             - --api-bind-address=127.0.0.1:{{ $api }}
@@ -156,6 +169,9 @@ spec:
           ports:
             - {name: metrics, containerPort: {{ $ports.metrics }}}
             - {name: probes, containerPort: {{ $ports.probes }}}
+            {{- if $hasPage }}
+            - {name: page, containerPort: {{ $pagePort }}}
+            {{- end }}
           {{- include "podtailor.container" (dict "root" $ "resources" $resources "env" $env) | nindent 10 }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}

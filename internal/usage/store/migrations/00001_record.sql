@@ -28,21 +28,38 @@ CREATE TABLE pods (
     held_seconds BIGINT NOT NULL,
     ending       TEXT NOT NULL,
     cause        TEXT NOT NULL,
+    -- What last kept it from starting, if it waited a minute or more.
+    waited       TEXT NOT NULL,
+    note         BIGINT NOT NULL,
     mem_request  BIGINT NOT NULL,
     cpu_request  DOUBLE PRECISION NOT NULL,
     -- What its node had for a pod, beside its DaemonSets, or 0 if that is not known.
     mem_room     BIGINT NOT NULL,
     cpu_room     DOUBLE PRECISION NOT NULL,
+    -- Hashes of its name, its URL and its job, which make smaller indexes than those would.
+    name_key     INTEGER NOT NULL,
+    url_key      INTEGER NOT NULL,
+    job_key      INTEGER NOT NULL,
     -- A JSON list, with an object for each container.
     containers   TEXT NOT NULL
 );
 CREATE INDEX pods_by_start ON pods (start, uid);
 CREATE INDEX pods_unfinished ON pods (stage) WHERE stage < 2;
+CREATE INDEX pods_by_name ON pods (name_key);
+CREATE INDEX pods_by_url ON pods (url_key);
+CREATE INDEX pods_by_job ON pods (job_key, start);
 
 -- Many pods share the labels of their nodes, so each set is stored once.
 CREATE TABLE node_kinds (
     id     BIGINT PRIMARY KEY,
     labels TEXT NOT NULL
+);
+
+-- Likewise for admission's notes. Each is kept for as long as the last pod that has it.
+CREATE TABLE notes (
+    id         BIGINT PRIMARY KEY,
+    note       TEXT NOT NULL,
+    last_start BIGINT NOT NULL
 );
 
 -- Each span of time in which some collector was recording.

@@ -78,6 +78,8 @@ var columns = []column{
 	bytesIn("mem_room", func(l line) *int64 { return &l.row.Room.Memory }),
 	coresIn("cpu_room", func(l line) *float64 { return &l.row.Room.CPU }),
 	switchIn("partial", func(l line) *bool { return &l.pod.IsPartial }),
+	textIn("waited", func(l line) *string { return &l.pod.Waited }),
+	{name: "note", read: readNote, write: writeNote},
 }
 
 // columnOf makes a column of a field, and of the ways to parse and to format its type.
@@ -217,4 +219,17 @@ func writeOwn(l line) string {
 		return "cpu"
 	}
 	return ""
+}
+
+func readNote(l line, text string) error {
+	l.pod.Note = usage.Pairs(text)
+	return nil
+}
+
+// writeNote gives the note in a pod's first row only, since it is long.
+func writeNote(l line) string {
+	if l.row != &l.pod.Rows[0] {
+		return ""
+	}
+	return string(l.pod.Note)
 }

@@ -114,6 +114,7 @@ func (j *joiner) join(l line) error {
 	}
 	pod.Rows = append(pod.Rows, *l.row)
 	pod.NodeLabels = cmp.Or(pod.NodeLabels, l.pod.NodeLabels)
+	pod.Note = cmp.Or(pod.Note, l.pod.Note)
 	pod.URL = cmp.Or(pod.URL, l.pod.URL)
 	pod.Outcome = cmp.Or(pod.Outcome, l.pod.Outcome)
 	pod.WaitSeconds = cmp.Or(pod.WaitSeconds, l.pod.WaitSeconds)
