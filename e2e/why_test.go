@@ -97,7 +97,9 @@ func TestWhyAnswersForAPodThatIsGone(t *testing.T) {
 	r.awaitAll()
 	retry := r.gitlabJob()
 	r.eventually(func(c *assert.CollectT) { assert.Len(c, r.events(r.ns, "JobKilledBefore"), 1) })
-	assert.Len(t, r.events(r.ns, ""), 2, "the healthy job has none")
+	events, err := r.Client.CoreV1().Events(r.ns).List(t.Context(), metav1.ListOptions{})
+	require.NoError(t, err)
+	assert.Len(t, events.Items, 2, "the healthy job has none")
 
 	url := killed.Annotations["job.runner.gitlab.com/url"]
 	for _, reference := range []string{killed.Name, r.ns + "/" + killed.Name, string(killed.UID), url, link} {

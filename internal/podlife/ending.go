@@ -130,6 +130,16 @@ func OutOfMemory(container string) Outcome {
 	return Outcome{EndedOOMKilled, fmt.Sprintf("container %s ran out of memory", container)}
 }
 
+// ProbablyOutOfMemory is OutOfMemory for a kill that the container runtime has reported only as an error.
+func ProbablyOutOfMemory(container string) Outcome {
+	return Outcome{EndedOOMKilled, fmt.Sprintf("container %s was killed at its memory limit, %s", container, guessed)}
+}
+
+const guessed = "so it probably ran out"
+
+// IsGuess reports whether the outcome is one of ProbablyOutOfMemory.
+func (o Outcome) IsGuess() bool { return strings.HasSuffix(o.Cause, guessed) }
+
 // failure finds the container that failed first. One that ended after the pod was told to stop was only killed.
 func failure(pod *corev1.Pod) (found Outcome) {
 	if pod.Status.Phase == corev1.PodSucceeded {

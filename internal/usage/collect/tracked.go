@@ -2,7 +2,6 @@ package collect
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
 
@@ -213,10 +212,7 @@ func (t *tracked) record(stage usage.Stage, now time.Time) *usage.Pod {
 		if row.OOMKilled && isUnexplained {
 			pod.Outcome = podlife.OutOfMemory(row.PodContainer)
 			if t.seemsOOMKilled(&t.Containers[i], &t.meters[i]) {
-				pod.Cause = fmt.Sprintf(
-					"container %s was killed at its memory limit, so it probably ran out",
-					row.PodContainer,
-				)
+				pod.Outcome = podlife.ProbablyOutOfMemory(row.PodContainer)
 			}
 		}
 	}

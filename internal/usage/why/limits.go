@@ -22,7 +22,7 @@ func (q *inquiry) killed() finding {
 	case limit.amount == 0:
 		found.summary = "container " + nameOf(row) + " has no memory limit of its own, so its pod or its node ran out"
 		found.remedy = q.askForMore(q.requestOf(row, memory))
-	case strings.Contains(q.Pod.Cause, "probably"):
+	case q.Pod.IsGuess():
 		found.summary = fmt.Sprintf("container %s probably reached its memory limit of %s", nameOf(row), limit)
 		found.remedy = q.afterKill(limit)
 	default:

@@ -27,7 +27,7 @@ type limit struct {
 
 var (
 	// A file that names its pods is read as a stream. Any other has to be held whole, and so has one for a replay.
-	streamed = limit{4 << 30, "4 GiB; export a shorter period"}
+	streamed = limit{8 << 30, "8 GiB; export a shorter period"}
 	whole    = limit{256 << 20, "256 MiB for a replay, or for a file with no pod column; keep the newest runs"}
 )
 

@@ -156,7 +156,7 @@ func TestAFilePastALimitIsRefusedUnread(t *testing.T) {
 		beginning string
 		size      int64
 	}{
-		"passes the limit of 4 GiB":   {edited("oom_killed", "pod"), 4<<30 + 1},
+		"passes the limit of 8 GiB":   {edited("oom_killed", "pod"), 8<<30 + 1},
 		"passes the limit of 256 MiB": {clean, 256<<20 + 1},
 		"a quote is probably left":    {clean + `"`, 0},
 	} {
