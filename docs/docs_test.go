@@ -164,11 +164,14 @@ func checkYAML(t *testing.T, body string) {
 	path := name[1]
 	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
 	require.NoError(t, os.WriteFile(path, []byte(body), 0o644))
-	if !slices.Contains([]string{"broken.yaml", "kustomization.yaml", "costs.yaml"}, filepath.Base(path)) {
+	isValues := strings.HasSuffix(path, "values.yaml")
+	hasNoProfiles := isValues && !strings.Contains(body, "runnerProfiles")
+	if !hasNoProfiles &&
+		!slices.Contains([]string{"broken.yaml", "kustomization.yaml", "costs.yaml"}, filepath.Base(path)) {
 		output, code := podtailor(t, "lint", "--strict", path)
 		assert.Zero(t, code, output)
 	}
-	if path == "values.yaml" {
+	if isValues {
 		output, err := exec.Command(testkit.Tool(t, "helm"), "template", "manifests/chart", "--kube-version", "1.34.0", "--values", path).
 			CombinedOutput()
 		assert.NoError(t, err, string(output))
@@ -231,7 +234,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 				assert.Regexp(
 					t,
 					"(?mi)^#+ "+strings.ReplaceAll(match[2], "-", "[ -]")+"$",
-					strings.NewReplacer("(", "", ")", "").Replace(string(content)),
+					strings.NewReplacer("(", "", ")", "", "'", "").Replace(string(content)),
 					"%s: %s",
 					page,
 					match[0],
