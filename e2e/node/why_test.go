@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
+	"github.com/podtailor/podtailor/e2e/node"
 	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
@@ -72,8 +73,11 @@ func TestAnAuthorIsToldWhy(t *testing.T) {
 	}
 	unpullable := job("small", "unpullable", "true")
 	unpullable.Spec.Containers[0].Image = "example.com/absent:1"
-	// The second dd fills one large block, which so grows by 2 MiB a second.
-	const grow = "while sleep 1; do dd if=/dev/zero bs=2M count=1 2>/dev/null; done | dd of=/dev/null bs=200M iflag=fullblock; exit 137"
+	// The kubelet starts GitLab's helper all the same.
+	helper := corev1.Container{Name: "helper", Image: node.RootImage, Command: []string{"sleep", "600"}}
+	unpullable.Spec.Containers = append(unpullable.Spec.Containers, helper)
+	// It grows by 2 MB a second.
+	const grow = `exec awk 'BEGIN { while (1) { kept[i++] = sprintf("%2000000s", ""); system("sleep 1") } }'`
 	troubled := []struct {
 		pod             *corev1.Pod
 		reason          string
@@ -103,7 +107,7 @@ func TestAnAuthorIsToldWhy(t *testing.T) {
 		{
 			pod: job("gpu", "nowhere", "true"), reason: "JobHasNoNode",
 			summary: "ask for pool=gpu (node_selector of profile gpu).",
-			remedy:  "Tell your platform team that no such node is running.",
+			remedy:  "Tell your platform team that no such node is available.",
 		},
 		{
 			pod: unpullable, reason: "JobCannotStart",
@@ -143,7 +147,7 @@ func TestAnAuthorIsToldWhy(t *testing.T) {
 	killed, err := e.AwaitEnd(t.Context(), e.ns, troubled[0].pod.Name)
 	require.NoError(t, err)
 	warning := e.warnings(killed)["JobNearMemoryLimit"]
-	require.Contains(t, warning.Message, "At risk of being killed")
+	require.Contains(t, warning.Message, "of its memory limit of 128Mi")
 	lead := killed.Status.ContainerStatuses[0].State.Terminated.FinishedAt.Sub(warning.CreationTimestamp.Time)
 	t.Logf("%s before the kill: %s", lead, warning.Message)
 	assert.Positive(t, lead)

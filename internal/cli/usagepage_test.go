@@ -52,7 +52,7 @@ func TestThePageOnRunsThatOnceMisledIt(t *testing.T) {
 		"fewruns":        {"#near": "edge 9 of 9 runs came within 2% of the memory limit"},
 		"wrongmost3":     {"#unused": "big 2,166 of the"},
 		"own":            {"#profiles": "of shop/web own-request requests 32Gi, and has peaked at"},
-		"multi2":         {"#profiles": "They need more than they request"},
+		"multi2":         {"#profiles": "They needed more than they requested"},
 	} {
 		page := pageOf(t, "", "--runs", pageCase(name))
 		for part, text := range want {
@@ -176,7 +176,7 @@ func TestLinesAndColoursMeanTheSame(t *testing.T) {
 			}
 		}
 	}
-	assert.Equal(t, 9, lined, "each container of each profile has a usual size")
+	assert.Equal(t, 27, lined, "three containers of three profiles have three sizes each")
 }
 
 func TestThePageAdvisesAsAdviseDoes(t *testing.T) {

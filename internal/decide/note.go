@@ -35,6 +35,9 @@ func NoteOn(pod *corev1.Pod, profile *profiles.Profile, shaped *mutate.Result, f
 	n.add("sizing", string(n.profile.Sizing))
 	n.add(usage.HelpKey, facts.HelpURL)
 	n.add(usage.PageKey, facts.JobPageURL)
+	if whole := pod.Spec.Resources; whole != nil && !whole.Limits.Memory().IsZero() {
+		n.add(usage.PodMemLimitKey, whole.Limits.Memory().String())
+	}
 	longest := time.Duration(n.profile.MaxDuration)
 	if ptr.Equal(pod.Spec.ActiveDeadlineSeconds, new(int64(longest/time.Second))) {
 		n.add("max_duration", longest.String())
@@ -71,6 +74,9 @@ func (n noting) sources() {
 	for _, c := range n.shaped.Layout.Containers {
 		if slices.Contains(withDefaultImage, c.Name) {
 			n.note[usage.ImageKey(c.Name)] = "default_image"
+		}
+		if limit, isSet := c.Resources.Limits[corev1.ResourceEphemeralStorage]; isSet {
+			n.note[usage.DiskLimitKey(c.Name)] = limit.String()
 		}
 		for _, res := range profiles.Resources() {
 			for _, slot := range [...]runners.Slot{{Resource: res.Name}, {Resource: res.Name, IsLimit: true}} {

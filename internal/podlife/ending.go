@@ -176,7 +176,12 @@ func notStarted(pod *corev1.Pod) Outcome {
 			return Outcome{EndedNeverStarted, strings.TrimSuffix(cause, ": ")}
 		}
 	}
-	if !slices.ContainsFunc(pod.Status.ContainerStatuses, hasStarted) && pod.Status.Phase != corev1.PodSucceeded {
+	// A pod is Pending until its last container starts, and GitLab runs nothing in it before then.
+	isWaiting := func(status corev1.ContainerStatus) bool { return status.State.Waiting != nil && !hasStarted(status) }
+	lacksOne := pod.Status.Phase == corev1.PodPending && slices.ContainsFunc(pod.Status.ContainerStatuses, isWaiting)
+	lacksAll := !slices.ContainsFunc(pod.Status.ContainerStatuses, hasStarted) &&
+		pod.Status.Phase != corev1.PodSucceeded
+	if lacksOne || lacksAll {
 		return Outcome{EndedNeverStarted, "its containers were still being prepared"}
 	}
 	return Outcome{}

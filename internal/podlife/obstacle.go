@@ -10,10 +10,10 @@ import (
 // Obstacle is what keeps a pod from starting.
 type Obstacle struct {
 	Kind ObstacleKind
-	// Resource is set for NoRoom, unless the nodes only have too many pods. IsTainted is set if some nodes were passed
-	// over for a taint.
-	Resource  corev1.ResourceName
-	IsTainted bool
+	// Resource is set for NoRoom, unless the nodes only have too many pods. HasClosedNodes is set if some nodes were
+	// passed over for being cordoned or tainted.
+	Resource       corev1.ResourceName
+	HasClosedNodes bool
 	// These are set if a container waits. Image is empty if the kubelet does not name it.
 	Container, Reason, Image string
 }
@@ -25,10 +25,11 @@ type ObstacleKind int
 const (
 	NoNode ObstacleKind = iota
 	Queued
+	OnlyClosedNodes
 	NoMatchingNode
-	OnlyTaintedNodes
 	NoRoom
 	NoVolume
+	AnotherRule
 	Preparing
 	NoImage
 	NoContainer
@@ -44,6 +45,7 @@ var (
 	stuckContainer = regexp.MustCompile(`^container (\S+) waited with (\w+)`)
 	quotedImage    = regexp.MustCompile(`(?:image|tag|name) "([^"\\]+)"`)
 	insufficient   = regexp.MustCompile(`Insufficient ([\w./-]*\w)`)
+	countOfNodes   = regexp.MustCompile(`(?:^|, )\d+ `)
 	aboutVolumes   = regexp.MustCompile(`(?i)volume|free storage`)
 )
 
@@ -64,24 +66,38 @@ func ObstacleOf(cause string) Obstacle {
 }
 
 // schedulersObstacle reads the scheduler's message. That gives, for each node, the first test that it failed. The
-// tests run in a fixed order, so the latest test that is named tells of the nodes that came nearest to taking the pod.
-func schedulersObstacle(message string) Obstacle {
+// tests run in the order of the kinds, so the last kind that is named tells of the nodes that came nearest.
+func schedulersObstacle(message string) (obstacle Obstacle) {
+	if strings.Contains(message, "scheduling gates") {
+		return Obstacle{Kind: Queued}
+	}
 	message, _, _ = strings.Cut(message, "preemption:")
-	obstacle := Obstacle{IsTainted: strings.Contains(message, "taint")}
-	switch {
-	case strings.Contains(message, "scheduling gates"):
-		obstacle.Kind = Queued
-	case aboutVolumes.MatchString(message):
-		obstacle.Kind = NoVolume
-	case insufficient.MatchString(message) || strings.Contains(message, "Too many pods"):
-		obstacle.Kind = NoRoom
+	_, reasons, _ := strings.Cut(message, "nodes are available: ")
+	for _, reason := range countOfNodes.Split(reasons, -1) {
+		kind := kindOfReason(reason)
+		obstacle.HasClosedNodes = obstacle.HasClosedNodes || kind == OnlyClosedNodes
+		obstacle.Kind = max(obstacle.Kind, kind)
+	}
+	if obstacle.Kind == NoRoom {
 		obstacle.Resource = corev1.ResourceName(firstGroup(insufficient, message))
-	case strings.Contains(message, "node affinity/selector"):
-		obstacle.Kind = NoMatchingNode
-	case obstacle.IsTainted:
-		obstacle.Kind = OnlyTaintedNodes
 	}
 	return obstacle
+}
+
+func kindOfReason(reason string) ObstacleKind {
+	switch {
+	case strings.TrimSpace(reason) == "":
+		return NoNode
+	case aboutVolumes.MatchString(reason):
+		return NoVolume
+	case strings.Contains(reason, "Insufficient ") || strings.Contains(reason, "Too many pods"):
+		return NoRoom
+	case strings.Contains(reason, "node affinity/selector"):
+		return NoMatchingNode
+	case strings.Contains(reason, "taint") || strings.Contains(reason, "were unschedulable"):
+		return OnlyClosedNodes
+	}
+	return AnotherRule
 }
 
 func firstGroup(pattern *regexp.Regexp, text string) string {

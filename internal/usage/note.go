@@ -46,6 +46,12 @@ func SizeKey(container string, slot runners.Slot) string {
 	return container + "/requests." + string(slot.Resource)
 }
 
+// DiskLimitKey is the key of a container's limit on ephemeral storage, which its row does not keep.
+func DiskLimitKey(container string) string { return container + "/disk" }
+
+// PodMemLimitKey is the key of the memory limit of the pod as a whole.
+const PodMemLimitKey = "limits.memory"
+
 // ImageKey is the key of the field that gave a container its image.
 func ImageKey(container string) string { return container + "/image" }
 

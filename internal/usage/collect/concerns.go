@@ -52,8 +52,10 @@ func (t *tracked) gives(c concern, now time.Time) (row int, isGiven bool) {
 		return 0, isWaiting && t.Facts.Node == "" && hasWaitedLong
 	case cannotStart:
 		// GitLab gives up at once on an image that cannot be pulled, so that does not wait for the minute.
-		return 0, isWaiting && t.Facts.Node != "" && !slices.ContainsFunc(t.Containers, isAtWork) &&
-			(hasWaitedLong || podlife.ObstacleOf(t.Facts.Cause).Kind == podlife.NoImage)
+		isUnpullable := isWaiting && podlife.ObstacleOf(t.Facts.Cause).Kind == podlife.NoImage
+		isPreparing := func(c observe.Container) bool { return c.IsInit() && isAtWork(c) }
+		isStuck := isWaiting && t.Facts.Node != "" && hasWaitedLong && !slices.ContainsFunc(t.Containers, isPreparing)
+		return 0, isUnpullable || isStuck
 	case wasKilledBefore:
 		// Whether it was is for the record to say, once the pod has a node and its job has a name.
 		hasName := t.Containers[0].Name != "" || t.job != nil && t.job.project != ""
@@ -105,17 +107,15 @@ func (t *tracked) snapshot(now time.Time) *usage.Pod {
 	return pod
 }
 
-// nears reports whether the container is near a memory limit, or is growing so that it soon will be. cAdvisor looks at
-// it only every 10 to 20 seconds, and a job that grows over a minute crosses the last tenth in 6.
+// nears reports whether the container is near a memory limit, or is growing so that it would reach that before another
+// reading could be warned of. cAdvisor looks at it only every 10 to 20 seconds, and a job that grows over a minute
+// crosses the last tenth in 6.
 func (m *meter) nears(limit float64) bool {
-	const untilNextReading = 25 // seconds
-	expected := m.peak
+	const untilNextWarning = 26 // seconds
 	// A job that takes its memory in one step does not grow at a like rate in two intervals.
 	slower, faster := min(m.growth, m.growthBefore), max(m.growth, m.growthBefore)
-	if slower >= faster/2 && m.peak >= limit/2 {
-		expected += slower * untilNextReading
-	}
-	return limit > 0 && expected >= report.NearLimit*limit
+	willReachIt := slower >= faster/2 && m.peak >= limit/2 && m.peak+slower*untilNextWarning >= limit
+	return limit > 0 && (m.peak >= report.NearLimit*limit || willReachIt)
 }
 
 // isHeldBack reports whether its CPU limit has stopped the container in most of at least 20 seconds of work.

@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/podtailor/podtailor/internal/testkit"
 )
 
 // reasons returns those of the events that the fleet's one pod calls for, that many seconds into its run.
@@ -78,16 +80,24 @@ func TestAJobThatTakesItsMemoryAndKeepsItIsNotWarnedOf(t *testing.T) {
 func TestWhatCallsForAnEvent(t *testing.T) {
 	const unpulled, creating = `state: {waiting: {reason: ErrImagePull}}`, `state: {waiting: {reason: ContainerCreating}}`
 	unscheduled := func(pod *corev1.Pod) { pod.Spec.NodeName, pod.Status.ContainerStatuses = "", nil }
+	withHelper := func(pod *corev1.Pod) {
+		pod.Spec.Containers = append(pod.Spec.Containers, corev1.Container{Name: "helper"})
+		status := testkit.Object[corev1.ContainerStatus](t, "{name: helper, "+running+"}")
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, *status)
+	}
+	halfStarted := podWith(t, corev1.PodPending, "", unpulled, withHelper)
+	assert.Zero(t, halfStarted.StartedAt(), "a helper that runs does not end the wait")
 	for name, c := range map[string]struct {
 		pod         *jobPod
 		early, late []string
 	}{
-		"at work":    {podWith(t, corev1.PodRunning, "abc", running), nil, nil},
-		"no node":    {podWith(t, corev1.PodPending, "", creating, unscheduled), nil, []string{"JobHasNoNode"}},
-		"a big pull": {podWith(t, corev1.PodPending, "", creating), nil, []string{"JobCannotStart"}},
-		"no image":   {podWith(t, corev1.PodPending, "", unpulled), []string{"JobCannotStart"}, []string{"JobCannotStart"}},
-		"given up":   {podWith(t, corev1.PodPending, "", unpulled, toldToStop(1, 30)), nil, nil},
-		"killed":     {podWith(t, corev1.PodRunning, "abc", endedAs("OOMKilled")), []string{"JobKilled"}, []string{"JobKilled"}},
+		"at work":      {podWith(t, corev1.PodRunning, "abc", running), nil, nil},
+		"no node":      {podWith(t, corev1.PodPending, "", creating, unscheduled), nil, []string{"JobHasNoNode"}},
+		"a big pull":   {podWith(t, corev1.PodPending, "", creating), nil, []string{"JobCannotStart"}},
+		"no image":     {podWith(t, corev1.PodPending, "", unpulled), []string{"JobCannotStart"}, []string{"JobCannotStart"}},
+		"half started": {halfStarted, []string{"JobCannotStart"}, []string{"JobCannotStart"}},
+		"given up":     {podWith(t, corev1.PodPending, "", unpulled, toldToStop(1, 30)), nil, nil},
+		"killed":       {podWith(t, corev1.PodRunning, "abc", endedAs("OOMKilled")), []string{"JobKilled"}, []string{"JobKilled"}},
 	} {
 		f := newFleet(t)
 		f.seePod(c.pod, false)

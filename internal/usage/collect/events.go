@@ -105,12 +105,19 @@ func (w *warner) serve(ctx context.Context, c concern) {
 
 // answer returns nil if there is nothing to warn of after all.
 func (w *warner) answer(ctx context.Context, c concern, queued warning) *why.Answer {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
 	facts := why.Facts{Pod: queued.pod}
+	var err error
 	if c != hasNoNode && c != cannotStart {
-		// A warning without the job's past is better than none, or a late one.
-		facts.Earlier, _ = w.record.RunsBefore(ctx, queued.pod, why.RecentRuns)
+		facts.Earlier, err = w.runsBefore(ctx, queued.pod)
+	}
+	// The other warnings are better without the job's past than late. This one rests on it.
+	const mostTries = 5
+	for try := 1; err != nil && c == wasKilledBefore && kube.Sleep(ctx, time.Second); try++ {
+		if try == mostTries {
+			w.results.WithLabelValues(c.reason(), "failed").Inc()
+			break
+		}
+		facts.Earlier, err = w.runsBefore(ctx, queued.pod)
 	}
 	switch c {
 	case nearsItsLimit:
@@ -122,6 +129,12 @@ func (w *warner) answer(ctx context.Context, c concern, queued warning) *why.Ans
 	default:
 		return why.Explain(facts)
 	}
+}
+
+func (w *warner) runsBefore(ctx context.Context, pod *usage.Pod) ([]*usage.Pod, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	return w.record.RunsBefore(ctx, pod, why.RecentRuns)
 }
 
 func (w *warner) write(ctx context.Context, c concern, answer *why.Answer) {

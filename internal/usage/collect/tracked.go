@@ -189,16 +189,9 @@ func (t *tracked) record(stage usage.Stage, now time.Time) *usage.Pod {
 	pod := new(t.Facts)
 	pod.Stage = stage
 	pod.Rows = t.rows(now)
-	var firstInit time.Time
-	for i := range t.Containers {
-		if c := &t.Containers[i]; c.IsInit() {
-			firstInit = earliest(firstInit, t.byOurClock(c.Start))
-		} else {
-			pod.Started = earliest(pod.Started, t.byOurClock(c.Start))
-		}
-	}
-	if !pod.Scheduled.IsZero() {
-		pod.Scheduled = earliest(pod.Scheduled, earliest(firstInit, pod.Started))
+	pod.Started = t.byOurClock(t.StartedAt())
+	for i := 0; i < len(t.Containers) && !pod.Scheduled.IsZero(); i++ {
+		pod.Scheduled = earliest(pod.Scheduled, t.byOurClock(t.Containers[i].Start))
 	}
 	for i := range pod.Rows {
 		row := &pod.Rows[i]

@@ -161,6 +161,19 @@ func (c *Container) setState(status *corev1.ContainerStatus, layout *runners.Lay
 	}
 }
 
+// StartedAt returns when the pod's wait ended, by its node's clock: when its first job container started or, if it has
+// none, any container but an init container. It returns the zero time for a pod that has not started.
+func (p *Pod) StartedAt() (start time.Time) {
+	isJob := func(c Container) bool { return c.Role == string(runners.Job) }
+	hasJob := slices.ContainsFunc(p.Containers, isJob)
+	for _, c := range p.Containers {
+		if p.Facts.Ending != podlife.EndedNeverStarted && (isJob(c) || !hasJob && !c.IsInit()) {
+			start = Earliest(start, c.Start)
+		}
+	}
+	return start
+}
+
 // Record returns the record of a pod that no collector has measured, as of the time now.
 func Record(pod *corev1.Pod, now time.Time) *usage.Pod {
 	seen := Read(pod)
@@ -181,11 +194,9 @@ func Record(pod *corev1.Pod, now time.Time) *usage.Pod {
 			row.IsRunning = end.IsZero()
 			row.Seconds = max(0, cmp.Or(end, now).Sub(c.Start).Round(time.Second).Seconds())
 		}
-		if !row.IsInit() {
-			record.Started = Earliest(record.Started, c.Start)
-		}
 		record.Rows = append(record.Rows, row)
 	}
+	record.Started = seen.StartedAt()
 	record.SetDurations(now)
 	return record
 }

@@ -60,7 +60,7 @@ func newMemorySurvey() *memorySurvey {
 }
 
 func (m *memorySurvey) add(pod *usage.Pod) {
-	for _, row := range usage.Held(pod.Rows) {
+	for i, row := range usage.Held(pod.Rows) {
 		if row.MemNeed() == 0 && !row.OOMKilled {
 			continue
 		}
@@ -70,7 +70,7 @@ func (m *memorySurvey) add(pod *usage.Pod) {
 			m.profiles[strings.Clone(row.Profile)] = profile
 		}
 		profile.add(&row)
-		m.addToJob(&row)
+		m.addToJob(&pod.Rows[i])
 	}
 }
 

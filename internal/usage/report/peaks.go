@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/podtailor/podtailor/internal/usage"
 )
@@ -31,24 +32,41 @@ func FitOf(peak, request int64, wasKilled bool) Fit {
 }
 
 // ContainerPeaks holds the peaks of the containers that have one name. A plot can draw a request and a limit only for
-// runs that all had them, so the runs are parted into those with the commonest pair, and the others.
+// runs that all had them, so the runs are parted by those.
 type ContainerPeaks struct {
 	Name string `json:"name"`
-	// Usual is empty if no pair is common.
-	Usual  Peaks  `json:"usual,omitempty"`
-	Sized  Sizing `json:"sized"`
-	Others Peaks  `json:"others,omitempty"`
+	// Sized has the few sizings that were common, the latest first. Others has all other runs.
+	Sized  []SizedPeaks `json:"sized,omitempty"`
+	Others Peaks        `json:"others,omitempty"`
 
 	// These are gathered, until finish sorts them into the above.
 	bySizing map[Sizing]tally
+	latest   map[Sizing]time.Time
 	mixed    tally
 	reserved float64
+}
+
+// SizedPeaks are those of the runs that had one sizing.
+type SizedPeaks struct {
+	Sizing
+	Peaks Peaks `json:"peaks"`
 }
 
 // Sizing is a memory request and limit. One that is not set is 0.
 type Sizing struct {
 	Request int64 `json:"request"`
 	Limit   int64 `json:"limit"`
+	// IsStep is set if Request is that of all a pod's steps together, which each may use in its turn.
+	IsStep bool `json:"isStep,omitempty"`
+}
+
+// All returns the peaks of all the runs, in no order.
+func (c *ContainerPeaks) All() Peaks {
+	all := slices.Clone(c.Others)
+	for _, sized := range c.Sized {
+		all = append(all, sized.Peaks...)
+	}
+	return all
 }
 
 // Peaks are sorted by size.
@@ -84,14 +102,14 @@ func (t tally) peaks() (peaks Peaks) {
 }
 
 func newContainerPeaks(name string) *ContainerPeaks {
-	return &ContainerPeaks{Name: name, bySizing: map[Sizing]tally{}, mixed: tally{}}
+	return &ContainerPeaks{Name: name, bySizing: map[Sizing]tally{}, latest: map[Sizing]time.Time{}, mixed: tally{}}
 }
 
 func (c *ContainerPeaks) add(row *usage.Row) {
 	c.reserved += float64(row.MemRequest) * row.Seconds
 	peak := Peak{Bytes: rounded(row.MemNeed()), Fit: FitOf(row.MemPeak, row.MemRequest, row.OOMKilled)}
 	const mostSizings = 50
-	sizing := Sizing{row.MemRequest, row.MemLimit}
+	sizing := Sizing{row.MemRequest, row.MemLimit, row.IsStep()}
 	if c.bySizing[sizing] == nil && len(c.bySizing) == mostSizings {
 		c.mixed[peak]++
 		return
@@ -106,6 +124,9 @@ func (c *ContainerPeaks) add(row *usage.Row) {
 		c.bySizing[sizing] = tally{}
 	}
 	c.bySizing[sizing][peak]++
+	if row.Start.After(c.latest[sizing]) {
+		c.latest[sizing] = row.Start
+	}
 }
 
 // rounded rounds a size up by at most 2%, so that millions of runs have a few hundred sizes between them.
@@ -115,17 +136,24 @@ func rounded(bytes int64) int64 {
 }
 
 func (c *ContainerPeaks) finish() {
-	runs, all := map[Sizing]int{}, c.mixed.peaks().Runs()
-	for sizing, counted := range c.bySizing {
-		runs[sizing] = counted.peaks().Runs()
-		all += runs[sizing]
+	const mostSized, leastShare = 3, 0.1
+	all := c.mixed.peaks().Runs()
+	for _, counted := range c.bySizing {
+		all += counted.peaks().Runs()
 	}
-	commonest := slices.MaxFunc(slices.Collect(maps.Keys(runs)), func(a, b Sizing) int {
-		return cmp.Or(cmp.Compare(runs[a], runs[b]), cmp.Compare(b.Request, a.Request), cmp.Compare(b.Limit, a.Limit))
-	})
-	if isCommon := 5*runs[commonest] >= all; isCommon {
-		c.Sized, c.Usual = commonest, c.bySizing[commonest].peaks()
-		delete(c.bySizing, commonest)
+	latestFirst := func(a, b Sizing) int {
+		return cmp.Or(
+			c.latest[b].Compare(c.latest[a]),
+			cmp.Compare(a.Request, b.Request),
+			cmp.Compare(a.Limit, b.Limit),
+		)
+	}
+	for _, sizing := range slices.SortedFunc(maps.Keys(c.bySizing), latestFirst) {
+		if peaks := c.bySizing[sizing].peaks(); len(c.Sized) < mostSized &&
+			float64(peaks.Runs()) >= leastShare*float64(all) {
+			c.Sized = append(c.Sized, SizedPeaks{sizing, peaks})
+			delete(c.bySizing, sizing)
+		}
 	}
 	for _, counted := range c.bySizing {
 		for peak, runs := range counted {

@@ -128,6 +128,7 @@ func inquireInto(facts Facts) *inquiry { return &inquiry{facts, usage.NoteOf(fac
 func Explain(facts Facts) *Answer {
 	q := inquireInto(facts)
 	found := q.diagnose()
+	q.addOtherKills(&found)
 	if q.Pod.Waited != "" {
 		waited := q.obstacle(q.Pod.Waited)
 		found.details = append(found.details, "It waited "+q.waited()+" to start: "+waited.summary+".")

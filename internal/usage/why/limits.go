@@ -1,7 +1,6 @@
 package why
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -15,10 +14,18 @@ import (
 const slowed = 0.25
 
 func (q *inquiry) killed() finding {
-	row := cmp.Or(q.rowWhere(func(row *usage.Row) bool { return row.OOMKilled }), q.jobRow())
+	row := q.jobRow()
+	for i := range q.Pod.Rows {
+		if other := &q.Pod.Rows[i]; other.OOMKilled && (!row.OOMKilled || other.End().Before(row.End())) {
+			row = other
+		}
+	}
 	limit := q.limitOf(row, memory)
 	found := finding{trouble: Memory, row: row, field: limit.field}
 	switch {
+	case limit.amount == 0 && q.note[usage.PodMemLimitKey] != "":
+		found.summary = "its pod reached the memory limit of " + q.note[usage.PodMemLimitKey] + " that it has as a whole"
+		found.remedy = "Raise that limit where the job or its runner sets it, or have the job use less memory."
 	case limit.amount == 0:
 		found.summary = "container " + nameOf(row) + " has no memory limit of its own, so its pod or its node ran out"
 		found.remedy = q.askForMore(q.requestOf(row, memory))
@@ -36,6 +43,21 @@ func (q *inquiry) killed() finding {
 	}
 	found.details = append(found.details, q.pastPeaks(row)...)
 	return found.led(q.after("Killed", row))
+}
+
+// addOtherKills tells of each OOM kill that the finding is not about.
+func (q *inquiry) addOtherKills(found *finding) {
+	for i := range q.Pod.Rows {
+		row := &q.Pod.Rows[i]
+		if !row.OOMKilled || row == found.row && found.trouble == Memory {
+			continue
+		}
+		clause := "Also, container " + nameOf(row) + " ran out of memory"
+		if limit := q.limitOf(row, memory); limit.amount > 0 {
+			clause += ", at a limit of " + limit.String()
+		}
+		found.details = append(found.details, clause+".")
+	}
 }
 
 // afterKill returns the remedy for a memory limit that is too low. Sizing raises a default one by itself.

@@ -2,6 +2,7 @@ package why
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -103,12 +104,23 @@ func (q *inquiry) askForMore(s size) string {
 	case setting == "":
 		return q.useLessOrMove(s.kind)
 	case by == "":
-		return "Ask for more with " + setting + "."
+		return "Ask for more with " + setting + "." + q.keepRequestLow(s, math.Inf(1))
 	case most <= s.amount || s.field == s.capField:
 		return "It may not ask for more, because of " + by + ". " + q.useLessOrMove(s.kind)
 	default:
-		return "Ask for up to " + s.text(most) + " with " + setting + "."
+		return "Ask for up to " + s.text(most) + " with " + setting + "." + q.keepRequestLow(s, most)
 	}
+}
+
+// keepRequestLow warns that a limit of up to most could get the pod refused. Kubernetes copies a limit that comes alone
+// into the request, which then counts against the cap on the pod.
+func (q *inquiry) keepRequestLow(limit size, most float64) string {
+	room, isCapped := q.roomUnderPodCap(limit)
+	if !limit.isLimit || !isCapped || room >= most {
+		return ""
+	}
+	setting := q.terms().setting(size{kind: limit.kind, row: limit.row})
+	return fmt.Sprintf(" Also set %s, to at most %s%s.", setting, limit.text(room), aside(limit.podCapField))
 }
 
 // askForLess says how to lower a request for which no node has room.

@@ -59,7 +59,11 @@ type size struct {
 func (s size) String() string { return s.text(s.amount) + aside(s.origin) }
 
 func (q *inquiry) limitOf(row *usage.Row, k kind) size {
-	return q.withOrigin(size{kind: k, row: row, isLimit: true, amount: k.limit(row)})
+	limit := size{kind: k, row: row, isLimit: true, amount: k.limit(row)}
+	if k.name == disk.name {
+		limit.amount, _ = amountOf(q.note[usage.DiskLimitKey(nameOf(row))])
+	}
+	return q.withOrigin(limit)
 }
 
 func (q *inquiry) requestOf(row *usage.Row, k kind) size {
@@ -83,25 +87,31 @@ func (q *inquiry) withOrigin(s size) size {
 	return s
 }
 
-// ceiling returns the highest limit that the job may ask for, and what sets that. It returns 0 if nothing does.
+// ceiling returns the most that the job may ask for, and what sets that. by is empty if nothing does.
 func (q *inquiry) ceiling(s size) (most float64, by string) {
-	consider := func(key string, taken float64, name string) {
-		value, isSet := amountOf(q.note[key])
-		if isSet && (by == "" || value-taken < most) {
-			most, by = max(0, value-taken), name
+	consider := func(value float64, isSet bool, name string) {
+		if isSet && (by == "" || value < most) {
+			most, by = value, name
 		}
 	}
-	consider(s.capField, 0, q.ofProfile(s.capField))
-	consider(usage.LimitRangeKey(s.name), 0, "the namespace's LimitRange")
-	// Kubernetes copies a limit that comes alone into the request, which then counts against the pod's cap.
-	others := 0.0
+	value, isSet := amountOf(q.note[s.capField])
+	consider(value, isSet, q.ofProfile(s.capField))
+	value, isSet = amountOf(q.note[usage.LimitRangeKey(s.name)])
+	consider(value, isSet, "the namespace's LimitRange")
+	value, isSet = q.roomUnderPodCap(s)
+	consider(value, isSet && !s.isLimit, q.ofProfile(s.podCapField))
+	return most, by
+}
+
+// roomUnderPodCap returns what the other containers leave of the cap on the pod's requests, if there is one.
+func (q *inquiry) roomUnderPodCap(s size) (room float64, isCapped bool) {
+	room, isCapped = amountOf(q.note[s.podCapField])
 	for i := range q.Pod.Rows {
 		if other := &q.Pod.Rows[i]; other != s.row && !other.IsInit() {
-			others += s.request(other)
+			room -= s.request(other)
 		}
 	}
-	consider(s.podCapField, others, q.ofProfile(s.podCapField))
-	return most, by
+	return max(0, room), isCapped
 }
 
 // amountOf reads a quantity.

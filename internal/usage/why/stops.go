@@ -23,6 +23,10 @@ func (q *inquiry) failed() finding {
 		if sigkill := 137; code == sigkill {
 			found.details = []string{"That code means that it was killed, but Kubernetes does not say by what."}
 		}
+		if found.row != nil && found.row.NeverRan {
+			found.summary = "container " + container + " could not be started"
+			found.remedy = "Check that its image has the program that it is to run, such as a shell."
+		}
 	}
 	for _, strain := range q.strains() {
 		found.details = append(found.details, strain.asDetail()...)
@@ -59,15 +63,18 @@ const spotGuess = "probably because it was a spot node and the cloud took it bac
 func (q *inquiry) overDiskLimit(eviction podlife.Eviction) finding {
 	row := cmp.Or(q.rowNamed(eviction.Container), q.jobRow())
 	passed, _ := amountOf(eviction.DiskLimit)
-	limit := q.withOrigin(size{kind: disk, row: row, isLimit: true, amount: passed})
+	limit, isOfOne := q.limitOf(row, disk), eviction.Container != "" || len(q.Pod.Rows) == 1
+	if isOfOne {
+		limit.amount = passed
+		limit = q.withOrigin(limit)
+	}
 	found := finding{trouble: Disk, row: row, field: limit.field}
 	found.summary = fmt.Sprintf("container %s passed its disk limit of %s", nameOf(row), limit)
-	if eviction.Container == "" && len(q.Pod.Rows) > 1 {
+	if !isOfOne {
 		found.summary = "its files passed " + disk.text(passed) + ", the sum of its containers' disk limits"
-		if limit.field != "" {
-			found.summary += aside(limit.origin)
-		}
-		limit.amount = 0 // The record does not say how much of the sum is this container's.
+	}
+	if !isOfOne && limit.amount > 0 {
+		found.summary += fmt.Sprintf(", of which container %s has %s", nameOf(row), limit)
 	}
 	found.details = []string{"That limit on ephemeral storage counts what it writes outside a claim, and its log."}
 	found.remedy = q.askForMore(limit)

@@ -37,8 +37,10 @@ func (q *inquiry) obstacle(cause string) finding {
 		found.remedy = "Wait for its turn, or ask your platform team about your share of the cluster."
 	case podlife.NoMatchingNode:
 		return q.noMatchingNode(obstacle)
-	case podlife.OnlyTaintedNodes:
-		found.summary = "every node has a taint that it does not tolerate"
+	case podlife.OnlyClosedNodes:
+		found.summary = "every node is cordoned, or has a taint that it does not tolerate"
+	case podlife.AnotherRule:
+		found.summary = "some rule of the scheduler's, such as one that keeps pods apart, bars the nodes that would suit it"
 	case podlife.NoRoom:
 		return q.noRoom(obstacle)
 	case podlife.NoVolume:
@@ -72,7 +74,7 @@ func (q *inquiry) firstNoted(fields ...string) string {
 }
 
 func (q *inquiry) noMatchingNode(obstacle podlife.Obstacle) finding {
-	found := finding{trouble: Scheduling, remedy: "Tell your platform team that no such node is running."}
+	found := finding{trouble: Scheduling, remedy: "Tell your platform team that no such node is available."}
 	var demands []string
 	demand := func(what, origin string) {
 		if what != "" {
@@ -93,7 +95,7 @@ func (q *inquiry) noMatchingNode(obstacle podlife.Obstacle) finding {
 		found.field = "node_selector"
 	}
 	if labelsUnder(usage.PodSelects) != "" || len(demands) == 0 {
-		found.remedy = "Check which nodes the job selects. If that is right, tell your platform team that none is running."
+		found.remedy = "Check which nodes the job selects. If that is right, tell your platform team that none is available."
 	}
 	found.summary = "no node matches its node selector and affinity"
 	if len(demands) > 0 {
@@ -102,8 +104,9 @@ func (q *inquiry) noMatchingNode(obstacle podlife.Obstacle) finding {
 			" and ",
 		)
 	}
-	if obstacle.IsTainted {
-		found.details = []string{"Some nodes that might match have a taint that it does not tolerate."}
+	if obstacle.HasClosedNodes {
+		found.summary = strings.Replace(found.summary, "no node", "no open node", 1)
+		found.details = []string{"Some nodes that might match are cordoned, or have a taint that it does not tolerate."}
 	}
 	return found
 }
@@ -143,6 +146,10 @@ var pullFailures = []struct {
 	{
 		regexp.MustCompile(`ErrImageNeverPull`),
 		"Its node does not have it, and its pull policy is Never.", "Check the image's name, or its pull policy.",
+	},
+	{
+		regexp.MustCompile(`no space left`),
+		"Its node has no room for it on disk.", "Run the job again, and tell your platform team.",
 	},
 	{
 		regexp.MustCompile(`no match for platform|no matching manifest`),

@@ -16,7 +16,8 @@ func NearItsLimit(facts Facts, index int) *Answer {
 	row := &q.Pod.Rows[index]
 	found := q.nearLimit(row)
 	if float64(row.MemPeak) < report.NearLimit*float64(row.MemLimit) {
-		found.summary += ", and is growing fast"
+		found.summary += ", and is killed if it goes on growing so"
+		return q.answer(found.led("Growing fast"))
 	}
 	return q.answer(found.led("At risk of being killed"))
 }

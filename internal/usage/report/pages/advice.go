@@ -50,14 +50,18 @@ func (a *Advice) forProfile(name string) g.Node {
 			remarks = append(remarks, h.Li(g.Text(move.Message)))
 		}
 	}
+	verdict := "Nothing to change."
 	for _, remark := range a.Remarks {
+		if remark.Profile == name && remark.Role == "" {
+			verdict = "No advice."
+		}
 		if remark.Profile == name {
 			remarks = append(remarks, h.Li(h.Class("soft"), g.Text(cmp.Or(remark.Role, name)+": "+remark.Message)))
 		}
 	}
 	return h.Div(h.Class("advice"),
 		h.H4(g.Text("What to change")),
-		g.If(changes == nil, paragraph("Nothing to change.")),
+		g.If(changes == nil, paragraph(verdict)),
 		g.If(changes != nil || remarks != nil, h.Ul(changes, remarks)),
 	)
 }

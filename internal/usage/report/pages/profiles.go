@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	g "maragu.dev/gomponents"
@@ -73,7 +72,7 @@ func factsOf(p *report.Profile) g.Node {
 	}
 	if p.Unused() < 0 || 2*p.OverRequest > p.Measured {
 		more := fmt.Sprintf(" %d of %s peaked above their request.", p.OverRequest, report.Count(p.Runs, "run"))
-		warn("above", "They need more than they request.", more)
+		warn("above", "They needed more than they requested.", more)
 	}
 	for _, job := range p.Roomy {
 		request := "requests " + report.Size(job.Request)
@@ -111,31 +110,37 @@ func plotsOf(p *report.Profile) g.Node {
 	var plots g.Group
 	var leftOut []string
 	for i, c := range p.Containers {
-		if i >= mostDrawn && c.Usual.Runs(report.Killed)+c.Others.Runs(report.Killed) == 0 {
+		if i >= mostDrawn && c.All().Runs(report.Killed) == 0 {
 			leftOut = append(leftOut, c.Name)
 			continue
 		}
-		// A container's two plots have one scale.
-		most := max(c.Sized.Request, c.Sized.Limit)
-		for _, peak := range slices.Concat(c.Usual, c.Others) {
-			most = max(most, peak.Bytes)
-		}
-		x, others := memoryAxis("Peak memory", float64(most)), "run"
-		if len(c.Usual) > 0 {
-			title := fmt.Sprintf("Container %s: %s", c.Name, report.Count(c.Usual.Runs(), "run"))
-			plots = append(plots, histogram(title, x, c.Usual, c.Sized).draw())
-			others = "other run"
-		}
-		if len(c.Others) > 0 {
-			title := fmt.Sprintf("Container %s: %s, sized in other ways", c.Name, report.Count(c.Others.Runs(), others))
-			if len(c.Usual) == 0 {
-				title = fmt.Sprintf("Container %s: %s of many sizes", c.Name, report.Count(c.Others.Runs(), others))
-			}
-			plots = append(plots, histogram(title, x, c.Others, report.Sizing{}).draw())
-		}
+		plots = append(plots, plotsOfContainer(c))
 	}
 	notDrawn := "These containers reserved less, and are not drawn: " + strings.Join(leftOut, ", ") + "."
 	return g.Group{h.Div(h.Class("grid"), plots), g.If(leftOut != nil, softly(notDrawn))}
+}
+
+// plotsOfContainer draws all its plots on one scale.
+func plotsOfContainer(c *report.ContainerPeaks) (plots g.Group) {
+	var most int64
+	for _, peak := range c.All() {
+		most = max(most, peak.Bytes)
+	}
+	for _, sized := range c.Sized {
+		most = max(most, sized.Request, sized.Limit)
+	}
+	x := memoryAxis("Peak memory", float64(most))
+	draw := func(peaks report.Peaks, which string, sizing report.Sizing) {
+		title := fmt.Sprintf("Container %s: %s%s", c.Name, report.Count(peaks.Runs(), "run"), which)
+		plots = append(plots, histogram(title, x, peaks, sizing).draw())
+	}
+	for _, sized := range c.Sized {
+		draw(sized.Peaks, "", sized.Sizing)
+	}
+	if len(c.Others) > 0 {
+		draw(c.Others, " with less common requests and limits", report.Sizing{})
+	}
+	return plots
 }
 
 // histogram counts runs by their peaks, and draws the request and the limit that they all had, if there are any.
@@ -152,6 +157,9 @@ func histogram(title string, x axis, peaks report.Peaks, sized report.Sizing) *p
 		counts[max(0, int(math.Ceil(float64(peak.Bytes)/width-roundingError))-1)][peak.Fit] += peak.Runs
 	}
 	request, limit := "request of "+report.Size(sized.Request), "limit of "+report.Size(sized.Limit)
+	if sized.IsStep {
+		request += ", for all the steps together"
+	}
 	p := &plot{title: title, x: x, legend: memoryLegend(request, limit)}
 	most := 0.0
 	for bin, byFit := range counts {
