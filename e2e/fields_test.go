@@ -172,15 +172,3 @@ mounts: [{path: /etc/ca, config_map: ca, read_only: true}, {path: /own, secret: 
 		"annotations[gocdnext.io/roles]",
 	)
 }
-
-func TestTheGitLabCacheExampleReachesTheHelper(t *testing.T) {
-	e := onShared(t)
-	require.NoError(t, e.ApplyFile(t.Context(), "manifests/examples/gitlab-cache.yaml"))
-	spec := e.admitted(withProfile(e.fixture("gitlab-services-dind"), "gitlab-cache")).Spec
-	volume := spec.Volumes[len(spec.Volumes)-1]
-	assert.Equal(t, "gitlab-cache", volume.PersistentVolumeClaim.ClaimName)
-	for i, mounted := range []bool{true, true, false, false} {
-		isCache := func(m corev1.VolumeMount) bool { return m.Name == volume.Name && m.MountPath == "/cache" }
-		assert.Equal(t, mounted, slices.ContainsFunc(spec.Containers[i].VolumeMounts, isCache), spec.Containers[i].Name)
-	}
-}

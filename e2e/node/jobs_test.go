@@ -147,7 +147,6 @@ mounts:
 	assert.Equal(t, "the settings\nno CA\n", e.output(pod, "db"))
 }
 
-// This is what manifests/examples/gitlab-cache.yaml says of its claim.
 func TestAMountedClaimOutlivesJobsAndTakesAnFSGroupToWrite(t *testing.T) {
 	e := inParallel(t)
 	e.apply(`

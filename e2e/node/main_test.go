@@ -35,7 +35,7 @@ import (
 const patience = 3 * time.Minute
 
 // values are the chart's for every test.
-const values = "prune: {enabled: true}\nsecretNamespaces: ['*']\n"
+const values = "prune: {enabled: true}\nsecretNamespaces: ['*']\ncaches: {namespaces: ['*']}\n"
 
 // shared is the node that most tests use, once one has asked for it.
 var shared *node.Node

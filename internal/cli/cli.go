@@ -94,6 +94,7 @@ func (a *app) root() *cobra.Command {
 		a.usage(),
 		a.advise(),
 		a.replay(),
+		a.caches(),
 		a.prune(),
 		a.doctor(),
 		a.importer(),

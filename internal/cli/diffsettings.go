@@ -39,6 +39,11 @@ func settingsOf(o *preview.Outcome) podSettings {
 	}
 	delete(settings.given, "annotation "+profiles.AppliedAnnotation)
 	delete(settings.given, "annotation "+profiles.NoteAnnotation)
+	delete(settings.given, "annotation "+profiles.CachesAnnotation)
+	for _, wish := range o.Shaped.CacheWishes {
+		key := "cache " + wish.Cache.Name
+		settings.given[key], settings.field[key] = describeWish(wish), wish.Field
+	}
 	return settings
 }
 

@@ -55,6 +55,7 @@ func (p *printer) explanation(pod *preview.Pod, o *preview.Outcome, world *previ
 	}
 	p.section("Already in effect", o.Entry, skipRows(inEffect))
 	p.section("Not applied", o.Entry, skipRows(notApplied))
+	p.section("Caches", o.Entry, cacheRows(pod, o, world))
 	p.section("Checked", o.Entry, checkRows(o, world))
 }
 
@@ -164,6 +165,39 @@ func skipRows(skipped []mutate.Skip) [][]string {
 		}
 	}
 	return rows
+}
+
+// cacheRows says from which pool the pod would borrow each cache, or why from none. A stored pod also shows what it got.
+func cacheRows(pod *preview.Pod, o *preview.Outcome, world *preview.World) (rows [][]string) {
+	for _, wish := range o.Shaped.CacheWishes {
+		text := describeWish(wish)
+		switch {
+		case wish.WhyNone != "":
+		case world.KnowsCacheScope && !world.CacheNamespaces.Has(pod.Namespace):
+			text = "no volume, since " + decide.OutOfCacheScope
+		case world.Requester == "":
+			text += "; the requester was not checked, so give --requester"
+		default:
+			text += "; its claims are " + profiles.CachePrefix + wish.Pool.ID() + "-*"
+		}
+		rows = append(rows, []string{wish.Field, wish.Cache.Name, text})
+	}
+	if pod.Stored == nil {
+		return rows
+	}
+	for _, loan := range mutate.LoansOf(pod.Stored) {
+		if loan.Result != "" {
+			rows = append(rows, []string{"this pod", loan.Cache, string(loan.Result) + ": " + cmp.Or(loan.Claim, loan.WhyNone)})
+		}
+	}
+	return rows
+}
+
+func describeWish(wish mutate.CacheWish) string {
+	if wish.WhyNone != "" {
+		return "no volume, since " + wish.WhyNone
+	}
+	return fmt.Sprintf("a volume of %s from the pool for %s", wish.Pool.Size, wish.Pool)
 }
 
 // checkRows makes a row for each check that the profile asks for, which says how the admitted pod fared.

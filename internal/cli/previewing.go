@@ -108,6 +108,7 @@ func (a *app) world(
 	known := preview.Surroundings{
 		Settings:        p.settings,
 		KnowsSettings:   p.flags.Changed("secret-namespaces"),
+		KnowsCacheScope: p.flags.Changed("cache-namespaces"),
 		OwnNamespace:    p.namespace,
 		KubernetesMinor: p.minor,
 		Requester:       p.requester,
@@ -176,6 +177,10 @@ func (a *app) adoptSettings(
 	}
 	if !p.flags.Changed("job-page-url") {
 		known.JobPageURL = server.JobPageURL
+	}
+	if !known.KnowsCacheScope {
+		known.CacheNamespaces = server.CacheNamespaces
+		known.KnowsCacheScope = true
 	}
 	if !known.KnowsSettings {
 		known.SecretNamespaces = server.SecretNamespaces

@@ -70,7 +70,7 @@ func bearsOn(answer *why.Answer, stored *corev1.Pod) func(field string) bool {
 		}
 		return anyOf(others...)
 	}
-	disks := []string{"mounts", "workspace_", "dind_storage_"}
+	disks := []string{"mounts", "workspace_", "dind_storage_", "caches"}
 	switch {
 	case answer.Trouble == why.Memory:
 		return sizes("mem", "sizing")

@@ -44,7 +44,7 @@ type Copies struct {
 // NewCopies returns a cache that is empty until Start.
 func NewCopies(client kubernetes.Interface, scope decide.Namespaces) *Copies {
 	c := &Copies{client, scope, map[string]cache.SharedIndexInformer{}}
-	for _, namespace := range listable(scope) {
+	for _, namespace := range scope.Listable() {
 		secrets := kube.Watch[*corev1.Secret]{
 			Client:        client.CoreV1().RESTClient(),
 			Resource:      "secrets",
@@ -82,14 +82,6 @@ func DigestOf(data map[string][]byte) []byte {
 		hash.Write(data[key])
 	}
 	return hash.Sum(nil)
-}
-
-// listable returns the namespaces to list in order to cover the scope.
-func listable(scope decide.Namespaces) []string {
-	if scope.All() {
-		return []string{metav1.NamespaceAll}
-	}
-	return scope
 }
 
 // Start watches until ctx ends. Readiness does not wait for it: missing rights in one namespace must not stop CI.
@@ -169,7 +161,7 @@ func Strays(
 ) ([]corev1.Secret, error) {
 	var strays []corev1.Secret
 	options := metav1.ListOptions{FieldSelector: ofCopyType, Limit: kube.PageOfLarge}
-	secrets := client.CoreV1().Secrets(listable(decide.Namespaces{where})[0])
+	secrets := client.CoreV1().Secrets(decide.Namespaces{where}.Listable()[0])
 	_, err := kube.Each(ctx, secrets.List, options, func(secret *corev1.Secret) {
 		if IsCopy(secret) && !scope.Has(secret.Namespace) {
 			outline(secret)

@@ -29,6 +29,8 @@ func Mutate(pod *corev1.Pod, facts *Facts) Verdict {
 		Baseline:    facts.Baseline,
 		LimitRanges: facts.LimitRanges,
 		Reserve:     facts.Reserve,
+		Job:         facts.Job(pod),
+		Loans:       facts.Loans,
 		Learn:       facts.Sizes.Learn(facts.Namespace.Name, v.Profile),
 	}
 	if v.Profile != nil && facts.Revision != nil {

@@ -4,6 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podtailor/podtailor/internal/usage/sizing"
+	"github.com/podtailor/podtailor/pkg/mutate"
 	"github.com/podtailor/podtailor/pkg/profiles"
 	"github.com/podtailor/podtailor/pkg/validate"
 )
@@ -27,6 +28,8 @@ type Facts struct {
 	Classes func() validate.Classes
 	// Sizes looks up what a job's past runs needed, for profiles with sizing: auto.
 	Sizes sizing.Sizes
+	// Loans answers the CacheWishes of an earlier verdict on the same pod.
+	Loans mutate.Loans
 	// Revision looks up a profile's revision, which saves hashing the profile for each pod.
 	Revision func(*profiles.Entry) string
 	// Earlier returns the revisions that a profile has had in the last few seconds. A nil stands for none.
@@ -57,6 +60,7 @@ func (f *Facts) input(before, pod *corev1.Pod) validate.Input {
 		Before:    before,
 		Namespace: f.Namespace,
 		Catalogue: f.Profiles,
+		Job:       f.Job(pod),
 		Baseline:  f.Baseline.Tolerations,
 		Classes:   f.Classes,
 	}

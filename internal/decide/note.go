@@ -32,6 +32,9 @@ func NoteOn(pod *corev1.Pod, profile *profiles.Profile, shaped *mutate.Result, f
 	n.sources()
 	n.ceilings(facts.LimitRanges)
 	n.placement(facts.Baseline)
+	for _, loan := range mutate.LoansOf(pod) {
+		n.add(usage.CachesKey+loan.Cache, string(loan.Result))
+	}
 	n.add("sizing", string(n.profile.Sizing))
 	n.add(usage.HelpKey, facts.HelpURL)
 	n.add(usage.PageKey, facts.JobPageURL)

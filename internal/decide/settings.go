@@ -21,6 +21,7 @@ import (
 type Settings struct {
 	Baseline         mutate.Baseline
 	SecretNamespaces Namespaces
+	CacheNamespaces  Namespaces
 	Prune, Usage     bool
 	// RunFirst says that podtailor is called before other webhooks. It only silences the warnings about that.
 	RunFirst bool
@@ -35,6 +36,15 @@ var NoCollector = profiles.Problem{
 	Cause:  "sizing: auto has no effect, since no usage is collected",
 	Remedy: "set the chart's usage.enabled",
 }
+
+// NoCaches is what a user is told of a profile with caches, when the server may make no claims.
+var NoCaches = profiles.Problem{
+	Cause:  "caches has no effect, since podtailor may make claims in no namespace",
+	Remedy: "set the chart's caches.namespaces",
+}
+
+// OutOfCacheScope is why a job goes without its caches in a namespace where the server may make no claims.
+const OutOfCacheScope = "its namespace is not in the chart's caches.namespaces"
 
 // RunFirstHelp describes --run-first, which lint has too.
 const RunFirstHelp = "the chart's webhook.runFirst is on, so do not warn that keys come too late for other webhooks"
@@ -56,6 +66,8 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 		"the `namespaces` that secrets may be copied to, comma-separated, or * (default none)",
 		s.SecretNamespaces.add,
 	)
+	const cachesHelp = "the `namespaces` in which jobs get caches, comma-separated, or * (default none)"
+	flags.Func("cache-namespaces", cachesHelp, s.CacheNamespaces.add)
 	flags.BoolVar(
 		&s.Prune,
 		"prune",
@@ -180,6 +192,14 @@ type Namespaces []string
 
 // All reports whether the list covers every namespace.
 func (n Namespaces) All() bool { return slices.Contains(n, "*") }
+
+// Listable returns the namespaces in which to list objects. For all of them, that is the one that stands for all.
+func (n Namespaces) Listable() []string {
+	if n.All() {
+		return []string{corev1.NamespaceAll}
+	}
+	return n
+}
 
 // Has reports whether the list covers the namespace.
 func (n Namespaces) Has(namespace string) bool { return n.All() || slices.Contains(n, namespace) }

@@ -110,6 +110,7 @@ func (f *fitting) fits(profile *profiles.Profile) bool {
 		Baseline:    f.facts.Baseline,
 		LimitRanges: f.facts.LimitRanges,
 		Reserve:     f.spendOnPatch,
+		Job:         f.facts.Job(pod),
 	})
 	if err != nil || f.failsUnprivileged(shaped) {
 		return false

@@ -38,7 +38,8 @@ func (v *Verdict) tryTrial(before, pod *corev1.Pod, facts *Facts) {
 		input := facts.input(before, pod)
 		input.Profile = trial
 		input.ShapedBy = v.Profile
-		input.Catalogue = nil // A trial reserves nothing.
+		input.Catalogue = nil         // A trial reserves nothing.
+		input.Job.AnyRequester = true // Nor does it say whose caches are whose.
 		return slices.DeleteFunc(validate.Check(input).Faults, isAboutRunner)
 	}
 	v.Trial = judge(pod)

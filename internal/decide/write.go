@@ -122,6 +122,10 @@ func (v *WriteVerdict) addOwn(source *profiles.Source, facts *WriteFacts) {
 	if !facts.Usage && slices.ContainsFunc(source.Entries, wantsSizing) {
 		v.warn(NoCollector.Error())
 	}
+	hasCaches := func(e *profiles.Entry) bool { return e.Profile != nil && len(e.Profile.Caches) > 0 }
+	if len(facts.CacheNamespaces) == 0 && slices.ContainsFunc(source.Entries, hasCaches) {
+		v.warn(NoCaches.Error())
+	}
 }
 
 // warnOfNamesakes warns of each other object that defines the entry's name.

@@ -46,6 +46,15 @@ var (
 		Name: "podtailor_sources_parsed_total", Help: "ConfigMaps and Secrets of profiles parsed for the cache.",
 	})
 
+	CacheRequests = auto.NewCounterVec(prometheus.CounterOpts{
+		Name: "podtailor_cache_requests_total",
+		Help: "Jobs that a cache is for, by profile, cache and result: hit, miss or without.",
+	}, []string{"profile", "cache", "result"})
+
+	CacheDiscards = auto.NewCounterVec(prometheus.CounterOpts{
+		Name: "podtailor_cache_discards_total", Help: "Claims of caches that were deleted, by reason.",
+	}, []string{"reason"})
+
 	PrunedPods = auto.NewCounterVec(prometheus.CounterOpts{
 		Name: "podtailor_pruned_pods_total", Help: "Pods pruned, by opted-in namespace and reason.",
 	}, []string{"namespace", "reason"})

@@ -3,6 +3,7 @@ package podlife
 import (
 	"regexp"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -29,6 +30,7 @@ const (
 	NoMatchingNode
 	NoRoom
 	NoVolume
+	VolumeElsewhere
 	AnotherRule
 	Preparing
 	NoImage
@@ -46,7 +48,10 @@ var (
 	quotedImage    = regexp.MustCompile(`(?:image|tag|name) "([^"\\]+)"`)
 	insufficient   = regexp.MustCompile(`Insufficient ([\w./-]*\w)`)
 	countOfNodes   = regexp.MustCompile(`(?:^|, )\d+ `)
-	aboutVolumes   = regexp.MustCompile(`(?i)volume|free storage`)
+	// Kubernetes' versions word this in several ways.
+	volumeElsewhere = regexp.MustCompile(
+		`PersistentVolume's node affinity|volume node affinity conflict|no available volume zone|\[VolumeBinding\]`)
+	aboutVolumes = regexp.MustCompile(`(?i)volume|free storage`)
 )
 
 // ObstacleOf reads the cause of a pod that has not started.
@@ -63,6 +68,15 @@ func ObstacleOf(cause string) Obstacle {
 		return schedulersObstacle(cause)
 	}
 	return Obstacle{Kind: Preparing}
+}
+
+// MisplacedFor is how long a cache's volume may keep its pod from a node, before it is replaced by an empty one.
+const MisplacedFor = time.Minute
+
+// IsKeptByAVolume reports whether some node would take the pod, if only one of its volumes were there.
+func IsKeptByAVolume(pod *corev1.Pod) bool {
+	message, _, _ := strings.Cut(conditionOf(pod, corev1.PodScheduled).Message, "preemption:")
+	return pod.Spec.NodeName == "" && volumeElsewhere.MatchString(message)
 }
 
 // schedulersObstacle reads the scheduler's message. That gives, for each node, the first test that it failed. The
@@ -88,6 +102,8 @@ func kindOfReason(reason string) ObstacleKind {
 	switch {
 	case strings.TrimSpace(reason) == "":
 		return NoNode
+	case volumeElsewhere.MatchString(reason):
+		return VolumeElsewhere
 	case aboutVolumes.MatchString(reason):
 		return NoVolume
 	case strings.Contains(reason, "Insufficient ") || strings.Contains(reason, "Too many pods"):

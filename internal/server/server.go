@@ -26,6 +26,8 @@ import (
 	"github.com/podtailor/podtailor/certs"
 	"github.com/podtailor/podtailor/internal/cluster"
 	"github.com/podtailor/podtailor/internal/cluster/kube"
+	"github.com/podtailor/podtailor/internal/cluster/pools"
+	"github.com/podtailor/podtailor/internal/controller/caches"
 	"github.com/podtailor/podtailor/internal/controller/history"
 	"github.com/podtailor/podtailor/internal/controller/lastuse"
 	"github.com/podtailor/podtailor/internal/controller/prune"
@@ -45,6 +47,7 @@ type server struct {
 	certificate certs.Source
 	profiles    *cluster.Store
 	namespaces  *cluster.Namespaces
+	pools       *pools.Watch
 	draining    atomic.Bool
 }
 
@@ -100,6 +103,7 @@ func newServer(config *rest.Config, options *Options) (*server, error) {
 		return nil, err
 	}
 	s := &server{Options: options, client: client, metadata: meta, namespaces: cluster.NewNamespaces(client)}
+	s.pools = pools.NewWatch(client, s.CacheNamespaces)
 	s.profiles, err = cluster.NewStore(client, meta, s.Namespace, metrics.SourcesParsed.Inc)
 	if err != nil {
 		return nil, err
@@ -161,17 +165,18 @@ func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 	profileExists := func(name string) bool { return s.profiles.Snapshot().Profiles.Lookup(name) != nil }
 	uses := lastuse.NewTracker(state, profileExists)
 
-	caches := []task{s.namespaces.Start, classes.Start, copies.Start}
+	watches := []task{s.namespaces.Start, classes.Start, copies.Start}
 	var sizes sizing.Sizes
 	if s.Usage {
 		var watch task
 		sizes, watch = ledger.Watch(s.client, s.Namespace)
-		caches = append(caches, watch)
+		watches = append(watches, watch)
 	}
 
 	pods := webhook.NewPods(webhook.PodOptions{
 		Settings: s.Settings, Profiles: s.profiles, Namespaces: s.namespaces, Classes: classes, Sizes: sizes,
 		Owners: cluster.Owners{Client: s.client}, CheckCopy: copies.Check, OnUse: uses.Used,
+		Lender: pools.NewLender(s.pools),
 	})
 	routes.Handle("/mutate-pods", s.closingWhenDraining(pods.Mutator()))
 	routes.Handle("/validate-pods", s.closingWhenDraining(pods.Validator()))
@@ -184,6 +189,11 @@ func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 	if s.Prune {
 		leaderTasks = append(leaderTasks, func(ctx context.Context) { prune.Run(ctx, s.client, s.namespaces) })
 	}
+	if len(s.CacheNamespaces) > 0 {
+		catalogue := func() *profiles.Catalogue { return s.profiles.Snapshot().Profiles }
+		watches = append(watches, s.pools.Start)
+		leaderTasks = append(leaderTasks, func(ctx context.Context) { caches.Run(ctx, s.pools, catalogue) })
+	}
 	onceSynced := func(ctx context.Context) {
 		if cache.WaitForCacheSync(ctx.Done(), s.profiles.Synced, s.namespaces.Synced) {
 			slog.Info("profiles are loaded", "profiles", len(s.profiles.Snapshot().Profiles.Entries()))
@@ -195,7 +205,7 @@ func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 		watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 		defer stop()
 		go s.profiles.Start(watching)
-		runAll(ctx, append(caches, onceSynced)...)
+		runAll(ctx, append(watches, onceSynced)...)
 		return nil
 	}
 }
@@ -217,6 +227,9 @@ func (s *server) ready(*http.Request) error {
 	}
 	if !s.profiles.Synced() || !s.namespaces.Synced() {
 		return errors.New("still loading profiles and namespaces")
+	}
+	if !s.pools.IsSettled() {
+		return errors.New("still loading the claims of caches")
 	}
 	expiry, err := certs.Expiry(s.certificate)
 	if err == nil && time.Now().After(expiry) {

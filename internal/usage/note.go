@@ -23,6 +23,9 @@ const (
 	PageKey = "page"
 )
 
+// CachesKey begins the key of each cache, whose value is hit, miss or without.
+const CachesKey = "cache/"
+
 // Each of these begins the keys of a node selector. They say who chose it: the profile, the fleet baseline or the pod.
 const (
 	ProfileSelects  = "node_selector/"
@@ -67,4 +70,14 @@ func (n Note) Under(prefix string) map[string]string {
 		}
 	}
 	return found
+}
+
+// WithColdCaches turns each hit of the note into a miss, and returns it.
+func (n Note) WithColdCaches() Note {
+	for name, result := range n.Under(CachesKey) {
+		if result == "hit" {
+			n[CachesKey+name] = "miss"
+		}
+	}
+	return n
 }

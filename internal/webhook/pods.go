@@ -15,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/podtailor/podtailor/internal/cluster"
+	"github.com/podtailor/podtailor/internal/cluster/pools"
 	"github.com/podtailor/podtailor/internal/decide"
 	"github.com/podtailor/podtailor/internal/metrics"
 	"github.com/podtailor/podtailor/internal/usage/sizing"
@@ -64,7 +65,8 @@ type PodOptions struct {
 	Classes    ClassCache
 	Owners     cluster.Owners
 	// Sizes is nil without a collector.
-	Sizes sizing.Sizes
+	Sizes  sizing.Sizes
+	Lender *pools.Lender
 	// CheckCopy says why the profile's secrets cannot be copied to the namespace.
 	CheckCopy func(ctx context.Context, profile *profiles.Profile, namespace string) error
 	// OnUse is called with the profile of each pod that is really created.
@@ -152,7 +154,9 @@ func (p *Pods) mutate(ctx context.Context, request *review.Request[corev1.Pod], 
 		reserved = true
 		return p.patches.enter(ctx, int64(size), result)
 	}
+	var lastFacts *decide.Facts
 	verdict := p.judge(ctx, about, func(facts *decide.Facts) decide.Verdict {
+		lastFacts = facts
 		if pod == nil {
 			pod = request.Object
 		} else {
@@ -161,6 +165,9 @@ func (p *Pods) mutate(ctx context.Context, request *review.Request[corev1.Pod], 
 		facts.Reserve = reserve
 		return decide.Mutate(pod, facts)
 	})
+	if verdict.Refusal == nil && verdict.Shaped != nil && len(verdict.Shaped.CacheWishes) > 0 && !about.IsDryRun() {
+		verdict = p.lendCaches(ctx, about, lastFacts, verdict)
+	}
 	conclude(ctx, about, &verdict, result)
 	if verdict.Refusal != nil || verdict.Shaped == nil {
 		return

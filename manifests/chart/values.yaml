@@ -24,6 +24,11 @@ secretNamespaces: []
 # Ends every refusal and every remedy, so that a job's author knows where to ask: a wiki page or a chat channel.
 helpURL: ""
 
+caches:
+  # Where jobs get the caches of their profiles: names of existing namespaces, or ["*"].
+  # The server gets rights to claims in these, may read their pods, and may read StorageClasses.
+  namespaces: []
+
 prune:
   # Deletes stale job pods in namespaces annotated gocdnext.io/prune-after,
   # and grants the right to list and delete pods.

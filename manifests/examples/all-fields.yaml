@@ -1,4 +1,4 @@
-# Every field there is: the first profile shapes pods, and the second guards them, with a parent. docs/profiles.md describes each.
+# Every field there is: the first profile shapes pods, the second guards them, and the third has caches. docs/profiles.md describes each.
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -68,7 +68,7 @@ data:
       mounts:
         - {path: /etc/docker/daemon.json, config_map: docker-daemon, sub_path: daemon.json, roles: [dind]}
         - {path: /etc/corporate-ca, secret: corporate-ca, read_only: true}
-        - {path: /cache, claim: shared-cache, roles: [job, helper]}
+        - {path: /data, claim: test-data, read_only: true, roles: [job, helper]}
 
       labels:
         cost-center: platform
@@ -105,6 +105,23 @@ data:
         - {key: example.com/trusted, operator: Exists}
       mounts:
         - {path: /dev/shm, empty_dir: {size: 1Gi, memory: true}, roles: [job]}
+
+    - name: all-caches
+      caches:
+        - name: gradle
+          path: /cache/gradle
+          size: 20Gi
+          storage_class: premium-rwo
+          jobs:
+            - {requesters: ["system:serviceaccount:ci:gitlab-runner"], runner: gitlab}
+          trusted_refs: [main]
+          volumes: 4
+          max_age: 7d
+        - name: layers
+          docker: true
+          size: 50Gi
+          jobs:
+            - {requesters: ["system:serviceaccount:ci:gitlab-runner"], runner: gitlab}
 
     - name: all-retired
       deprecated: use all-fields

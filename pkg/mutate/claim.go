@@ -46,6 +46,10 @@ func (s *shaping) provide(name string, wanted claim) bool {
 		s.skipClaim(wanted, fmt.Sprintf("volume %q is one of the profile's mounts", name))
 		return false
 	}
+	if strings.HasPrefix(name, profiles.CachePrefix) {
+		s.skipClaim(wanted, fmt.Sprintf("volume %q is one of the profile's caches", name))
+		return false
+	}
 	if why := s.whyNoClaim(name); why != "" {
 		s.skipClaimAndWarn(wanted, why)
 		return false
@@ -93,6 +97,8 @@ func (s *shaping) whyNoClaim(volume string) string {
 		return pinnedReason
 	case len(claimName) > validation.DNS1123SubdomainMaxLength:
 		return "the pod's name is too long to be part of a claim's"
+	case strings.HasPrefix(cmp.Or(s.pod.Name, s.pod.GenerateName)+"-"+volume, profiles.CachePrefix):
+		return "with this pod's name, the claim would be named like a cache's"
 	case s.pod.Name != "" && s.volumeOfClaim(claimName) != "":
 		return "the pod already uses a claim named " + claimName
 	}
@@ -165,7 +171,7 @@ func (s *shaping) setClass(index int, wanted claim) {
 // adds fsGroup to the groups of any user.
 func (s *shaping) makeWritable(field, volume string) {
 	spec := &s.pod.Spec
-	context := ptr.Deref(spec.SecurityContext, corev1.PodSecurityContext{})
+	context := s.podContext()
 	// Jobs come first, since the first writer's group is the one used.
 	writers := slices.Concat(s.Layout.With(runners.Job), s.Layout.Containers)
 	writers = slices.DeleteFunc(writers, func(c runners.Container) bool { return !writesTo(c, volume) || s.isRoot(c) })

@@ -38,14 +38,8 @@ func (s *shaping) claimForDaemon(wanted claim, c runners.Container, workspace st
 	const showIt = "give the daemon --data-root, or mount an emptyDir at its data folder"
 	daemon := s.daemonOf(c)
 	name := volumeOfData(c, daemon, workspace)
-	mayBeElsewhere := daemon.Dir == "" || daemon.Doubt != "" && name == "" && s.hasVolumeOfItsOwn(c)
-	if mayBeElsewhere {
-		remedy := "give the daemon --data-root with a plain path"
-		if c.Role != runners.Dind {
-			remedy = "mount an emptyDir at /var/lib/docker, or " + remedy
-		}
-		why := fmt.Sprintf("the data folder of container %q cannot be told, since %s; %s", c.Name, daemon.Doubt, remedy)
-		s.skipClaimAndWarn(wanted, why)
+	if s.dataMayBeElsewhere(c, daemon, name) {
+		s.skipClaimAndWarn(wanted, whyNoDataFolder(c, daemon))
 		return
 	}
 	isNew := name == ""
@@ -78,6 +72,20 @@ func (s *shaping) claimForDaemon(wanted claim, c runners.Container, workspace st
 		s.mountByFolder(wanted.size.Field, name)
 	}
 	s.makeWritable(wanted.size.Field, name)
+}
+
+// dataMayBeElsewhere reports whether the pod does not show where a daemon keeps its data. holder is the result of
+// volumeOfData.
+func (s *shaping) dataMayBeElsewhere(c runners.Container, daemon runners.Daemon, holder string) bool {
+	return daemon.Dir == "" || daemon.Doubt != "" && holder == "" && s.hasVolumeOfItsOwn(c)
+}
+
+func whyNoDataFolder(c runners.Container, daemon runners.Daemon) string {
+	remedy := "give the daemon --data-root with a plain path"
+	if c.Role != runners.Dind {
+		remedy = "mount an emptyDir at /var/lib/docker, or " + remedy
+	}
+	return fmt.Sprintf("the data folder of container %q cannot be told, since %s; %s", c.Name, daemon.Doubt, remedy)
 }
 
 // daemonOf works out where the container's daemon will keep its data. It includes the profile's mounts, which a later

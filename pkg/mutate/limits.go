@@ -89,7 +89,7 @@ func (s *shaping) sizeForRole(role string) int {
 		}
 	}
 	if runners.Role(role) == runners.Job {
-		size += len(s.profile.DefaultImage) + len(s.profile.Secrets)*reference
+		size += len(s.profile.DefaultImage) + (len(s.profile.Secrets)+len(s.profile.Caches))*reference
 	}
 	return size
 }

@@ -30,6 +30,10 @@ type Input struct {
 	// Learn looks up what past runs say that each container needs, in the order of the layout's containers. It is
 	// called only for a profile with sizing, and is optional.
 	Learn func(*runners.Layout) []Learnt
+	// Job says where the pod runs and who creates it, for the profile's caches. Its Pod is not read.
+	Job profiles.Job
+	// Loans answers the CacheWishes of an earlier call on the same pod. It is empty for a dry run.
+	Loans Loans
 	// JobPageURL, if set, is where jobs' pages are served. Job containers then get the link to theirs.
 	JobPageURL string
 	// Note is called once the pod is shaped, and returns the value of profiles.NoteAnnotation. It is optional.
@@ -54,6 +58,8 @@ type Result struct {
 	UsesCopy bool
 	// NeedPrivileges names the containers that may fail for what drop_privileged took from them.
 	NeedPrivileges []string
+	// CacheWishes lists the caches that are yet to be settled for this pod.
+	CacheWishes []CacheWish
 
 	patch []jsonpatch.Operation
 }
@@ -95,7 +101,7 @@ var (
 	rules = []rule{
 		(*shaping).image, (*shaping).resources, (*shaping).extendedResources,
 		(*shaping).placement, (*shaping).classes, (*shaping).env, (*shaping).jobPage,
-		(*shaping).workspace, (*shaping).dindStorage, (*shaping).mounts,
+		(*shaping).workspace, (*shaping).caches, (*shaping).dindStorage, (*shaping).mounts,
 		(*shaping).pullSecrets, (*shaping).deadlines,
 	}
 	assistantRules = []rule{(*shaping).resources, (*shaping).placement, (*shaping).skipForAssistant}

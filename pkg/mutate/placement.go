@@ -55,9 +55,13 @@ func (s *shaping) isPinned() bool {
 
 // onlyHost returns the one node that the term names, or "".
 func onlyHost(term corev1.NodeSelectorTerm) string {
+	return onlyValue(term, corev1.LabelHostname, metav1.ObjectNameField)
+}
+
+// onlyValue returns the one value that the term allows for a label or field with one of the keys, or "".
+func onlyValue(term corev1.NodeSelectorTerm, keys ...string) string {
 	for _, required := range slices.Concat(term.MatchExpressions, term.MatchFields) {
-		namesHost := required.Key == corev1.LabelHostname || required.Key == metav1.ObjectNameField
-		if namesHost && required.Operator == corev1.NodeSelectorOpIn && len(required.Values) == 1 {
+		if slices.Contains(keys, required.Key) && required.Operator == corev1.NodeSelectorOpIn && len(required.Values) == 1 {
 			return required.Values[0]
 		}
 	}

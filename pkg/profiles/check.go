@@ -44,6 +44,7 @@ func findingsOf(p *Profile, options CheckOptions, failed map[string]bool) []find
 	c.checkPlacement(p)
 	c.checkEnv(p)
 	c.checkStorage(p)
+	c.checkCaches(p)
 	c.checkPodFields(p)
 	c.checkGuards(p)
 	if len(p.Extends) == 0 {

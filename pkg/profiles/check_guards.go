@@ -19,7 +19,11 @@ func (c *checker) checkAllowedJobs(p *Profile) {
 		c.fail("allowed_jobs", noJobs)
 	}
 	for i, rule := range p.AllowedJobs {
-		c.checkJobRule(indexed("allowed_jobs", i), rule)
+		at := indexed("allowed_jobs", i)
+		c.checkJobRule(at, rule)
+		if rule.Runner != "" && len(rule.conditions()) == 0 {
+			c.warn(at+".runner", "has no effect without project_ids, projects or refs: any pod of these requesters matches")
+		}
 	}
 }
 
@@ -54,23 +58,19 @@ func (c *checker) checkJobRule(at string, rule JobRule) {
 	case rule.Runner == "":
 	case !slices.Contains(runners.Names(), rule.Runner):
 		c.failValue(at+".runner", "must be "+oneOf(runners.Names()))
-	case len(conditions) == 0:
-		c.warn(at+".runner", "has no effect without project_ids, projects or refs: any pod of these requesters matches")
 	}
 	for _, condition := range conditions {
-		c.checkCondition(at, rule.Runner, condition)
+		conditionAt := dotted(at, string(condition.fact))
+		if c.failed[at+".runner"] || runners.Vouches(rule.Runner, condition.fact) {
+			c.checkCondition(conditionAt, rule.Runner, condition)
+		} else {
+			c.fail(conditionAt, "is nothing that the runner "+rule.Runner+" can vouch for; send these jobs to a "+
+				"separate runner or namespace, and name that in requesters or allowed_namespaces")
+		}
 	}
 }
 
-func (c *checker) checkCondition(rule, runner string, condition condition) {
-	at := dotted(rule, string(condition.fact))
-	if !c.failed[rule+".runner"] && !runners.Vouches(runner, condition.fact) {
-		c.fail(
-			at,
-			"is nothing that the runner "+runner+" can vouch for; send these jobs to a separate runner or namespace, and name that in requesters or allowed_namespaces",
-		)
-		return
-	}
+func (c *checker) checkCondition(at, runner string, condition condition) {
 	if len(condition.globs) == 0 {
 		c.fail(at, noValues)
 	}

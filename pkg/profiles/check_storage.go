@@ -41,10 +41,15 @@ func (m Mount) Reaches(role string) bool { return len(m.Roles) == 0 || slices.Co
 // variableReference matches the start of $(NAME), ${NAME}, $NAME and {{ NAME }}.
 var variableReference = regexp.MustCompile(`\$[({A-Za-z_]|\{\{`)
 
-func (c *checker) checkMount(at string, m Mount) {
-	if !path.IsAbs(m.Path) || path.Clean(m.Path) == "/" || strings.Contains(m.Path, ":") {
-		c.failValue(at+".path", "must be an absolute path below /, with no ':'")
+func (c *checker) checkMountPath(at, dir string) {
+	if !path.IsAbs(dir) || path.Clean(dir) == "/" || strings.Contains(dir, ":") {
+		c.failValue(at, "must be an absolute path below /, with no ':'")
 	}
+}
+
+func (c *checker) checkMount(at string, m Mount) {
+	c.checkMountPath(at+".path", m.Path)
+	c.checkNotACache(at+".claim", m.Claim)
 	if path.IsAbs(m.SubPath) || slices.Contains(strings.Split(m.SubPath, "/"), "..") {
 		c.failValue(at+".sub_path", "must be a relative path with no '..'")
 	}

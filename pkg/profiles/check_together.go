@@ -28,6 +28,7 @@ func (c *checker) checkTogether(p *Profile) {
 	c.checkSecretsAreWhole(p)
 	c.checkGuardsApply(p)
 	c.checkTrialApplies(p)
+	c.checkCachesTogether(p)
 	if p.DindStorageClass != "" && !p.DindStorageSize.IsSet() && !c.failed["dind_storage_size"] {
 		c.inert("dind_storage_class", "never applies without dind_storage_size")
 	}

@@ -19,6 +19,10 @@ const (
 	RaisedAnnotation = KeyPrefix + "raised"
 	// NoteAnnotation, on a pod, says for reports which field each size came from, and what the caps are.
 	NoteAnnotation = KeyPrefix + "note"
+	// CachesAnnotation, on a pod, says what it got for each of its profile's caches.
+	CachesAnnotation = KeyPrefix + "caches"
+	// CacheLoanLabel, on a pod, holds the token under which it has been lent the claims of caches.
+	CacheLoanLabel = KeyPrefix + "cache-loan"
 	// DefaultImageAnnotation, on a pod, lists the containers whose placeholder image was replaced by default_image.
 	DefaultImageAnnotation = KeyPrefix + "default-image-in"
 	// ClosedTolerationsAnnotation, on a pod, makes the webhook review any toleration that is added to it later. It

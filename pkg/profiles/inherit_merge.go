@@ -98,7 +98,7 @@ func (m *merger) overlay(at string, key, earlier, later reflect.Value) {
 }
 
 // mergeLists joins the layers' lists, keeping each item once, where it first came. A mount replaces all those that
-// earlier layers have at its path.
+// earlier layers have at its path, and a cache those of its name.
 func (m *merger) mergeLists(layers []reflect.Value) reflect.Value {
 	type item struct {
 		value           reflect.Value
@@ -127,11 +127,13 @@ func (m *merger) mergeLists(layers []reflect.Value) reflect.Value {
 }
 
 // identify returns two keys for a list item. Items with the same identity are duplicates, and an item replaces those of
-// earlier layers that have the same place. The two differ only for a mount, whose place is its path.
+// earlier layers that have the same place. The two differ only for a mount, whose place is its path, and for a cache, whose place is its name.
 func identify(value reflect.Value) (identity, place string) {
 	switch item := value.Interface().(type) {
 	case Mount:
 		return string(encoded(item)), path.Clean(item.Path)
+	case Cache:
+		return string(encoded(item)), item.Name
 	case Toleration:
 		item.Operator = cmp.Or(item.Operator, "Equal")
 		identity = string(encoded(item))

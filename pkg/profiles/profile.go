@@ -64,6 +64,7 @@ type Profile struct {
 	DindStorageSize       Quantity `json:"dind_storage_size,omitzero" jsonschema:"Puts a dind container's data folder on an ephemeral volume claim of this size."`
 	DindStorageClass      string   `json:"dind_storage_class,omitempty" jsonschema:"The dind claim's class."`
 	Mounts                []Mount  `json:"mounts,omitempty" jsonschema:"ConfigMaps, Secrets and claims of the job's namespace, and empty folders, to mount. A container's own mount at the path wins."`
+	Caches                []Cache  `json:"caches,omitempty" jsonschema:"Folders, or a Docker daemon's data, that a job leaves for later jobs of its project."`
 
 	Labels                  map[string]string `json:"labels,omitempty" jsonschema:"Pod labels, added where absent."`
 	Annotations             map[string]string `json:"annotations,omitempty" jsonschema:"Pod annotations, added where absent."`

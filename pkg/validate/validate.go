@@ -29,6 +29,8 @@ type Input struct {
 	ShapedBy *profiles.Profile
 	// Catalogue says which Secrets and ServiceAccounts are reserved.
 	Catalogue *profiles.Catalogue
+	// Job says where the pod runs and who creates it, which decides the caches that it may have. Its Pod is not read.
+	Job profiles.Job
 	// Baseline holds the tolerations that the whole fleet gets.
 	Baseline []corev1.Toleration
 	// Classes reads the cluster's classes. It is called only if the verdict rests on them.
@@ -90,6 +92,7 @@ var checks = []check{
 	{judge: (*judging).volumeCap, isCap: true},
 	{judge: (*judging).tags, isAboutRunner: true},
 	{judge: (*judging).reserved, onUpdate: true, restsOnOthers: true},
+	{judge: (*judging).cacheClaims},
 	{judge: (*judging).podSecurity, onUpdate: true, mayBeMended: true},
 	{judge: (*judging).privileged, onUpdate: true},
 	{judge: (*judging).tolerations, onUpdate: true},

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/podtailor/podtailor/internal/cluster/pools"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -62,10 +63,7 @@ func (e *exam) judgeClasses(storage []storagev1.StorageClass, find func(podClass
 
 // judgeStorage reports a StorageClass that is named but missing, or a size for which the cluster has no default class.
 func (e *exam) judgeStorage(classes []storagev1.StorageClass, profile, field, name string, size profiles.Quantity) {
-	suits := func(class storagev1.StorageClass) bool {
-		isDefault := class.Annotations["storageclass.kubernetes.io/is-default-class"] == "true"
-		return class.Name == name || name == "" && isDefault
-	}
+	suits := func(class storagev1.StorageClass) bool { return pools.Serves(&class, name) }
 	switch {
 	case slices.ContainsFunc(classes, suits):
 	case name != "":

@@ -46,6 +46,7 @@ type exam struct {
 
 	// settings is nil if the server's Deployment could not be read.
 	settings      *decide.Settings
+	serverAccount string
 	readyReplicas int32
 	snapshot      *cluster.Snapshot
 	blind         cluster.Blindspots
@@ -76,6 +77,7 @@ func Examine(ctx context.Context, install cluster.Install, podNamespace string) 
 	e.run(ctx, "secrets", e.checkSecrets)
 	e.run(ctx, "references", e.checkReferences)
 	e.run(ctx, "classes", e.checkClasses)
+	e.run(ctx, "caches", e.checkCaches)
 	e.run(ctx, "nodes", e.checkNodes)
 	e.run(ctx, "history", e.checkHistory)
 	e.run(ctx, "usage", e.checkUsage)

@@ -47,6 +47,7 @@ func (e *exam) judgeDeployment(deployment *appsv1.Deployment) (fine string) {
 	}
 	look := fmt.Sprintf("see `kubectl -n %s describe pods` and `kubectl -n %[1]s logs deploy/%s`",
 		e.Namespace, kube.AppName)
+	e.serverAccount = deployment.Spec.Template.Spec.ServiceAccountName
 	e.readyReplicas = deployment.Status.ReadyReplicas
 	switch e.readyReplicas {
 	case 0:

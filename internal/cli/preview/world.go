@@ -28,7 +28,9 @@ type Surroundings struct {
 	decide.Settings
 	// KnowsSettings is false if SecretNamespaces is only a default, and so proves nothing.
 	KnowsSettings bool
-	OwnNamespace  string
+	// KnowsCacheScope says the same of CacheNamespaces.
+	KnowsCacheScope bool
+	OwnNamespace    string
 	// KubernetesMinor is 34 for Kubernetes 1.34. Zero stands for an old version.
 	KubernetesMinor int
 	Profiles        *profiles.Catalogue

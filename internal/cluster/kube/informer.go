@@ -20,6 +20,9 @@ type Watch[T runtime.Object] struct {
 	Resource      string
 	Namespace     string
 	FieldSelector string
+	LabelSelector string
+	// OnListed, if set, is called after each listing. Changes that came and went before that have not been seen.
+	OnListed func()
 	// PageSize bounds how many whole objects are in memory during a listing.
 	PageSize int64
 }
@@ -27,7 +30,9 @@ type Watch[T runtime.Object] struct {
 // Informer builds the informer. slim, which may be nil, turns each object into the smaller one that is cached. It must
 // accept its own result, since it may be given that again.
 func (w Watch[T]) Informer(example T, slim func(T) Object) cache.SharedIndexInformer {
-	selectFields := func(options *metav1.ListOptions) { options.FieldSelector = w.FieldSelector }
+	selectFields := func(options *metav1.ListOptions) {
+		options.FieldSelector, options.LabelSelector = w.FieldSelector, w.LabelSelector
+	}
 	source := cache.NewFilteredListWatchFromClient(w.Client, w.Resource, w.Namespace, selectFields)
 	if slim == nil {
 		return NewInformer(Steady(source), example, nil)
@@ -47,9 +52,16 @@ func (w Watch[T]) Informer(example T, slim func(T) Object) cache.SharedIndexInfo
 		keep := func(item T) { all.Items = append(all.Items, slim(item)) }
 		var err error
 		all.ResourceVersion, err = Each(ctx, page, metav1.ListOptions{Limit: w.PageSize}, keep)
+		if err == nil && w.OnListed != nil {
+			w.OnListed()
+		}
 		return all, err
 	}
-	return NewInformer(Steady(source), example, func(item T) metav1.Object { return slim(item) })
+	var steady cache.ListerWatcher = Steady(source)
+	if w.OnListed != nil {
+		steady = PagedOnly(Steady(source))
+	}
+	return NewInformer(steady, example, func(item T) metav1.Object { return slim(item) })
 }
 
 // Object is what an informer keeps.

@@ -62,7 +62,7 @@ func withEarlier(now, earlier *usage.Pod) *usage.Pod {
 	pod.NodeLabels = cmp.Or(pod.NodeLabels, earlier.NodeLabels)
 	pod.URL = cmp.Or(pod.URL, earlier.URL)
 	pod.Waited = cmp.Or(pod.Waited, earlier.Waited)
-	pod.Note = cmp.Or(earlier.Note, pod.Note)
+	pod.Note = cmp.Or(pod.Note, earlier.Note)
 	if earlier.Stage > usage.Live || earlier.Ending == podlife.EndedOOMKilled {
 		pod.Outcome = earlier.Then(pod.Outcome)
 	}

@@ -23,6 +23,8 @@ type tracked struct {
 	reportedKills int
 	// hasReportedStranding is set once the ledger has been told that it found no node.
 	hasReportedStranding bool
+	// hadVolumeElsewhere is set if one of its volumes has kept it from a node.
+	hadVolumeElsewhere bool
 	// warned holds the concerns for which it has had an event.
 	warned concernSet
 	// room is that of its node, once that is known.
@@ -45,6 +47,7 @@ func (t *tracked) update(pod *jobPod, now time.Time) {
 	t.Facts.Waited = was.Facts.Waited
 	if was.Facts.Ending == podlife.EndedNeverStarted && podlife.ObstacleOf(was.Facts.Cause).IsNamed() {
 		t.Facts.Waited = was.Facts.Cause
+		t.hadVolumeElsewhere = t.hadVolumeElsewhere || podlife.ObstacleOf(was.Facts.Cause).Kind == podlife.VolumeElsewhere
 	}
 	if !was.Facts.Stopped.IsZero() {
 		t.Facts.Outcome = was.Facts.Then(t.Facts.Outcome)
@@ -210,6 +213,10 @@ func (t *tracked) record(stage usage.Stage, now time.Time) *usage.Pod {
 		}
 	}
 	pod.SetDurations(now)
+	// A cache that has kept its pod from a node for so long has been replaced by an empty one.
+	if t.hadVolumeElsewhere && pod.Scheduled.Sub(pod.Created) >= podlife.MisplacedFor {
+		pod.Note = usage.PairsOf(usage.NoteOf(pod.Note).WithColdCaches())
+	}
 	if pod.Started.IsZero() || pod.WaitSeconds < usage.LongWait.Seconds() {
 		pod.Waited = ""
 	}

@@ -66,6 +66,9 @@ type Answer struct {
 	HelpURL   string `json:"helpURL,omitempty"`
 	NodeKind  string `json:"nodeKind,omitempty"`
 
+	// Caches has hit, miss or without for each of the profile's caches, by name.
+	Caches map[string]string `json:"caches,omitempty"`
+
 	Created time.Time `json:"created,omitzero"`
 	// The pod waits first for a node, and then for its images, volumes and init containers.
 	NodeWaitSeconds  float64 `json:"nodeWaitSeconds"`
@@ -182,6 +185,7 @@ func (q *inquiry) answer(found finding) *Answer {
 		URL:       pod.URL,
 		HelpURL:   q.note[usage.HelpKey],
 		NodeKind:  q.nodeKind(),
+		Caches:    q.note.Under(usage.CachesKey),
 
 		Created:         pod.Created,
 		NodeWaitSeconds: pod.WaitSeconds,

@@ -49,6 +49,12 @@ func (q *inquiry) obstacle(cause string) finding {
 		if found.field != "" {
 			found.details = []string{"It has a disk by " + q.ofProfile(found.field) + "."}
 		}
+	case podlife.VolumeElsewhere:
+		found.summary = "one of its volumes is on a node, or in a zone, that cannot take it"
+		if len(q.note.Under(usage.CachesKey)) > 0 {
+			found.field = "caches"
+			found.remedy = "If that is a cache, the job gets an empty one after a minute. If it waits on, tell your platform team."
+		}
 	case podlife.Preparing:
 		found.trouble = Setup
 		found.summary = "it has a node, where its images, volumes and init containers are not ready"

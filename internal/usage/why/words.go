@@ -124,6 +124,12 @@ func (q *inquiry) nodeKind() string {
 	return strings.Join(strings.Fields(strings.Join(parts, " ")), ", ")
 }
 
+var cacheResults = map[string]string{
+	"hit":     "hit: it had what an earlier job left",
+	"miss":    "miss: it began with an empty volume, which the next job gets",
+	"without": "without: no volume was to be had, so nothing is kept",
+}
+
 // Overview returns the facts that every view of an answer lists, each as a label and its text.
 func (a *Answer) Overview() (rows [][2]string) {
 	add := func(label, text string) {
@@ -145,6 +151,9 @@ func (a *Answer) Overview() (rows [][2]string) {
 	}
 	add("Ending", string(a.Ending))
 	add("Node", a.NodeKind)
+	for _, name := range slices.Sorted(maps.Keys(a.Caches)) {
+		add("Cache "+name, cacheResults[a.Caches[name]])
+	}
 	cost := strings.Join(a.CostLacks, "; ")
 	if a.Cost != nil {
 		cost = strings.TrimSpace(report.Money(*a.Cost)+" "+a.Currency) + aside(cost)

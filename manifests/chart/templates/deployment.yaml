@@ -66,6 +66,9 @@ spec:
             {{- with .Values.secretNamespaces }}
             - {{ printf "--secret-namespaces=%s" (join "," .) | quote }}
             {{- end }}
+            {{- with (.Values.caches).namespaces }}
+            - {{ printf "--cache-namespaces=%s" (join "," .) | quote }}
+            {{- end }}
             {{- with .Values.helpURL }}
             - {{ printf "--help-url=%s" . | quote }}
             {{- end }}

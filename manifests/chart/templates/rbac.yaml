@@ -51,6 +51,12 @@
   resourceNames: [podtailor, 0-podtailor]
   verbs: [get, list, watch, patch]
 {{- end }}
+{{- if (.root.Values.caches).namespaces }}
+# A job goes without a cache whose class is missing.
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
+  verbs: [list, watch]
+{{- end }}
 {{- if .root.Values.prune.enabled }}
 # To prune.
 - apiGroups: [""]
@@ -60,6 +66,15 @@
   resources: [events]
   verbs: [create]
 {{- end }}
+{{- end }}
+
+{{- define "podtailor.rules.caches" -}}
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
 {{- end }}
 
 {{- define "podtailor.rules.secrets" -}}
@@ -79,5 +94,13 @@ metadata:
 {{- else }}
 {{- range .Values.secretNamespaces }}
 {{ include "podtailor.grant" (dict "root" $ "clusterWide" false "name" "podtailor-secrets" "namespace" . "rules" "podtailor.rules.secrets") }}
+{{- end }}
+{{- end }}
+{{- $cacheNamespaces := (.Values.caches).namespaces | default list }}
+{{- if has "*" $cacheNamespaces }}
+{{ include "podtailor.grant" (dict "root" $ "clusterWide" true "name" "podtailor-caches" "rules" "podtailor.rules.caches") }}
+{{- else }}
+{{- range $cacheNamespaces }}
+{{ include "podtailor.grant" (dict "root" $ "clusterWide" false "name" "podtailor-caches" "namespace" . "rules" "podtailor.rules.caches") }}
 {{- end }}
 {{- end }}

@@ -1,7 +1,8 @@
 {{/* caBundle is left out, so that an upgrade keeps the injected one. */}}
 {{- define "podtailor.webhook" -}}
 admissionReviewVersions: [v1]
-sideEffects: None
+{{- /* Shaping a pod may take the claim of a cache. */}}
+sideEffects: {{ ternary "NoneOnDryRun" "None" (eq .path "/mutate-pods") }}
 timeoutSeconds: {{ .root.Values.webhook.timeoutSeconds }}
 clientConfig:
   service:
