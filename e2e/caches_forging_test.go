@@ -97,11 +97,13 @@ func TestNoOtherPodReachesOrForgesACache(t *testing.T) {
 	}
 
 	for name, pod := range map[string]*corev1.Pod{
-		"a copy of the holder":         copyOfPod(holder),
-		"the same copy, disguised":     disguised(copyOfPod(holder)),
-		"its own pool's, by hand":      with(e.gitlabJob(profile, 1, "main"), asOurs),
-		"the same by hand, disguised":  disguised(with(e.gitlabJob(profile, 1, "main"), asOurs)),
-		"a copy that names a new slot": changedCopy(func(p *corev1.Pod) { p.Spec.Volumes[cacheVolume(p)].PersistentVolumeClaim.ClaimName = poolPrefix + "-3" }),
+		"a copy of the holder":        copyOfPod(holder),
+		"the same copy, disguised":    disguised(copyOfPod(holder)),
+		"its own pool's, by hand":     with(e.gitlabJob(profile, 1, "main"), asOurs),
+		"the same by hand, disguised": disguised(with(e.gitlabJob(profile, 1, "main"), asOurs)),
+		"a copy that names a new slot": changedCopy(func(p *corev1.Pod) {
+			p.Spec.Volumes[cacheVolume(p)].PersistentVolumeClaim.ClaimName = poolPrefix + "-3"
+		}),
 	} {
 		e.run(name+" loses the claim", func(t *testing.T, e *env) {
 			stored := e.create(pod)
@@ -117,13 +119,19 @@ func TestNoOtherPodReachesOrForgesACache(t *testing.T) {
 	e.run("a mount of the volume's root", func(t *testing.T, e *env) {
 		pod := e.gitlabJob(profile, 4, "main")
 		helper := &pod.Spec.Containers[1]
-		helper.VolumeMounts = append(helper.VolumeMounts, corev1.VolumeMount{Name: "podtailor-cache-go", MountPath: "/root"})
+		helper.VolumeMounts = append(
+			helper.VolumeMounts,
+			corev1.VolumeMount{Name: "podtailor-cache-go", MountPath: "/root"},
+		)
 		_, _, err := e.submit(pod)
 		e.isRefusal(err, "the claim of a cache")
 	})
 	e.run("a later webhook that names the claim", func(t *testing.T, e *env) {
-		other := e.inNew(labels.Set{profiles.CINamespaceLabel: "true"}, nil)
-		other.otherMutator("z", `[{"op": "add", "path": "/spec/volumes/-", "value": {"name": "late", "persistentVolumeClaim": {"claimName": "`+claim+`"}}}]`)
+		other := e.inNew(labels.Set{profiles.CILabel: "true"}, nil)
+		other.otherMutator(
+			"z",
+			`[{"op": "add", "path": "/spec/volumes/-", "value": {"name": "late", "persistentVolumeClaim": {"claimName": "`+claim+`"}}}]`,
+		)
 		other.refused(other.gitlabJob(profile, 1, "main"), "the claim of a cache")
 	})
 	e.run("a profile that mounts it", func(t *testing.T, e *env) {
@@ -135,8 +143,13 @@ func TestNoOtherPodReachesOrForgesACache(t *testing.T) {
 		forged := &corev1.PersistentVolumeClaim{}
 		require.NoError(t, e.get(e.ns, claim, forged))
 		forged.ObjectMeta = metav1.ObjectMeta{
-			Namespace: e.ns, Name: poolPrefix + "-1", Labels: forged.Labels, Annotations: forged.Annotations,
-			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: holder.Name, UID: holder.UID}},
+			Namespace:   e.ns,
+			Name:        poolPrefix + "-1",
+			Labels:      forged.Labels,
+			Annotations: forged.Annotations,
+			OwnerReferences: []metav1.OwnerReference{
+				{APIVersion: "v1", Kind: "Pod", Name: holder.Name, UID: holder.UID},
+			},
 		}
 		forged.Annotations["gocdnext.io/cache-state"] = `{"token": "old", "since": "2026-01-01T00:00:00Z", "jobs": 9}`
 		require.NoError(t, e.Objects.Create(t.Context(), forged))

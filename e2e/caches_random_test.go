@@ -57,7 +57,8 @@ func (f *fleet) newJob() *corev1.Pod {
 func (f *fleet) send(pod *corev1.Pod) (stored *corev1.Pod, err error) {
 	assert.NoError(f.t, cluster.Await(f.t.Context(), patience, func() error {
 		stored, _, err = f.submit(pod)
-		if err != nil && strings.Contains(err.Error(), "failed calling webhook") && !strings.Contains(err.Error(), "deadline") {
+		if err != nil && strings.Contains(err.Error(), "failed calling webhook") &&
+			!strings.Contains(err.Error(), "deadline") {
 			return err
 		}
 		return nil
@@ -86,7 +87,12 @@ func (f *fleet) admit(pod *corev1.Pod) {
 	if name := claimOf(pod); name != "" {
 		holdsIt := func(other *borrower) bool { return claimOf(other.Pod) == name }
 		assert.False(f.t, slices.ContainsFunc(f.live, holdsIt), "two pods hold %s", name)
-		assert.False(f.t, time.Now().Before(f.stoppedBy[name]), "a pod that was deleted by force may still use %s", name)
+		assert.False(
+			f.t,
+			time.Now().Before(f.stoppedBy[name]),
+			"a pod that was deleted by force may still use %s",
+			name,
+		)
 
 		isTrusted := pod.Annotations["job.runner.gitlab.com/ref"] == "main"
 		pool := fmt.Sprint(pod.Annotations["project.runner.gitlab.com/id"], isTrusted)
@@ -228,7 +234,9 @@ spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}`)
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		assert.Equal(c, []string{"podtailor-cache-mine-0"}, slices.Collect(maps.Keys(e.claims())))
 	}, 2*time.Minute+patience, time.Second)
-	foreign, err := e.Client.CoreV1().PersistentVolumeClaims(e.ns).Get(t.Context(), "podtailor-cache-mine-0", metav1.GetOptions{})
+	foreign, err := e.Client.CoreV1().
+		PersistentVolumeClaims(e.ns).
+		Get(t.Context(), "podtailor-cache-mine-0", metav1.GetOptions{})
 	require.NoError(t, err)
 	assert.Nil(t, foreign.DeletionTimestamp)
 	assert.NotContains(t, e.serverLogs(), "cannot keep the claim of a cache")

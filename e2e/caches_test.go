@@ -24,7 +24,11 @@ func TestAJobBorrowsWhatTheLastJobOfItsPoolLeft(t *testing.T) {
 
 	e.run("a dry run, explain and a refused pod take nothing", func(t *testing.T, e *env) {
 		assert.Empty(t, claimOf(e.admitted(e.gitlabJob(profile, 1, "main"))))
-		assert.Contains(t, e.mustCLI("explain", "-f", e.file(toJSON(t, e.gitlabJob(profile, 1, "main")))), "project team/1")
+		assert.Contains(
+			t,
+			e.mustCLI("explain", "-f", e.file(toJSON(t, e.gitlabJob(profile, 1, "main")))),
+			"project team/1",
+		)
 		greedy := e.gitlabJob(profile, 1, "main")
 		greedy.Spec.Containers[0].Resources = *testkit.Object[corev1.ResourceRequirements](t, "limits: {memory: 2Gi}")
 		_, _, err := e.submit(greedy)
@@ -47,7 +51,12 @@ func TestAJobBorrowsWhatTheLastJobOfItsPoolLeft(t *testing.T) {
 	assert.Equal(t, claimOf(first), claimOf(next), "the one that was used last")
 	assert.Contains(t, e.mustCLI("explain", e.ns+"/"+next.Name), "hit: "+claimOf(next))
 	for result, want := range map[string]float64{"hit": 1, "miss": 2, "without": 1} {
-		assert.Equal(t, want, e.metric(`podtailor_cache_requests_total\{cache="go",profile="cached",result="`+result+`"`), result)
+		assert.Equal(
+			t,
+			want,
+			e.metric(`podtailor_cache_requests_total\{cache="go",profile="cached",result="`+result+`"`),
+			result,
+		)
 	}
 
 	e.run("another project or branch has volumes of its own", func(t *testing.T, e *env) {
@@ -62,8 +71,11 @@ func TestAJobBorrowsWhatTheLastJobOfItsPoolLeft(t *testing.T) {
 	})
 
 	e.run("clearing spares a running job's volume until it ends", func(t *testing.T, e *env) {
-		assert.Equal(t, "Deleted 2 idle volumes.\nMarked 1 lent volume. The server deletes each when its job has ended.\n",
-			e.mustCLI("caches", "clear", "--project", "1"))
+		assert.Equal(
+			t,
+			"Deleted 2 idle volumes.\nMarked 1 lent volume. The server deletes each when its job has ended.\n",
+			e.mustCLI("caches", "clear", "--project", "1"),
+		)
 		// Finished pods still name the others, and would keep them for ever.
 		e.eventually(func(c *assert.CollectT) { assert.Len(c, e.claims(), 2) })
 		assert.Nil(t, e.claims()[claimOf(next)].DeletionTimestamp)
@@ -117,7 +129,11 @@ func TestAJobGoesWithoutACacheAndDoesNotFail(t *testing.T) {
 	e.run("its namespace is not among the chart's", func(t *testing.T, e *env) {
 		other := e.inNew(nil, nil)
 		goesWithout(other, other.gitlabJob(profile, 1, "main"), "caches.namespaces")
-		assert.Contains(t, e.problems(1), `its jobs in namespace "`+other.ns+`" go without, since the server has no rights there`)
+		assert.Contains(
+			t,
+			e.problems(1),
+			`its jobs in namespace "`+other.ns+`" go without, since the server has no rights there`,
+		)
 	})
 	e.run("the API server is slow", func(t *testing.T, e *env) {
 		var isSlow, isCalled atomic.Bool
@@ -137,14 +153,23 @@ func TestAJobGoesWithoutACacheAndDoesNotFail(t *testing.T) {
 		goesWithout(e, e.gitlabJob(profile, 1, "main"), "the API server took over a second")
 	})
 	e.run("the quota is full", func(t *testing.T, e *env) {
-		e.apply("{apiVersion: v1, kind: ResourceQuota, metadata: {name: none, namespace: NS}, spec: {hard: {persistentvolumeclaims: 0}}}")
+		e.apply(
+			"{apiVersion: v1, kind: ResourceQuota, metadata: {name: none, namespace: NS}, spec: {hard: {persistentvolumeclaims: 0}}}",
+		)
 		e.eventually(func(c *assert.CollectT) { assert.ErrorContains(c, e.tryClaim(), "exceeded quota") })
 		goesWithout(e, e.gitlabJob(profile, 2, "main"), "exceeded quota")
 	})
 	e.run("the server has lost its rights", func(t *testing.T, e *env) {
-		require.NoError(t, e.Client.RbacV1().RoleBindings(e.ns).Delete(t.Context(), "podtailor-caches", metav1.DeleteOptions{}))
+		require.NoError(
+			t,
+			e.Client.RbacV1().RoleBindings(e.ns).Delete(t.Context(), "podtailor-caches", metav1.DeleteOptions{}),
+		)
 		e.eventually(func(c *assert.CollectT) {
-			assert.Contains(c, e.problems(1), `jobs in namespace "ci" go without caches, since the server may not create persistentvolumeclaims`)
+			assert.Contains(
+				c,
+				e.problems(1),
+				`jobs in namespace "ci" go without caches, since the server may not create persistentvolumeclaims`,
+			)
 		})
 		e.killAll()
 		e.serve(1)

@@ -26,8 +26,10 @@ func withCaches(t *testing.T, options cluster.Options) *env {
 	t.Helper()
 	t.Parallel()
 	e := onOwn(t, options)
-	e.apply(`{apiVersion: storage.k8s.io/v1, kind: StorageClass, provisioner: example.com/none, volumeBindingMode: WaitForFirstConsumer,
-  metadata: {name: disks, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}}`)
+	e.apply(
+		`{apiVersion: storage.k8s.io/v1, kind: StorageClass, provisioner: example.com/none, volumeBindingMode: WaitForFirstConsumer,
+  metadata: {name: disks, annotations: {storageclass.kubernetes.io/is-default-class: "true"}}}`,
+	)
 	e.helm("install", "caches: {namespaces: [ci]}")
 	e.serve(2)
 	e.awaitCalled()

@@ -257,7 +257,7 @@ webhooks:
   - name: fallback.podtailor.gocdnext.io
     reinvocationPolicy: IfNeeded
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 5
     clientConfig:
       service:
@@ -295,7 +295,7 @@ webhooks:
   - name: pods.podtailor.gocdnext.io
     reinvocationPolicy: IfNeeded
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 5
     clientConfig:
       service:
@@ -322,7 +322,7 @@ webhooks:
   - name: bindings.podtailor.gocdnext.io
     reinvocationPolicy: IfNeeded
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 5
     clientConfig:
       service:
@@ -361,7 +361,7 @@ webhooks:
   - name: fallback.podtailor.gocdnext.io
     reinvocationPolicy: IfNeeded
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 5
     clientConfig:
       service:
@@ -394,7 +394,7 @@ webhooks:
   - name: pods.podtailor.gocdnext.io
     reinvocationPolicy: IfNeeded
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 5
     clientConfig:
       service:
@@ -416,7 +416,7 @@ webhooks:
   - name: bindings.podtailor.gocdnext.io
     reinvocationPolicy: IfNeeded
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     timeoutSeconds: 5
     clientConfig:
       service:

@@ -55,7 +55,7 @@ func TestEveryFieldAndAnyTextSurviveTheChart(t *testing.T) {
 	awkward := `{name: awkward, env: {A: "{{ .Values }}", B: "x\n---\n  y \n", C: "$(D) <&> \u00e9", E: 20000000}}`
 	values := "runnerProfiles:\n  - " + awkward + "\n  " + strings.ReplaceAll(example, "\n", "\n  ")
 	want, got := testkit.Catalogue(t, values).Entries(), testkit.Catalogue(t, render(t, values)).Entries()
-	require.Len(t, got, 5)
+	require.Len(t, got, len(want))
 	for i := range want {
 		assert.Empty(t, profiles.Diff(want[i].Profile, got[i].Profile))
 	}

@@ -28,7 +28,7 @@ var (
 
 	only = flag.String(
 		"only",
-		"latency,throughput,cpu,memory,guards,inheritance,scale,inputs,history,replay,auto,collector,year",
+		"latency,throughput,cpu,memory,guards,inheritance,scale,inputs,history,replay,auto,collector,year,build,caches",
 		"the measures to take",
 	)
 	effort   = flag.Float64("effort", 1, "scales the number of rounds")
@@ -95,6 +95,8 @@ func run(ctx context.Context) (err error) {
 		{"auto", b.auto},
 		{"collector", b.collector},
 		{"year", b.year},
+		{"build", warmBuild},
+		{"caches", b.caches},
 	}
 	for _, measure := range measures {
 		if strings.Contains(*only, measure.name) {

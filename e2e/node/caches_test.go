@@ -153,14 +153,24 @@ func TestACacheOnACordonedNodeIsReplacedAndOneInAFullClusterIsKept(t *testing.T)
 	full.profile("extended_resources: {example.com/seat: 1}\n" + cache(forGitLab))
 	patchNode := func(name, patch string, subresource ...string) {
 		nodes := e.Client.CoreV1().Nodes()
-		_, err := nodes.Patch(context.Background(), name, types.MergePatchType, []byte(patch), metav1.PatchOptions{}, subresource...)
+		_, err := nodes.Patch(
+			context.Background(),
+			name,
+			types.MergePatchType,
+			[]byte(patch),
+			metav1.PatchOptions{},
+			subresource...)
 		require.NoError(t, err)
 	}
 
 	// The cluster has one seat, so it is full as soon as a job runs.
 	patchNode(node.Name, `{"status": {"capacity": {"example.com/seat": "1"}}}`, "status")
 	assert.Empty(t, full.finds(full.visit("first")))
-	occupant := full.start(full.pod("{terminationGracePeriodSeconds: 1, containers: [{name: job, image: $IMAGE, command: [sleep, '600']}]}"))
+	occupant := full.start(
+		full.pod(
+			"{terminationGracePeriodSeconds: 1, containers: [{name: job, image: $IMAGE, command: [sleep, '600']}]}",
+		),
+	)
 	e.eventually(func(c *assert.CollectT) { assert.NotEmpty(c, full.podNamed(occupant.Name).Spec.NodeName) })
 	waiting := full.start(full.visit("second"))
 
@@ -201,7 +211,9 @@ func TestJobsRunWithThePoolBusyTheQuotaFullOrNoLeader(t *testing.T) {
 	require.NoError(t, err)
 	e.awaitNoLoan()
 
-	e.apply("{apiVersion: v1, kind: ResourceQuota, metadata: {name: one, namespace: $NS}, spec: {hard: {persistentvolumeclaims: 1}}}")
+	e.apply(
+		"{apiVersion: v1, kind: ResourceQuota, metadata: {name: one, namespace: $NS}, spec: {hard: {persistentvolumeclaims: 1}}}",
+	)
 	e.eventually(func(c *assert.CollectT) {
 		quota := &corev1.ResourceQuota{}
 		require.NoError(c, e.get(e.ns, "one", quota))
@@ -231,7 +243,7 @@ func TestJobsRunWithThePoolBusyTheQuotaFullOrNoLeader(t *testing.T) {
 // stepsDown counts the times that a replica has stopped leading.
 func (e *env) stepsDown() (count int) {
 	for _, replica := range e.replicas() {
-		count += strings.Count(e.output(&replica, "webhook"), "LOSTLEASE")
+		count += strings.Count(e.output(&replica, "webhook"), "no longer leading")
 	}
 	return count
 }

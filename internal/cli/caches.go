@@ -159,7 +159,10 @@ func (p *printer) pools(listed []listedPool, now time.Time) {
 	var total resource.Quantity
 	for _, pool := range listed {
 		const title = "Cache %s of profile %s, in %s, for %s"
-		p.printf("%s\n", p.paint(bold, plain(fmt.Sprintf(title, pool.Cache, pool.Profile, pool.Namespace, pool.CachePool))))
+		p.printf(
+			"%s\n",
+			p.paint(bold, plain(fmt.Sprintf(title, pool.Cache, pool.Profile, pool.Namespace, pool.CachePool))),
+		)
 		rows := [][]string{{"CLAIM", "SIZE", "AGE", "HITS", "STATE", "HOLDER"}}
 		for _, volume := range pool.Volumes {
 			state := volume.State + " for " + age(volume.Since)

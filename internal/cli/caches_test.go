@@ -21,8 +21,12 @@ func TestExplainAndDiffShowAJobsPool(t *testing.T) {
 	explain := func(requester string) string {
 		return run(t, "", "explain", "--profiles", before, "-f", pod, "--requester", requester).stdout
 	}
-	assert.Regexp(t, `Caches\n +caches\[0\] +go +a volume of 1Gi from the pool for the trusted refs of project acme/demo; `+
-		`its claims are podtailor-cache-\w{32}-\*\n`, explain("runner"))
+	assert.Regexp(
+		t,
+		`Caches\n +caches\[0\] +go +a volume of 1Gi from the pool for the trusted refs of project acme/demo; `+
+			`its claims are podtailor-cache-\w{32}-\*\n`,
+		explain("runner"),
+	)
 	assert.Contains(t, explain("someone"), "no volume, since the job matches no entry of its jobs")
 
 	assert.Regexp(t, `cache go.* pool for the trusted refs of project acme/demo -> .* pool for project acme/demo`,

@@ -184,7 +184,8 @@ func TestExplainShowsAccessAndGuards(t *testing.T) {
 		"internal/cli/testdata/explain-guards.txt",
 		strings.ReplaceAll(got.stdout+"\n"+got.stderr, tools.Path()+"/", ""),
 	)
-	for field := range testkit.AllFields(t)[1].Values() {
+	examples := testkit.Catalogue(t, string(testkit.Read(t, "manifests/examples/all-fields.yaml")))
+	for field := range examples.Lookup("all-guards").Profile.Values() {
 		assert.True(t, field == "name" || strings.Contains(got.stdout, "  "+field), field)
 	}
 	assert.Contains(t, run(t, "", append(args, "-o", "yaml")...).stderr, "the requester was not checked")

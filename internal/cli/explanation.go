@@ -167,7 +167,8 @@ func skipRows(skipped []mutate.Skip) [][]string {
 	return rows
 }
 
-// cacheRows says from which pool the pod would borrow each cache, or why from none. A stored pod also shows what it got.
+// cacheRows says from which pool the pod would borrow each cache, or why from none. A stored pod also shows what it
+// got.
 func cacheRows(pod *preview.Pod, o *preview.Outcome, world *preview.World) (rows [][]string) {
 	for _, wish := range o.Shaped.CacheWishes {
 		text := describeWish(wish)
@@ -187,7 +188,10 @@ func cacheRows(pod *preview.Pod, o *preview.Outcome, world *preview.World) (rows
 	}
 	for _, loan := range mutate.LoansOf(pod.Stored) {
 		if loan.Result != "" {
-			rows = append(rows, []string{"this pod", loan.Cache, string(loan.Result) + ": " + cmp.Or(loan.Claim, loan.WhyNone)})
+			rows = append(
+				rows,
+				[]string{"this pod", loan.Cache, string(loan.Result) + ": " + cmp.Or(loan.Claim, loan.WhyNone)},
+			)
 		}
 	}
 	return rows

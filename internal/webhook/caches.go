@@ -15,7 +15,12 @@ import (
 
 // lendCaches takes the claims that an admitted pod wishes for, and returns the verdict on the pod with them. facts are
 // those that the first verdict rested on.
-func (p *Pods) lendCaches(ctx context.Context, about subject, facts *decide.Facts, first decide.Verdict) decide.Verdict {
+func (p *Pods) lendCaches(
+	ctx context.Context,
+	about subject,
+	facts *decide.Facts,
+	first decide.Verdict,
+) decide.Verdict {
 	wishes := first.Shaped.CacheWishes
 	pod := about.Again()
 	_, isSecondCall := pod.Annotations[profiles.CachesAnnotation]

@@ -83,7 +83,10 @@ func (s *shaping) warnOfUncleanStop(cache *profiles.Cache, daemon runners.Contai
 // mountCache mounts the volume's folder. A daemon's own mount there, of a volume that ends with the pod, gives way.
 func (s *shaping) mountCache(field, volume string, at cacheSpot) {
 	mount := corev1.VolumeMount{Name: volume, MountPath: at.dir, SubPath: claimFolder}
-	index := slices.IndexFunc(at.VolumeMounts, func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == at.dir })
+	index := slices.IndexFunc(
+		at.VolumeMounts,
+		func(m corev1.VolumeMount) bool { return path.Clean(m.MountPath) == at.dir },
+	)
 	switch {
 	case index < 0:
 		s.mount(field, at.Container, mount)

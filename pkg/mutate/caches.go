@@ -42,6 +42,10 @@ func (s *shaping) cache(field string, cache *profiles.Cache) []Loan {
 		spots = s.spotInDaemon
 	}
 	found := spots(field, cache)
+	if noted, isNoted := s.notedLoan(cache); len(found) == 0 && isNoted && noted.Claim == "" {
+		// A daemon that went without may since have got a mount of the profile's there. The note stays as it is.
+		return []Loan{noted}
+	}
 	if len(found) == 0 {
 		return nil
 	}
@@ -74,11 +78,7 @@ func (s *shaping) loanOf(field string, cache *profiles.Cache) Loan {
 	if group := s.podContext().FSGroup; cache.Docker && group != nil {
 		wish.Pool.Group = strconv.FormatInt(*group, 10)
 	}
-	loan := Loan{Cache: cache.Name}
-	noted := LoansOf(s.pod)
-	if i := slices.IndexFunc(noted, func(l Loan) bool { return l.Cache == cache.Name }); i >= 0 {
-		loan = noted[i]
-	}
+	loan, _ := s.notedLoan(cache)
 	claim := s.claimOfVolume(cache.VolumeName())
 	isOwnPools := isForThisJob && wish.Pool.MayMount(claim)
 	isWritten := s.Owners.WroteVolume(cache.VolumeName())

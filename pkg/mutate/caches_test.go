@@ -30,7 +30,12 @@ func borrow(t *testing.T, sent *corev1.Pod, profile *profiles.Profile, isLent bo
 	for _, wish := range first.CacheWishes {
 		loan := mutate.Loan{Cache: wish.Cache.Name, Result: mutate.Without, WhyNone: "the pool is busy"}
 		if isLent && wish.WhyNone == "" {
-			loan = mutate.Loan{Cache: wish.Cache.Name, Result: mutate.Miss, Claim: wish.Pool.ClaimName(0), Pool: &wish.Pool}
+			loan = mutate.Loan{
+				Cache:  wish.Cache.Name,
+				Result: mutate.Miss,
+				Claim:  wish.Pool.ClaimName(0),
+				Pool:   &wish.Pool,
+			}
 			input.Loans.Token = "token"
 		}
 		input.Loans.ByCache[wish.Cache.Name] = loan
@@ -83,7 +88,12 @@ func TestADaemonThatGoesWithoutHasWhatItWouldHaveHad(t *testing.T) {
 	const disk = "dind_storage_size: 9Gi"
 	plain := testkit.Fixture(t, "gitlab-services-dind")
 	shape(t, plain, disk)
-	without, result := borrow(t, testkit.Fixture(t, "gitlab-services-dind"), testkit.Profile(t, dockerCache+disk), false)
+	without, result := borrow(
+		t,
+		testkit.Fixture(t, "gitlab-services-dind"),
+		testkit.Profile(t, dockerCache+disk),
+		false,
+	)
 	assert.Equal(t, plain.Spec, without.Spec)
 	assert.Contains(t, result.Warnings, `the job goes without cache "layers", since the pool is busy`)
 
@@ -114,7 +124,10 @@ func TestEachArchitectureHasItsOwnPool(t *testing.T) {
 }
 
 func TestADaemonThatCannotShowACleanStopGetsAWarning(t *testing.T) {
-	own := podOf(t, "{containers: [{name: job, image: 'docker:dind', command: [sh, -c, 'dockerd & docker build .'], securityContext: {privileged: true}}]}")
+	own := podOf(
+		t,
+		"{containers: [{name: job, image: 'docker:dind', command: [sh, -c, 'dockerd & docker build .'], securityContext: {privileged: true}}]}",
+	)
 	_, result := borrow(t, own, testkit.Profile(t, dockerCache), true)
 	assert.Contains(t, strings.Join(result.Warnings, "\n"), "stop the daemon before that")
 
@@ -137,7 +150,10 @@ caches:
 		text := random.ProfileText("p") + caches
 		profile := testkit.Profile(t, text)
 		pod, _ := borrow(t, random.Pod(), profile, random.OneIn(2))
-		again, err := mutate.Apply(pod, mutate.Input{Profile: profile, Job: profiles.Job{Namespace: "ci", Requester: "runner"}})
+		again, err := mutate.Apply(
+			pod,
+			mutate.Input{Profile: profile, Job: profiles.Job{Namespace: "ci", Requester: "runner"}},
+		)
 		require.NoError(t, err)
 		require.Empty(t, again.Changes, "%s\n%s", pod.Name, text)
 		for _, wish := range again.CacheWishes {

@@ -62,6 +62,16 @@ func LoansOf(pod *corev1.Pod) (loans []Loan) {
 	return loans
 }
 
+// notedLoan returns what the pod came with a note of, or else a loan of nothing.
+func (s *shaping) notedLoan(cache *profiles.Cache) (loan Loan, isNoted bool) {
+	for _, noted := range LoansOf(s.pod) {
+		if noted.Cache == cache.Name {
+			return noted, true
+		}
+	}
+	return Loan{Cache: cache.Name}, false
+}
+
 // noteLoans annotates the pod with what it got, and labels it with the token of its claims.
 func (s *shaping) noteLoans(loans []Loan) {
 	const field, key, label = "caches", profiles.CachesAnnotation, profiles.CacheLoanLabel

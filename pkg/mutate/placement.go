@@ -61,7 +61,8 @@ func onlyHost(term corev1.NodeSelectorTerm) string {
 // onlyValue returns the one value that the term allows for a label or field with one of the keys, or "".
 func onlyValue(term corev1.NodeSelectorTerm, keys ...string) string {
 	for _, required := range slices.Concat(term.MatchExpressions, term.MatchFields) {
-		if slices.Contains(keys, required.Key) && required.Operator == corev1.NodeSelectorOpIn && len(required.Values) == 1 {
+		if slices.Contains(keys, required.Key) && required.Operator == corev1.NodeSelectorOpIn &&
+			len(required.Values) == 1 {
 			return required.Values[0]
 		}
 	}

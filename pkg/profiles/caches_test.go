@@ -17,27 +17,27 @@ const (
 
 func TestEachMistakeInACacheIsNamed(t *testing.T) {
 	for fields, want := range map[string]string{
-		"caches: [{path: /cache, size: 1Gi, " + gitlabJobs + "}]":             "caches[0].name: is required",
-		"caches: [{name: Go, path: /cache, size: 1Gi, " + gitlabJobs + "}]":   "lower-case letters",
-		"caches: [{name: go, size: 1Gi, " + gitlabJobs + "}]":                 "exactly one of path and docker",
-		"caches: [{" + goCache + ", docker: true}]":                           "exactly one of path and docker",
-		"caches: [{name: go, path: cache, size: 1Gi, " + gitlabJobs + "}]":    "caches[0].path",
-		"caches: [{name: go, path: /cache, " + gitlabJobs + "}]":              "caches[0].size: is required",
-		"caches: [{name: go, path: /cache, size: 1GB, " + gitlabJobs + "}]":   "write 1Gi",
-		"caches: [{name: go, path: /cache, size: 1Gi}]":                       "caches[0].jobs: is required",
-		"caches: [{name: go, path: /cache, size: 1Gi, jobs: [{runner: arc}]}]": "caches[0].jobs[0].requesters",
-		"caches: [{" + goCache + ", volumes: 0}]":                             "must be from 1 to 200",
-		"caches: [{" + goCache + ", max_age: soon}]":                          "caches[0].max_age",
-		"caches: [{" + goCache + ", trusted_refs: []}]":                       "caches[0].trusted_refs",
-		"caches: [{" + goCache + ", trusted_ref: [main]}]":                    "did you mean trusted_refs?",
-		"caches: [{" + goCache + "}, {" + goCache + "}]":                      "is already the name of caches[0]",
+		"caches: [{path: /cache, size: 1Gi, " + gitlabJobs + "}]":                              "caches[0].name: is required",
+		"caches: [{name: Go, path: /cache, size: 1Gi, " + gitlabJobs + "}]":                    "lower-case letters",
+		"caches: [{name: go, size: 1Gi, " + gitlabJobs + "}]":                                  "exactly one of path and docker",
+		"caches: [{" + goCache + ", docker: true}]":                                            "exactly one of path and docker",
+		"caches: [{name: go, path: cache, size: 1Gi, " + gitlabJobs + "}]":                     "caches[0].path",
+		"caches: [{name: go, path: /cache, " + gitlabJobs + "}]":                               "caches[0].size: is required",
+		"caches: [{name: go, path: /cache, size: 1GB, " + gitlabJobs + "}]":                    "write 1Gi",
+		"caches: [{name: go, path: /cache, size: 1Gi}]":                                        "caches[0].jobs: is required",
+		"caches: [{name: go, path: /cache, size: 1Gi, jobs: [{runner: arc}]}]":                 "caches[0].jobs[0].requesters",
+		"caches: [{" + goCache + ", volumes: 0}]":                                              "must be from 1 to 200",
+		"caches: [{" + goCache + ", max_age: soon}]":                                           "caches[0].max_age",
+		"caches: [{" + goCache + ", trusted_refs: []}]":                                        "caches[0].trusted_refs",
+		"caches: [{" + goCache + ", trusted_ref: [main]}]":                                     "did you mean trusted_refs?",
+		"caches: [{" + goCache + "}, {name: go, path: /other, size: 1Gi, " + gitlabJobs + "}]": "is already the name of caches[0]",
 		"caches: [{" + goCache + "}, {name: b, path: /cache/, size: 1Gi, " + gitlabJobs + "}]": "is for the same folder as caches[0]",
-		"caches: [{" + goCache + "}]\nmounts: [{path: /cache, claim: mine}]":  "has the path of mounts[0]",
-		"mounts: [{path: /cache, claim: podtailor-cache-0123-0}]":             "is named like the claim of a cache",
+		"caches: [{" + goCache + "}]\nmounts: [{path: /cache, claim: mine}]":                   "has the path of mounts[0]",
+		"mounts: [{path: /cache, claim: podtailor-cache-0123-0}]":                              "is named like the claim of a cache",
 	} {
 		errs := faults("name: p\n" + fields).Errors()
 		if assert.NotEmpty(t, errs, fields) {
-			assert.Contains(t, errs[0].Error(), want, fields)
+			assert.Contains(t, errs[0].String(), want, fields)
 		}
 	}
 }
@@ -45,21 +45,21 @@ func TestEachMistakeInACacheIsNamed(t *testing.T) {
 func TestWarningsAboutCaches(t *testing.T) {
 	const secret = "\nsecrets: {KEY: {secret: signing, key: key}}"
 	for fields, want := range map[string]string{
-		"caches: [{" + goCache + "}]":                                "",
-		"caches: [{" + goCache + "}]" + secret:                       "has no trusted_refs",
-		"caches: [{" + goCache + "}]\nservice_account: release":      "has no trusted_refs",
-		"caches: [{" + goCache + ", trusted_refs: [main]}]" + secret: "",
+		"caches: [{" + goCache + "}]":                                                                                "",
+		"caches: [{" + goCache + "}]" + secret:                                                                       "has no trusted_refs",
+		"caches: [{" + goCache + "}]\nservice_account: release":                                                      "has no trusted_refs",
+		"caches: [{" + goCache + ", trusted_refs: [main]}]" + secret:                                                 "",
 		"caches: [{" + goCache + "}]\nallowed_jobs: [{requesters: [runner], runner: gitlab, refs: [main]}]" + secret: "",
-		"caches: [{" + goCache + ", max_age: 7m}]":                                                         "is under an hour",
-		"caches: [{name: a, path: /var/lib/docker, size: 1Gi, " + gitlabJobs + "}]":                        "write docker: true",
-		"caches: [{name: a, path: /a, size: 1Gi, jobs: [{requesters: [a], runner: arc}], trusted_refs: [main]}]": "all their branches share one pool",
+		"caches: [{" + goCache + ", max_age: 7m}]":                                                                   "is under an hour",
+		"caches: [{name: a, path: /var/lib/docker, size: 1Gi, " + gitlabJobs + "}]":                                  "write docker: true",
+		"caches: [{name: a, path: /a, size: 1Gi, jobs: [{requesters: [a], runner: arc}], trusted_refs: [main]}]":     "all their branches share one pool",
 	} {
 		found := faults("name: p\n" + fields)
 		require.Empty(t, found.Errors(), fields)
 		if want == "" {
 			assert.Empty(t, found, fields)
 		} else if assert.Len(t, found, 1, fields) {
-			assert.Contains(t, found[0].Error(), want)
+			assert.Contains(t, found[0].String(), want)
 		}
 	}
 }
@@ -87,7 +87,12 @@ func TestWhichJobsShareAPool(t *testing.T) {
 	}
 	onMain, _ := poolOf(func(*profiles.Job) {})
 	assert.Equal(t, "the trusted refs of project web/shop", onMain.String())
-	assert.Equal(t, "GOLDENNAME", onMain.ClaimName(0), "the name is part of the stored format")
+	assert.Equal(
+		t,
+		"podtailor-cache-506dbcf0d8290bbdd835870177439083-0",
+		onMain.ClaimName(0),
+		"the name is part of the stored format",
+	)
 
 	for name, c := range map[string]struct {
 		change func(*profiles.Job)

@@ -75,7 +75,14 @@ func (c *Catalogue) remember(revisions []revision) {
 
 // MayHideProfiles reports whether a source has errors as it is written. A profile may be lost behind any of them, as
 // when it is indented under its neighbour.
-func (c *Catalogue) MayHideProfiles() bool { return c.oldestHidingSource() != nil }
+func (c *Catalogue) MayHideProfiles() bool {
+	for _, source := range c.sources {
+		if source.mayHideProfiles() {
+			return true
+		}
+	}
+	return false
+}
 
 func (c *Catalogue) oldestHidingSource() *Source {
 	sources := c.Sources()

@@ -139,7 +139,8 @@ func (c *checker) checkCachesTogether(p *Profile) {
 // isForFewRefs reports whether only jobs of some listed refs get the cache at all.
 func isForFewRefs(p *Profile, cache Cache) bool {
 	takesAnyRef := func(rule JobRule) bool { return rule.Refs == nil }
-	return !slices.ContainsFunc(cache.Jobs, takesAnyRef) || p.AllowedJobs != nil && !slices.ContainsFunc(p.AllowedJobs, takesAnyRef)
+	return !slices.ContainsFunc(cache.Jobs, takesAnyRef) ||
+		p.AllowedJobs != nil && !slices.ContainsFunc(p.AllowedJobs, takesAnyRef)
 }
 
 // checkNotACache keeps a profile from handing out the claim of a cache.

@@ -22,7 +22,10 @@ func (c *checker) checkAllowedJobs(p *Profile) {
 		at := indexed("allowed_jobs", i)
 		c.checkJobRule(at, rule)
 		if rule.Runner != "" && len(rule.conditions()) == 0 {
-			c.warn(at+".runner", "has no effect without project_ids, projects or refs: any pod of these requesters matches")
+			c.warn(
+				at+".runner",
+				"has no effect without project_ids, projects or refs: any pod of these requesters matches",
+			)
 		}
 	}
 }

@@ -71,7 +71,13 @@ func (c *Cache) PoolFor(profile string, job Job) (pool CachePool, whyNone string
 		return pool, "the job matches no entry of its jobs"
 	}
 	runner := c.Jobs[matched].Runner
-	pool = CachePool{Namespace: job.Namespace, Profile: profile, Cache: c.Name, Requester: job.Requester, Runner: runner}
+	pool = CachePool{
+		Namespace: job.Namespace,
+		Profile:   profile,
+		Cache:     c.Name,
+		Requester: job.Requester,
+		Runner:    runner,
+	}
 	if runner != "" {
 		pool.ProjectID = runners.Trusted(runner, runners.ProjectID, job.Pod)
 		pool.Project = runners.Trusted(runner, runners.Project, job.Pod)

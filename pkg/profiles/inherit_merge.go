@@ -127,7 +127,8 @@ func (m *merger) mergeLists(layers []reflect.Value) reflect.Value {
 }
 
 // identify returns two keys for a list item. Items with the same identity are duplicates, and an item replaces those of
-// earlier layers that have the same place. The two differ only for a mount, whose place is its path, and for a cache, whose place is its name.
+// earlier layers that have the same place. The two differ only for a mount, whose place is its path, and for a cache,
+// whose place is its name.
 func identify(value reflect.Value) (identity, place string) {
 	switch item := value.Interface().(type) {
 	case Mount:

@@ -45,9 +45,13 @@ func isCacheClaim(name string) bool { return strings.HasPrefix(name, profiles.Ca
 
 func (j *judging) reachesCache(volume, claim string) {
 	j.Faults = append(j.Faults, Fault{
-		Field:   "caches",
-		Message: fmt.Sprintf("volume %.63q refers to %.253q, the claim of a cache, as podtailor did not give it", volume, claim),
-		Remedy:  "leave it out; a job gets a cache from the caches of its profile",
+		Field: "caches",
+		Message: fmt.Sprintf(
+			"volume %.63q refers to %.253q, the claim of a cache, as podtailor did not give it",
+			volume,
+			claim,
+		),
+		Remedy: "leave it out; a job gets a cache from the caches of its profile",
 	})
 }
 

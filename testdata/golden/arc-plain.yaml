@@ -5,7 +5,7 @@ metadata:
     actions.github.com/patch-id: "1"
     actions.github.com/runner-group-name: Default
     actions.github.com/runner-scale-set-name: linux
-    gocdnext.io/applied: all-fields@a4e369e8d4
+    gocdnext.io/applied: all-fields@493c99ae82
     karpenter.sh/do-not-disrupt: "true"
   labels:
     actions-ephemeral-runner: "True"
@@ -91,8 +91,9 @@ spec:
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
-    - mountPath: /cache
-      name: podtailor-002ea51e6b
+    - mountPath: /data
+      name: podtailor-f261679ae1
+      readOnly: true
   imagePullSecrets:
   - name: registry
   nodeSelector:
@@ -132,6 +133,6 @@ spec:
   - name: podtailor-ac1cbe6b9c
     secret:
       secretName: corporate-ca
-  - name: podtailor-002ea51e6b
+  - name: podtailor-f261679ae1
     persistentVolumeClaim:
-      claimName: shared-cache
+      claimName: test-data

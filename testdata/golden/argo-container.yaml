@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   annotations:
-    gocdnext.io/applied: all-fields@a4e369e8d4
+    gocdnext.io/applied: all-fields@493c99ae82
     karpenter.sh/do-not-disrupt: "true"
     kubectl.kubernetes.io/default-container: main
     workflows.argoproj.io/node-id: ci-abcde-1234567890
@@ -67,8 +67,9 @@ spec:
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
-    - mountPath: /cache
-      name: podtailor-002ea51e6b
+    - mountPath: /data
+      name: podtailor-f261679ae1
+      readOnly: true
   - command:
     - sh
     - -c
@@ -116,8 +117,9 @@ spec:
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
-    - mountPath: /cache
-      name: podtailor-002ea51e6b
+    - mountPath: /data
+      name: podtailor-f261679ae1
+      readOnly: true
   imagePullSecrets:
   - name: registry
   initContainers:
@@ -193,6 +195,6 @@ spec:
   - name: podtailor-ac1cbe6b9c
     secret:
       secretName: corporate-ca
-  - name: podtailor-002ea51e6b
+  - name: podtailor-f261679ae1
     persistentVolumeClaim:
-      claimName: shared-cache
+      claimName: test-data

@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   annotations:
-    gocdnext.io/applied: all-fields@a4e369e8d4
+    gocdnext.io/applied: all-fields@493c99ae82
     io.drone.repo.slug: acme/demo
     io.drone.stage.name: default
     karpenter.sh/do-not-disrupt: "true"
@@ -65,8 +65,9 @@ spec:
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
-    - mountPath: /cache
-      name: podtailor-002ea51e6b
+    - mountPath: /data
+      name: podtailor-f261679ae1
+      readOnly: true
     workingDir: /drone/src
   - env:
     - name: DOCKER_DRIVER
@@ -168,8 +169,9 @@ spec:
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
-    - mountPath: /cache
-      name: podtailor-002ea51e6b
+    - mountPath: /data
+      name: podtailor-f261679ae1
+      readOnly: true
     workingDir: /drone/src
   - command:
     - sh
@@ -224,8 +226,9 @@ spec:
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
-    - mountPath: /cache
-      name: podtailor-002ea51e6b
+    - mountPath: /data
+      name: podtailor-f261679ae1
+      readOnly: true
     workingDir: /drone/src
   dnsConfig: {}
   hostAliases:
@@ -290,6 +293,6 @@ spec:
   - name: podtailor-ac1cbe6b9c
     secret:
       secretName: corporate-ca
-  - name: podtailor-002ea51e6b
+  - name: podtailor-f261679ae1
     persistentVolumeClaim:
-      claimName: shared-cache
+      claimName: test-data

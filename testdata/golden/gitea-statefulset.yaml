@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   annotations:
-    gocdnext.io/applied: all-fields@a4e369e8d4
+    gocdnext.io/applied: all-fields@493c99ae82
     karpenter.sh/do-not-disrupt: "true"
   generateName: gitea-actions-act-runner-
   labels:
@@ -90,8 +90,6 @@ spec:
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
-    - mountPath: /cache
-      name: podtailor-002ea51e6b
     workingDir: /data
   - env:
     - name: DOCKER_DRIVER
@@ -198,6 +196,3 @@ spec:
   - name: podtailor-ac1cbe6b9c
     secret:
       secretName: corporate-ca
-  - name: podtailor-002ea51e6b
-    persistentVolumeClaim:
-      claimName: shared-cache

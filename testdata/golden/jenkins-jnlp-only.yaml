@@ -3,7 +3,7 @@ kind: Pod
 metadata:
   annotations:
     buildUrl: http://jenkins.example.com/job/demo/12/
-    gocdnext.io/applied: all-fields@a4e369e8d4
+    gocdnext.io/applied: all-fields@493c99ae82
     gocdnext.io/automatic-requests: jnlp
     karpenter.sh/do-not-disrupt: "true"
     runUrl: job/demo/12/
@@ -75,8 +75,9 @@ spec:
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
-    - mountPath: /cache
-      name: podtailor-002ea51e6b
+    - mountPath: /data
+      name: podtailor-f261679ae1
+      readOnly: true
   imagePullSecrets:
   - name: registry
   nodeSelector:
@@ -116,6 +117,6 @@ spec:
   - name: podtailor-ac1cbe6b9c
     secret:
       secretName: corporate-ca
-  - name: podtailor-002ea51e6b
+  - name: podtailor-f261679ae1
     persistentVolumeClaim:
-      claimName: shared-cache
+      claimName: test-data

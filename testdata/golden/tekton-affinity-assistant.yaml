@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   annotations:
-    gocdnext.io/applied: all-fields@a4e369e8d4
+    gocdnext.io/applied: all-fields@493c99ae82
   generateName: affinity-assistant-0a1b2c3d4e-
   labels:
     app.kubernetes.io/component: affinity-assistant

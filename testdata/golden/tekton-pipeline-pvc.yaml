@@ -2,7 +2,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   annotations:
-    gocdnext.io/applied: all-fields@a4e369e8d4
+    gocdnext.io/applied: all-fields@493c99ae82
     karpenter.sh/do-not-disrupt: "true"
     pipeline.tekton.dev/affinity-assistant: affinity-assistant-0a1b2c3d4e
     pipeline.tekton.dev/release: 3ee1745
@@ -116,8 +116,9 @@ spec:
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
-    - mountPath: /cache
-      name: podtailor-002ea51e6b
+    - mountPath: /data
+      name: podtailor-f261679ae1
+      readOnly: true
   - args:
     - placeholder
     command:
@@ -183,8 +184,9 @@ spec:
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
-    - mountPath: /cache
-      name: podtailor-002ea51e6b
+    - mountPath: /data
+      name: podtailor-f261679ae1
+      readOnly: true
   - args:
     - placeholder
     command:
@@ -250,8 +252,9 @@ spec:
     - mountPath: /etc/corporate-ca
       name: podtailor-ac1cbe6b9c
       readOnly: true
-    - mountPath: /cache
-      name: podtailor-002ea51e6b
+    - mountPath: /data
+      name: podtailor-f261679ae1
+      readOnly: true
   imagePullSecrets:
   - name: registry
   initContainers:
@@ -381,6 +384,6 @@ spec:
   - name: podtailor-ac1cbe6b9c
     secret:
       secretName: corporate-ca
-  - name: podtailor-002ea51e6b
+  - name: podtailor-f261679ae1
     persistentVolumeClaim:
-      claimName: shared-cache
+      claimName: test-data

@@ -85,7 +85,11 @@ func (e *exam) checkCacheRights(ctx context.Context, namespace string) error {
 		if !answer.Status.Allowed {
 			message := fmt.Sprintf("jobs in namespace %q go without caches, since the server may not %s %s there",
 				namespace, action.Verb, action.Resource)
-			e.report(Error, message, "run `helm upgrade` again, which restores the Role and RoleBinding podtailor-caches")
+			e.report(
+				Error,
+				message,
+				"run `helm upgrade` again, which restores the Role and RoleBinding podtailor-caches",
+			)
 			return nil
 		}
 	}
@@ -94,17 +98,27 @@ func (e *exam) checkCacheRights(ctx context.Context, namespace string) error {
 
 func (e *exam) judgeCacheClass(profile string, cache *profiles.Cache, classes []storagev1.StorageClass) {
 	subject := fmt.Sprintf("profile %q: cache %q", profile, cache.Name)
-	i := slices.IndexFunc(classes, func(class storagev1.StorageClass) bool { return pools.Serves(&class, cache.StorageClass) })
+	i := slices.IndexFunc(
+		classes,
+		func(class storagev1.StorageClass) bool { return pools.Serves(&class, cache.StorageClass) },
+	)
 	switch {
 	case i < 0 && cache.StorageClass == "":
 		message := subject + " has no storage_class, and the cluster has no default one, so its jobs go without"
 		e.reportOn(profile, Error, message, "set the field, or mark a class as the default")
 	case i < 0:
-		message := fmt.Sprintf("%s: StorageClass %q does not exist, so its jobs go without", subject, cache.StorageClass)
+		message := fmt.Sprintf(
+			"%s: StorageClass %q does not exist, so its jobs go without",
+			subject,
+			cache.StorageClass,
+		)
 		e.reportOn(profile, Error, message, "create it, or name one from `kubectl get storageclass`")
 	case ptr.Deref(classes[i].ReclaimPolicy, "") == corev1.PersistentVolumeReclaimRetain:
-		message := fmt.Sprintf("%s: StorageClass %q retains its disks, so each volume that is discarded leaves one behind",
-			subject, classes[i].Name)
+		message := fmt.Sprintf(
+			"%s: StorageClass %q retains its disks, so each volume that is discarded leaves one behind",
+			subject,
+			classes[i].Name,
+		)
 		e.reportOn(profile, Warning, message, "use a class with reclaimPolicy: Delete")
 	case ptr.Deref(classes[i].VolumeBindingMode, "") == storagev1.VolumeBindingImmediate:
 		message := fmt.Sprintf("%s: StorageClass %q makes a disk before its pod has a node, so maybe in a zone "+
@@ -142,6 +156,10 @@ func (e *exam) judgeClaims(claims []*pools.Claim, now time.Time) {
 	for _, namespace := range slices.Sorted(maps.Keys(stuck)) {
 		message := fmt.Sprintf("namespace %q has %s left behind that the server should have deleted",
 			namespace, report.Count(stuck[namespace], "cache claim"))
-		e.report(Warning, message, "read the leading replica's log, and see `podtailor caches --pod-namespace "+namespace+"`")
+		e.report(
+			Warning,
+			message,
+			"read the leading replica's log, and see `podtailor caches --pod-namespace "+namespace+"`",
+		)
 	}
 }

@@ -108,8 +108,7 @@ func (c *Claim) Hits() int {
 func CacheOf(pool profiles.CachePool, catalogue *profiles.Catalogue) (cache *profiles.Cache, isGone bool) {
 	entry := catalogue.Lookup(pool.Profile)
 	if entry == nil {
-		hasErrors := func(source *profiles.Source) bool { return len(source.Faults.Errors()) > 0 }
-		return nil, !slices.ContainsFunc(catalogue.Sources(), hasErrors)
+		return nil, !catalogue.MayHideProfiles()
 	}
 	if entry.Profile == nil {
 		return nil, false
@@ -225,7 +224,8 @@ func (a API) Holders(ctx context.Context, namespace, token string) ([]corev1.Pod
 // HasChanged reports whether a write failed only because another came first.
 func HasChanged(err error) bool {
 	// The API server calls a patch whose test fails invalid.
-	return apierrors.IsInvalid(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
+	return apierrors.IsInvalid(err) || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) ||
+		apierrors.IsNotFound(err)
 }
 
 func toJSON[T any](value T) string {

@@ -126,7 +126,11 @@ func (s *lending) take(ctx context.Context, wish mutate.CacheWish) (mutate.Loan,
 		if !s.isFirstToTry(attempt{cache.MetaObjectToName(claim), claim.stateText}) {
 			continue
 		}
-		taken, err := s.SetState(ctx, claim, State{Token: s.token, IsLent: true, Since: time.Now().UTC(), Jobs: claim.Jobs})
+		taken, err := s.SetState(
+			ctx,
+			claim,
+			State{Token: s.token, IsLent: true, Since: time.Now().UTC(), Jobs: claim.Jobs},
+		)
 		if HasChanged(err) || err == nil && (taken.DeletionTimestamp != nil || !taken.IsOurs) {
 			continue
 		}
@@ -203,12 +207,15 @@ func (l *Lender) forget(a attempt) {
 // replica may have lent it a moment ago, so this asks the API server.
 func (s *lending) confirm(ctx context.Context, wish mutate.CacheWish) (mutate.Loan, error) {
 	loan := s.pod.Loans[slices.IndexFunc(s.pod.Loans, func(l mutate.Loan) bool { return l.Cache == wish.Cache.Name })]
-	stored, err := s.Client.CoreV1().PersistentVolumeClaims(wish.Pool.Namespace).Get(ctx, wish.Held, metav1.GetOptions{})
+	stored, err := s.Client.CoreV1().
+		PersistentVolumeClaims(wish.Pool.Namespace).
+		Get(ctx, wish.Held, metav1.GetOptions{})
 	if err != nil {
 		return loan, err
 	}
 	claim := Read(stored)
-	isCurrent := claim.IsOurs && claim.IsLent && claim.Token == s.pod.Token && time.Since(claim.Since) < secondCallWithin
+	isCurrent := claim.IsOurs && claim.IsLent && claim.Token == s.pod.Token &&
+		time.Since(claim.Since) < secondCallWithin
 	hadThisToken := func(user *User) bool { return user.Token == claim.Token }
 	isHeld := slices.ContainsFunc(s.usersOf(cache.MetaObjectToName(claim)), hadThisToken)
 	if isCurrent && !isHeld && s.pod.MayBeACopy {

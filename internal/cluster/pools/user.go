@@ -70,8 +70,12 @@ func UserOf(pod *corev1.Pod) *User {
 	var claims []UsedClaim
 	for i := range pod.Spec.Volumes {
 		volume := &pod.Spec.Volumes[i]
-		if source := volume.PersistentVolumeClaim; source != nil && strings.HasPrefix(source.ClaimName, profiles.CachePrefix) {
-			claims = append(claims, UsedClaim{source.ClaimName, poolOf(pod, source.ClaimName), stoppedCleanly(pod, volume.Name)})
+		if source := volume.PersistentVolumeClaim; source != nil &&
+			strings.HasPrefix(source.ClaimName, profiles.CachePrefix) {
+			claims = append(
+				claims,
+				UsedClaim{source.ClaimName, poolOf(pod, source.ClaimName), stoppedCleanly(pod, volume.Name)},
+			)
 		}
 	}
 	if claims == nil {
@@ -102,11 +106,13 @@ func statusesOf(pod *corev1.Pod) []corev1.ContainerStatus {
 
 // poolOf returns the pool of a claim that admission has lent to a pod which has no node yet, and otherwise nil.
 func poolOf(pod *corev1.Pod, claim string) *profiles.CachePool {
-	if pod.Spec.NodeName != "" || runners.OwnersOf(pod).WroteAnnotation(profiles.CachesAnnotation) && len(pod.ManagedFields) > 0 {
+	if pod.Spec.NodeName != "" ||
+		runners.OwnersOf(pod).WroteAnnotation(profiles.CachesAnnotation) && len(pod.ManagedFields) > 0 {
 		return nil
 	}
 	for _, loan := range mutate.LoansOf(pod) {
-		if pool := loan.Pool; pool != nil && pool.Namespace == pod.Namespace && pool.ClaimName(numberIn(claim)) == claim {
+		if pool := loan.Pool; pool != nil && pool.Namespace == pod.Namespace &&
+			pool.ClaimName(numberIn(claim)) == claim {
 			return pool
 		}
 	}

@@ -67,9 +67,16 @@ func NewWatch(client kubernetes.Interface, scope decide.Namespaces) *Watch {
 func (w *Watch) newArea(namespace string) *area {
 	a, core := &area{}, w.Client.CoreV1().RESTClient()
 	claims := kube.Watch[*corev1.PersistentVolumeClaim]{
-		Client: core, Resource: "persistentvolumeclaims", Namespace: namespace, LabelSelector: PoolLabel, PageSize: pageSize,
+		Client:        core,
+		Resource:      "persistentvolumeclaims",
+		Namespace:     namespace,
+		LabelSelector: PoolLabel,
+		PageSize:      pageSize,
 	}
-	a.claims = claims.Informer(&corev1.PersistentVolumeClaim{}, func(c *corev1.PersistentVolumeClaim) kube.Object { return Read(c) })
+	a.claims = claims.Informer(
+		&corev1.PersistentVolumeClaim{},
+		func(c *corev1.PersistentVolumeClaim) kube.Object { return Read(c) },
+	)
 	w.Changed.RaiseOn(a.claims)
 
 	// All the pods are watched, since one that podtailor never saw can mount a claim too.
@@ -138,7 +145,12 @@ func (u *Use) keepFrom(earlier *Use) {
 
 // WasCutOff reports whether the pod was stopped in a way that may have left its files half written.
 func (u *Use) WasCutOff() bool {
-	cutOff := []podlife.Ending{podlife.EndedOOMKilled, podlife.EndedEvicted, podlife.EndedPreempted, podlife.EndedNodeLost}
+	cutOff := []podlife.Ending{
+		podlife.EndedOOMKilled,
+		podlife.EndedEvicted,
+		podlife.EndedPreempted,
+		podlife.EndedNodeLost,
+	}
 	return slices.Contains(cutOff, u.Ending)
 }
 

@@ -36,7 +36,12 @@ type keeper struct{ api pools.API }
 
 // round acts on each slot that calls for it. failures holds when each last failed, so that a lasting fault, such as a
 // full quota, is tried and logged only now and then.
-func (k keeper) round(ctx context.Context, slots []pools.Slot, catalogue *profiles.Catalogue, failures map[string]time.Time) {
+func (k keeper) round(
+	ctx context.Context,
+	slots []pools.Slot,
+	catalogue *profiles.Catalogue,
+	failures map[string]time.Time,
+) {
 	const atOnce, mostInARound, pause = 4, 200, 5 * time.Second
 	now := time.Now()
 	maps.DeleteFunc(failures, func(_ string, at time.Time) bool { return now.Sub(at) > pause })
@@ -93,8 +98,19 @@ func (k keeper) act(ctx context.Context, slot pools.Slot, v verdict) error {
 		err := k.api.Delete(ctx, claim)
 		if err == nil {
 			metrics.CacheDiscards.WithLabelValues(v.reason).Inc()
-			slog.Info("cache discarded", "claim", slot.String(), "profile", claim.Pool.Profile, "cache", claim.Pool.Cache,
-				"project", claim.Pool.Project, "reason", v.reason)
+			slog.Info(
+				"cache discarded",
+				"claim",
+				slot.String(),
+				"profile",
+				claim.Pool.Profile,
+				"cache",
+				claim.Pool.Cache,
+				"project",
+				claim.Pool.Project,
+				"reason",
+				v.reason,
+			)
 		}
 		return err
 	default:
@@ -120,7 +136,8 @@ func (k keeper) isStillSo(ctx context.Context, slot pools.Slot, v verdict) (bool
 	pods, err := k.api.Holders(ctx, claim.Namespace, claim.Token)
 	contradicts := func(pod corev1.Pod) bool {
 		user := pools.UserOf(&pod)
-		namesIt := user.Use != nil && slices.ContainsFunc(user.Claims, func(c pools.UsedClaim) bool { return c.Name == claim.Name })
+		namesIt := user.Use != nil &&
+			slices.ContainsFunc(user.Claims, func(c pools.UsedClaim) bool { return c.Name == claim.Name })
 		return namesIt && (isAbsent || !podlife.IsKeptByAVolume(&pod))
 	}
 	return err == nil && !slices.ContainsFunc(pods, contradicts), err

@@ -1,6 +1,7 @@
 package caches
 
 import (
+	"strconv"
 	"testing"
 	"time"
 
@@ -44,7 +45,12 @@ func newScene(t *testing.T) *scene {
 		IsOurs:     true, Pool: pool, Phase: corev1.ClaimBound,
 		State: pools.State{Token: "token", IsLent: true, Since: ago(10 * time.Minute)},
 	}
-	slot := pools.Slot{ObjectName: cache.NewObjectName("ci", name), Claim: claim, Users: []*pools.User{pod}, WatchedSince: ago(time.Hour)}
+	slot := pools.Slot{
+		ObjectName:   cache.NewObjectName("ci", name),
+		Claim:        claim,
+		Users:        []*pools.User{pod},
+		WatchedSince: ago(time.Hour),
+	}
 	return &scene{slot, pod, profile}
 }
 
@@ -73,12 +79,12 @@ func TestWhatBecomesOfAClaim(t *testing.T) {
 		arrange func(*scene)
 		want    outcome
 	}{
-		"its pod runs":           {func(*scene) {}, left},
-		"its pod finished":       {func(s *scene) { s.ends(podlife.EndedFinished) }, freed},
-		"its pod failed":         {func(s *scene) { s.ends(podlife.EndedFailed) }, freed},
-		"its pod was OOM-killed": {func(s *scene) { s.ends(podlife.EndedOOMKilled) }, discarded("oom-killed")},
-		"its pod was evicted":    {func(s *scene) { s.ends(podlife.EndedEvicted) }, discarded("evicted")},
-		"its node was lost":      {func(s *scene) { s.ends(podlife.EndedNodeLost) }, discarded("node-lost")},
+		"its pod runs":                        {func(*scene) {}, left},
+		"its pod finished":                    {func(s *scene) { s.ends(podlife.EndedFinished) }, freed},
+		"its pod failed":                      {func(s *scene) { s.ends(podlife.EndedFailed) }, freed},
+		"its pod was OOM-killed":              {func(s *scene) { s.ends(podlife.EndedOOMKilled) }, discarded("oom-killed")},
+		"its pod was evicted":                 {func(s *scene) { s.ends(podlife.EndedEvicted) }, discarded("evicted")},
+		"its node was lost":                   {func(s *scene) { s.ends(podlife.EndedNodeLost) }, discarded("node-lost")},
 		"its pod was preempted before it ran": {func(s *scene) { s.ends(podlife.EndedPreempted); s.pod.HasRun = false }, freed},
 		"a pod that we never saw mounts it too": {func(s *scene) {
 			s.ends(podlife.EndedOOMKilled)
@@ -96,28 +102,28 @@ func TestWhatBecomesOfAClaim(t *testing.T) {
 		}, freed},
 		"its daemon did not": {func(s *scene) { s.ends(podlife.EndedFinished); s.Claim.Pool.Docker = true }, discarded("daemon-killed")},
 
-		"its pod has yet to appear": {func(s *scene) { s.Users, s.Claim.Since = nil, ago(119*time.Second) }, left},
-		"its pod never appeared":    {func(s *scene) { s.Users, s.Claim.Since = nil, ago(121*time.Second) }, freed},
+		"its pod has yet to appear":                             {func(s *scene) { s.Users, s.Claim.Since = nil, ago(119*time.Second) }, left},
+		"its pod never appeared":                                {func(s *scene) { s.Users, s.Claim.Since = nil, ago(121*time.Second) }, freed},
 		"its pod may have come and gone before the watch began": {func(s *scene) { s.Users, s.WatchedSince = nil, ago(time.Minute) }, discarded("unseen")},
 
-		"its pod waits for room":    {(*scene).waits, left},
-		"it keeps its pod waiting":  {func(s *scene) { s.waits(); s.pod.IsMisplaced = true }, discarded("misplaced")},
-		"that has only just begun":  {func(s *scene) { s.waits(); s.pod.IsMisplaced, s.pod.CreationTimestamp.Time = true, ago(59*time.Second) }, left},
-		"it has just been replaced": {func(s *scene) { s.waits(); s.pod.IsMisplaced, s.Claim.CreationTimestamp.Time = true, now }, left},
-		"it is gone, and its pod waits": {func(s *scene) { s.waits(); s.Claim = nil }, outcome{recreate, ""}},
+		"its pod waits for room":                                 {(*scene).waits, left},
+		"it keeps its pod waiting":                               {func(s *scene) { s.waits(); s.pod.IsMisplaced = true }, discarded("misplaced")},
+		"that has only just begun":                               {func(s *scene) { s.waits(); s.pod.IsMisplaced, s.pod.CreationTimestamp.Time = true, ago(59*time.Second) }, left},
+		"it has just been replaced":                              {func(s *scene) { s.waits(); s.pod.IsMisplaced, s.Claim.CreationTimestamp.Time = true, now }, left},
+		"it is gone, and its pod waits":                          {func(s *scene) { s.waits(); s.Claim = nil }, outcome{recreate, ""}},
 		"it is gone, and we never lent it to the pod that waits": {func(s *scene) { s.waits(); s.Claim, s.pod.Claims[0].Pool = nil, nil }, left},
 
 		"a finished pod holds up its deletion": {func(s *scene) { s.ends(podlife.EndedFinished); s.isBeingDeleted() }, outcome{unprotect, ""}},
 		"a running pod does":                   {(*scene).isBeingDeleted, left},
 
-		"it is idle":                    {(*scene).isIdle, left},
-		"it is idle, and too old":       {func(s *scene) { s.isIdle(); s.Claim.CreationTimestamp.Time = ago(7 * 24 * time.Hour) }, discarded("max_age")},
-		"it is too old, but in use":     {func(s *scene) { s.Claim.CreationTimestamp.Time = ago(1000 * time.Hour) }, left},
-		"it was cleared":                {func(s *scene) { s.isIdle(); s.Claim.IsCleared = true }, discarded("cleared")},
-		"its size has changed":          {func(s *scene) { s.isIdle(); s.Claim.Pool.Size = "2Gi" }, discarded("changed")},
-		"its pool has shrunk":           {func(s *scene) { s.isIdle(); s.Claim.Number = 4 }, discarded("changed")},
-		"its cache was removed":         {func(s *scene) { s.isIdle(); s.profiles = "name: p" }, discarded("removed")},
-		"its profile was removed":       {func(s *scene) { s.isIdle(); s.profiles = "name: other" }, discarded("removed")},
+		"it is idle":                     {(*scene).isIdle, left},
+		"it is idle, and too old":        {func(s *scene) { s.isIdle(); s.Claim.CreationTimestamp.Time = ago(7 * 24 * time.Hour) }, discarded("max_age")},
+		"it is too old, but in use":      {func(s *scene) { s.Claim.CreationTimestamp.Time = ago(1000 * time.Hour) }, left},
+		"it was cleared":                 {func(s *scene) { s.isIdle(); s.Claim.IsCleared = true }, discarded("cleared")},
+		"its size has changed":           {func(s *scene) { s.isIdle(); s.Claim.Pool.Size = "2Gi" }, discarded("changed")},
+		"its pool has shrunk":            {func(s *scene) { s.isIdle(); s.Claim.Number = 4 }, discarded("changed")},
+		"its cache was removed":          {func(s *scene) { s.isIdle(); s.profiles = "name: p" }, discarded("removed")},
+		"its profile was removed":        {func(s *scene) { s.isIdle(); s.profiles = "name: other" }, discarded("removed")},
 		"it only looks like one of ours": {func(s *scene) { s.isIdle(); s.profiles, s.Claim.IsOurs = "name: other", false }, left},
 	} {
 		s := newScene(t)
@@ -128,10 +134,15 @@ func TestWhatBecomesOfAClaim(t *testing.T) {
 }
 
 func TestAMistakeInAProfileDeletesNoCache(t *testing.T) {
-	for _, text := range []string{"{name: p, max_mem: lots}", "name: p\n\tbroken: ["} {
+	for _, text := range []string{"{name: p, max_mem: lots}", "name: p\n\tbroken: [", "- name: other\n  typo:\n  - name: p"} {
 		s := newScene(t)
 		s.isIdle()
-		file := profiles.ReadFile("p.yaml", []byte(text), profiles.FileOptions{})
-		assert.Equal(t, leave, judge(s.Slot, profiles.NewCatalogue(file.Sources), now).action, text)
+		catalogue := &profiles.Catalogue{}
+		object := "{apiVersion: v1, kind: ConfigMap, metadata: {name: p, labels: {" + profiles.SourceLabel + `: "true"}}, ` +
+			"data: {p.yaml: " + strconv.Quote(
+			text,
+		) + "}}"
+		catalogue.Put(profiles.ReadFile("p.yaml", []byte(object), profiles.FileOptions{}).Sources[0])
+		assert.Equal(t, leave, judge(s.Slot, catalogue, now).action, text)
 	}
 }

@@ -47,7 +47,8 @@ func (t *tracked) update(pod *jobPod, now time.Time) {
 	t.Facts.Waited = was.Facts.Waited
 	if was.Facts.Ending == podlife.EndedNeverStarted && podlife.ObstacleOf(was.Facts.Cause).IsNamed() {
 		t.Facts.Waited = was.Facts.Cause
-		t.hadVolumeElsewhere = t.hadVolumeElsewhere || podlife.ObstacleOf(was.Facts.Cause).Kind == podlife.VolumeElsewhere
+		t.hadVolumeElsewhere = t.hadVolumeElsewhere ||
+			podlife.ObstacleOf(was.Facts.Cause).Kind == podlife.VolumeElsewhere
 	}
 	if !was.Facts.Stopped.IsZero() {
 		t.Facts.Outcome = was.Facts.Then(t.Facts.Outcome)
