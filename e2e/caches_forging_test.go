@@ -116,15 +116,16 @@ func TestNoOtherPodReachesOrForgesACache(t *testing.T) {
 		_, err := e.as("someone").CoreV1().Pods(e.ns).Create(t.Context(), copyOfPod(holder), metav1.CreateOptions{})
 		e.isRefusal(err, "the claim of a cache")
 	})
-	e.run("a mount of the volume's root", func(t *testing.T, e *env) {
+	e.run("a pod that mounts the volume's root goes without", func(t *testing.T, e *env) {
 		pod := e.gitlabJob(profile, 4, "main")
 		helper := &pod.Spec.Containers[1]
 		helper.VolumeMounts = append(
 			helper.VolumeMounts,
 			corev1.VolumeMount{Name: "podtailor-cache-go", MountPath: "/root"},
 		)
-		_, _, err := e.submit(pod)
-		e.isRefusal(err, "the claim of a cache")
+		stored := e.create(pod)
+		assert.Empty(t, claimOf(stored))
+		assert.Equal(t, mutate.Without, resultOf(stored))
 	})
 	e.run("a later webhook that names the claim", func(t *testing.T, e *env) {
 		other := e.inNew(labels.Set{profiles.CILabel: "true"}, nil)

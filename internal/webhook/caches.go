@@ -35,7 +35,9 @@ func (p *Pods) lendCaches(
 	verdict := decide.Mutate(pod, facts)
 	cameWithOne := slices.ContainsFunc(wishes, func(wish mutate.CacheWish) bool { return wish.Held != "" })
 	if verdict.Refusal != nil && !cameWithOne {
-		return first // It goes without. What it has been lent is freed when no pod appears with that.
+		// It goes without. What it has been lent is freed when no pod appears with that.
+		pod, facts.Loans = about.Again(), facts.Loans.Withheld("the pod would be refused if it had the volume")
+		verdict = decide.Mutate(pod, facts)
 	}
 	if !isSecondCall {
 		countLoans(verdict.Name, pod)

@@ -54,6 +54,15 @@ type Loans struct {
 	ByCache map[string]Loan
 }
 
+// Withheld returns the answers with which the pod goes without each of these caches, for this reason.
+func (l Loans) Withheld(why string) Loans {
+	none := Loans{ByCache: map[string]Loan{}}
+	for name := range l.ByCache {
+		none.ByCache[name] = Loan{Cache: name, Result: Without, WhyNone: why}
+	}
+	return none
+}
+
 // LoansOf reads what admission has noted of a pod's caches. A client may have written that too.
 func LoansOf(pod *corev1.Pod) (loans []Loan) {
 	if text, isNoted := pod.Annotations[profiles.CachesAnnotation]; isNoted {
