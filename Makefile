@@ -29,7 +29,7 @@ build: ## Build bin/webhook and bin/podtailor
 	@ln -sf podtailor bin/kubectl-podtailor
 	@ln -sf podtailor bin/kubectl_complete-podtailor
 
-demo: build ## Shape and refuse pods, and run a real job where the machine allows; KEEP=1 leaves the cluster running
+demo: build ## Shape and refuse pods and, where the machine allows, show a warm cache and a killed job; KEEP=1 leaves the cluster running
 	@$(BUILD) -o bin/demo ./e2e/demo
 	@bin/demo $(if $(KEEP),--keep) $(if $(NO_NODE),--no-node)
 

@@ -71,7 +71,7 @@ func TestGeneratedFieldReference(t *testing.T) {
 		)
 		table += fmt.Sprintf("| `%s` | %s |\n", path, strings.ReplaceAll(field.Description, "*", `\*`))
 	})
-	generated(t, "docs/profiles.md", "fields", table)
+	generated(t, "docs/fields.md", "fields", table)
 }
 
 func TestGeneratedFlagReference(t *testing.T) {
@@ -166,9 +166,11 @@ func checkYAML(t *testing.T, body string) {
 	require.NoError(t, os.WriteFile(path, []byte(body), 0o644))
 	isValues := strings.HasSuffix(path, "values.yaml")
 	hasNoProfiles := isValues && !strings.Contains(body, "runnerProfiles")
-	if !hasNoProfiles &&
-		!slices.Contains([]string{"broken.yaml", "kustomization.yaml", "costs.yaml"}, filepath.Base(path)) {
-		output, code := podtailor(t, "lint", "--strict", path)
+	others := []string{"broken.yaml", "kustomization.yaml", "costs.yaml", "cluster.yaml", "quota.yaml"}
+	if !hasNoProfiles && !slices.Contains(others, filepath.Base(path)) {
+		// A file in a folder may extend the profiles beside it.
+		linted, _, _ := strings.Cut(path, "/")
+		output, code := podtailor(t, "lint", "--strict", linted)
 		assert.Zero(t, code, output)
 	}
 	if isValues {

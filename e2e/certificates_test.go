@@ -215,6 +215,7 @@ func TestCertManagerModeReloadsFiles(t *testing.T) {
 	require.NoError(t, load.finish())
 	require.NoError(t, e.switchRunFirst(steadyValues+"certificates: {mode: cert-manager}"))
 	assert.Equal(t, newCA, e.bundle(), "with files, the server never writes a bundle")
+	assert.Contains(t, e.scrapes(), "\npodtailor_webhook_configurations 3\n", "but it still watches the configurations")
 
 	require.NoError(
 		t,

@@ -116,13 +116,15 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 		}
 	})
 
-	e.run("the runbook's one command gets CI moving, and an upgrade undoes it", func(_ *testing.T, e *env) {
+	e.run("the runbook's one command gets CI moving, and an upgrade undoes it", func(t *testing.T, e *env) {
 		e.wayOut()
 		e.await(func() error { _, err := e.try(e.pod("default", "")); return err })
 
 		e.serve(1)
+		assert.Contains(t, e.scrapes(), "\npodtailor_webhook_configurations 0\n")
 		e.helm("upgrade", "runnerProfiles: [{name: default}]")
 		e.eventually(func(c *assert.CollectT) {
+			assert.Contains(c, e.scrapes(), "\npodtailor_webhook_configurations 3\n")
 			pod, err := e.try(e.pod("default", ""))
 			require.NoError(c, err)
 			assert.NotEmpty(c, pod.Annotations)

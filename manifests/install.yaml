@@ -56,7 +56,7 @@ rules:
   - apiGroups: [apps]
     resources: [replicasets, statefulsets, daemonsets]
     verbs: [get]
-  # To inject the CA bundle.
+  # To tell whether they exist and, with self-managed certificates, to inject the CA bundle.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [podtailor, 0-podtailor]
@@ -214,7 +214,7 @@ spec:
             - {name: webhook, containerPort: 9443}
             - {name: metrics, containerPort: 8080}
             - {name: probes, containerPort: 8081}
-          image: "podtailor:0.2.0"
+          image: "podtailor:0.3.0"
           imagePullPolicy: IfNotPresent
           env:
             - name: GOMEMLIMIT

@@ -6,4 +6,4 @@ resources:
   - install.yaml
 images:
   - name: podtailor
-    newTag: "0.2.0"
+    newTag: "0.3.0"

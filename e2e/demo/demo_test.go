@@ -76,16 +76,19 @@ func TestTheDemoSaysWhenItLeavesOutTheNode(t *testing.T) {
 	assert.Contains(
 		t,
 		string(printed),
-		"The real node, and so the running job, is left out: there is no kubelet in "+noKubelet+".\n",
+		"The real node is left out, so no job runs, and no cache or kill is shown: there is no kubelet in "+noKubelet+".\n",
 	)
 	assert.Contains(t, string(printed), "scheduled to node builds-1")
 }
 
-func TestTheDemoOnANodeEndsWithARealJob(t *testing.T) {
+func TestTheDemoOnANodeRunsRealJobs(t *testing.T) {
 	if why := node.Unavailable(); why != nil {
 		t.Skip(why) // The node's own tests say this aloud, and fail in CI.
 	}
-	assert.Contains(t, keptDemo(t), `== What the job printed, from inside its container
+	printed := keptDemo(t)
+	assert.Contains(t, printed, "the first job found: []\nthe second job found: [left-by-first]\n")
+	assert.Contains(t, printed, "container job reached its memory limit of 64Mi (default_mem_limit of profile builds).")
+	assert.Contains(t, printed, `== What the job printed, from inside its container
 cpu limit:    500m
 memory limit: 128Mi
 GREETING:     hello from the profile

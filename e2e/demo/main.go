@@ -44,7 +44,7 @@ func choose() func(context.Context) error {
 		return onControlPlane
 	}
 	if why := node.Unavailable(); why != nil {
-		fmt.Printf("The real node, and so the running job, is left out: %v.\n", why)
+		fmt.Printf("The real node is left out, so no job runs, and no cache or kill is shown: %v.\n", why)
 		return onControlPlane
 	}
 	return onNode

@@ -27,7 +27,10 @@ func onNode(ctx context.Context) error {
 		if err := n.BuildImage(ctx); err != nil {
 			return err
 		}
-		return errors.Join(n.HelmRelease(ctx, ""), n.AddDisks(ctx, storageClass, slices.Repeat([]string{"1Gi"}, 10)...))
+		return errors.Join(
+			n.AddDisks(ctx, storageClass, slices.Repeat([]string{"1Gi"}, 10)...),
+			n.HelmRelease(ctx, "{usage: {enabled: true}, caches: {namespaces: ['*']}, helpURL: 'https://wiki.example.com/ci'}"),
+		)
 	}
 	const commands = "kubectl -n ci get pods,pvc -o wide\nkubectl -n ci logs " + job + "\npodtailor explain ci/" + job
 	acts := []act{
@@ -37,6 +40,8 @@ func onNode(ctx context.Context) error {
 		shapePod(metav1.DryRunAll),
 		refusePod,
 		runJobOn(n),
+		showCacheOn(n),
+		showKilledJobOn(n),
 		handOver(n.Binary(""), commands),
 	}
 	return perform(ctx, &n.Cluster, n.Stop, acts...)

@@ -167,10 +167,7 @@ func TestUsageIsCollectedAndSizesJobs(t *testing.T) {
 		}
 		e.measuresJobs("")
 	})
-	learnt := func(c *assert.CollectT, request, limit int64) {
-		assert.InDelta(c, 48, request, 6)
-		assert.EqualValues(c, 256, limit)
-	}
+	learnt := func(c *assert.CollectT, request, limit int64) { hasLearntSize(c, request, limit) }
 	step("a recurring job's request comes down", func(e *env) {
 		e.recorded("recurring", sizing.MinRuns)
 		e.gets("recurring", learnt)

@@ -1,5 +1,5 @@
 // Command tool prints the path of a program that the Makefile needs, fetching it first if need be.
-// Given "released", it prints the folder of the first release.
+// Given "released", it prints the folder of each release, one to a line.
 package main
 
 import (
@@ -15,11 +15,16 @@ func main() {
 	if len(os.Args) != 2 {
 		log.Fatal("usage: tool PROGRAM")
 	}
-	find := func() (string, error) { return tools.Find(os.Args[1]) }
-	if os.Args[1] == "released" {
-		find = func() (string, error) { return tools.Released(tools.FirstRelease) }
+	if os.Args[1] != "released" {
+		printPath(tools.Find(os.Args[1]))
+		return
 	}
-	path, err := find()
+	for _, commit := range tools.Releases {
+		printPath(tools.Released(commit))
+	}
+}
+
+func printPath(path string, err error) {
 	if err != nil {
 		log.Fatal(err)
 	}

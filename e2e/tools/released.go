@@ -11,7 +11,11 @@ const (
 	FirstRelease  = "35fce0f"
 	FirstVersion  = "0.1.0"
 	SecondRelease = "a3ec997"
+	SecondVersion = "0.2.0"
 )
+
+// Releases lists those commits, the oldest first.
+var Releases = []string{FirstRelease, SecondRelease}
 
 // Released returns a folder with the files of a release's commit, and its programs under bin.
 func Released(commit string) (string, error) {

@@ -100,6 +100,15 @@ func WatchHistory(backlog func() int) {
 	)
 }
 
+// WatchConfigurations reports how many of podtailor's webhook configurations exist.
+func WatchConfigurations(count func() int) {
+	gauge(
+		"podtailor_webhook_configurations",
+		"How many of podtailor's three webhook configurations exist.",
+		func() float64 { return float64(count()) },
+	)
+}
+
 // WatchCertificate reports when the served certificate expires, and 0 while there is none.
 func WatchCertificate(expiry func() (time.Time, error)) {
 	gauge("podtailor_certificate_expiry_timestamp_seconds", "When the serving certificate expires.", func() float64 {

@@ -164,8 +164,10 @@ func (s *server) wire(routes *http.ServeMux) manager.RunnableFunc {
 	classes := cluster.NewClasses(s.client)
 	profileExists := func(name string) bool { return s.profiles.Snapshot().Profiles.Lookup(name) != nil }
 	uses := lastuse.NewTracker(state, profileExists)
+	configurations := cluster.NewConfigurations(s.client)
+	metrics.WatchConfigurations(configurations.Count)
 
-	watches := []task{s.namespaces.Start, classes.Start, copies.Start}
+	watches := []task{s.namespaces.Start, classes.Start, copies.Start, configurations.Start}
 	var sizes sizing.Sizes
 	if s.Usage {
 		var watch task

@@ -1,4 +1,4 @@
-# Every field there is: the first profile shapes pods, the second guards them, and the third has caches. docs/profiles.md describes each.
+# Every field there is: the first profile shapes pods, the second guards them, and the third has caches. docs/fields.md describes each.
 apiVersion: v1
 kind: ConfigMap
 metadata:

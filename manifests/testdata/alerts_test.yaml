@@ -7,6 +7,7 @@ tests:
       - {series: 'podtailor_admissions_total{outcome="allowed"}', values: 0+100x30}
       - {series: 'podtailor_admissions_total{outcome="denied"}', values: 0+50x30}
       - {series: podtailor_invalid_profiles, values: 0x30}
+      - {series: podtailor_webhook_configurations, values: 3x5 0x10 3x15}
       - {series: podtailor_history_backlog, values: 0x15 500x3 0x12}
       - {series: podtailor_usage_problems, values: 0x15 1x3 0x12}
       - {series: 'up{job="podtailor-usage"}', values: 1x30}
@@ -24,6 +25,7 @@ tests:
       - {series: 'podtailor_admission_duration_seconds_bucket{le="2.5"}', values: 0+100x30}
       - {series: 'podtailor_admission_duration_seconds_bucket{le="+Inf"}', values: 0+100x30}
       - {series: podtailor_invalid_profiles, values: 1x30}
+      - {series: podtailor_webhook_configurations, values: 0x30}
       - {series: podtailor_history_backlog, values: 2x30}
       - {series: podtailor_usage_problems, values: 1x30}
       - {series: podtailor_certificate_expiry_timestamp_seconds, values: 86400x30}
@@ -35,6 +37,7 @@ tests:
           - {labels: '{alertname="PodtailorUnreachable"}', value: 1}
           - {labels: '{alertname="PodtailorCannotDecide"}', value: 1}
           - {labels: '{alertname="PodtailorSlow"}', value: 1}
+          - {labels: '{alertname="PodtailorWebhooksMissing"}', value: 1}
           - {labels: '{alertname="PodtailorInvalidProfiles"}', value: 1}
           - {labels: '{alertname="PodtailorHistoryBehind"}', value: 1}
           - {labels: '{alertname="PodtailorCertificateExpiring"}', value: 1}

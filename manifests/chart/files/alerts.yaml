@@ -13,6 +13,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The API server fails to call podtailor. Run podtailor doctor.
+      - alert: PodtailorWebhooksMissing
+        expr: max(podtailor_webhook_configurations) < 3
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: podtailor is up, but its webhook configurations are gone, so job pods are not shaped or guarded. Run helm upgrade.
       - alert: PodtailorCannotDecide
         expr: sum(rate(podtailor_admissions_total{outcome="undecided"}[5m])) / sum(rate(podtailor_admissions_total[5m])) > 0.01
         for: 5m

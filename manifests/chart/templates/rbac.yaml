@@ -44,13 +44,11 @@
 - apiGroups: [apps]
   resources: [replicasets, statefulsets, daemonsets]
   verbs: [get]
-{{- if eq .root.Values.certificates.mode "self-managed" }}
-# To inject the CA bundle.
+# To tell whether they exist and, with self-managed certificates, to inject the CA bundle.
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
   resourceNames: [podtailor, 0-podtailor]
-  verbs: [get, list, watch, patch]
-{{- end }}
+  verbs: [get, list, watch{{ if eq .root.Values.certificates.mode "self-managed" }}, patch{{ end }}]
 {{- if (.root.Values.caches).namespaces }}
 # A job goes without a cache whose class is missing.
 - apiGroups: [storage.k8s.io]
