@@ -236,7 +236,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 				assert.Regexp(
 					t,
 					"(?mi)^#+ "+strings.ReplaceAll(match[2], "-", "[ -]")+"$",
-					strings.NewReplacer("(", "", ")", "", "'", "").Replace(string(content)),
+					strings.NewReplacer("(", "", ")", "", "'", "", ".", "").Replace(string(content)),
 					"%s: %s",
 					page,
 					match[0],

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -13,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
+	"github.com/podtailor/podtailor/internal/podlife"
 	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/pkg/mutate"
 )
@@ -176,6 +178,28 @@ func TestAJobGoesWithoutACacheAndDoesNotFail(t *testing.T) {
 		e.awaitCalled()
 		goesWithout(e, e.gitlabJob(profile, 3, "main"), "has not been able to list the claims")
 	})
+}
+
+func TestAPodThatLostItsClaimGetsTheNextRoomInTheQuota(t *testing.T) {
+	e := withCaches(t, cluster.Options{})
+	e.needsControllers()
+	profile := e.putProfile("cached", cacheOf(""))
+	waiting := e.create(e.gitlabJob(profile, 1, "main"))
+	allowClaims := func(most string) {
+		e.apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: claims, namespace: NS},
+  spec: {hard: {persistentvolumeclaims: ` + most + `}}}`)
+	}
+	allowClaims("0")
+	e.eventually(func(c *assert.CollectT) { assert.ErrorContains(c, e.tryClaim(), "exceeded quota") })
+	claims := e.Client.CoreV1().PersistentVolumeClaims(e.ns)
+	require.NoError(t, claims.Delete(t.Context(), claimOf(waiting), metav1.DeleteOptions{}))
+
+	time.Sleep(podlife.MisplacedFor) // Until then, its claim may only be late in the watch.
+	newcomer := e.create(e.gitlabJob(profile, 2, "main"))
+	assert.Contains(t, mutate.LoansOf(newcomer)[0].WhyNone, "waiting for its volume to be replaced")
+
+	allowClaims("1")
+	e.eventually(func(c *assert.CollectT) { assert.Contains(c, e.claims(), claimOf(waiting)) })
 }
 
 // tryClaim creates a claim as a dry run.

@@ -33,6 +33,23 @@ func TestExplainAndDiffShowAJobsPool(t *testing.T) {
 		run(t, "", "diff", before, after, "-f", pod, "--requester", "runner").stdout)
 }
 
+func TestDiffSaysWhichVolumesAChangeDeletes(t *testing.T) {
+	for edit, want := range map[[2]string]string{
+		{"name: go", "name: golang"}: "is gone under that name, so its volumes will be deleted",
+		{"1Gi", "2Gi"}:               "has changed, so its volumes will be deleted",
+		{"[main]", "[release]"}:      "has other trusted_refs, so the volumes of those refs will be deleted",
+		{"1Gi", "1Gi, max_age: 3d"}:  "",
+	} {
+		dir := folder(t, "old.yaml", cachedProfile, "new.yaml", strings.Replace(cachedProfile, edit[0], edit[1], 1))
+		answer := run(t, "", "diff", filepath.Join(dir, "old.yaml"), filepath.Join(dir, "new.yaml"))
+		if want == "" {
+			assert.NotContains(t, answer.stderr, "deleted")
+		} else {
+			assert.Contains(t, answer.stderr, `cache "go" of profile "default" `+want)
+		}
+	}
+}
+
 func TestClearingCachesNeedsToBeToldWhich(t *testing.T) {
 	for _, flags := range [][]string{nil, {"--all", "--project", "a"}} {
 		answer := run(t, "", append([]string{"caches", "clear"}, flags...)...)

@@ -49,7 +49,7 @@ func (c change) effects(ctx context.Context) (effects profiles.Faults) {
 	if err != nil {
 		warn("the last use of the removed profiles was not checked: " + err.Error())
 	}
-	for _, notice := range slices.Concat(recent, decide.ReservationNotices(before, after)) {
+	for _, notice := range slices.Concat(recent, decide.ReservationNotices(before, after), emptiedCaches(before, after)) {
 		warn(notice)
 	}
 	return effects

@@ -51,6 +51,7 @@ func (s *shaping) cache(field string, cache *profiles.Cache) []Loan {
 	}
 	volume := cache.VolumeName()
 	loan := s.loanOf(field, cache)
+	mayGetAClaim := loan.Claim != "" || s.wishesFor(cache)
 	if loan.Result == Without && s.Loans.ByCache[cache.Name].Result == Without {
 		s.warnf("the job goes without cache %q, since %s", cache.Name, loan.WhyNone)
 	}
@@ -62,9 +63,18 @@ func (s *shaping) cache(field string, cache *profiles.Cache) []Loan {
 	for _, spot := range found {
 		s.mountCache(field, volume, spot)
 	}
-	s.makeWritable(field, volume)
-	s.keepOwners(field)
+	// Any user can write to an empty folder, so a job that never gets a claim keeps its security context.
+	if mayGetAClaim {
+		s.makeWritable(field, volume)
+		s.keepOwners(field)
+	}
 	return []Loan{loan}
+}
+
+// wishesFor reports whether the pod may ask for a claim of the cache.
+func (s *shaping) wishesFor(cache *profiles.Cache) bool {
+	isOpen := func(wish CacheWish) bool { return wish.Cache == cache && wish.WhyNone == "" }
+	return slices.ContainsFunc(s.CacheWishes, isOpen)
 }
 
 // loanOf records the pod's wish for the cache, and returns what the pod gets.

@@ -111,6 +111,12 @@ func TestACachesFilesKeepTheirOwners(t *testing.T) {
 	assert.Empty(t, cachesOf(t, pod))
 }
 
+func TestAJobThatNeverGetsAClaimKeepsItsSecurityContext(t *testing.T) {
+	sent := testkit.Fixture(t, "arc-plain")
+	pod, _ := borrow(t, sent, testkit.Profile(t, strings.Replace(folderCache, "runner", "other", 1)), true)
+	assert.Equal(t, sent.Spec.SecurityContext, pod.Spec.SecurityContext)
+}
+
 func TestEachArchitectureHasItsOwnPool(t *testing.T) {
 	for placement, want := range map[string]string{
 		"": "",

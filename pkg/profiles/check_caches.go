@@ -129,18 +129,30 @@ func (c *checker) checkCachesTogether(p *Profile) {
 			other := indexed("mounts", mount)
 			c.fail(at, "has the path of "+other, other)
 		}
-		if cache.TrustedRefs == nil && (len(p.Secrets) > 0 || p.ServiceAccount != "") && !isForFewRefs(p, cache) {
-			c.warn(at, "has no trusted_refs, though the profile has secrets or an account, so a job of any branch can "+
-				"leave files that a protected branch then runs, or read what that left; set trusted_refs", "secrets", "service_account")
+		if len(p.Secrets) > 0 || p.ServiceAccount != "" {
+			c.warnOfSharedPool(at, cache)
 		}
 	}
 }
 
-// isForFewRefs reports whether only jobs of some listed refs get the cache at all.
-func isForFewRefs(p *Profile, cache Cache) bool {
-	takesAnyRef := func(rule JobRule) bool { return rule.Refs == nil }
-	return !slices.ContainsFunc(cache.Jobs, takesAnyRef) ||
-		p.AllowedJobs != nil && !slices.ContainsFunc(p.AllowedJobs, takesAnyRef)
+// warnOfSharedPool warns of a cache that all branches share, in a profile that has credentials.
+func (c *checker) warnOfSharedPool(at string, cache Cache) {
+	const risk = ", though the profile has secrets or an account, so a job of any branch can " +
+		"leave files that a protected branch then runs, or read what that left; "
+	showsRef := func(rule JobRule) bool { return runners.Vouches(rule.Runner, runners.Ref) }
+	var message string
+	switch {
+	case slices.Contains(cache.TrustedRefs, "*") || slices.Contains(cache.TrustedRefs, "**"):
+		message = "trusts refs of any name" + risk + "list the protected ones in trusted_refs"
+	case cache.TrustedRefs != nil:
+		return
+	case slices.ContainsFunc(cache.Jobs, showsRef):
+		message = "has no trusted_refs" + risk + "set trusted_refs"
+	default:
+		message = "has no trusted_refs" + risk +
+			"no runner of its jobs vouches for a ref, so keep those jobs on a runner of their own, or drop the cache"
+	}
+	c.warn(at, message, "secrets", "service_account")
 }
 
 // checkNotACache keeps a profile from handing out the claim of a cache.

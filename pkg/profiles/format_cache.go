@@ -56,10 +56,12 @@ type CachePool struct {
 	Group string `json:"group,omitempty"`
 
 	// These are the cache's settings that its volumes were made under. TrustedRefs is set only if IsTrusted is.
+	// JobRefs are the refs that its jobs list: narrowing them must not leave other branches' files behind.
 	Docker       bool     `json:"docker,omitempty"`
 	Size         string   `json:"size"`
 	StorageClass string   `json:"storageClass,omitempty"`
 	TrustedRefs  string   `json:"trustedRefs,omitempty"`
+	JobRefs      string   `json:"jobRefs,omitempty"`
 	MaxAge       Duration `json:"maxAge"`
 }
 
@@ -99,9 +101,19 @@ func (p CachePool) Under(c *Cache) CachePool {
 	p.Docker, p.Size, p.StorageClass, p.MaxAge = c.Docker, c.Size.String(), c.StorageClass, c.Lifetime()
 	p.TrustedRefs = ""
 	if p.IsTrusted {
-		p.TrustedRefs = strings.Join(slices.Sorted(slices.Values(c.TrustedRefs)), " ")
+		p.TrustedRefs = inOneLine(c.TrustedRefs)
 	}
+	var refs Globs
+	for _, rule := range c.Jobs {
+		refs = append(refs, rule.Refs...)
+	}
+	p.JobRefs = inOneLine(refs)
 	return p
+}
+
+// inOneLine gives the same text for the same globs, in whatever order they were written.
+func inOneLine(globs Globs) string {
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(globs))), " ")
 }
 
 // ID is the pool's hash. It is part of the stored format, since claims are named by it.

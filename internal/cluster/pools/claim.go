@@ -106,15 +106,24 @@ func (c *Claim) Hits() int {
 
 // CacheOf finds a pool's cache. It is nil, but not gone, while a mistake may be hiding it.
 func CacheOf(pool profiles.CachePool, catalogue *profiles.Catalogue) (cache *profiles.Cache, isGone bool) {
-	entry := catalogue.Lookup(pool.Profile)
+	cache, isGone = CacheNamed(pool.Profile, pool.Cache, catalogue)
+	if cache != nil && !catalogue.Lookup(pool.Profile).Profile.Allows(pool.Namespace) {
+		return nil, true
+	}
+	return cache, isGone
+}
+
+// CacheNamed is CacheOf for any namespace.
+func CacheNamed(profile, name string, catalogue *profiles.Catalogue) (cache *profiles.Cache, isGone bool) {
+	entry := catalogue.Lookup(profile)
 	if entry == nil {
 		return nil, !catalogue.MayHideProfiles()
 	}
 	if entry.Profile == nil {
 		return nil, false
 	}
-	i := slices.IndexFunc(entry.Profile.Caches, func(c profiles.Cache) bool { return c.Name == pool.Cache })
-	if i < 0 || !entry.Profile.Allows(pool.Namespace) {
+	i := slices.IndexFunc(entry.Profile.Caches, func(c profiles.Cache) bool { return c.Name == name })
+	if i < 0 {
 		return nil, true
 	}
 	return &entry.Profile.Caches[i], false

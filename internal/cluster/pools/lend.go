@@ -91,6 +91,7 @@ type lending struct {
 
 var (
 	errBusy     = errors.New("all the volumes of its pool are in use")
+	errAwaited  = errors.New("another pod is waiting for its volume to be replaced, which comes first")
 	errNotYours = errors.New("the volume that it came with is not lent to it")
 )
 
@@ -139,6 +140,10 @@ func (s *lending) take(ctx context.Context, wish mutate.CacheWish) (mutate.Loan,
 		}
 		loan.Claim, s.companion = claim.Name, claim.Token
 		return loan, err
+	}
+	if len(vacant) > 0 && s.isClaimAwaited(wish.Pool.Namespace) {
+		// Under a tight quota, a new claim would take the room that the replacement needs.
+		return loan, errAwaited
 	}
 	for _, name := range vacant {
 		if !s.isFirstToTry(attempt{claim: name}) {

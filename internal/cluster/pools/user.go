@@ -32,6 +32,8 @@ type Use struct {
 	IsScheduled bool
 	// IsMisplaced is set while only a volume's node or zone keeps it from being scheduled.
 	IsMisplaced bool
+	// MisplacedSince is when this replica first saw it so.
+	MisplacedSince time.Time
 	// HasFinished is set once its phase says so. MayRun is set for as long as its status shows a container that may
 	// still run, or may yet start.
 	HasFinished, MayRun bool
@@ -123,8 +125,9 @@ func stoppedCleanly(pod *corev1.Pod, volume string) bool {
 	statuses := statusesOf(pod)
 	for _, c := range runners.Containers(pod) {
 		isClean := func(status corev1.ContainerStatus) bool {
-			ended := status.State.Terminated
-			return status.Name == c.Name && ended != nil && ended.ExitCode == 0 && status.RestartCount == 0
+			// Tekton stops a sidecar by changing its image, which counts as one restart.
+			wasClean := status.RestartCount == 0 || status.RestartCount == 1 && exitedWith0(status.LastTerminationState)
+			return status.Name == c.Name && wasClean && exitedWith0(status.State)
 		}
 		mountsIt := slices.ContainsFunc(c.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume })
 		if mountsIt && !slices.ContainsFunc(statuses, isClean) {
@@ -132,6 +135,10 @@ func stoppedCleanly(pod *corev1.Pod, volume string) bool {
 		}
 	}
 	return true
+}
+
+func exitedWith0(state corev1.ContainerState) bool {
+	return state.Terminated != nil && state.Terminated.ExitCode == 0
 }
 
 // Claim returns how the pod uses the claim of that name, which it must name.

@@ -120,6 +120,9 @@ func (w *Watch) see(pod *User, isGone, wentUnseen bool) {
 	if isGone || pod.HasFinished {
 		user.EndedAt = time.Now()
 	}
+	if pod.IsMisplaced {
+		user.MisplacedSince = time.Now()
+	}
 	for _, claim := range pod.Claims {
 		name := cache.NewObjectName(pod.Namespace, claim.Name)
 		if earlier := w.users[name][pod.UID]; earlier != nil {
@@ -138,6 +141,9 @@ func (u *Use) keepFrom(earlier *Use) {
 	u.Token = cmp.Or(earlier.Token, u.Token)
 	u.EndedAt = cmp.Or(earlier.EndedAt, u.EndedAt)
 	u.HasRun = u.HasRun || earlier.HasRun
+	if u.IsMisplaced && earlier.IsMisplaced {
+		u.MisplacedSince = earlier.MisplacedSince
+	}
 	if earlier.WasCutOff() {
 		u.Ending = earlier.Ending
 	}
@@ -211,6 +217,24 @@ func (w *Watch) usersOf(name cache.ObjectName) []*User {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return slices.Collect(maps.Values(w.users[name]))
+}
+
+// isClaimAwaited reports whether a pod of the namespace has lost its claim, and cannot start until that is made anew.
+func (w *Watch) isClaimAwaited(namespace string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	now := time.Now()
+	for name, users := range w.users {
+		for _, user := range users {
+			// A younger pod's claim may only be late in the watch.
+			hasWaited := !user.IsScheduled && now.Sub(user.CreationTimestamp.Time) >= podlife.MisplacedFor
+			if hasWaited && name.Namespace == namespace && user.IsActive(now) &&
+				user.Claim(name.Name).Pool != nil && w.claim(name) == nil {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Slot is the name of a claim, and all that is known under it.

@@ -93,7 +93,7 @@ func judgeTerminating(slot pools.Slot) verdict {
 func judgeHeld(claim *pools.Claim, active []*pools.User, now time.Time) verdict {
 	holder := active[0]
 	isOnlyUser := len(active) == 1 && holder.Token == claim.Token && holder.Claim(claim.Name).Pool != nil
-	hasWaited := now.Sub(holder.CreationTimestamp.Time) >= podlife.MisplacedFor &&
+	hasWaited := now.Sub(holder.MisplacedSince) >= podlife.MisplacedFor &&
 		now.Sub(claim.CreationTimestamp.Time) >= podlife.MisplacedFor
 	if isOnlyUser && holder.IsMisplaced && hasWaited && claim.Phase == corev1.ClaimBound {
 		return verdict{action: discard, reason: "misplaced", holder: holder}
@@ -106,7 +106,8 @@ func judgeReturned(slot pools.Slot, now time.Time) verdict {
 	claim := slot.Claim
 	at := slices.IndexFunc(slot.Users, func(user *pools.User) bool { return user.Token == claim.Token })
 	switch {
-	case at < 0 && now.Sub(claim.Since) < awaitPod:
+	case at < 0 && (now.Sub(claim.Since) < awaitPod || now.Sub(slot.WatchedSince) < awaitPod):
+		// A pod that was deleted by force just before the watch began may still be stopping.
 		return verdict{}
 	case at < 0 && claim.Since.Before(slot.WatchedSince):
 		// Its pod may have come and gone before the watch began.

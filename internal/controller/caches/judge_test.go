@@ -2,6 +2,7 @@ package caches
 
 import (
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -62,6 +63,11 @@ func (s *scene) isForced(at time.Time) { s.pod.IsGone, s.pod.EndedAt = true, at 
 
 func (s *scene) waits() { s.pod.IsScheduled, s.pod.HasRun = false, false }
 
+func (s *scene) isMisplaced(since time.Time) {
+	s.waits()
+	s.pod.IsMisplaced, s.pod.MisplacedSince = true, since
+}
+
 func (s *scene) isIdle() { s.Users, s.Claim.IsLent = nil, false }
 
 func (s *scene) isBeingDeleted() {
@@ -104,23 +110,28 @@ func TestWhatBecomesOfAClaim(t *testing.T) {
 
 		"its pod has yet to appear":                             {func(s *scene) { s.Users, s.Claim.Since = nil, ago(119*time.Second) }, left},
 		"its pod never appeared":                                {func(s *scene) { s.Users, s.Claim.Since = nil, ago(121*time.Second) }, freed},
-		"its pod may have come and gone before the watch began": {func(s *scene) { s.Users, s.WatchedSince = nil, ago(time.Minute) }, discarded("unseen")},
+		"its pod may have come and gone before the watch began": {func(s *scene) { s.Users, s.WatchedSince = nil, ago(121*time.Second) }, discarded("unseen")},
+		"that pod may still be stopping":                        {func(s *scene) { s.Users, s.WatchedSince = nil, ago(time.Minute) }, left},
 
 		"its pod waits for room":                                 {(*scene).waits, left},
-		"it keeps its pod waiting":                               {func(s *scene) { s.waits(); s.pod.IsMisplaced = true }, discarded("misplaced")},
-		"that has only just begun":                               {func(s *scene) { s.waits(); s.pod.IsMisplaced, s.pod.CreationTimestamp.Time = true, ago(59*time.Second) }, left},
-		"it has just been replaced":                              {func(s *scene) { s.waits(); s.pod.IsMisplaced, s.Claim.CreationTimestamp.Time = true, now }, left},
+		"it keeps its pod waiting":                               {func(s *scene) { s.isMisplaced(ago(time.Minute)) }, discarded("misplaced")},
+		"that has only just begun":                               {func(s *scene) { s.isMisplaced(ago(59 * time.Second)) }, left},
+		"it has just been replaced":                              {func(s *scene) { s.isMisplaced(ago(time.Minute)); s.Claim.CreationTimestamp.Time = now }, left},
 		"it is gone, and its pod waits":                          {func(s *scene) { s.waits(); s.Claim = nil }, outcome{recreate, ""}},
 		"it is gone, and we never lent it to the pod that waits": {func(s *scene) { s.waits(); s.Claim, s.pod.Claims[0].Pool = nil, nil }, left},
 
 		"a finished pod holds up its deletion": {func(s *scene) { s.ends(podlife.EndedFinished); s.isBeingDeleted() }, outcome{unprotect, ""}},
 		"a running pod does":                   {(*scene).isBeingDeleted, left},
 
-		"it is idle":                     {(*scene).isIdle, left},
-		"it is idle, and too old":        {func(s *scene) { s.isIdle(); s.Claim.CreationTimestamp.Time = ago(7 * 24 * time.Hour) }, discarded("max_age")},
-		"it is too old, but in use":      {func(s *scene) { s.Claim.CreationTimestamp.Time = ago(1000 * time.Hour) }, left},
-		"it was cleared":                 {func(s *scene) { s.isIdle(); s.Claim.IsCleared = true }, discarded("cleared")},
-		"its size has changed":           {func(s *scene) { s.isIdle(); s.Claim.Pool.Size = "2Gi" }, discarded("changed")},
+		"it is idle":                {(*scene).isIdle, left},
+		"it is idle, and too old":   {func(s *scene) { s.isIdle(); s.Claim.CreationTimestamp.Time = ago(7 * 24 * time.Hour) }, discarded("max_age")},
+		"it is too old, but in use": {func(s *scene) { s.Claim.CreationTimestamp.Time = ago(1000 * time.Hour) }, left},
+		"it was cleared":            {func(s *scene) { s.isIdle(); s.Claim.IsCleared = true }, discarded("cleared")},
+		"its size has changed":      {func(s *scene) { s.isIdle(); s.Claim.Pool.Size = "2Gi" }, discarded("changed")},
+		"its jobs were narrowed to main": {func(s *scene) {
+			s.isIdle()
+			s.profiles = strings.Replace(profile, "[runner]", "[runner], runner: gitlab, refs: [main]", 1)
+		}, discarded("changed")},
 		"its pool has shrunk":            {func(s *scene) { s.isIdle(); s.Claim.Number = 4 }, discarded("changed")},
 		"its cache was removed":          {func(s *scene) { s.isIdle(); s.profiles = "name: p" }, discarded("removed")},
 		"its profile was removed":        {func(s *scene) { s.isIdle(); s.profiles = "name: other" }, discarded("removed")},

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/podtailor/podtailor/internal/cluster/pools"
+	"github.com/podtailor/podtailor/pkg/profiles"
+)
+
+// emptiedCaches words a warning for each cache whose volumes a change deletes.
+func emptiedCaches(before, after *profiles.Catalogue) (warnings []string) {
+	for _, was := range before.Entries() {
+		if !isUsable(was) {
+			continue
+		}
+		for i := range was.Profile.Caches {
+			if what := whatIsDeleted(was.Name, &was.Profile.Caches[i], after); what != "" {
+				warnings = append(warnings, fmt.Sprintf("cache %q of profile %q %s",
+					was.Profile.Caches[i].Name, was.Name, what))
+			}
+		}
+	}
+	return warnings
+}
+
+// whatIsDeleted ends the warning about one cache, or returns "" if it keeps its volumes.
+func whatIsDeleted(profile string, was *profiles.Cache, after *profiles.Catalogue) string {
+	now, isGone := pools.CacheNamed(profile, was.Name, after)
+	hasChanged := func(pool profiles.CachePool) bool {
+		before, after := pool.Under(was), pool.Under(now)
+		after.MaxAge = before.MaxAge
+		return before != after
+	}
+	switch {
+	case isGone:
+		return "is gone under that name, so its volumes will be deleted"
+	case now == nil:
+		return ""
+	case hasChanged(profiles.CachePool{}):
+		return "has changed, so its volumes will be deleted, and its jobs start cold"
+	case was.TrustedRefs != nil && hasChanged(profiles.CachePool{IsTrusted: true}):
+		return "has other trusted_refs, so the volumes of those refs will be deleted"
+	}
+	return ""
+}
