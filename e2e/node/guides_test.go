@@ -82,7 +82,7 @@ func (e *env) followTheGitHubGuide(dir string) {
 	}
 
 	small := admitted(controller, "arc-plain", "arc-runners", "small")
-	assert.Equal(e.t, "1/- 2Gi/4Gi", testkit.AllSlots(small)["runner"])
+	assert.Equal(e.t, "1/4 2Gi/4Gi", testkit.AllSlots(small)["runner"])
 	assert.Equal(e.t, "ci", small.Spec.NodeSelector["karpenter.sh/nodepool"])
 
 	loans := mutate.LoansOf(admitted(controller, "arc-dind-sidecar", "arc-runners", "large"))
@@ -100,6 +100,8 @@ func (e *env) followTheGitHubGuide(dir string) {
 	assert.Equal(e.t, "release", admitted(controller, "arc-plain", "arc-release", "release").Spec.ServiceAccountName)
 	_, err := send(controller, "arc-plain", "arc-runners", "release")
 	assert.ErrorContains(e.t, err, `profile "release"`)
-	_, err = send(jobsAccount, "arc-plain", "arc-release", "release")
-	assert.ErrorContains(e.t, err, `may not use profile "release"`)
+	for _, label := range []string{"release", ""} {
+		_, err = send(jobsAccount, "arc-plain", "arc-release", label)
+		assert.ErrorContains(e.t, err, `may not use profile "release"`)
+	}
 }
