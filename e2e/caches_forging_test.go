@@ -127,7 +127,7 @@ func TestNoOtherPodReachesOrForgesACache(t *testing.T) {
 		assert.Empty(t, claimOf(stored))
 		assert.Equal(t, mutate.Without, resultOf(stored))
 	})
-	e.run("a later webhook that names the claim", func(t *testing.T, e *env) {
+	e.run("a later webhook that names the claim", func(_ *testing.T, e *env) {
 		other := e.inNew(labels.Set{profiles.CILabel: "true"}, nil)
 		other.otherMutator(
 			"z",

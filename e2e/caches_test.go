@@ -137,7 +137,7 @@ func TestAJobGoesWithoutACacheAndDoesNotFail(t *testing.T) {
 			`its jobs in namespace "`+other.ns+`" go without, since the server has no rights there`,
 		)
 	})
-	e.run("the API server is slow", func(t *testing.T, e *env) {
+	e.run("the API server is slow", func(_ *testing.T, e *env) {
 		var isSlow, isCalled atomic.Bool
 		release := make(chan struct{})
 		defer close(release)
@@ -154,7 +154,7 @@ func TestAJobGoesWithoutACacheAndDoesNotFail(t *testing.T) {
 		isSlow.Store(true)
 		goesWithout(e, e.gitlabJob(profile, 1, "main"), "the API server took over a second")
 	})
-	e.run("the quota is full", func(t *testing.T, e *env) {
+	e.run("the quota is full", func(_ *testing.T, e *env) {
 		e.apply(
 			"{apiVersion: v1, kind: ResourceQuota, metadata: {name: none, namespace: NS}, spec: {hard: {persistentvolumeclaims: 0}}}",
 		)

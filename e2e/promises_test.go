@@ -57,7 +57,18 @@ func offers(runs string) []offer {
 	first := offer{
 		commit:         tools.FirstRelease,
 		serverCommands: []string{""},
-		commands:       []string{"lint", "explain", "diff", "list", "history", "prune", "doctor", "import gitlab", "schema", "version"},
+		commands: []string{
+			"lint",
+			"explain",
+			"diff",
+			"list",
+			"history",
+			"prune",
+			"doctor",
+			"import gitlab",
+			"schema",
+			"version",
+		},
 		withJSON: []string{
 			"lint " + allExamples,
 			"lint --strict " + samplePod,
@@ -97,7 +108,10 @@ func TestWhatEachReleaseOfferedStillWorks(t *testing.T) {
 	e.create(e.fixture("gitlab-plain"))
 	runs := "start,seconds,profile,project,job,mem_request,mem_limit,mem_peak,cpu_request,cpu_seconds\n"
 	for hour := range 20 {
-		runs += fmt.Sprintf("2026-12-01T%02d:00:00Z,600,default,acme/demo,build,4294967296,8589934592,104857600,2,60\n", hour)
+		runs += fmt.Sprintf(
+			"2026-12-01T%02d:00:00Z,600,default,acme/demo,build,4294967296,8589934592,104857600,2,60\n",
+			hour,
+		)
 	}
 	for _, offered := range offers(e.file(runs)) {
 		e.run(offered.commit, func(t *testing.T, e *env) {
@@ -166,7 +180,13 @@ func (r release) keepsOutput(offered offer) {
 	for _, command := range offered.withJSON {
 		before, now := r.both("podtailor", command+" -o json")
 		require.True(r.t, json.Valid([]byte(before)) && json.Valid([]byte(now)), "%s: %s", command, now)
-		assert.Subset(r.t, keysOf("", json.RawMessage(now)), keysOf("", json.RawMessage(before)), "the JSON of %s", command)
+		assert.Subset(
+			r.t,
+			keysOf("", json.RawMessage(now)),
+			keysOf("", json.RawMessage(before)),
+			"the JSON of %s",
+			command,
+		)
 	}
 	for _, command := range offered.withCSV {
 		before, now := r.both("podtailor", command+" -o csv")

@@ -140,13 +140,14 @@ func TestWhyAnswersForAPodThatIsGone(t *testing.T) {
 // floodingThePages asks for a page from many connections, for as long as meanwhile takes.
 func (r *recording) floodingThePages(link string, meanwhile func()) {
 	ctx, stop := context.WithCancel(r.t.Context())
+	_, uid, _ := strings.Cut(link, "/jobs/")
 	var flood sync.WaitGroup
 	defer flood.Wait()
 	defer stop()
 	for range 16 {
 		flood.Go(func() {
 			for kube.Sleep(ctx, 20*time.Millisecond) {
-				_, _ = r.collector.Page(link[strings.Index(link, "/jobs/"):]) // Most are refused.
+				_, _ = r.collector.Page("/jobs/" + uid) // Most are refused.
 			}
 		})
 	}

@@ -60,10 +60,16 @@ func showKilledJobOn(n *node.Node) act {
 // runBuild runs a job to its end, and prints its log.
 func runBuild(ctx context.Context, n *node.Node, name, script string) error {
 	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{profiles.ProfileLabel: builds}},
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: namespace,
+			Name:      name,
+			Labels:    map[string]string{profiles.ProfileLabel: builds},
+		},
 		Spec: corev1.PodSpec{
 			RestartPolicy: corev1.RestartPolicyNever,
-			Containers:    []corev1.Container{{Name: "job", Image: node.NonRootImage, Command: []string{"sh", "-ec", script}}},
+			Containers: []corev1.Container{
+				{Name: "job", Image: node.NonRootImage, Command: []string{"sh", "-ec", script}},
+			},
 		},
 	}
 	if err := n.Objects.Create(ctx, pod); err != nil {

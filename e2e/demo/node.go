@@ -29,7 +29,10 @@ func onNode(ctx context.Context) error {
 		}
 		return errors.Join(
 			n.AddDisks(ctx, storageClass, slices.Repeat([]string{"1Gi"}, 10)...),
-			n.HelmRelease(ctx, "{usage: {enabled: true}, caches: {namespaces: ['*']}, helpURL: 'https://wiki.example.com/ci'}"),
+			n.HelmRelease(
+				ctx,
+				"{usage: {enabled: true}, caches: {namespaces: ['*']}, helpURL: 'https://wiki.example.com/ci'}",
+			),
 		)
 	}
 	const commands = "kubectl -n ci get pods,pvc -o wide\nkubectl -n ci logs " + job + "\npodtailor explain ci/" + job

@@ -41,7 +41,8 @@ func (e *env) follow(guide testkit.Guide, dir string) {
 func (e *env) followTheTutorial(dir string) {
 	const page = "docs/tutorial.md"
 	guide := testkit.ReadGuide(e.t, page)
-	// The first step builds and pushes the image, which is on the node already. The page says what to type in its place.
+	// The first step builds and pushes the image, which is on the node already. The page says what to
+	// type in its place.
 	require.Contains(e.t, guide.Steps[0].Commands, "$REGISTRY/podtailor:"+e.version())
 	instead := regexp.MustCompile("type `(REGISTRY=[^`]+)`").FindSubmatch(testkit.Read(e.t, page))[1]
 	guide.Steps[0].Commands = string(instead) + "\nREGISTRY=" + path.Dir(distImage) + "\n"

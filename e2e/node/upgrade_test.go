@@ -77,7 +77,15 @@ func TestTheSecondReleaseUpgradesAndRollsBackUnderLoad(t *testing.T) {
 		_, err := e.Helm(t.Context(), append(args, "--wait")...)
 		require.NoError(t, err)
 	}
-	helm(t, "install", "podtailor", filepath.Join(second, "manifests/chart"), "--create-namespace", "--values", valuesFile)
+	helm(
+		t,
+		"install",
+		"podtailor",
+		filepath.Join(second, "manifests/chart"),
+		"--create-namespace",
+		"--values",
+		valuesFile,
+	)
 	e.profile("sizing: auto\ndefault_mem_request: 250Mi\ndefault_mem_limit: 256Mi\nmax_mem: 1Gi")
 	e.eventually(func(c *assert.CollectT) {
 		assert.NoError(c, e.Objects.Create(t.Context(), e.job("recurring", "true"), client.DryRunAll))

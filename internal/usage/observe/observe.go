@@ -21,7 +21,10 @@ import (
 const NoProfile = "(none)"
 
 // These bound what a pod may claim to request, so that its record can be read back from a runs file.
-const MostBytes, MostCores = 1 << 50, 1e9
+const (
+	MostBytes = 1 << 50
+	MostCores = 1e9
+)
 
 // Pod is what a pod itself says of its record.
 type Pod struct {

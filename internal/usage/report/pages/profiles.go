@@ -52,10 +52,10 @@ func nearnessOf(p *report.Profile) string {
 func factsOf(p *report.Profile) g.Node {
 	use := fmt.Sprintf("%s reserved %s GiB-hours. ", report.Count(p.Runs, "run"), report.Amount(p.ReservedGiBHours))
 	reserved, used := report.Amount(p.MeasuredReservedGiBHours), report.Amount(p.UsedGiBHours)
-	switch {
-	case p.Measured == 0:
+	switch p.Measured {
+	case 0:
 		use += nothingMeasured
-	case p.Measured == p.Runs:
+	case p.Runs:
 		use += "They needed " + used + "."
 	default:
 		use += fmt.Sprintf("The %d that were measured reserved %s, and needed %s.", p.Measured, reserved, used)
