@@ -43,6 +43,8 @@ type sight struct {
 	Background string
 	// CutOff holds the text that lies outside the window, or that another label of its plot overlaps.
 	CutOff []string
+	// Split holds the tables' numbers that run over two lines.
+	Split []string
 	// Active counts the elements that could run or load something.
 	Active int
 	// Plots holds each plot's titles of its axes, and Unexplained the colours and lines that a legend lacks.
@@ -56,6 +58,11 @@ const look = `(() => {
 	const isOutside = element => box(element).width > 0 && (box(element).left < 0 || box(element).right > innerWidth);
 	const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
 	const isCovered = text => all("text", text.parentNode).some(other => other != text && overlap(box(text), box(other)));
+	const isSplit = cell => {
+		const text = new Range();
+		text.selectNodeContents(cell);
+		return text.getClientRects().length > 1;
+	};
 	const paint = shape => shape.tagName == "rect" ? getComputedStyle(shape).fill : getComputedStyle(shape).stroke;
 	const unexplained = figure => {
 		const explained = all(".legend rect, .legend line", figure).map(paint);
@@ -66,6 +73,7 @@ const look = `(() => {
 		Text: document.body.innerText,
 		Background: getComputedStyle(document.body).backgroundColor,
 		CutOff: [...all("body *").filter(isOutside), ...all(".plot text").filter(isCovered)].map(e => e.textContent),
+		Split: all("td.figure").filter(isSplit).map(e => e.textContent),
 		Active: all("script, img, iframe, object, form, [onerror], [style]").length,
 		Plots: all("figure").map(f => [f.querySelector("figcaption span").textContent, all(".plot text", f).pop().textContent]),
 		Unexplained: all("figure").flatMap(unexplained),
@@ -144,6 +152,7 @@ func TestBothPagesInEachView(t *testing.T) {
 				}
 				assert.Equal(t, view.Name != "dark", seen.Background == "rgb(255, 255, 255)", seen.Background)
 				assert.Empty(t, seen.CutOff)
+				assert.Empty(t, seen.Split)
 				assert.Zero(t, seen.Active)
 				assert.Empty(t, seen.Unexplained)
 				assert.NotEmpty(t, seen.Plots)
