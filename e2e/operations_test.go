@@ -220,9 +220,10 @@ func TestLogsAreStructuredAndTheDashboardsMetricsExist(t *testing.T) {
 		testkit.Read(t, "manifests/chart/files/alerts.yaml"),
 	)
 	scrapes := e.scrapes()
+	// These have no series on this cluster. The tests of pruning, the collector and caches see them.
+	seenElsewhere := regexp.MustCompile(`^podtailor_(pruned_pods_total|usage_|cache_)`)
 	for _, name := range regexp.MustCompile(`podtailor_\w+`).FindAllString(used, -1) {
-		// The first has no series until a pod is pruned, as in TestPruning. TestTheCollector sees the others.
-		if name != "podtailor_pruned_pods_total" && !strings.HasPrefix(name, "podtailor_usage_") {
+		if !seenElsewhere.MatchString(name) {
 			assert.True(t, strings.Contains(scrapes, "\n"+name), name)
 		}
 	}

@@ -115,7 +115,7 @@ func TestWhatEachReleaseOfferedStillWorks(t *testing.T) {
 	}
 	for _, offered := range offers(e.file(runs)) {
 		e.run(offered.commit, func(t *testing.T, e *env) {
-			dir, err := tools.Released(offered.commit)
+			dir, err := tools.ReleasedAt(offered.commit)
 			if err != nil {
 				testkit.LeaveOut(t, err.Error())
 			}

@@ -144,7 +144,7 @@ func TestARCsJobsHaveTheirRepositories(t *testing.T) {
 
 func TestTheSecondReleasesRunsComeIntoTheRecord(t *testing.T) {
 	r := startRecording(t, apiServerOnly)
-	released, err := tools.Released(tools.SecondRelease)
+	released, err := tools.ReleasedAt(tools.SecondRelease)
 	require.NoError(t, err)
 	earlier, err := r.Run(
 		filepath.Join(released, "bin", "webhook"),

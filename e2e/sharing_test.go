@@ -20,18 +20,19 @@ func TestTheGuideToSharingFairly(t *testing.T) {
 	e.awaitCalled()
 	e = e.inNamed("ci-payments", nil, nil)
 
+	const gate = "kueue.x-k8s.io/admission"
+	e.standIn(
+		"kueue-mutating-webhook-configuration",
+		"reinvocationPolicy: Never",
+		e.unlabelled(""),
+		func(pod *corev1.Pod) {
+			if pod.Labels["kueue.x-k8s.io/queue-name"] == "payments" {
+				pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: gate}}
+			}
+		},
+	)
+
 	e.run("Kueue's webhook sees the profile's label", func(t *testing.T, e *env) {
-		const gate = "kueue.x-k8s.io/admission"
-		e.standIn(
-			"kueue-mutating-webhook-configuration",
-			"reinvocationPolicy: Never",
-			e.unlabelled(""),
-			func(pod *corev1.Pod) {
-				if pod.Labels["kueue.x-k8s.io/queue-name"] == "payments" {
-					pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: gate}}
-				}
-			},
-		)
 		pod := e.admitted(withProfile(e.fixture("gitlab-19"), "payments"))
 		assert.Equal(t, []corev1.PodSchedulingGate{{Name: gate}}, pod.Spec.SchedulingGates)
 	})

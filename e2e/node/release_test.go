@@ -124,7 +124,7 @@ func (e *env) list(bin string) map[string]listed {
 
 func TestTheFirstReleaseUpgradesToWhatMakeDistBuilds(t *testing.T) {
 	// The first time, this compiles for minutes, which would starve any test beside it.
-	first, err := tools.Released(tools.FirstRelease)
+	first, err := tools.Released()
 	require.NoError(t, err)
 	outer := onOwnNode(t)
 	require.NoError(t, outer.BuildImageOf(t.Context(), first, tools.FirstVersion))

@@ -61,7 +61,7 @@ func (e *env) awaitVersion(version string) {
 
 func TestTheSecondReleaseUpgradesAndRollsBackUnderLoad(t *testing.T) {
 	// The first time, this compiles for minutes, which would starve any test beside it.
-	second, err := tools.Released(tools.SecondRelease)
+	second, err := tools.ReleasedAt(tools.SecondRelease)
 	require.NoError(t, err)
 	e := onOwnNode(t)
 	require.NoError(t, e.BuildImageOf(t.Context(), second, tools.SecondVersion))

@@ -20,7 +20,7 @@ func main() {
 		return
 	}
 	for _, commit := range tools.Releases {
-		printPath(tools.Released(commit))
+		printPath(tools.ReleasedAt(commit))
 	}
 }
 

@@ -17,8 +17,11 @@ const (
 // Releases lists those commits, the oldest first.
 var Releases = []string{FirstRelease, SecondRelease}
 
-// Released returns a folder with the files of a release's commit, and its programs under bin.
-func Released(commit string) (string, error) {
+// Released is ReleasedAt for the first release.
+func Released() (string, error) { return ReleasedAt(FirstRelease) }
+
+// ReleasedAt returns a folder with the files of a release's commit, and its programs under bin.
+func ReleasedAt(commit string) (string, error) {
 	return cached("podtailor-"+commit, "commit "+commit, func(dir, scratch string) error {
 		archive := filepath.Join(scratch, "source.tar")
 		prefix := filepath.Base(dir) + "/"
