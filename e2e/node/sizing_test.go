@@ -30,6 +30,8 @@ default_mem_limit: 256Mi
 max_mem: 1Gi
 node_selector: {pool: ` + node.SecondPool + `}
 tolerations: [{key: pool, value: ` + node.SecondPool + `, effect: NoSchedule}]`)
+	// As on a new node, a job gets there before the DaemonSet's pod does.
+	e.succeed(e.job("early", "true"))
 	// The DaemonSet leaves the job a quarter of the node, which is less than it uses even on a busy machine.
 	var second corev1.Node
 	require.NoError(t, e.get("", node.SecondName, &second))

@@ -26,10 +26,12 @@ type rooms struct {
 	// known holds a usage.Room by node, for a while. wanted holds the nodes to look at.
 	known  *cache.Expiring
 	wanted workqueue.TypedInterface[string]
+	// familiar holds the nodes that have been looked at in the last hour.
+	familiar *cache.Expiring
 }
 
 func newRooms(client kubernetes.Interface, all nodes, found *problems) *rooms {
-	return &rooms{client, all, found, cache.NewExpiring(), workqueue.NewTyped[string]()}
+	return &rooms{client, all, found, cache.NewExpiring(), workqueue.NewTyped[string](), cache.NewExpiring()}
 }
 
 // of returns a node's room. If that is not known, it returns zero at once, and has the node looked at.
@@ -45,7 +47,7 @@ func (r *rooms) of(node string) usage.Room {
 
 // run looks at one node at a time, until ctx ends.
 func (r *rooms) run(ctx context.Context) {
-	const validFor, retryAfter = 5 * time.Minute, 30 * time.Second
+	const retryAfter = 30 * time.Second
 	context.AfterFunc(ctx, r.wanted.ShutDown)
 	for {
 		node, isClosed := r.wanted.Get()
@@ -56,13 +58,24 @@ func (r *rooms) run(ctx context.Context) {
 			room, err := r.measure(ctx, node)
 			r.problems.set("the list of a node's pods", err)
 			if err == nil {
-				r.known.Set(node, room, validFor)
+				r.known.Set(node, room, r.nextLook(node))
 			} else {
 				r.known.Set(node, usage.Room{}, retryAfter)
 			}
 		}
 		r.wanted.Done(node)
 	}
+}
+
+// nextLook returns how long a look at the node is good for. The first is soon repeated, since the first job on a new
+// node can arrive before its DaemonSets' pods do.
+func (r *rooms) nextLook(node string) time.Duration {
+	_, isFamiliar := r.familiar.Get(node)
+	r.familiar.Set(node, struct{}{}, time.Hour)
+	if isFamiliar {
+		return 5 * time.Minute
+	}
+	return 10 * time.Second
 }
 
 func (r *rooms) measure(ctx context.Context, node string) (usage.Room, error) {
