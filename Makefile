@@ -14,7 +14,7 @@ LDFLAGS := -s -w -X github.com/podtailor/podtailor/internal/version.release=$(VE
 BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 # go test hides a passing package's output, so tests list what they leave out in a file.
 GOTEST  := export LEFT_OUT_FILE=$$(mktemp); trap 'cat $$LEFT_OUT_FILE; rm $$LEFT_OUT_FILE' EXIT; trap 'exit 130' INT; \
-	GORACE=atexit_sleep_ms=0 go test -count=1 -parallel 3 -timeout 45m
+	GORACE=atexit_sleep_ms=0 go test -count=1 -parallel 4 -timeout 45m
 UNIT    := $$(go list ./... | grep -v /e2e)
 # The race detector is slow, so only the packages of the server that run goroutines get it.
 CONCURRENT := '/certs|/internal/(cluster|controller|server|webhook)'
