@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -72,10 +71,13 @@ func (e *env) eventually(check func(*assert.CollectT)) {
 	require.EventuallyWithT(e.t, check, patience, 100*time.Millisecond)
 }
 
+// wordNS matches the whole word only, since a random password can hold those letters too.
+var wordNS = regexp.MustCompile(`\bNS\b`)
+
 // apply applies manifests, in which NS stands for the namespace.
 func (e *env) apply(manifests string) {
 	e.t.Helper()
-	require.NoError(e.t, e.Apply(e.t.Context(), strings.ReplaceAll(manifests, "NS", e.ns)))
+	require.NoError(e.t, e.Apply(e.t.Context(), wordNS.ReplaceAllLiteralString(manifests, e.ns)))
 }
 
 func (e *env) get(namespace, name string, into client.Object) error {
