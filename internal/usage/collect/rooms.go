@@ -26,8 +26,8 @@ type rooms struct {
 	// known holds a usage.Room by node, for a while. wanted holds the nodes to look at.
 	known  *cache.Expiring
 	wanted workqueue.TypedInterface[string]
-	// familiar holds the nodes that have been looked at in the last hour.
-	familiar *cache.Expiring
+	// pauses holds, by node, the time between its last look and its next.
+	pauses *cache.Expiring
 }
 
 func newRooms(client kubernetes.Interface, all nodes, found *problems) *rooms {
@@ -67,15 +67,16 @@ func (r *rooms) run(ctx context.Context) {
 	}
 }
 
-// nextLook returns how long a look at the node is good for. The first is soon repeated, since the first job on a new
-// node can arrive before its DaemonSets' pods do.
+// nextLook returns how long a look at the node is good for. That is short at first, and then doubles, since the first
+// job on a new node can arrive before its DaemonSets' pods do.
 func (r *rooms) nextLook(node string) time.Duration {
-	_, isFamiliar := r.familiar.Get(node)
-	r.familiar.Set(node, struct{}{}, time.Hour)
-	if isFamiliar {
-		return 5 * time.Minute
+	const shortest, longest = 10 * time.Second, 5 * time.Minute
+	pause := shortest
+	if last, isFamiliar := r.pauses.Get(node); isFamiliar {
+		pause = min(2*last.(time.Duration), longest)
 	}
-	return 10 * time.Second
+	r.pauses.Set(node, pause, time.Hour)
+	return pause
 }
 
 func (r *rooms) measure(ctx context.Context, node string) (usage.Room, error) {
