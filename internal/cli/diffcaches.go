@@ -26,19 +26,14 @@ func emptiedCaches(before, after *profiles.Catalogue) (warnings []string) {
 // whatIsDeleted ends the warning about one cache, or returns "" if it keeps its volumes.
 func whatIsDeleted(profile string, was *profiles.Cache, after *profiles.Catalogue) string {
 	now, isGone := pools.CacheNamed(profile, was.Name, after)
-	hasChanged := func(pool profiles.CachePool) bool {
-		before, after := pool.Under(was), pool.Under(now)
-		after.MaxAge = before.MaxAge
-		return before != after
-	}
 	switch {
 	case isGone:
 		return "is gone under that name, so its volumes will be deleted"
 	case now == nil:
 		return ""
-	case hasChanged(profiles.CachePool{}):
+	case profiles.CachePool{}.Under(was).IsOutdated(now):
 		return "has changed, so its volumes will be deleted, and its jobs start cold"
-	case was.TrustedRefs != nil && hasChanged(profiles.CachePool{IsTrusted: true}):
+	case was.TrustedRefs != nil && profiles.CachePool{IsTrusted: true}.Under(was).IsOutdated(now):
 		return "has other trusted_refs, so the volumes of those refs will be deleted"
 	}
 	return ""

@@ -111,6 +111,13 @@ func (p CachePool) Under(c *Cache) CachePool {
 	return p
 }
 
+// IsOutdated reports whether the cache's settings have changed in a way that the pool's volumes do not outlast.
+func (p CachePool) IsOutdated(c *Cache) bool {
+	wanted := p.Under(c)
+	wanted.MaxAge = p.MaxAge
+	return wanted != p
+}
+
 // inOneLine gives the same text for the same globs, in whatever order they were written.
 func inOneLine(globs Globs) string {
 	return strings.Join(slices.Compact(slices.Sorted(slices.Values(globs))), " ")

@@ -131,12 +131,11 @@ func CacheNamed(profile, name string, catalogue *profiles.Catalogue) (cache *pro
 
 // WhyUnfit says why the claim is not to be lent again, or returns "". cache is nil if the profile cannot be read.
 func (c *Claim) WhyUnfit(cache *profiles.Cache, now time.Time) string {
-	wanted := c.Pool
+	maxAge := c.Pool.MaxAge
 	if cache != nil {
-		wanted = c.Pool.Under(cache)
+		maxAge = cache.Lifetime()
 	}
-	isTooOld := now.Sub(c.CreationTimestamp.Time) >= time.Duration(wanted.MaxAge)
-	wanted.MaxAge = c.Pool.MaxAge
+	isTooOld := now.Sub(c.CreationTimestamp.Time) >= time.Duration(maxAge)
 	switch {
 	case c.IsCleared:
 		return "cleared"
@@ -144,7 +143,7 @@ func (c *Claim) WhyUnfit(cache *profiles.Cache, now time.Time) string {
 		return "lost"
 	case isTooOld:
 		return "max_age"
-	case wanted != c.Pool || cache != nil && c.Number >= cache.MostVolumes():
+	case cache != nil && (c.Pool.IsOutdated(cache) || c.Number >= cache.MostVolumes()):
 		return "changed"
 	}
 	return ""
