@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -149,7 +150,7 @@ func measureCollector(
 	wanted := float64(2 * ending * len(live) / manyKubelets)
 	err = cluster.Await(ctx, 5*time.Minute, func() error {
 		time.Sleep(time.Second)
-		recorded, err := sumOf(collector, `podtailor_usage_runs_total\{measured="true".*\}`)
+		recorded, err := sumOf(collector, "podtailor_usage_runs_total", `\{measured="true".*\}`)
 		if err != nil || recorded != wanted {
 			return errors.Join(fmt.Errorf("%.0f runs are recorded as measured, not %.0f", recorded, wanted), err)
 		}
@@ -209,10 +210,14 @@ func clientOf(collector *cluster.Replica) api.Client {
 	return api.Client{URL: "http://" + collector.APIAddress}
 }
 
-// sumOf adds up the series that match the pattern.
-func sumOf(process *cluster.Replica, pattern string) (sum float64, err error) {
+// sumOf adds up those series of a metric whose labels match the pattern.
+func sumOf(process *cluster.Replica, metric, labels string) (sum float64, err error) {
 	text, err := process.Metrics()
-	for _, match := range regexp.MustCompile(`(?m)^`+pattern+` (\S+)$`).FindAllStringSubmatch(text, -1) {
+	// A metric that has been renamed must not count as zero, which would meet every upper target.
+	if !strings.Contains(text, "# TYPE "+metric+" ") {
+		return 0, errors.Join(err, fmt.Errorf("the process has no metric %s", metric))
+	}
+	for _, match := range regexp.MustCompile(`(?m)^`+metric+labels+` (\S+)$`).FindAllStringSubmatch(text, -1) {
 		value, parseErr := strconv.ParseFloat(match[1], 64)
 		sum += value
 		err = errors.Join(err, parseErr)

@@ -70,8 +70,7 @@ func (b *bench) costOfEdit(ctx context.Context, count int) (float64, error) {
 		)
 	}
 	after, afterErr := apiServerCPU(ctx, c)
-	b.clusters = b.clusters[:len(b.clusters)-1]
-	stopErr := c.Stop()
+	stopErr := b.stopAllBut(1)
 	return (after - before) / edits, errors.Join(err, beforeErr, afterErr, stopErr)
 }
 

@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/podtailor/podtailor/e2e/tools"
 	"github.com/podtailor/podtailor/pkg/profiles"
@@ -73,8 +74,9 @@ func run(ctx context.Context) (err error) {
 		tools.KubernetesVersion(),
 	)
 
+	start := time.Now()
 	b := &bench{}
-	defer func() { err = errors.Join(err, b.stop()) }()
+	defer func() { err = errors.Join(err, b.stopAllBut(0)) }()
 	if err := b.setUp(ctx); err != nil {
 		return err
 	}
@@ -99,11 +101,14 @@ func run(ctx context.Context) (err error) {
 		{"caches", b.caches},
 	}
 	for _, measure := range measures {
-		if strings.Contains(*only, measure.name) {
-			if err := measure.take(ctx); err != nil {
-				return fmt.Errorf("%s: %w", measure.name, err)
-			}
+		if !strings.Contains(*only, measure.name) {
+			continue
+		}
+		// A cluster that a measure left running would take CPU from the next measure.
+		if err := errors.Join(measure.take(ctx), b.stopAllBut(1)); err != nil {
+			return fmt.Errorf("%s: %w", measure.name, err)
 		}
 	}
+	fmt.Printf("\nThe measures took %.0f minutes\n", time.Since(start).Minutes())
 	return nil
 }

@@ -84,7 +84,7 @@ func (b *bench) manyProfiles(ctx context.Context, large *cluster.Cluster) error 
 	}
 
 	parsed := func() float64 {
-		count, scrapeErr := sumOf(replica, "podtailor_sources_parsed_total")
+		count, scrapeErr := sumOf(replica, "podtailor_sources_parsed_total", "")
 		err = errors.Join(err, scrapeErr)
 		return count
 	}

@@ -43,19 +43,22 @@ type sample struct {
 	reviews map[string][]byte
 }
 
-// bench holds what the measures share. The embedded cluster is the first one, on which all the arms run.
+// bench holds what the measures share. The embedded cluster is the one on which all the arms run.
 type bench struct {
-	clusters []*cluster.Cluster
 	*cluster.Cluster
+	// started are the clusters that have not been stopped, in the order of their start.
+	started []*cluster.Cluster
 	samples []*sample
 	// servers are the arms that are webhooks.
 	servers map[string]*server
 }
 
-func (b *bench) stop() (err error) {
-	for _, c := range b.clusters {
+// stopAllBut stops every cluster but the first few.
+func (b *bench) stopAllBut(kept int) (err error) {
+	for _, c := range b.started[kept:] {
 		err = errors.Join(err, c.Stop())
 	}
+	b.started = b.started[:kept]
 	return err
 }
 
@@ -64,7 +67,7 @@ func (b *bench) startCluster(ctx context.Context) (*cluster.Cluster, error) {
 		"feature-gates": "MutatingAdmissionPolicy=true", "runtime-config": "admissionregistration.k8s.io/v1beta1=true",
 	}})
 	if err == nil {
-		b.clusters = append(b.clusters, c)
+		b.started = append(b.started, c)
 	}
 	return c, err
 }

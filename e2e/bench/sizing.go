@@ -188,5 +188,5 @@ func storeRuns(ctx context.Context, c *cluster.Cluster, jobs []usage.Job) error 
 
 // requestsOf counts a process's calls to the API server. methods is a pattern such as "PUT|POST", or empty for all.
 func requestsOf(process *cluster.Replica, methods string) (float64, error) {
-	return sumOf(process, `rest_client_requests_total\{.*method="(?:`+methods+`).*\}`)
+	return sumOf(process, "rest_client_requests_total", `\{.*method="(?:`+methods+`).*\}`)
 }
