@@ -22,7 +22,7 @@ import (
 )
 
 // They run away from the checkout, with the CLI, the chart and the image that `make dist` builds.
-func TestTheGuides(t *testing.T) {
+func TestOnItsOwnNodeTheGuidesWork(t *testing.T) {
 	e := onOwnNode(t)
 	dir, _ := e.unpackDist()
 	e.shell(dir, "", "mkdir -p manifests/chart; tar -xzf podtailor-*.tgz -C manifests/chart --strip-components 1")

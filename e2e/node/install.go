@@ -41,6 +41,8 @@ func (n *Node) BuildImageOf(ctx context.Context, checkout, version string) error
 	build := exec.CommandContext(ctx, "make", "image",
 		"IMAGE="+image,
 		"VERSION="+version,
+		// Other nodes may be building the image at the same time.
+		"IMAGE_DIR="+filepath.Join(n.Dir, "image"),
 		"BUILDER="+builder,
 		"BUILDER_FLAGS=--isolation=chroot "+policy,
 	)

@@ -147,6 +147,7 @@ func inParallel(t *testing.T) *env {
 // onOwnNode gives a long test a node with nothing installed, so that it need not hold up the others.
 func onOwnNode(t *testing.T) *env {
 	t.Helper()
+	require.Regexp(t, "^TestOnItsOwnNode", t.Name(), "the Makefile picks these tests by their names")
 	t.Parallel()
 	n, err := node.Start(t.Context())
 	require.NoError(t, err)

@@ -22,7 +22,7 @@ import (
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
-// These are steps of TestUsageIsCollectedAndSizesJobs, since a cluster has one collector.
+// These are steps of TestOnItsOwnNodeUsageIsCollectedAndSizesJobs, since a cluster has one collector.
 
 // record reads the collector's record by a port-forward.
 func (e *env) record(c *assert.CollectT) []*usage.Pod {

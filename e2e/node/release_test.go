@@ -122,7 +122,7 @@ func (e *env) list(bin string) map[string]listed {
 	return byName
 }
 
-func TestTheFirstReleaseUpgradesToWhatMakeDistBuilds(t *testing.T) {
+func TestOnItsOwnNodeTheFirstReleaseUpgradesToWhatMakeDistBuilds(t *testing.T) {
 	// The first time, this compiles for minutes, which would starve any test beside it.
 	first, err := tools.Released()
 	require.NoError(t, err)

@@ -32,17 +32,18 @@ node_selector: {pool: ` + node.SecondPool + `}
 tolerations: [{key: pool, value: ` + node.SecondPool + `, effect: NoSchedule}]`)
 	// As on a new node, a job gets there before the DaemonSet's pod does.
 	e.succeed(e.job("early", "true"))
-	// The DaemonSet leaves the job a quarter of the node, which is less than it uses even on a busy machine.
+	// The DaemonSet leaves the job an eighth of the node, which is less than it uses even on a busy machine.
 	var second corev1.Node
 	require.NoError(t, e.get("", node.SecondName, &second))
-	room := second.Status.Allocatable.Cpu().MilliValue() / 4
+	whole := second.Status.Allocatable.Cpu().MilliValue()
+	room := whole / 8
 	e.apply(
 		fmt.Sprintf(
 			`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent, namespace: $NS}, spec: {selector: {matchLabels: {a: b}},
 		template: {metadata: {labels: {a: b}}, spec: {nodeSelector: {pool: %s}, tolerations: [{operator: Exists}], terminationGracePeriodSeconds: 0,
 		containers: [{name: agent, image: $IMAGE, command: [sleep, "3600"], resources: {requests: {cpu: %dm}}}]}}}}`,
 			node.SecondPool,
-			3*room,
+			whole-room,
 		),
 	)
 	agent := &appsv1.DaemonSet{}
@@ -74,12 +75,8 @@ tolerations: [{key: pool, value: ` + node.SecondPool + `, effect: NoSchedule}]`)
 		try := func() *corev1.Pod {
 			pod := e.job("link", "exec "+tooLarge)
 			helper := corev1.Container{Name: "helper", Image: node.RootImage, Command: []string{"sleep", "600"}}
-			pod.Spec.Containers, pod.Spec.TerminationGracePeriodSeconds = append(
-				pod.Spec.Containers,
-				helper,
-			), new(
-				int64(30),
-			)
+			pod.Spec.Containers = append(pod.Spec.Containers, helper)
+			pod.Spec.TerminationGracePeriodSeconds = new(int64(30))
 			e.start(pod)
 			e.eventually(func(c *assert.CollectT) {
 				require.NoError(c, e.get(e.ns, pod.Name, pod))

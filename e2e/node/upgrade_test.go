@@ -59,7 +59,7 @@ func (e *env) awaitVersion(version string) {
 	})
 }
 
-func TestTheSecondReleaseUpgradesAndRollsBackUnderLoad(t *testing.T) {
+func TestOnItsOwnNodeTheSecondReleaseUpgradesAndRollsBackUnderLoad(t *testing.T) {
 	// The first time, this compiles for minutes, which would starve any test beside it.
 	second, err := tools.ReleasedAt(tools.SecondRelease)
 	require.NoError(t, err)

@@ -99,7 +99,7 @@ func theDefaults(c *assert.CollectT, request, limit int64) {
 	assert.Equal(c, [2]int64{250, 256}, [2]int64{request, limit})
 }
 
-// collectWith upgrades the chart, and waits until only its new pods run.
+// collectWith installs or upgrades the chart, and waits until only its new pods run.
 func (e *env) collectWith(more string) {
 	e.t.Helper()
 	const onAClaim = "enabled: true, persistence: {enabled: true, storageClass: " + node.ProvisionedClass + "}, " +
@@ -147,12 +147,12 @@ func (e *env) measuresJobs(prefix string) {
 	assert.InEpsilon(e.t, 80*mebibyte, e.measured(prefix+"deleted").MemPeak, 0.15)
 }
 
-// It upgrades the chart, yet runs in parallel: an upgrade disturbs no pod, and no other parallel test upgrades.
-func TestUsageIsCollectedAndSizesJobs(t *testing.T) {
-	e := inParallel(t)
+func TestOnItsOwnNodeUsageIsCollectedAndSizesJobs(t *testing.T) {
+	e := onOwnNode(t)
+	require.NoError(t, e.InstallProvisioner(t.Context()))
+	require.NoError(t, e.BuildImage(t.Context()))
 	prometheus, err := e.StartPrometheus()
 	require.NoError(t, err)
-	e.restoreAfterwards()
 	e.collectWith("")
 	e.profile("sizing: auto\ndefault_mem_request: 250Mi\ndefault_mem_limit: 256Mi\nmax_mem: 1Gi")
 	step := func(name string, test func(e *env)) {
@@ -211,7 +211,7 @@ func TestUsageIsCollectedAndSizesJobs(t *testing.T) {
 			Patch(e.t.Context(), collector, types.MergePatchType, []byte(`{"spec": {"replicas": 0}}`), metav1.PatchOptions{})
 		require.NoError(e.t, err)
 		e.gets("recurring", theDefaults)
-		stdout, _, _ := e.cli("doctor") // Other tests' profiles may fail it.
+		stdout, _, _ := e.cli("doctor") // What it prints is judged, not its exit code.
 		assert.Contains(e.t, stdout, ledger.ErrStale.Error())
 	})
 }

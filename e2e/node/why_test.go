@@ -61,7 +61,7 @@ func (e *env) printedLink(pod *corev1.Pod) (link string) {
 	return link
 }
 
-func TestAnAuthorIsToldWhy(t *testing.T) {
+func TestOnItsOwnNodeAnAuthorIsToldWhy(t *testing.T) {
 	e := onOwnNode(t)
 	require.NoError(t, e.BuildImage(t.Context()))
 	require.NoError(t, e.HelmRelease(t.Context(), whyValues))
