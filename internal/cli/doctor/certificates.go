@@ -74,25 +74,28 @@ func (e *exam) checkCertificates(ctx context.Context) (string, error) {
 // soon. There must be at least one config.
 func (e *exam) judgeCertificates(configs []admissionv1.WebhookClientConfig, stored []namedCertificate) (fine string) {
 	const remedy = "a running server renews and injects its own CA, so read its log; with cert-manager, see `kubectl describe certificate` and its cainjector"
-	var trusted namedCertificate
+	var soonest namedCertificate
 	for _, config := range configs {
 		bundle, _ := certutil.ParseCertsPEM(config.CABundle) // A damaged bundle is as good as none.
 		if len(bundle) == 0 {
 			e.report(Error, "a webhook has no usable caBundle, so the API server cannot call it", remedy)
 			return ""
 		}
-		trusted = firstTrusted(stored, bundle)
+		trusted := firstTrusted(stored, bundle)
 		if trusted.Certificate == nil {
 			const message = "the server's certificate or its CA has expired, or a webhook's caBundle does not trust it"
 			e.report(Error, message, remedy)
 			return ""
 		}
+		if soonest.Certificate == nil || trusted.NotAfter.Before(soonest.NotAfter) {
+			soonest = trusted
+		}
 	}
-	if left := time.Until(trusted.NotAfter); left < 7*24*time.Hour {
-		e.report(Warning, fmt.Sprintf("%s expires in %s", trusted.name, left.Round(time.Minute)), remedy)
+	if left := time.Until(soonest.NotAfter); left < 7*24*time.Hour {
+		e.report(Warning, fmt.Sprintf("%s expires in %s", soonest.name, left.Round(time.Minute)), remedy)
 	}
-	lastDay := trusted.NotAfter.UTC().Format(time.DateOnly)
-	return fmt.Sprintf("every webhook trusts %s, which is valid until %s", trusted.name, lastDay)
+	lastDay := soonest.NotAfter.UTC().Format(time.DateOnly)
+	return fmt.Sprintf("every webhook trusts %s, which is valid until %s", soonest.name, lastDay)
 }
 
 // firstTrusted returns the first stored certificate that is valid now and that the bundle trusts, or the zero value. If

@@ -113,6 +113,27 @@ func TestFindingsOnCertificates(t *testing.T) {
 	}
 }
 
+func TestTheCAThatExpiresFirstIsJudgedWhicheverWebhookHasIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// Each is valid for a year.
+		older, _, err := certutil.GenerateSelfSignedCertKey("podtailor", nil, nil)
+		require.NoError(t, err)
+		time.Sleep(360 * 24 * time.Hour)
+		newer, _, err := certutil.GenerateSelfSignedCertKey("podtailor", nil, nil)
+		require.NoError(t, err)
+
+		for _, configs := range [][]admissionv1.WebhookClientConfig{
+			{{CABundle: older}, {CABundle: newer}},
+			{{CABundle: newer}, {CABundle: older}},
+		} {
+			e := examOf(t)
+			e.judgeCertificates(configs, nil)
+			require.Len(t, e.findings, 1)
+			assert.Equal(t, "a CA expires in 119h0m0s", e.findings[0].Message)
+		}
+	})
+}
+
 func TestFindingsOnHistory(t *testing.T) {
 	now := time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC) // The bubble's clock starts here.
 	old := now.Add(-time.Hour)
