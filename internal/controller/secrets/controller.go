@@ -100,8 +100,11 @@ func (c *Controller) reconcile(ctx context.Context, namespace string) error {
 // since the cache lacks those annotations.
 func (c *Controller) update(ctx context.Context, wanted *corev1.Secret) error {
 	secret, err := c.api.get(ctx, wanted.Namespace, wanted.Name)
-	if err != nil || !cluster.IsCopy(secret) {
+	if err != nil {
 		return err
+	}
+	if !cluster.IsCopy(secret) {
+		return errors.New("someone else's Secret has taken its name")
 	}
 	secret.Data = wanted.Data
 	secret.Labels = labels.Merge(secret.Labels, wanted.Labels)

@@ -175,7 +175,7 @@ func TestReconcilingANamespace(t *testing.T) {
 			s.cached[0].Data = nil
 			s.stored = s.cached[0].DeepCopy()
 			s.stored.Type = corev1.SecretTypeOpaque
-			require.NoError(s, s.reconcile())
+			require.EqualError(s, s.reconcile(), "copy ci/"+s.stored.Name+": someone else's Secret has taken its name")
 			assert.Empty(s, s.calls)
 		},
 		"empties a namespace that is being deleted, and minds no copy that is gone or going": func(s *site) {
