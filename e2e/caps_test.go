@@ -187,7 +187,8 @@ func TestWhatIsAllowed(t *testing.T) {
 	for _, exempt := range []string{cluster.Namespace, metav1.NamespaceSystem} {
 		require.NoError(t, e.AddServiceAccount(t.Context(), exempt, "default"))
 		pod := e.asking(profile, "{limits: {cpu: 64}}")
-		pod.Namespace, pod.Spec.SecurityContext = exempt, &corev1.PodSecurityContext{
+		pod.Namespace = exempt
+		pod.Spec.SecurityContext = &corev1.PodSecurityContext{
 			RunAsNonRoot:   new(true),
 			SeccompProfile: &corev1.SeccompProfile{Type: "RuntimeDefault"},
 		}

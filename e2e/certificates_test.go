@@ -226,6 +226,10 @@ func TestCertManagerModeReloadsFiles(t *testing.T) {
 			},
 		),
 	)
-	findings, _, _ := e.cli("doctor")
-	assert.Contains(t, findings, "every webhook trusts the serving certificate, which is valid until")
+	for _, runFirst := range []string{"false", "true"} {
+		e.helm("upgrade", steadyValues+"certificates: {mode: cert-manager}\nwebhook: {runFirst: "+runFirst+"}")
+		findings, _, _ := e.cli("doctor")
+		assert.Contains(t, findings, "every webhook trusts the serving certificate, which is valid until", runFirst)
+		assert.NotContains(t, findings, "no pod is shaped", runFirst)
+	}
 }

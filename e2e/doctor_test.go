@@ -169,11 +169,8 @@ func TestExplainAndDiffWithLivePods(t *testing.T) {
 	require.NoError(t, e.save(configMap("big", before)))
 	e.limitRange("[{type: Container, max: {memory: 32Gi}}]")
 	e.serve(1)
-	plain, greedy := e.create(
-		withProfile(e.fixture("gitlab-plain"), "big"),
-	), e.create(
-		e.asking("big", "{limits: {memory: 6Gi}}"),
-	)
+	plain := e.create(withProfile(e.fixture("gitlab-plain"), "big"))
+	greedy := e.create(e.asking("big", "{limits: {memory: 6Gi}}"))
 
 	explained := e.mustCLI("explain", "ci/"+plain.Name)
 	for _, row := range []string{`build +memory limit +2Gi +default_mem_limit`, `helper +memory limit +8Gi +max_mem`, `helper +env A +b +env\[A\]`, `volume repo +an ephemeral claim of 10Gi`} {
@@ -193,6 +190,11 @@ func TestExplainAndDiffWithLivePods(t *testing.T) {
 		"Pod ci/"+plain.Name+": changed\n  from acme/demo, build, https://gitlab.example.com/acme/demo/-/jobs/1001\n  build: memory limit: 2Gi -> 3Gi",
 	)
 	assert.Contains(t, stdout, "Pod ci/"+greedy.Name+": now refused")
+
+	privileged := e.create(e.pod("big", "containers: [{name: job, image: job, securityContext: {privileged: true}}]"))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "new.yaml"), []byte(before+"\ndrop_privileged: true"), 0o644))
+	stdout, _, _ = e.cli("diff", filepath.Join(dir, "old.yaml"), filepath.Join(dir, "new.yaml"), "--cluster-pods")
+	assert.Regexp(t, "Pod ci/"+privileged.Name+": changed\n.*job: privileged:? +true -> false", stdout)
 
 	require.NoError(t, e.save(configMap("big", after)))
 	assert.Contains(

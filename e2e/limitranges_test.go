@@ -87,12 +87,8 @@ func (e *env) explainAgrees(pod *corev1.Pod) *corev1.Pod {
 	pod.APIVersion, pod.Kind = "v1", "Pod"
 	path := filepath.Join(e.t.TempDir(), "pod.json")
 	require.NoError(e.t, os.WriteFile(path, []byte(toJSON(e.t, pod)), 0o600))
-	explained, stored := testkit.Object[corev1.Pod](
-		e.t,
-		e.mustCLI("explain", "-f", path, "-o", "json"),
-	), e.admitted(
-		pod,
-	)
+	explained := testkit.Object[corev1.Pod](e.t, e.mustCLI("explain", "-f", path, "-o", "json"))
+	stored := e.admitted(pod)
 	assert.Equal(e.t, testkit.AllSlots(stored), testkit.AllSlots(explained))
 	assert.Equal(e.t, toJSON(e.t, stored.Spec.Resources), toJSON(e.t, explained.Spec.Resources))
 	return stored

@@ -41,32 +41,18 @@ func TestPruning(t *testing.T) {
 	require.NoError(t, other.AddVolumes(t.Context(), "fast", "node", "100Gi"))
 	other.serve(2)
 	e := other.inNamed("pruned", nil, nil)
-	malformed, negative := e.inNew(
-		nil,
-		labels.Set{profiles.PruneAfterAnnotation: "soon"},
-	), e.inNew(
-		nil,
-		labels.Set{profiles.PruneAfterAnnotation: "-1h"},
-	)
+	malformed := e.inNew(nil, labels.Set{profiles.PruneAfterAnnotation: "soon"})
+	negative := e.inNew(nil, labels.Set{profiles.PruneAfterAnnotation: "-1h"})
 
 	const nowhere = "nodeSelector: {pool: none}"
-	finished, failed := e.enter(
-		e.create(e.pod("disk", "")),
-		corev1.PodSucceeded,
-	), e.enter(
-		e.create(e.pod("", "")),
-		corev1.PodFailed,
-	)
+	finished := e.enter(e.create(e.pod("disk", "")), corev1.PodSucceeded)
+	failed := e.enter(e.create(e.pod("", "")), corev1.PodFailed)
 	unscheduled := e.create(e.pod("plain", nowhere))
 	claim := &corev1.PersistentVolumeClaim{}
 	require.NoError(t, e.get(e.ns, finished.Name+"-workspace", claim))
 
-	gated, running := e.create(
-		e.pod("plain", "{schedulingGates: [{name: queue}], "+nowhere+"}"),
-	), e.enter(
-		e.create(e.pod("plain", "")),
-		corev1.PodRunning,
-	)
+	gated := e.create(e.pod("plain", "{schedulingGates: [{name: queue}], "+nowhere+"}"))
+	running := e.enter(e.create(e.pod("plain", "")), corev1.PodRunning)
 	owner := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: e.ns, Name: "owner"}}
 	require.NoError(t, e.save(owner))
 	controlled := e.pod("plain", nowhere)
@@ -212,13 +198,8 @@ func TestPruningTakesTenPodsOfANamespaceAtATimeAndNamesEachUID(t *testing.T) {
 
 	// The whole backlog is due before any replica prunes.
 	e.serve(1, "--prune=false", "--leader-elect=false")
-	one, other := e.inNew(
-		nil,
-		labels.Set{profiles.PruneAfterAnnotation: "1s"},
-	), e.inNew(
-		nil,
-		labels.Set{profiles.PruneAfterAnnotation: "1s"},
-	)
+	one := e.inNew(nil, labels.Set{profiles.PruneAfterAnnotation: "1s"})
+	other := e.inNew(nil, labels.Set{profiles.PruneAfterAnnotation: "1s"})
 	for range backlog {
 		e.create(one.pod("plain", ""))
 		e.create(other.pod("plain", ""))

@@ -51,15 +51,10 @@ func TestABindingCannotChangeTheLabel(t *testing.T) {
 	require.NoError(t, e.save(configMap("small", "name: small")))
 	e.serve(1)
 	e.awaitCalled()
-	labelled, bare, older, other := e.create(
-		e.pod("small", ""),
-	), e.create(
-		e.unlabelled(""),
-	), e.create(
-		e.pod("small", ""),
-	), e.create(
-		e.pod("small", ""),
-	)
+	labelled := e.create(e.pod("small", ""))
+	bare := e.create(e.unlabelled(""))
+	older := e.create(e.pod("small", ""))
+	other := e.create(e.pod("small", ""))
 	larger := map[string]string{profiles.ProfileLabel: "larger"}
 	require.NoError(t, e.bind(labelled, larger))
 	require.NoError(t, e.bind(bare, larger))

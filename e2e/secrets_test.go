@@ -167,11 +167,8 @@ func TestSecrets(t *testing.T) {
 
 	e.run("a Secret that is not ours is never touched", func(t *testing.T, e *env) {
 		theirs := copyOf("ci", "blocked")
-		theirs.Labels, theirs.StringData = map[string]string{
-			"app.kubernetes.io/managed-by": "podtailor",
-		}, map[string]string{
-			"A": "theirs",
-		}
+		theirs.Labels = map[string]string{"app.kubernetes.io/managed-by": "podtailor"}
+		theirs.StringData = map[string]string{"A": "theirs"}
 		require.NoError(t, e.save(theirs))
 		e.putProfile("blocked", "allowed_namespaces: [ci, ci-2]\nsecrets: {A: '{{secret:NPM}}'}")
 		e.awaitCopy("ci-2", "blocked", map[string]string{"A": "npm-2"})

@@ -209,11 +209,8 @@ func TestAJobsPodIsShapedAndItsRefusalIsAnEvent(t *testing.T) {
 func TestRunnersLaterUpdatesPass(t *testing.T) {
 	e := onShared(t)
 	profile := e.profile("max_mem: 8Gi\nenv: {A: b}")
-	drone, tekton := e.create(
-		withProfile(e.fixture("drone-pipeline"), profile),
-	), e.create(
-		withProfile(e.fixture("tekton-dind"), profile),
-	)
+	drone := e.create(withProfile(e.fixture("drone-pipeline"), profile))
+	tekton := e.create(withProfile(e.fixture("tekton-dind"), profile))
 	e.putProfile(profile, "max_mem: 1Gi\nenv: {C: d}")
 	for _, pod := range []*corev1.Pod{drone, tekton} {
 		require.NoError(t, retry.RetryOnConflict(retry.DefaultBackoff, func() error {

@@ -48,7 +48,7 @@ func TestAKustomizationMayListFilesOutsideItsFolder(t *testing.T) {
 	for _, path := range []string{checkCase("flux-file-outside-folder", "clusters/prod"), checkCase("flux-file-outside-folder")} {
 		assert.Equal(t, result{0, "1 profile: 0 errors, 0 warnings\n", ""}, run(t, "", "lint", "--strict", path))
 	}
-	const generator = "configMapGenerator: [{name: p, files: [own.yaml, ../shared/small.yaml]}]\n" +
+	const generator = "configMapGenerator: [{name: p, files: [own.yaml, ../common/small.yaml]}]\n" +
 		"generatorOptions: {disableNameSuffixHash: true, labels: {gocdnext.io/runner-profiles: 'true'}}"
 	dir := folder(
 		t,
@@ -56,13 +56,13 @@ func TestAKustomizationMayListFilesOutsideItsFolder(t *testing.T) {
 		generator,
 		"prod/own.yaml",
 		"name: own",
-		"shared/small.yaml",
+		"common/small.yaml",
 		"name: small\nmax_mem: 8GB",
 	)
 	for _, path := range []string{dir, filepath.Join(dir, "prod")} {
 		got := run(t, "", "lint", path)
 		assert.Equal(t, "2 profiles: 1 error, 0 warnings\n", got.stdout)
-		assert.Contains(t, got.stderr, filepath.Join(dir, "shared/small.yaml")+":2:10: error")
+		assert.Contains(t, got.stderr, filepath.Join(dir, "common/small.yaml")+":2:10: error")
 	}
 }
 

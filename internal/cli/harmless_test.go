@@ -48,12 +48,10 @@ func admitted(t *testing.T, sent *corev1.Pod, profile, limitRange string, sizes 
 func TestSizingDoesNoHarm(t *testing.T) {
 	random, changed := testkit.NewRandom(t, 25), 0
 	for trial := range 1500 {
-		profile, limitRange, sent, room := random.SizedProfileText(
-			"p",
-		), randomLimitRange(
-			t,
-			random,
-		), random.Pod(), random.Room()
+		profile := random.SizedProfileText("p")
+		limitRange := randomLimitRange(t, random)
+		sent := random.Pod()
+		room := random.Room()
 		before := admitted(t, sent, profile, limitRange, nil)
 		if before == nil {
 			continue
@@ -80,12 +78,10 @@ func TestSizingDoesNoHarm(t *testing.T) {
 func TestAdviceDoesNoHarm(t *testing.T) {
 	random, changed := testkit.NewRandom(t, 26), 0
 	for trial := range 400 {
-		profile, limitRange, sent, room := random.SizedProfileText(
-			"p",
-		), randomLimitRange(
-			t,
-			random,
-		), random.Pod(), random.Room()
+		profile := random.SizedProfileText("p")
+		limitRange := randomLimitRange(t, random)
+		sent := random.Pod()
+		room := random.Room()
 		before := admitted(t, sent, profile, limitRange, nil)
 		if before == nil {
 			continue

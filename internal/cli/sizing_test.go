@@ -228,16 +228,9 @@ func TestAdviseLeavesFilesAsTheyWere(t *testing.T) {
 		"values.yaml",
 		anchored,
 	)
-	linked, readOnly, link := filepath.Join(
-		dir,
-		"a.yaml",
-	), filepath.Join(
-		dir,
-		"b.yaml",
-	), filepath.Join(
-		t.TempDir(),
-		"link",
-	)
+	linked := filepath.Join(dir, "a.yaml")
+	readOnly := filepath.Join(dir, "b.yaml")
+	link := filepath.Join(t.TempDir(), "link")
 	require.NoError(t, errors.Join(os.Link(linked, link), os.Chmod(linked, 0o664), os.Chmod(readOnly, 0o444)))
 	before, err := os.Stat(linked)
 	require.NoError(t, err)

@@ -238,16 +238,9 @@ func TestAnEarlierRevisionExcusesOnlyWhatItGave(t *testing.T) {
 		"access":                {"", "allowed_jobs: [{requesters: [other]}]", "", "may not use"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			earlier, facts, pod := factsWith(
-				t,
-				"{name: p, "+c.before+"}",
-			), factsWith(
-				t,
-				"{name: p, "+c.now+"}",
-			), withSpec(
-				t,
-				c.spec,
-			)
+			earlier := factsWith(t, "{name: p, "+c.before+"}")
+			facts := factsWith(t, "{name: p, "+c.now+"}")
+			pod := withSpec(t, c.spec)
 			facts.Earlier = func(name string) []*profiles.Entry { return []*profiles.Entry{earlier.Profiles.Lookup(name)} }
 			require.NoError(t, decide.Mutate(pod, earlier).Refusal)
 			assertRefusal(t, decide.Validate(pod, facts).Refusal, c.refusal)

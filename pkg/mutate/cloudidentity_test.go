@@ -60,3 +60,20 @@ func TestTheOldAccountsCloudIdentityGoes(t *testing.T) {
 		assert.Len(t, pod.Spec.Containers[0].Env, 3)
 	})
 }
+
+func TestTheOldAccountsPodIdentityGoes(t *testing.T) {
+	pod := afterEKS(t)
+	// EKS Pod Identity has variables and a token of its own.
+	pod.Spec = podOf(t, `{serviceAccountName: ci-jobs, volumes: [{name: eks-pod-identity-token, projected: {}}],
+  containers: [{name: job, env: [
+    {name: CI, value: ci},
+    {name: AWS_CONTAINER_CREDENTIALS_FULL_URI, value: agent},
+    {name: AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE, value: token}],
+  volumeMounts: [{name: eks-pod-identity-token, mountPath: /var/run/secrets/pods.eks.amazonaws.com/serviceaccount}]}]}`).Spec
+
+	result := shape(t, pod, "service_account: deployer")
+	assertWarning(t, result, "AWS_CONTAINER_CREDENTIALS_FULL_URI of the pod's own account was removed")
+	assert.Equal(t, []corev1.EnvVar{{Name: "CI", Value: "ci"}}, pod.Spec.Containers[0].Env)
+	assert.Empty(t, pod.Spec.Containers[0].VolumeMounts)
+	assert.Empty(t, pod.Spec.Volumes)
+}

@@ -191,10 +191,8 @@ func TestAMountThatWouldStopAContainerIsLeftOut(t *testing.T) {
 		"a ConfigMap at workingDir":              {"", "/home/job", folder, false},
 	} {
 		t.Run(name, func(t *testing.T) {
-			pod, profile := withVolumes(
-				t,
-				"containers: [{name: j, workingDir: /home/job, volumeMounts: ["+c.own+"]}]",
-			), "mounts: [{path: "+c.path+", "+c.source+"}]"
+			pod := withVolumes(t, "containers: [{name: j, workingDir: /home/job, volumeMounts: ["+c.own+"]}]")
+			profile := "mounts: [{path: " + c.path + ", " + c.source + "}]"
 			volumes := len(pod.Spec.Volumes)
 			result := shape(t, pod, profile)
 			assert.Equal(

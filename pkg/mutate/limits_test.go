@@ -30,12 +30,13 @@ func TestTheLimitsOfAPod(t *testing.T) {
 		"an ordinary profile on many":         {"env: {A: b}\ndefault_mem_limit: 1Gi\nmax_cpu: 2", 2000, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			pod, reserved := &corev1.Pod{
+			pod := &corev1.Pod{
 				Spec: corev1.PodSpec{
 					Containers:  heavy.Containers(c.containers),
 					Tolerations: make([]corev1.Toleration, c.containers),
 				},
-			}, 0
+			}
+			reserved := 0
 			result, err := mutate.Apply(pod, mutate.Input{
 				Profile: testkit.Catalogue(t, "name: p\n"+c.fields).Lookup("p").Profile,
 				Reserve: func(size int) error { reserved = size; return nil },

@@ -96,12 +96,8 @@ func (r Replay) profileOf(rows []usage.Row) (profile *profiles.Profile, err erro
 		}
 	}
 	for _, row := range rows {
-		defaults, request := &profile.Containers.For(
-			row.Role,
-		).Defaults, usage.Room{
-			Memory: row.MemRequest,
-			CPU:    row.CPURequest,
-		}
+		defaults := &profile.Containers.For(row.Role).Defaults
+		request := usage.Room{Memory: row.MemRequest, CPU: row.CPURequest}
 		if row.Role == "job" {
 			request = budget
 		}

@@ -143,6 +143,16 @@ func TestNamesThatRecur(t *testing.T) {
 		text := testkit.Read(t, "testdata/cases/jenkins-without-controller-label/pod.yaml")
 		assert.Equal(t, " | agent", nameOf(testkit.Object[corev1.Pod](t, string(text))))
 	})
+	t.Run("Prow names its job", func(t *testing.T) {
+		text := testkit.Read(t, "testdata/cases/own-daemon-claim-refused/pod.yaml")
+		assert.Equal(t, " | pull-shop-e2e", nameOf(testkit.Object[corev1.Pod](t, string(text))))
+	})
+	t.Run("Buildkite names a step only if it has a key", func(t *testing.T) {
+		pod := testkit.Fixture(t, "buildkite-plain")
+		assert.Equal(t, "acme/demo | ", nameOf(pod))
+		pod.Annotations["buildkite.com/step-key"] = "unit"
+		assert.Equal(t, "acme/demo | unit", nameOf(pod))
+	})
 	t.Run("an Argo workflow loses only a generated suffix", func(t *testing.T) {
 		for workflow, want := range map[string]string{"api-build": "api-build", "api-x7k2p": "api", "api-1772355600": "api"} {
 			pod := testkit.Fixture(t, "argo-container")

@@ -159,13 +159,8 @@ func gapsLieBetweenShifts(t *testing.T, d database) {
 		)
 	}
 	require.NoError(t, db.SaveShift(t.Context(), store.Shift{ID: 2, Began: minute(30), LastSeen: minute(40)}))
-	first, second := usage.Period{
-		From:  minute(20),
-		Until: minute(30),
-	}, usage.Period{
-		From:  minute(40),
-		Until: minute(50),
-	}
+	first := usage.Period{From: minute(20), Until: minute(30)}
+	second := usage.Period{From: minute(40), Until: minute(50)}
 	for period, want := range map[usage.Period][]usage.Period{
 		{}: {first, second}, {Until: minute(25)}: {first}, {From: minute(35)}: {second}, {From: minute(55)}: nil,
 	} {
@@ -255,13 +250,9 @@ func TestAnErrorNeverQuotesThePassword(t *testing.T) {
 func podsAreFound(t *testing.T, d database) {
 	db, pods := d.open(t), podsEachMinute(8)
 	for i, pod := range pods {
-		pod.Name, pod.URL, pod.Ending = fmt.Sprint(
-			"pod-",
-			i,
-		), fmt.Sprint(
-			"https://example.com/",
-			i/2,
-		), podlife.EndedFinished
+		pod.Name = fmt.Sprint("pod-", i)
+		pod.URL = fmt.Sprint("https://example.com/", i/2)
+		pod.Ending = podlife.EndedFinished
 		pod.Created = pod.Started
 		for r := range pod.Rows {
 			pod.Rows[r].Project, pod.Rows[r].Name = "x'); --", "test"

@@ -70,11 +70,8 @@ func (u Usage) money(cost float64) string {
 }
 
 func (u Usage) billCard() g.Node {
-	memory, cpu := report.Amount(
-		u.All.ReservedGiBHours,
-	)+" GiB-hours", report.Amount(
-		u.All.ReservedCoreHours,
-	)+" core-hours"
+	memory := report.Amount(u.All.ReservedGiBHours) + " GiB-hours"
+	cpu := report.Amount(u.All.ReservedCoreHours) + " core-hours"
 	if u.All.Cost == nil {
 		return card("reserved", "within", "Reserved", g.Text(memory), "And "+cpu+".")
 	}
