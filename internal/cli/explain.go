@@ -170,7 +170,7 @@ func (a *app) explainPod(
 		if reservers := outcome.Reservers(); len(reservers) > 0 {
 			a.stderr.note("it is reserved by profile " + strings.Join(reservers, ", "))
 		}
-		return true, nil //nolint:nilerr // A refusal is a result, not a failure to explain.
+		return true, nil // A refusal is a result, not a failure to explain.
 	}
 	if f.output != "" && f.requester == "" && outcome.RestsOnRequester() {
 		a.stderr.problem(isWarning, uncheckedRequester)

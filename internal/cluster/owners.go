@@ -31,7 +31,7 @@ func (o Owners) IsManaged(ctx context.Context, pod *corev1.Pod) (bool, error) {
 	}
 	selects, invalid := metav1.LabelSelectorAsSelector(selector)
 	if err != nil || invalid != nil {
-		return false, nil //nolint:nilerr // An owner that is gone, or whose selector is invalid, manages no pod.
+		return false, nil // An owner that is gone, or whose selector is invalid, manages no pod.
 	}
 	return owner.UID == reference.UID && selects.Matches(labels.Set(pod.Labels)), nil
 }

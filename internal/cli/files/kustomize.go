@@ -204,12 +204,12 @@ func repositoryOf(path string) string {
 func (b *build) checkEntries(name string, data []byte) (err error) {
 	var k types.Kustomization
 	if k.Unmarshal(data) != nil {
-		return nil //nolint:nilerr // kustomize fails on it in the same way, and says why.
+		return nil // kustomize fails on it in the same way, and says why.
 	}
 	if k.Kind == types.ComponentKind && realPath(name) == realPath(b.kustomization) {
 		b.isComponent = true
 	}
-	paths := slices.Concat(k.Resources, k.Bases, k.Components) //nolint:staticcheck // kustomize still reads bases.
+	paths := slices.Concat(k.Resources, k.Bases, k.Components) // kustomize still reads bases.
 	for _, generator := range k.ConfigMapGenerator {
 		paths = append(paths, generator.FileSources...)
 	}

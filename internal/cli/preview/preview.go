@@ -79,7 +79,7 @@ func (a apiServer) admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*O
 	classed, refusal := a.applyClassOf(typed, outcome)
 	if refusal != nil {
 		outcome.Verdict = decide.Verdict{Runner: runners.Name(typed), Refusal: refusal}
-		return outcome, nil //nolint:nilerr // A refusal is an outcome.
+		return outcome, nil // A refusal is an outcome.
 	}
 	before = slices.Concat(before, limitRanged, classed)
 
@@ -98,7 +98,7 @@ func (a apiServer) admit(pod *Pod, facts *decide.Facts, ownNamespace string) (*O
 		))
 	}
 	if outcome.Refusal != nil {
-		return outcome, nil //nolint:nilerr // A refusal is an outcome.
+		return outcome, nil // A refusal is an outcome.
 	}
 	if outcome.Shaped != nil {
 		before = append(before, outcome.Shaped.Patch()...)

@@ -211,7 +211,7 @@ func (f *file) keepReserve(ctx context.Context, tx *sql.Tx) error {
 		return err
 	}
 	const mostPages = 1<<32 - 2
-	room := max(0, int64(disk.Bavail)*int64(disk.Bsize)-reserve) //nolint:unconvert // The types differ by platform.
+	room := max(0, int64(disk.Bavail)*int64(disk.Bsize)-reserve) // The types differ by platform.
 	// A pragma takes no parameter.
 	_, err = tx.ExecContext(ctx, fmt.Sprintf("PRAGMA max_page_count = %d", min(pages+room/size, mostPages)))
 	return err
