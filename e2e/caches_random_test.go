@@ -189,6 +189,7 @@ func (f *fleet) killOne() {
 }
 
 func TestNoCacheIsSharedCrossedOrLeakedOnARandomDay(t *testing.T) {
+	t.Parallel() // It mostly waits.
 	e := withCaches(t, cluster.Options{})
 	e.needsControllers()
 	e.putProfile("cached", "max_mem: 1Gi\n"+cacheOf(""))

@@ -20,6 +20,7 @@ import (
 )
 
 func TestAJobBorrowsWhatTheLastJobOfItsPoolLeft(t *testing.T) {
+	inTurn(t)
 	e := withCaches(t, cluster.Options{})
 	e.needsControllers()
 	profile := e.putProfile("cached", "max_mem: 1Gi\n"+cacheOf("volumes: 2"))
@@ -104,6 +105,7 @@ func TestAJobBorrowsWhatTheLastJobOfItsPoolLeft(t *testing.T) {
 }
 
 func TestAJobGoesWithoutACacheAndDoesNotFail(t *testing.T) {
+	inTurn(t)
 	e := withCaches(t, cluster.Options{})
 	e.needsControllers()
 	profile := e.putProfile("cached", cacheOf(""))
@@ -181,6 +183,7 @@ func TestAJobGoesWithoutACacheAndDoesNotFail(t *testing.T) {
 }
 
 func TestAPodThatLostItsClaimGetsTheNextRoomInTheQuota(t *testing.T) {
+	t.Parallel() // It mostly waits.
 	e := withCaches(t, cluster.Options{})
 	e.needsControllers()
 	profile := e.putProfile("cached", cacheOf(""))
@@ -212,6 +215,7 @@ func (e *env) tryClaim() error {
 }
 
 func TestDoctorFindsClaimsThatWereLeftBehind(t *testing.T) {
+	inTurn(t)
 	e := withCaches(t, cluster.Options{APIServerOnly: true})
 	e.create(e.gitlabJob(e.putProfile("cached", cacheOf("")), 1, "main"))
 	require.NoError(t, e.ReportReady(t.Context(), 2))

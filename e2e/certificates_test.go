@@ -64,7 +64,7 @@ func (e *env) served(replica *cluster.Replica) (*x509.Certificate, error) {
 }
 
 func TestReplicasStartedAtOnceShareOneCA(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	e.helm("install", steadyValues)
 	e.serve(3)

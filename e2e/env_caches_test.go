@@ -24,7 +24,6 @@ func cacheOf(more string) string {
 // withCaches gives the test a control plane with no node, on which two replicas lend caches in the namespace ci.
 func withCaches(t *testing.T, options cluster.Options) *env {
 	t.Helper()
-	t.Parallel()
 	e := onOwn(t, options)
 	e.apply(
 		`{apiVersion: storage.k8s.io/v1, kind: StorageClass, provisioner: example.com/none, volumeBindingMode: WaitForFirstConsumer,

@@ -24,7 +24,7 @@ import (
 )
 
 func TestInstallUpgradeAndUninstall(t *testing.T) {
-	t.Parallel()
+	inTurn(t)
 	e := onOwn(t, cluster.Options{})
 	e.needsControllers()
 	ctx := t.Context()
