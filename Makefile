@@ -16,10 +16,8 @@ LDFLAGS := -s -w -X github.com/podtailor/podtailor/internal/version.release=$(VE
 BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)'
 # go test hides a passing package's output, so tests list what they leave out in a file, which this prints at the end.
 LIST_LEFT_OUT := export LEFT_OUT_FILE=$$(mktemp); trap 'uniq $$LEFT_OUT_FILE; rm $$LEFT_OUT_FILE' EXIT; trap 'exit 130' INT;
-# Some tests run make themselves, which must not inherit --jobs.
-GOTEST  := MAKEFLAGS= GORACE=atexit_sleep_ms=0 go test -count=1 -timeout 45m
-# These tests limit themselves, in e2e/turns_test.go.
-E2E     := -parallel 1000 $(RACE) ./e2e
+# Some tests run make themselves, which must not inherit --jobs. testkit.InTurn limits how many tests run at once.
+GOTEST  := MAKEFLAGS= GORACE=atexit_sleep_ms=0 go test -count=1 -parallel 1000 -timeout 45m
 UNIT    := $$(go list ./... | grep -v /e2e)
 # The race detector is slow, so only the packages of the server that run goroutines get it.
 CONCURRENT := '/certs|/internal/(cluster|controller|server|webhook)'
@@ -41,21 +39,21 @@ demo: build ## Shape and refuse pods and, where the machine allows, show a warm 
 # One step at a time: starved of CPU, any webhook would time out.
 test: ## Run every test: unit, e2e and, where the machine allows, e2e-node
 	@$(LIST_LEFT_OUT) $(GOTEST) $$(printf '%s\n' $(UNIT) | grep -Ev $(CONCURRENT)) ./e2e/browser
-	@$(LIST_LEFT_OUT) $(GOTEST) $(E2E) $$(go list ./... | grep -E $(CONCURRENT))
+	@$(LIST_LEFT_OUT) $(GOTEST) $(RACE) ./e2e $$(go list ./... | grep -E $(CONCURRENT))
 	@$(MAKE) --no-print-directory e2e-node
 
 unit: ## Run the tests that need no control plane
 	go test $(UNIT)
 
 e2e: ## Run the tests on a real control plane; KUBERNETES_VERSION picks 1.30 to 1.34, or 1.37
-	@$(LIST_LEFT_OUT) $(GOTEST) $(E2E)
+	@$(LIST_LEFT_OUT) $(GOTEST) $(RACE) ./e2e
 
 # The tests that share a node mostly wait, so those with a node of their own run beside them.
 e2e-node: build ## Run the demo, and real jobs and Tekton on a real kubelet, which takes Linux, root and cgroup v1
 	@$(LIST_LEFT_OUT) $(MAKE) --no-print-directory --jobs 2 on-shared-node on-own-nodes
 
 on-shared-node:
-	@$(GOTEST) ./e2e/node -skip ^TestOnItsOwnNode -parallel 4
+	@$(GOTEST) ./e2e/node -skip ^TestOnItsOwnNode
 
 on-own-nodes:
 	@$(GOTEST) ./e2e/demo

@@ -169,7 +169,7 @@ func (e *env) debug(pod *corev1.Pod, fields string) error {
 }
 
 func TestTheSharedFleetExample(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	e.helm("install", "helpURL: https://wiki.example.com/ci")
 	require.NoError(t, e.ApplyFile(t.Context(), "manifests/examples/shared-fleet.yaml"))

@@ -32,7 +32,7 @@ func copyOfPod(stored *corev1.Pod) *corev1.Pod {
 }
 
 func TestNoOtherPodReachesOrForgesACache(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := withCaches(t, cluster.Options{APIServerOnly: true})
 	e.apply(`{apiVersion: v1, kind: Namespace, metadata: {name: ci, labels: {gocdnext.io/ci: "true"}}}`)
 	e.awaitCached(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.ns}})

@@ -20,7 +20,7 @@ import (
 )
 
 func TestAJobBorrowsWhatTheLastJobOfItsPoolLeft(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := withCaches(t, cluster.Options{})
 	e.needsControllers()
 	profile := e.putProfile("cached", "max_mem: 1Gi\n"+cacheOf("volumes: 2"))
@@ -105,7 +105,7 @@ func TestAJobBorrowsWhatTheLastJobOfItsPoolLeft(t *testing.T) {
 }
 
 func TestAJobGoesWithoutACacheAndDoesNotFail(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := withCaches(t, cluster.Options{})
 	e.needsControllers()
 	profile := e.putProfile("cached", cacheOf(""))
@@ -215,7 +215,7 @@ func (e *env) tryClaim() error {
 }
 
 func TestDoctorFindsClaimsThatWereLeftBehind(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := withCaches(t, cluster.Options{APIServerOnly: true})
 	e.create(e.gitlabJob(e.putProfile("cached", cacheOf("")), 1, "main"))
 	require.NoError(t, e.ReportReady(t.Context(), 2))

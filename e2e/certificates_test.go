@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
+	"github.com/podtailor/podtailor/internal/testkit"
 )
 
 func (e *env) configurations() (*registrationv1.MutatingWebhookConfiguration, *registrationv1.ValidatingWebhookConfiguration) {
@@ -64,7 +65,7 @@ func (e *env) served(replica *cluster.Replica) (*x509.Certificate, error) {
 }
 
 func TestReplicasStartedAtOnceShareOneCA(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	e.helm("install", steadyValues)
 	e.serve(3)

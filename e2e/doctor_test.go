@@ -15,6 +15,7 @@ import (
 
 	"github.com/podtailor/podtailor/e2e/cluster"
 	"github.com/podtailor/podtailor/internal/cli/doctor"
+	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -37,7 +38,7 @@ func (e *env) problems(wantCode int) string {
 }
 
 func TestDoctor(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	assert.Contains(t, e.problems(1), "Deployment podtailor-system/podtailor does not exist")
 
@@ -110,7 +111,7 @@ func TestDoctor(t *testing.T) {
 }
 
 func TestDoctorWaitsForAServiceThatLags(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	lagging, err := cluster.NewBalancer()
 	require.NoError(t, err)
@@ -162,7 +163,7 @@ func TestExplainOnALivePodListsNothingThatAppliedAsNotApplied(t *testing.T) {
 }
 
 func TestExplainAndDiffWithLivePods(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	require.NoError(t, e.Install(t.Context(), e.Service.Port()))
 	const before = "name: big\ndefault_mem_limit: 2Gi\nmax_mem: 8Gi\nworkspace_size: 10Gi\nenv: {A: b}"

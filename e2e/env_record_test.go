@@ -37,7 +37,7 @@ func startRecording(t *testing.T, options cluster.Options) *recording {
 }
 
 func startRecordingWith(t *testing.T, options cluster.Options, values string) *recording {
-	inTurn(t)
+	testkit.InTurn(t)
 	r := &recording{env: onOwn(t, options)}
 	r.helm("install", values)
 	r.serve(1)

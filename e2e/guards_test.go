@@ -89,7 +89,7 @@ func TestRequiredAffinityDecidesTheNode(t *testing.T) {
 }
 
 func TestGuardsAfterCreation(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := installed(t, map[string]string{"enable-admission-plugins": "ExtendedResourceToleration"})
 	e.serve(1)
 	e.apply(`

@@ -213,7 +213,7 @@ func TestHistoryIsBounded(t *testing.T) {
 }
 
 func TestHistorySurvivesRestartsAndCatchesUp(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	require.NoError(t, e.Install(t.Context(), e.Service.Port()))
 	e.serve(2)

@@ -119,7 +119,7 @@ func TestAFamilyInSeveralObjects(t *testing.T) {
 }
 
 func TestInheritedSecretsAndTheChartsValues(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	other := e.inNamed("other", nil, nil)
 	e.helm(
@@ -173,7 +173,7 @@ func TestInheritedSecretsAndTheChartsValues(t *testing.T) {
 }
 
 func TestTheWorkflowOfAPullRequest(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	require.NoError(t, e.Install(t.Context(), e.Service.Port()))
 	e.serve(1)

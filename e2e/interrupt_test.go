@@ -60,7 +60,7 @@ func TestCtrlCLeavesNoControlPlane(t *testing.T) {
 		fmt.Println(onOwn(t, cluster.Options{}).Dir)
 		select {}
 	}
-	inTurn(t)
+	testkit.InTurn(t)
 	holder := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 	holder.Env = append(os.Environ(), hold+"=1")
 	output, err := holder.StdoutPipe()

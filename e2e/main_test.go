@@ -130,7 +130,7 @@ var sharedSite = sync.OnceValue(func() error {
 // onShared runs the test in parallel, in a namespace of its own on the shared site.
 func onShared(t *testing.T) *env {
 	t.Helper()
-	inTurn(t)
+	testkit.InTurn(t)
 	return aloneOnShared(t)
 }
 

@@ -36,7 +36,7 @@ func (e *env) enforceAsAKS() {
 }
 
 func TestUpgradesOnAKS(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	testkit.Tool(t, "helm")
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	e.helm("install", "networkPolicy: {enabled: true, webhookFrom: [{ipBlock: {cidr: 172.16.0.0/28}}]}")
@@ -67,7 +67,7 @@ plugins:
 `
 
 func TestWithTheAdmissionPluginsOfManagedClusters(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	settings := filepath.Join(t.TempDir(), "admission.yaml")
 	require.NoError(t, os.WriteFile(settings, []byte(gkeAdmission), 0o644))
 	e := onOwn(t, cluster.Options{APIServerFlags: map[string]string{

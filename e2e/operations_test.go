@@ -24,7 +24,7 @@ import (
 )
 
 func TestInstallUpgradeAndUninstall(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{})
 	e.needsControllers()
 	ctx := t.Context()
@@ -182,7 +182,10 @@ func TestBadInputGetsAClearRefusalAndTheServerStaysUp(t *testing.T) {
 		toJSON(t, configMap("wordy", wordy)),
 		toJSON(t, configMap("wordy", wordy+"\nmax_cpu: plenty")),
 	)
-	assert.Contains(t, e.post(e.replicas[0], "/validate-profiles", update).Result.Message, `max_cpu: "plenty"`)
+	// On a busy machine the server may answer that it has no room for so large a review, and to try again.
+	e.eventually(func(c *assert.CollectT) {
+		assert.Contains(c, e.post(e.replicas[0], "/validate-profiles", update).Result.Message, `max_cpu: "plenty"`)
+	})
 
 	// The mutator sees pods before the API server has validated them.
 	for _, spec := range []string{"containers: [{name: a}, {name: a}]", "containers: [{name: a, resources: {requests: {cpu: -1}}}]"} {

@@ -137,7 +137,7 @@ runnerProfiles:
 `
 
 func TestBesideOtherWebhooks(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	for _, account := range []string{"ci-jobs", "deployer", "roleless"} {
 		require.NoError(t, e.AddServiceAccount(t.Context(), e.ns, account))

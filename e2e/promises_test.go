@@ -97,7 +97,7 @@ func offers(runs string) []offer {
 
 // .ci/check-api covers the Go names, which hold the labels and annotations too. The real node covers what is stored.
 func TestWhatEachReleaseOfferedStillWorks(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	e.helm("install", string(testkit.Read(t, "pkg/profiles/testdata/helm-values.yaml")))
 	e.serve(1)

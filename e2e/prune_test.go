@@ -30,7 +30,7 @@ func (e *env) enter(pod *corev1.Pod, phase corev1.PodPhase) *corev1.Pod {
 }
 
 func TestPruning(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	other := onOwn(t, cluster.Options{})
 	other.needsControllers()
 	other.helm(
@@ -127,7 +127,7 @@ func TestPruning(t *testing.T) {
 }
 
 func TestListShowsLastUseAcrossRestarts(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	require.NoError(t, e.Install(t.Context(), e.Service.Port()))
 	require.NoError(
@@ -176,7 +176,7 @@ func TestListShowsLastUseAcrossRestarts(t *testing.T) {
 // The rate itself is tested on a fake clock, in the prune package. Here pacing shows in the order, which no machine's
 // speed affects.
 func TestPruningTakesTenPodsOfANamespaceAtATimeAndNamesEachUID(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	e.helm("install", "{prune: {enabled: true}, runnerProfiles: [{name: plain}]}")
 	const backlog, batch = 25, 10

@@ -42,7 +42,7 @@ func (e *env) file(text string) string {
 }
 
 func TestAReservationOutlastsEditsAndRestarts(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	e.helm("install", "runnerProfiles: [{name: open}]")
 	e.serve(2)
@@ -113,7 +113,7 @@ func TestAReservationOutlastsEditsAndRestarts(t *testing.T) {
 }
 
 func TestNothingIsReservedInSilence(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	e.helm("install", "runnerProfiles: [{name: open}]")
 	e.serve(1)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/podtailor/podtailor/e2e/cluster"
 	"github.com/podtailor/podtailor/internal/cluster/records"
+	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/internal/testkit/heavy"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
@@ -114,7 +115,7 @@ spec: {policyName: no-records, validationActions: [Deny]}`)
 }
 
 func TestAKilledReplicaLeavesAMarkedGap(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := installed(t, nil)
 	e.serve(1)
 	e.putProfile("stuck", "max_mem: 1Gi")
@@ -185,7 +186,7 @@ func TestADamagedRecordHarmsOnlyItself(t *testing.T) {
 }
 
 func TestAStrayNameExpiresNoRecord(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := installed(t, nil)
 	e.serve(1)
 	e.putProfile("kept", "max_cpu: 1")
@@ -203,7 +204,7 @@ func TestAStrayNameExpiresNoRecord(t *testing.T) {
 }
 
 func TestACopyOutlivesAMistakeInItsSource(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	e.helm("install", "{secretNamespaces: [ci]}")
 	const sound = "- {name: a, allowed_namespaces: [ci], secrets: {A: '{{secret:A}}'}}\n- {name: b, allowed_namespaces: [ci], secrets: {B: '{{secret:B}}'}}\n"

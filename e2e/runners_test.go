@@ -45,7 +45,7 @@ func comparablePod(pod *corev1.Pod) *corev1.Pod {
 }
 
 func TestEveryRunnersPodUnderAProfileThatSetsEverything(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	e.helm("install", `
 secretNamespaces: [ci]

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/podtailor/podtailor/e2e/cluster"
+	"github.com/podtailor/podtailor/internal/testkit"
 	"github.com/podtailor/podtailor/pkg/profiles"
 )
 
@@ -53,7 +54,7 @@ func (e *env) awaitCopy(namespace, profile string, want map[string]string) (secr
 }
 
 func TestSecrets(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	second, outside := e.inNamed("ci-2", nil, nil), e.inNamed("ci-outside", nil, nil)
 	e.helm("install", "secretNamespaces: [ci, ci-2]")
@@ -213,7 +214,7 @@ func TestSecrets(t *testing.T) {
 
 // This also covers "*", with a namespace made after the server started.
 func TestNoSecretValueEverAppears(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	const marker = "MARKER_hunter2"
 	dir := t.TempDir()
 	audit, policy := filepath.Join(dir, "audit.log"), filepath.Join(dir, "policy.yaml")

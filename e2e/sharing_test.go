@@ -11,7 +11,7 @@ import (
 )
 
 func TestTheGuideToSharingFairly(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	files := testkit.ReadGuide(t, "docs/sharing.md").Files
 	e := onOwn(t, cluster.Options{})
 	e.needsControllers()

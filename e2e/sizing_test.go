@@ -40,7 +40,7 @@ func (c *harmCase) check(profile string) (isChanged bool) {
 
 // The unit tests try many more such cases, on an imitation of the API server.
 func TestSizingAndAdviceDoNoHarmOnTheRealAPIServer(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, apiServerOnly)
 	e.helm("install", "usage: {enabled: true}")
 	e.serve(1)

@@ -23,7 +23,7 @@ import (
 
 // The real node shows what is measured. Here the kubelet is simulated, and the jobs' minutes are in the past.
 func TestTheCollector(t *testing.T) {
-	inTurn(t)
+	testkit.InTurn(t)
 	e := onOwn(t, cluster.Options{APIServerOnly: true})
 	e.helm(
 		"install",

@@ -142,9 +142,9 @@ containers: [{name: build, image: $DOCKER_IMAGE, ` + socket + `}]`)
 	assert.NotContains(t, run(""), "Using cache")
 }
 
-// The jobs of other tests do not tolerate the second node's taint, so the volume is put there, and that is cordoned.
+// No test that runs beside this one uses the second node, so the volume is put there, and that is cordoned.
 func TestACacheOnACordonedNodeIsReplacedAndOneInAFullClusterIsKept(t *testing.T) {
-	e := alone(t)
+	e := mostlyWaiting(t)
 	const placement = "tolerations: [{key: pool, operator: Exists}]\npreferred_node_affinity: " +
 		"[{weight: 100, match_expressions: [{key: pool, operator: Exists}]}]\n"
 	full := &env{e.Node, t, "full-cluster"}

@@ -60,8 +60,9 @@ echo "$(echo $own | cut -d/ -f3) $(cat /cgroups/cpu*/$own/../cpu.shares)"`)
 	assert.Equal(t, "besteffort 2\n", e.output(e.succeed(withoutUs), "build"), "the fault that this works round")
 }
 
+// It runs alone, since one of the parallel tests cordons that pool.
 func TestAJobRunsOnTheTaintedPoolOfItsProfile(t *testing.T) {
-	e := inParallel(t)
+	e := alone(t)
 	e.profile(`
 node_selector: {pool: ` + node.SecondPool + `}
 tolerations: [{key: pool, value: ` + node.SecondPool + `, effect: NoSchedule}]

@@ -140,6 +140,13 @@ func alone(t *testing.T) *env {
 
 func inParallel(t *testing.T) *env {
 	t.Helper()
+	testkit.InTurn(t)
+	return alone(t)
+}
+
+// mostlyWaiting is inParallel for a long test that needs little CPU, and so need not wait for its turn.
+func mostlyWaiting(t *testing.T) *env {
+	t.Helper()
 	t.Parallel()
 	return alone(t)
 }

@@ -1,4 +1,4 @@
-package e2e_test
+package testkit
 
 import "testing"
 
@@ -6,9 +6,9 @@ import "testing"
 // fixed order, so a long test that mostly waits might start last and then run alone.
 var turns = make(chan struct{}, 4)
 
-// inTurn runs the test in parallel with a few others. A test that mostly waits calls t.Parallel itself, and so starts
+// InTurn runs the test in parallel with a few others. A test that mostly waits calls t.Parallel itself, and so starts
 // at once.
-func inTurn(t *testing.T) {
+func InTurn(t *testing.T) {
 	t.Parallel()
 	turns <- struct{}{}
 	t.Cleanup(func() { <-turns })
